@@ -1,0 +1,32 @@
+"""What the models and the clinical rules say about one set of blood values."""
+
+from typing import Literal
+
+from hemastream_schemas.base import Record
+
+Subtype = Literal["ALL", "AML", "APL"]
+AplStatus = Literal["suspected", "not_excluded", "unlikely"]
+Action = Literal["apl_alert", "order_coagulation", "leukaemia_review", "none"]
+
+
+class Assessment(Record):
+    values: dict[str, float]
+    """What was scored: `age` and analytes, after cleaning and deriving."""
+    probabilities: dict[Subtype, float] | None
+    """Given that the patient has acute leukaemia. None if too little is known."""
+    subtype: Subtype | None
+    """Withheld for an outlier, and when nothing points to leukaemia."""
+    outlier: bool
+    leukaemia_probability: float | None
+    apl: AplStatus
+    action: Action
+    predictive_value: float | None = None
+    """For an APL alert: the share of such alerts expected to be APL."""
+    contributions: dict[Subtype, dict[str, float]] = {}
+    """SHAP contribution of each value to each subtype's log-odds."""
+    paediatric: dict[Subtype, float] | None = None
+    reasons: tuple[str, ...] = ()
+    """Why this action, in sentences."""
+    notes: tuple[str, ...] = ()
+    """Conversions, estimates, values left out, and the study's rules."""
+    model: str

@@ -1,0 +1,44 @@
+"""A case on its way from joined tubes to a diagnosis."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.diagnoses import Diagnosis, Quality
+from hemastream_schemas.tubes import CaseMessage, TubeDescription
+
+CaseStatus = Literal["complete", "incomplete", "no_model", "conflict"]
+
+
+class StoredTube(Record):
+    id: str
+    description: TubeDescription
+    chunks: tuple[str, ...]
+    """The events, by their hashes in the event store."""
+
+
+class JoinedCase(CaseMessage):
+    """What each later message repeats about the case."""
+
+    revision: int
+    """A late or repeated tube makes a higher one."""
+    patient: Patient | None = None
+    status: CaseStatus
+    problems: tuple[str, ...] = ()
+    """Sentences on missing, extra, replaced or conflicting tubes."""
+    tubes: tuple[StoredTube, ...]
+    model: str | None
+    quality: Quality | None
+    received_at: AwareDatetime
+    """When the file that made this revision was found."""
+
+
+class CaseChecked(JoinedCase):
+    kind: Literal["case_checked"] = "case_checked"
+
+
+class CaseDiagnosed(JoinedCase):
+    kind: Literal["case_diagnosed"] = "case_diagnosed"
+    diagnosis: Diagnosis | None
+    """None if no model fits the panel or the tubes conflict."""

@@ -1,0 +1,85 @@
+"""What tile mining and the committee say about a case."""
+
+from typing import Literal
+
+from hemastream_schemas.base import Record
+
+Trust = Literal["confident", "probable", "challenging"]
+
+
+class QualityFinding(Record):
+    check: str
+    markers: tuple[str, ...] = ()
+    """The channels at fault."""
+    reason: str
+    """A sentence for the reader of the report."""
+
+
+class TubeQuality(Record):
+    tube: str
+    events: int
+    strangeness: float
+    limit: float
+    findings: tuple[QualityFinding, ...] = ()
+    """Any finding makes the case atypical."""
+    notes: tuple[str, ...] = ()
+    """What the reader should know, though it is usual for this laboratory."""
+
+
+class Quality(Record):
+    tubes: tuple[TubeQuality, ...]
+    missing_tubes: tuple[str, ...] = ()
+
+    @property
+    def atypical(self) -> bool:
+        return any(tube.findings for tube in self.tubes)
+
+
+class Condition(Record):
+    """`low <= level <= high` on the panel's 0-255 display scale."""
+
+    marker: str
+    low: int
+    high: int
+
+
+class Population(Record):
+    """A learned population, and how much of it this case has. Shares are 0-1."""
+
+    tube: str
+    conditions: tuple[Condition, ...]
+    gate: tuple[Condition, ...] = ()
+    """The parent gate; `share` and the controls' range are relative to it."""
+    share: float
+    share_of_events: float
+    controls_low: float
+    controls_high: float
+    speaks_for: str
+    weight: float
+    """How much it moved this decision."""
+
+
+class Vote(Record):
+    expert: str
+    level: Literal["L1", "L2", "L3"]
+    tube: str
+    opinion: str
+    probability: float
+    weight: float
+
+
+class Diagnosis(Record):
+    label: str
+    normal: bool
+    trust: Trust
+    probabilities: dict[str, float]
+    self_competence: float
+    """The paper's measure: the weighted share of L1 experts that vote abnormal."""
+    vote_trust: Trust
+    """The paper's three bins of `self_competence`."""
+    doubts: tuple[str, ...] = ()
+    """Why the trust is not higher."""
+    votes: tuple[Vote, ...]
+    populations: tuple[Population, ...]
+    """Those that the decision used, weightiest first."""
+    model: str

@@ -1,0 +1,63 @@
+"""Blood results as they arrive, in canonical units."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from hemastream_schemas.base import Message, Patient, Record
+
+Analyte = Literal[
+    "WBC_G_L",
+    "Hb_g_L",
+    "MCV_fL",
+    "MCHC_g_L",
+    "Platelets_G_L",
+    "ANC_G_L",
+    "ANC_percent",
+    "Lymphocytes_G_L",
+    "Lymphocytes_percent",
+    "Monocytes_G_L",
+    "Monocytes_percent",
+    "Blasts_percent",
+    "PT_percent",
+    "PT_s",
+    "INR",
+    "Fibrinogen_g_L",
+    "LDH_UI_L",
+]
+"""Each name ends in its unit. `G_L` is 10^9/L."""
+
+ResultStatus = Literal["preliminary", "final", "corrected", "cancelled"]
+
+
+class Observation(Record):
+    analyte: Analyte
+    value: float | None
+    """None when cancelled. With a comparator, the bound."""
+    comparator: Literal["<", "<=", ">", ">="] | None = None
+    status: ResultStatus = "final"
+    specimen: str = ""
+    """With `analyte`, what a correction or cancellation refers to."""
+    collected_at: AwareDatetime | None = None
+    issued_at: AwareDatetime | None = None
+    note: str = ""
+    """How the value was converted, if the reader should know."""
+
+
+class LabResult(Message):
+    """One HL7 message, FHIR delivery or table row, for one patient."""
+
+    kind: Literal["lab_result"] = "lab_result"
+    patient: Patient
+    visit: str | None = None
+    age: float | None = None
+    observations: tuple[Observation, ...]
+    left_out: tuple[str, ...] = ()
+    """A sentence for each value that could not be used."""
+    historical: bool = False
+    """Imported from the past: scored and listed, but nobody is paged."""
+    received_at: AwareDatetime
+
+    @property
+    def key(self) -> str:
+        return self.patient.key

@@ -1,0 +1,5 @@
+"""`alerts list` and `alerts acknowledge`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`flow inspect`, `flow simulate` and `flow export`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`flow train` and `flow score`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`flow evaluate` and `flow map`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`labs calibrate-pt` and `labs import`."""
+
+import typer
+
+app = typer.Typer()

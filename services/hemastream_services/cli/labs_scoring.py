@@ -1,0 +1,5 @@
+"""`labs score`."""
+
+import typer
+
+app = typer.Typer()

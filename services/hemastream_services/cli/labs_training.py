@@ -1,0 +1,5 @@
+"""`labs train`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`labs evaluate`."""
+
+import typer
+
+app = typer.Typer()

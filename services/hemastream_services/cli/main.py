@@ -1,0 +1,65 @@
+"""The `hemastream` command."""
+
+import sys
+
+import typer
+
+from hemastream.errors import InputError
+from hemastream_services.cli import (
+    alerts,
+    flow_files,
+    flow_training,
+    flow_validation,
+    labs_intake,
+    labs_scoring,
+    labs_training,
+    labs_validation,
+    models,
+    reports,
+    users,
+)
+from hemastream_services.cli.output import print_error
+
+app = typer.Typer(
+    help="Lymphoma reports from flow cytometry, and APL alerts from blood results.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _add_group(name: str, summary: str, *parts: typer.Typer) -> None:
+    group = typer.Typer(help=summary, no_args_is_help=True)
+    for part in parts:
+        group.add_typer(part)
+    app.add_typer(group, name=name)
+
+
+_add_group(
+    "labs",
+    "Score blood results; validate and retrain the models.",
+    labs_scoring.app,
+    labs_validation.app,
+    labs_training.app,
+    labs_intake.app,
+)
+_add_group(
+    "flow",
+    "Inspect, train on, score and validate flow cytometry files.",
+    flow_files.app,
+    flow_training.app,
+    flow_validation.app,
+)
+_add_group("models", "Install models and choose which are in use.", models.app)
+_add_group("alerts", "What was raised.", alerts.app)
+_add_group("reports", "What was written.", reports.app)
+_add_group("users", "Who may use the console.", users.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="hemastream")
+    except (InputError, OSError) as error:
+        print_error(str(error))
+        sys.exit(1)

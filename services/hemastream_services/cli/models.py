@@ -1,0 +1,5 @@
+"""`models install`, `models list` and `models use`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`reports list` and its exports."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`users`: who may use the console."""
+
+import typer
+
+app = typer.Typer()

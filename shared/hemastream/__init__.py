@@ -1,0 +1,1 @@
+"""Flow cytometry and blood-test decision support, as a library."""

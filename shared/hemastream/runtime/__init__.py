@@ -1,0 +1,1 @@
+"""Runs stages durably, on one machine or on Kafka."""
