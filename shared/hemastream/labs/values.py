@@ -1,0 +1,112 @@
+"""Blood values as a matrix: which are believable, and which follow from the others."""
+
+from collections.abc import Iterable, Mapping
+from math import nan
+from typing import NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemastream.errors import InputError
+from hemastream_schemas.results import Analyte
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+COLUMNS: tuple[str, ...] = ("age", *get_args(Analyte))
+"""The columns of every matrix of patients, in canonical units. NaN is missing."""
+INDEX = {name: position for position, name in enumerate(COLUMNS)}
+
+
+class Quantity(NamedTuple):
+    label: str
+    unit: str
+    low: float
+    high: float
+
+
+# The limits are those of what can be measured in a living patient, not reference ranges:
+# the sickest patients have the most extreme values, and must keep them.
+QUANTITIES = {
+    "age": Quantity("age", "years", 0, 120),
+    "WBC_G_L": Quantity("WBC", "×10⁹/L", 0, 1500),
+    "Hb_g_L": Quantity("haemoglobin", "g/L", 20, 270),
+    "MCV_fL": Quantity("MCV", "fL", 40, 170),
+    "MCHC_g_L": Quantity("MCHC", "g/L", 200, 500),
+    "Platelets_G_L": Quantity("platelets", "×10⁹/L", 0, 5000),
+    "ANC_G_L": Quantity("neutrophils", "×10⁹/L", 0, 1000),
+    "ANC_percent": Quantity("neutrophils", "%", 0, 100),
+    "Lymphocytes_G_L": Quantity("lymphocytes", "×10⁹/L", 0, 1500),
+    "Lymphocytes_percent": Quantity("lymphocytes", "%", 0, 100),
+    "Monocytes_G_L": Quantity("monocytes", "×10⁹/L", 0, 1000),
+    "Monocytes_percent": Quantity("monocytes", "%", 0, 100),
+    "Blasts_percent": Quantity("blasts", "%", 0, 100),
+    "PT_percent": Quantity("PT (Quick)", "%", 2, 200),
+    "PT_s": Quantity("PT", "s", 5, 400),
+    "INR": Quantity("INR", "", 0.5, 40),
+    "Fibrinogen_g_L": Quantity("fibrinogen", "g/L", 0, 20),
+    "LDH_UI_L": Quantity("LDH", "U/L", 20, 100_000),
+}
+_LOW = np.array([QUANTITIES[name].low for name in COLUMNS], dtype=float)
+_HIGH = np.array([QUANTITIES[name].high for name in COLUMNS], dtype=float)
+_MCHC_IN_G_DL = (26, 45)
+
+_CELLS = ("ANC", "Lymphocytes", "Monocytes")
+COUNTS = np.array([INDEX[f"{cell}_G_L"] for cell in _CELLS])
+PERCENTAGES = np.array([INDEX[f"{cell}_percent"] for cell in _CELLS])
+
+
+def describe(name: str, value: float) -> str:
+    """A value as it reads within a sentence, such as "fibrinogen 0.8 g/L"."""
+    label, unit, _, _ = QUANTITIES[name]
+    return f"{label} {round(value, 2):g} {unit}".rstrip()
+
+
+def check_value(name: str, value: float) -> tuple[float | None, str]:
+    """The value to use, or None if it is impossible, and a sentence if it was not kept as is."""
+    quantity = QUANTITIES[name]
+    if quantity.low <= value <= quantity.high:
+        return value, ""
+    if name == "MCHC_g_L" and _MCHC_IN_G_DL[0] <= value <= _MCHC_IN_G_DL[1]:
+        converted = round(value * 10, 6)
+        return converted, f"MCHC {value:g} was read as g/dL and converted to {converted:g} g/L."
+    possible = f"{quantity.low:g} to {quantity.high:g}"
+    return None, f"Left out {describe(name, value)}: possible values are {possible}."
+
+
+def as_matrix(patients: Iterable[Mapping[str, float | None]]) -> Floats:
+    """One row for each patient. Keys are `age` and the analytes' names."""
+    rows = []
+    for values in patients:
+        if unknown := values.keys() - INDEX.keys():
+            raise InputError(
+                f"Unknown values: {', '.join(sorted(unknown))}. Use {', '.join(COLUMNS)}."
+            )
+        rows.append([values.get(name, nan) for name in COLUMNS])
+    return np.array(rows, dtype=float).reshape(-1, len(COLUMNS))
+
+
+def clean(patients: Floats) -> tuple[Floats, dict[int, list[str]]]:
+    """A copy with only believable values and a completed differential, and notes by row."""
+    cleaned = np.array(patients, dtype=float, order="C")
+    if cleaned.ndim != 2 or cleaned.shape[1] != len(COLUMNS):
+        raise InputError(f"Patients must be rows with the columns {', '.join(COLUMNS)}.")
+    notes: dict[int, list[str]] = {}
+    rows, columns = ((cleaned < _LOW) | (cleaned > _HIGH)).nonzero()
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        value, note = check_value(COLUMNS[column], cleaned.item(row, column))
+        cleaned[row, column] = nan if value is None else value
+        notes.setdefault(row, []).append(note)
+    complete_differential(cleaned)
+    return cleaned, notes
+
+
+def complete_differential(patients: Floats) -> None:
+    """Fill in, in place, each count from its percentage and each percentage from its count."""
+    wbc = patients[:, INDEX["WBC_G_L"], None]
+    counts, percentages = patients.take(COUNTS, axis=1), patients.take(PERCENTAGES, axis=1)
+    # A count above the WBC comes from another specimen or a slip, and has no percentage.
+    derivable = np.isnan(percentages) & (counts <= wbc) & (wbc > 0)
+    np.divide(100 * counts, wbc, out=percentages, where=derivable)
+    patients[:, PERCENTAGES] = np.minimum(percentages, 100)
+    patients[:, COUNTS] = np.where(np.isnan(counts), percentages * wbc / 100, counts)
