@@ -1,0 +1,1 @@
+"""Flow cytometry, from a cytometer's files to a report."""

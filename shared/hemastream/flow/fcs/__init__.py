@@ -1,0 +1,5 @@
+"""Reads and writes FCS 2.0 to 3.2 and Beckman Coulter's two-dataset LMD."""
+
+from hemastream.flow.fcs.writer import tube_to_fcs
+
+__all__ = ["tube_to_fcs"]
