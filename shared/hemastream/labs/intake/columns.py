@@ -1,0 +1,144 @@
+"""One test's column of a table, as numbers in the canonical unit."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from math import inf, nan
+
+import numpy as np
+
+from hemastream.errors import InputError
+from hemastream.labs.intake.spellings import NamedTest
+from hemastream.labs.intake.units import Conversion, conversion, is_flag
+from hemastream.labs.values import Floats
+from hemastream.tables.numbers import (
+    MISSING,
+    Comparator,
+    DecimalMark,
+    Number,
+    proven_marks,
+    read_number,
+)
+
+_BLOCK = 512
+_AS_NAN = {spelling: "nan" for word in MISSING for spelling in (word, word.upper())}
+
+# Under a heading without a unit, the canonical unit is taken only if the column's median lies
+# where no other unit in common use puts it. Haemoglobin 9 could be g/dL or mmol/L.
+_ONLY_ONE_UNIT_FITS = {
+    "age": ("years", 0, inf),
+    "WBC": ("G/L", 0, 99.9),
+    "Platelets": ("G/L", 0, 999),
+    "Hb": ("g/L", 26, 270),
+    "MCV": ("fL", 0, inf),
+    "MCHC": ("g/L", 26, 500),
+    "Fibrinogen": ("g/L", 0, 9.9),
+    "LDH": ("U/L", 80, inf),
+    "INR": ("INR", 0, inf),
+}
+_IMPLIED = {"G/L": ("G/L", 0, 49.9), "%": ("%", 2, 200)}
+
+
+@dataclass
+class Column:
+    heading: str
+    values: Floats
+    quantity: str | None = None
+    """None if the unit is unknown: then `note` says so, and the values must not be used."""
+    note: str = ""
+    comparators: dict[int, Comparator] = field(default_factory=dict)
+    left_out: dict[int, str] = field(default_factory=dict)
+
+
+def decimal_marks(columns: Iterable[list[str]], separator: str) -> list[DecimalMark | None]:
+    """For each column: the mark that it proves, or else that the whole table does."""
+    proven = [proven_marks(cells) for cells in columns]
+    overall: set[DecimalMark] = set().union(*proven) or ({"."} if separator == "," else set())
+    return [next(iter(marks)) if len(marks := own or overall) == 1 else None for own in proven]
+
+
+def read_column(
+    heading: str, named: NamedTest, cells: list[str], decimal: DecimalMark | None
+) -> Column:
+    column = Column(heading, np.full(len(cells), nan))
+    typed_units = _read_numbers(column, cells, decimal)
+    stated = named.unit or next(iter(typed_units.values()), "")
+    unit = stated or _only_possible_unit(named, column.values)
+    found = conversion(named.test, unit) if unit else None
+    if found is None:
+        why = f"the unit '{stated}' is unknown" if stated else "the heading needs a unit"
+        column.note = f"Left out column '{heading}': {why}."
+        return column
+    if not stated and named.test not in ("age", "INR", "MCV", "MCHC"):
+        column.note = f"Column '{heading}' names no unit, and its values fit only {unit}."
+    column.quantity = found.quantity
+    _convert(column, named, found, typed_units)
+    return column
+
+
+def _read_numbers(column: Column, cells: list[str], decimal: DecimalMark | None) -> dict[int, str]:
+    """Fill in the values as written, and return the units typed beside them, by row."""
+
+    @cache
+    def read(cell: str) -> Number | str | None:
+        try:
+            return read_number(cell, decimal)
+        except InputError as error:
+            return f"Left out {column.heading}: {error}."
+
+    typed_units = {}
+    for start in range(0, len(cells), _BLOCK):
+        block = cells[start : start + _BLOCK]
+        if (plain := _plain_numbers(block, decimal)) is not None:
+            column.values[start : start + _BLOCK] = plain
+            continue
+        for row, number in enumerate(map(read, block), start):
+            if isinstance(number, str):
+                column.left_out[row] = number
+            elif number is not None:
+                column.values[row] = number.value
+                if number.comparator:
+                    column.comparators[row] = number.comparator
+                if number.suffix and not is_flag(number.suffix):
+                    typed_units[row] = number.suffix
+    return typed_units
+
+
+def _plain_numbers(cells: list[str], decimal: DecimalMark | None) -> Floats | None:
+    """The whole block in one step, if it holds only bare numbers and gaps."""
+    text = "\0".join(cells)
+    if "_" in text or ("." in text and decimal != "."):
+        return None
+    if decimal == ",":
+        cells = text.replace(",", ".").split("\0")
+    try:
+        values = np.array(list(map(_AS_NAN.get, cells, cells)), dtype=float)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
+
+
+def _only_possible_unit(named: NamedTest, values: Floats) -> str:
+    rule = _ONLY_ONE_UNIT_FITS.get(named.test) or _IMPLIED.get(named.implies)
+    known = values[~np.isnan(values)]
+    if rule is None or not known.size:
+        return ""
+    unit, low, high = rule
+    median = np.sort(known)[known.size // 2]
+    # Cells per microlitre come in whole numbers.
+    fractional_count = unit == "G/L" and median < 1000 and median % 1 > 0
+    return unit if low <= median <= high or fractional_count else ""
+
+
+def _convert(
+    column: Column, named: NamedTest, found: Conversion, typed_units: dict[int, str]
+) -> None:
+    # Where only the cells name units, a cell that names none has none.
+    factors = np.full(len(column.values), nan if typed_units and not named.unit else found.factor)
+    for row, unit in typed_units.items():
+        own = conversion(named.test, unit)
+        factors[row] = own.factor if own and own.quantity == found.quantity else nan
+    for row in np.flatnonzero(np.isnan(factors) & ~np.isnan(column.values)).tolist():
+        written = f"{column.values[row]:g} {typed_units.get(row, '')}".strip()
+        column.left_out[row] = f"Left out {column.heading}: '{written}' has no known unit."
+    column.values = np.where(factors == 1, column.values, (column.values * factors).round(9))

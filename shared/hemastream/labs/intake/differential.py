@@ -1,0 +1,11 @@
+"""Values that follow from others of the same specimen."""
+
+from collections.abc import Callable
+from typing import Any
+
+DERIVATIONS: tuple[tuple[str, tuple[str, str], Callable[[Any, Any], Any]], ...] = (
+    ("ANC_G_L", ("Segmented_G_L", "Bands_G_L"), lambda segmented, bands: segmented + bands),
+    ("ANC_percent", ("Segmented_percent", "Bands_percent"), lambda seg, bands: seg + bands),
+    ("Blasts_percent", ("Blasts_G_L", "WBC_G_L"), lambda blasts, wbc: 100 * blasts / (wbc + 1e-12)),
+)
+"""What is derived, from what, and how, for numbers and arrays alike."""

@@ -1,0 +1,46 @@
+"""What differs from one sending laboratory to the next."""
+
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from hemastream.labs.intake.spellings import NamedTest, named_test
+from hemastream.labs.intake.units import UNITS, conversion
+from hemastream.labs.prothrombin import Calibration
+
+IGNORE = "ignore"
+
+
+class Site(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    authority: str = ""
+    """Who issued the patient ids that name no authority themselves."""
+    timezone: ZoneInfo | None = None
+    """Of times without an offset. By default, this machine's."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """Settles dates such as 01/02/2024 when no other date in the table does."""
+    codes: dict[str, str] = {}
+    """A local code or heading, and its test as a heading would name it, or "ignore"."""
+    prothrombin: Calibration | None = None
+
+    @field_validator("codes")
+    @classmethod
+    def _name_known_tests(cls, codes: dict[str, str]) -> dict[str, str]:
+        for code, name in codes.items():
+            named = named_test(name)
+            known = named and (not named.unit or conversion(named.test, named.unit))
+            if name != IGNORE and not known:
+                raise ValueError(
+                    f"code '{code}' maps to '{name}'. Use '{IGNORE}' or one of "
+                    f"{', '.join(UNITS)}, with a known unit or none"
+                )
+        return {code.casefold(): name for code, name in codes.items()}
+
+    def test_named(self, name: str) -> NamedTest | None:
+        """The test behind a heading, by this site's codes or the usual spellings."""
+        return named_test(self.codes.get(name.casefold(), name))
+
+
+DEFAULT_SITE = Site.model_construct()

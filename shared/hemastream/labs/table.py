@@ -1,0 +1,192 @@
+"""A table with one row per patient, as a matrix in canonical units."""
+
+from dataclasses import dataclass, field
+from math import nan
+from pathlib import Path
+
+import numpy as np
+
+from hemastream.errors import InputError
+from hemastream.labs.intake.columns import Column, decimal_marks, read_column
+from hemastream.labs.intake.differential import DERIVATIONS
+from hemastream.labs.intake.site import DEFAULT_SITE, Site
+from hemastream.labs.intake.spellings import NamedTest, is_known_heading, spellings
+from hemastream.labs.intake.times import ages_from_birth_dates
+from hemastream.labs.intake.units import conversion
+from hemastream.labs.prothrombin import Calibration
+from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
+from hemastream.tables import Table, read_table
+from hemastream.tables.numbers import Comparator
+
+_SUMMARY_ROWS = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "median"})
+
+
+@dataclass
+class LabTable:
+    ids: list[str]
+    """As written, so they may repeat. A row without one is called `row-7`."""
+    values: Floats
+    """A row for each id under `values.COLUMNS`, not yet cleaned. NaN is missing."""
+    cells: Table
+    """The same rows as text, for the other columns: `cells.column("diagnosis")`."""
+    notes: list[str] = field(default_factory=list)
+    """What holds for every row: columns left out, and units taken from the values."""
+    left_out: dict[int, list[str]] = field(default_factory=dict)
+    """By row: a sentence for each cell that could not be used."""
+    comparators: dict[int, dict[str, Comparator]] = field(default_factory=dict)
+    """By row and analyte: where the value is only a bound."""
+    converted: dict[int, str] = field(default_factory=dict)
+    """By row: the analyte from which the site's calibration gave Quick %."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def faults(self) -> list[str]:
+        """A sentence for each row that is missing because it could not be read."""
+        return self.cells.faults
+
+    def remarks(self, row: int) -> list[str]:
+        """All that the reader of this row's score should know about its values."""
+        remarks = self.notes + self.left_out.get(row, [])
+        for name, comparator in self.comparators.get(row, {}).items():
+            bound = f"{comparator}{self.values[row, INDEX[name]]:g}"
+            remarks.append(f"{QUANTITIES[name].label} was given as {bound}; the bound is used.")
+        if row in self.converted:
+            remarks.append(calibration_note(self.converted[row]))
+        return remarks
+
+
+def calibration_note(source: str) -> str:
+    origin = "the INR" if source == "INR" else "seconds"
+    return f"Quick % was converted from {origin} by the site's calibration."
+
+
+def read_lab_table(source: Path | bytes, site: Site = DEFAULT_SITE) -> LabTable:
+    """Read CSV or xlsx. Bad cells and rows are named in the result and spare the others."""
+    return calibrated(as_lab_table(read_cells(source, site), site), site.prothrombin)
+
+
+def read_cells(source: Path | bytes, site: Site) -> Table:
+    return read_table(source, lambda text: is_known_heading(text) or text.casefold() in site.codes)
+
+
+def as_lab_table(cells: Table, site: Site) -> LabTable:
+    tests = {
+        position: named
+        for position, heading in enumerate(cells.headings)
+        if (named := site.test_named(heading))
+    }
+    if all(named.test == "age" for named in tests.values()):
+        raise InputError(
+            "No column holds a blood test that we know. Expected one row per patient, under "
+            "headings such as 'WBC (G/L)', 'Platelets_G_L' or 'Fibrinogen (mg/dL)'."
+        )
+    cells = _without_summaries(_take_units_row(cells, tests))
+    marks = decimal_marks((cells.columns[position] for position in tests), cells.separator)
+    columns = [
+        read_column(cells.headings[position], named, cells.columns[position], mark)
+        for (position, named), mark in zip(tests.items(), marks, strict=True)
+    ]
+    _refuse_fractions(columns)
+    table = LabTable(_row_ids(cells), np.full((len(cells), len(COLUMNS)), nan), cells)
+    _fill(table, columns)
+    ages = table.values[:, INDEX["age"]]
+    for row, age in ages_from_birth_dates(cells, site, np.flatnonzero(np.isnan(ages))):
+        ages[row] = age
+    return table
+
+
+def calibrated(table: LabTable, calibration: Calibration | None) -> LabTable:
+    """Fill in Quick % where only an INR or seconds were measured."""
+    quick = table.values[:, INDEX["PT_percent"]]
+    for name, curve in calibration.curves().items() if calibration else ():
+        measured, limits = table.values[:, INDEX[name]], QUANTITIES[name]
+        wanted = np.isnan(quick) & (measured >= limits.low) & (measured <= limits.high)
+        quick[wanted] = curve.quick(measured[wanted]).round(1)
+        table.converted.update(dict.fromkeys(np.flatnonzero(wanted).tolist(), name))
+    return table
+
+
+def _id_column(cells: Table) -> list[str] | None:
+    return cells.column(*spellings("patient"), *spellings("visit"), *spellings("specimen"))
+
+
+def _row_ids(cells: Table) -> list[str]:
+    written = _id_column(cells) or [""] * len(cells)
+    return [text or f"row-{number}" for number, text in enumerate(written, start=1)]
+
+
+def _take_units_row(cells: Table, tests: dict[int, NamedTest]) -> Table:
+    """If the first row holds units, move them into `tests`."""
+    first = {position: cells.columns[position][0] for position in tests if len(cells)}
+    units = {position: text for position, text in first.items() if text.strip("-0123456789.,")}
+    if not any(conversion(tests[position].test, text) for position, text in units.items()):
+        return cells
+    if any(text[:1].isdigit() for position, text in first.items() if position not in units):
+        return cells
+    for position, text in units.items():
+        named = tests[position]
+        above, below = conversion(named.test, named.unit), conversion(named.test, text)
+        if not named.unit:
+            tests[position] = named._replace(unit=text)
+        elif below and below != above:
+            tests[position] = named._replace(unit=f"{named.unit} or {text}")
+    return cells.select(range(1, len(cells)))
+
+
+def _without_summaries(cells: Table) -> Table:
+    labels = [cells.columns[0], _id_column(cells) or cells.columns[0]]
+    end = len(cells)
+    while end and any(label[end - 1].casefold().strip(":") in _SUMMARY_ROWS for label in labels):
+        end -= 1
+    return cells if end == len(cells) else cells.select(range(end))
+
+
+def _refuse_fractions(columns: list[Column]) -> None:
+    """A spreadsheet stores a cell formatted as 45% as 0.45."""
+    shares = [
+        column
+        for column in columns
+        if (column.quantity or "").endswith("_percent") and (column.values > 0).any()
+    ]
+    telling = {"PT_percent", "ANC_percent", "Lymphocytes_percent"}
+    if any(column.quantity in telling for column in shares) and not any(
+        (column.values > 1.5).any() for column in shares
+    ):
+        for column in shares:
+            column.quantity = None
+            column.note = f"Left out column '{column.heading}': write 45 for 45%, not 0.45."
+
+
+def _fill(table: LabTable, columns: list[Column]) -> None:
+    merged: dict[str, Floats] = {}
+    for column in columns:
+        if column.note and not np.isnan(column.values).all():
+            table.notes.append(column.note)
+        if column.quantity is None:
+            continue
+        for row, sentence in column.left_out.items():
+            table.left_out.setdefault(row, []).append(sentence)
+        merged[column.quantity] = _merge(table, merged.get(column.quantity), column)
+    for name, sources, derive in DERIVATIONS:
+        if all(source in merged for source in sources):
+            derived = derive(*(merged[source] for source in sources))
+            merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
+    for name in merged.keys() & INDEX.keys():
+        table.values[:, INDEX[name]] = merged[name]
+    for column in columns:
+        for row, comparator in column.comparators.items():
+            if column.quantity in INDEX and not np.isnan(merged[column.quantity][row]):
+                table.comparators.setdefault(row, {})[column.quantity] = comparator
+
+
+def _merge(table: LabTable, earlier: Floats | None, column: Column) -> Floats:
+    """Two columns may give one analyte, as long as they agree."""
+    if earlier is None:
+        return column.values
+    differ = np.abs(earlier - column.values) > 0.05 * np.abs(earlier)
+    for row in np.flatnonzero(differ).tolist():
+        sentence = f"Left out {column.heading}: another column gives it a different value."
+        table.left_out.setdefault(row, []).append(sentence)
+    return np.where(differ, nan, np.where(np.isnan(earlier), column.values, earlier))

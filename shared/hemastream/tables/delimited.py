@@ -1,0 +1,46 @@
+"""Rows of a text table."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from charset_normalizer import from_bytes
+
+from hemastream.errors import InputError
+from hemastream.tables.limits import MAX_ROWS
+
+SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for a line that cannot be split into cells."""
+
+    line: str
+
+
+def text_lines(data: bytes) -> list[str]:
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if text is None:
+        raise InputError("The file is neither a text table nor an xlsx workbook.")
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+        raise InputError(f"The table has more than {MAX_ROWS:,} rows. Split it.")
+    # Fixed-width exports pad their cells with NULs.
+    return io.StringIO(str(text).replace("\0", ""), newline=None).readlines()
+
+
+def split_rows(lines: list[str], separator: str) -> Iterator[list[str] | Unreadable]:
+    """A stray quotation mark spoils its own line, and reading goes on with the next."""
+    start = 0
+    while start < len(lines):
+        remaining = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
+        read = 0
+        try:
+            for row in reader:
+                read = reader.line_num
+                yield row
+        except csv.Error:
+            yield Unreadable(lines[start + read].rstrip())
+        start += read + 1
