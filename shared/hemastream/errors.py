@@ -1,4 +1,4 @@
-"""The one error that means "the input is at fault"."""
+"""Two kinds of error: the input is at fault, or something that we need is missing."""
 
 
 class InputError(ValueError):
@@ -6,3 +6,7 @@ class InputError(ValueError):
 
     It may quote the input, so it is shown and dead-lettered, never logged.
     """
+
+
+class UnavailableError(OSError):
+    """Something is missing for now, so the work must wait. The text is safe to log."""

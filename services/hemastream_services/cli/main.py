@@ -7,6 +7,7 @@ import typer
 from hemastream.errors import InputError
 from hemastream_services.cli import (
     alerts,
+    dead_letters,
     flow_files,
     flow_training,
     flow_validation,
@@ -16,6 +17,7 @@ from hemastream_services.cli import (
     labs_validation,
     models,
     reports,
+    running,
     users,
 )
 from hemastream_services.cli.output import print_error
@@ -36,6 +38,7 @@ def _add_group(name: str, summary: str, *parts: typer.Typer) -> None:
     app.add_typer(group, name=name)
 
 
+app.add_typer(running.app)
 _add_group(
     "labs",
     "Score blood results; validate and retrain the models.",
@@ -54,6 +57,7 @@ _add_group(
 _add_group("models", "Install models and choose which are in use.", models.app)
 _add_group("alerts", "What was raised.", alerts.app)
 _add_group("reports", "What was written.", reports.app)
+_add_group("dead-letters", "Input that could not be used.", dead_letters.app)
 _add_group("users", "Who may use the console.", users.app)
 
 

@@ -1,0 +1,69 @@
+"""The topics, and the messages that each carries. A message type has exactly one topic."""
+
+from dataclasses import dataclass
+
+from hemastream_schemas.alerts import (
+    Acknowledgement,
+    Alert,
+    DeliveryAttempted,
+    EscalationDue,
+    Notification,
+)
+from hemastream_schemas.base import Message
+from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
+from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.reports import Report
+from hemastream_schemas.results import LabResult
+from hemastream_schemas.scores import AdmissionScored
+from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
+
+
+@dataclass(frozen=True, eq=False)
+class Topic:
+    name: str
+    description: str
+    messages: tuple[type[Message], ...]
+    max_bytes: int = 1_000_000
+    """The default fits a broker with stock limits."""
+
+
+FLOW_TUBES = Topic(
+    "flow.tubes",
+    "Each tube's description and events, keyed by case.",
+    (TubeAcquired, EventChunk, CaseDeadline),
+)
+FLOW_QC = Topic("flow.qc", "Joined cases with their quality verdict.", (CaseChecked,))
+FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiagnosed,))
+FLOW_REPORTS = Topic("flow.reports", "Finished reports.", (Report,))
+LAB_RESULTS = Topic("lab.results", "Blood results, keyed by patient.", (LabResult,))
+LAB_SCORES = Topic("lab.scores", "Each admission's score, on each change.", (AdmissionScored,))
+LAB_ALERTS = Topic("lab.alerts", "Each revision of each alert.", (Alert,))
+LAB_ALERT_EVENTS = Topic(
+    "lab.alert-events",
+    "Acknowledgements, timers and delivery receipts, on their way to an alert.",
+    (Acknowledgement, EscalationDue, DeliveryAttempted),
+)
+NOTIFICATIONS = Topic("notifications", "What outside channels are to be told.", (Notification,))
+DEAD_LETTERS = Topic(
+    "dead-letters",
+    "Input that could not be used, with its bytes and the reason.",
+    (DeadLetter,),
+    max_bytes=2_000_000,
+)
+
+TOPICS = {
+    topic.name: topic
+    for topic in (
+        FLOW_TUBES,
+        FLOW_QC,
+        FLOW_DIAGNOSES,
+        FLOW_REPORTS,
+        LAB_RESULTS,
+        LAB_SCORES,
+        LAB_ALERTS,
+        LAB_ALERT_EVENTS,
+        NOTIFICATIONS,
+        DEAD_LETTERS,
+    )
+}
+TOPIC_OF = {message: topic for topic in TOPICS.values() for message in topic.messages}

@@ -1,0 +1,1 @@
+"""Assembles admissions and scores them."""

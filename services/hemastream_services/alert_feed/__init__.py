@@ -1,0 +1,1 @@
+"""Raises, escalates and delivers alerts."""

@@ -1,0 +1,5 @@
+"""`dead-letters list`, `show` and `replay`."""
+
+import typer
+
+app = typer.Typer()

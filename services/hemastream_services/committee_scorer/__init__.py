@@ -1,0 +1,1 @@
+"""Asks the committee for a diagnosis."""

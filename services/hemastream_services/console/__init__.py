@@ -1,0 +1,1 @@
+"""The web console, and the stored results behind it."""

@@ -1,0 +1,1 @@
+"""Streams the files that a cytometer writes."""

@@ -1,0 +1,112 @@
+"""Starts services: all of them on this machine, or one of them on Kafka."""
+
+import os
+import shutil
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from threading import Event
+
+import structlog
+from filelock import FileLock, Timeout
+from prometheus_client import REGISTRY, CollectorRegistry
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from hemastream.errors import InputError
+from hemastream.runtime.embedded.runner import EmbeddedRunner
+from hemastream.runtime.embedded.supervisor import supervise
+from hemastream.runtime.health import Heartbeat, read_heartbeats
+from hemastream.runtime.host import Host, stop_on_signals
+from hemastream.runtime.http import serve_http
+from hemastream.runtime.logs import configure_logging
+from hemastream.runtime.loops import Loop
+from hemastream.runtime.probes import Probes
+from hemastream.runtime.tables import heartbeats
+from hemastream_services import clinical_metrics
+from hemastream_services.catalogue import ROUTES, SERVICES, Lane, build_service, open_resources
+from hemastream_services.resources import Resources
+from hemastream_services.settings import Settings
+
+EMBEDDED_METRICS_PORT = 9400
+
+log = structlog.get_logger()
+
+
+def run_everything(settings: Settings, stopping: Event) -> None:
+    """One process for each lane, until `stopping` is set."""
+    resources = open_resources("run", settings)
+    with _sole_use_of(resources):
+        with resources.database.write() as connection:
+            connection.execute(heartbeats.delete())
+        probes = Probes(_shared_registry(resources), SERVICES, partial(_stored_beats, resources))
+        _serve_probes(probes, settings, EMBEDDED_METRICS_PORT, stopping)
+        runner = EmbeddedRunner(ROUTES)
+        lanes = {entry.lane for entry in SERVICES.values()}
+        supervise({lane: partial(_run_lane, lane, settings, runner) for lane in lanes}, stopping)
+
+
+def run_on_kafka(name: str, settings: Settings) -> int:
+    """Returns the exit code."""
+    from hemastream.runtime.kafka.runner import KafkaRunner
+
+    resources = open_resources(name, settings)
+    host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
+    stop_on_signals(host.stopping)
+    probes = Probes(REGISTRY, [name], host.heartbeats)
+    _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
+    resources.outbox.listeners.append(clinical_metrics.observe)
+    with KafkaRunner(settings.kafka, ROUTES) as runner:
+        runner.start(host, build_service(settings, resources), resources.outbox)
+        log.info("service started", service=name)
+        return host.wait()
+
+
+def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
+    configure_logging(settings.log_level)
+    shared = open_resources(lane, settings)
+    host = Host(shared.database, "embedded")
+    stop_on_signals(host.stopping)
+    for name, entry in SERVICES.items():
+        if entry.lane == lane:
+            resources = replace(shared, service=name)
+            resources.outbox.listeners.append(clinical_metrics.observe)
+            runner.start(host, build_service(settings, resources), resources.outbox)
+            log.info("service started", service=name)
+    sys.exit(host.wait())
+
+
+@contextmanager
+def _sole_use_of(resources: Resources) -> Iterator[None]:
+    lock = FileLock(resources.data_dir / "run.lock")
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        raise InputError(f"Hemastream is already running on {resources.data_dir}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _shared_registry(resources: Resources) -> CollectorRegistry:
+    """The lanes keep their metrics in files, so that one address can serve them all."""
+    folder = resources.data_dir / "metrics"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return registry
+
+
+def _stored_beats(resources: Resources) -> list[Heartbeat]:
+    with resources.database.read() as connection:
+        return read_heartbeats(connection)
+
+
+def _serve_probes(probes: Probes, settings: Settings, default_port: int, stopping: Event) -> None:
+    host, port = settings.metrics.host, settings.metrics.port or default_port
+    Loop("probes", stopping).start(partial(serve_http, app=probes.app(), host=host, port=port))

@@ -1,0 +1,1 @@
+"""Takes in blood results."""

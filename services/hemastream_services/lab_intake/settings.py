@@ -1,0 +1,7 @@
+"""Settings of the service."""
+
+from hemastream_services.section import Section
+
+
+class IntakeSettings(Section):
+    pass

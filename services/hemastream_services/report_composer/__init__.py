@@ -1,0 +1,1 @@
+"""Writes each case's report."""

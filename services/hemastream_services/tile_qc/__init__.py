@@ -1,0 +1,1 @@
+"""Joins chunks into tubes and tubes into cases, and checks their quality."""

@@ -1,0 +1,69 @@
+"""Which model a case's tubes belong to, and which of the tubes it should see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from hemastream.flow.model import FlowModel
+
+from hemastream_schemas.base import Patient
+from hemastream_schemas.cases import CaseStatus
+from hemastream_services.tile_qc.state import ReceivedTube
+
+
+@dataclass(frozen=True)
+class Selection:
+    status: CaseStatus
+    tubes: Sequence[ReceivedTube]
+    problems: Sequence[str]
+    patient: Patient | None = None
+    model: FlowModel | None = None
+
+
+def select(
+    tubes: Sequence[ReceivedTube], models: Sequence[FlowModel], join_within: timedelta
+) -> Selection:
+    newest = max(tube.received_at for tube in tubes)
+    recent = [tube for tube in tubes if newest - tube.received_at <= join_within]
+    problems = []
+    if len(recent) < len(tubes):
+        problems.append(
+            f"{len(tubes) - len(recent)} much earlier tube(s) had the same case id and were "
+            "not joined. Check that the id was not reused."
+        )
+
+    patients = {tube.patient for tube in recent if tube.patient}
+    if len(patients) > 1:
+        problems.append("The tubes with this case id name different patients, so none was scored.")
+        return Selection("conflict", recent, problems)
+    patient = next(iter(patients), None)
+
+    fits = [(model, found) for model in models if (found := _recognised(recent, model))]
+    if not fits:
+        problems.append("No model in use knows this panel, so the case was not scored.")
+        return Selection("no_model", recent, problems, patient)
+
+    model, found = max(fits, key=lambda fit: (len(fit[1]), -len(fit[0].panel.tube_names)))
+    missing = [name for name in model.panel.tube_names if name not in found]
+    problems += [f"Tube {name} is missing." for name in missing]
+    problems += [
+        f"Tube {name} was measured {len(runs)} times, and the last to arrive was used."
+        for name, runs in found.items()
+        if len(runs) > 1
+    ]
+    if strangers := len(recent) - sum(map(len, found.values())):
+        problems.append(f"{strangers} tube(s) are not part of this panel and were not used.")
+    latest = [found[name][-1] for name in model.panel.tube_names if name in found]
+    return Selection("incomplete" if missing else "complete", latest, problems, patient, model)
+
+
+def _recognised(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:
+    found: dict[str, list[ReceivedTube]] = {}
+    for tube in tubes:
+        description = tube.stored.description
+        # A model trained on simulated cases must never judge a patient.
+        if (description.simulated or not model.simulated) and (
+            name := model.panel.recognise(description)
+        ):
+            found.setdefault(name, []).append(tube)
+    return found

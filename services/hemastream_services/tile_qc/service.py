@@ -1,0 +1,20 @@
+"""The tile-qc stage."""
+
+from prometheus_client import Gauge
+
+from hemastream.runtime.service import Service
+from hemastream.runtime.stage import Stage, Timer
+from hemastream_services.resources import Resources
+from hemastream_services.tile_qc.join import CaseJoin, deadline_of
+from hemastream_services.tile_qc.settings import QcSettings
+from hemastream_services.tile_qc.state import CaseState
+
+OPEN_CASES = Gauge(
+    "hemastream_open_cases", "Cases that are waiting for a tube.", multiprocess_mode="mostrecent"
+)
+
+
+def build(settings: QcSettings, resources: Resources) -> Service:
+    join = CaseJoin(settings, resources)
+    stage = Stage(join.handle, CaseState, Timer(deadline_of, OPEN_CASES), batch_size=8)
+    return Service({"tile-qc": stage})

@@ -1,0 +1,122 @@
+"""SQLite or PostgreSQL behind one small interface."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import UTC, datetime
+from functools import cache
+from threading import RLock
+from typing import Any
+from zlib import crc32
+
+from sqlalchemy import (
+    Connection,
+    DateTime,
+    Dialect,
+    Table,
+    TypeDecorator,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from hemastream.errors import InputError
+
+SQLITE_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "journal_size_limit = 67108864",
+)
+TIMEOUT_SECONDS = 30
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = make_url(url)
+        if address.get_backend_name() not in ("sqlite", "postgresql"):
+            raise InputError("The database URL must start with sqlite:// or postgresql://.")
+        if address.drivername == "postgresql":
+            address = address.set(drivername="postgresql+pg8000")
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            address,
+            connect_args={"timeout": TIMEOUT_SECONDS},
+            hide_parameters=True,
+            pool_pre_ping=not self.is_sqlite,
+            pool_size=10,
+            max_overflow=40,
+        )
+        # SQLite has one writer. Threads queue here rather than in its sleeping busy handler.
+        self._writer: AbstractContextManager[object] = RLock() if self.is_sqlite else nullcontext()
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    def read(self) -> Connection:
+        """For `with`. It never waits for a writer."""
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. Keep it short; do not nest it."""
+        with self._writer, self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Wait for other transactions that hold this name. On SQLite a writer is always alone."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(crc32(name.encode()))))
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return _dialect_insert(connection.dialect.name, table)
+
+
+def upsert(
+    connection: Connection, table: Table, *, unless_older: str | None = None
+) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that replaces the row with the same primary key.
+
+    With `unless_older`, only if the new row is higher in that column.
+    """
+    return _upsert(connection.dialect.name, table, unless_older)
+
+
+def _dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _upsert(dialect: str, table: Table, newer: str | None) -> sqlite.Insert | postgresql.Insert:
+    statement = _dialect_insert(dialect, table)
+    new = statement.excluded
+    return statement.on_conflict_do_update(
+        index_elements=list(table.primary_key),
+        set_={column.name: new[column.name] for column in table.c if not column.primary_key},
+        where=new[newer] > table.c[newer] if newer else None,
+    )
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """Aware datetimes on both databases. In a migration it is a plain `DateTime`."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _configure_sqlite(connection: Any, _record: object) -> None:
+    connection.isolation_level = None  # `write` begins its own transactions.
+    for pragma in SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

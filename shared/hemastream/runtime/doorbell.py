@@ -1,0 +1,21 @@
+"""Wakes a waiting loop the moment there is work, across threads and processes."""
+
+import socket
+from contextlib import suppress
+from select import select
+
+
+class Doorbell:
+    """A socket pair holds no lock, so a process may die at any moment without jamming it."""
+
+    def __init__(self) -> None:
+        self._inside, self._outside = socket.socketpair()
+
+    def ring(self) -> None:
+        self._outside.setblocking(False)
+        with suppress(BlockingIOError):  # A full buffer has rung already.
+            self._outside.send(b"!")
+
+    def wait(self, seconds: float) -> None:
+        if select([self._inside], [], [], seconds)[0]:
+            self._inside.recv(65536)

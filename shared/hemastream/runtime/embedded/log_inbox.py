@@ -1,0 +1,78 @@
+"""A stage's view of the log: a cursor for each topic. What every stage has read is deleted."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from hemastream.runtime.database import Database, insert, lock
+from hemastream.runtime.doorbell import Doorbell
+from hemastream.runtime.inbox import Delivery
+from hemastream.runtime.service import Route
+from hemastream.runtime.tables import cursors, log
+
+_OWN_CURSOR = (cursors.c.topic == bindparam("of_topic"), cursors.c.stage == bindparam("of_stage"))
+_IN_TOPIC = log.c.topic == bindparam("of_topic")
+_UNREAD = log.c.position > select(cursors.c.position).where(*_OWN_CURSOR).scalar_subquery()
+_SLOWEST = select(func.min(cursors.c.position)).where(cursors.c.topic == bindparam("of_topic"))
+
+_PEEK = (
+    select(log.c.key, log.c.value, log.c.position)
+    .where(_IN_TOPIC, _UNREAD)
+    .order_by(log.c.position)
+    .limit(bindparam("at_most"))
+)
+_COUNT = select(func.count()).where(_IN_TOPIC, _UNREAD)
+_ADVANCE = cursors.update().where(*_OWN_CURSOR).values(position=bindparam("to"))
+_PRUNE = log.delete().where(_IN_TOPIC, log.c.position <= _SLOWEST.scalar_subquery())
+
+
+def create_cursors(database: Database, routes: Iterable[Route]) -> None:
+    """Before any stage starts, so that nothing is deleted unread."""
+    rows = [
+        {"topic": topic.name, "stage": route.stage, "position": 0}
+        for route in routes
+        for topic in route.consumes
+    ]
+    with database.write() as connection:
+        connection.execute(insert(connection, cursors).on_conflict_do_nothing(), rows)
+
+
+class LogInbox:
+    def __init__(self, database: Database, route: Route, doorbell: Doorbell) -> None:
+        self._database, self._stage, self._doorbell = database, route.stage, doorbell
+        self._topics = deque(route.consumes)
+
+    def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
+        if deliveries := self._read(limit):
+            return deliveries
+        self._doorbell.wait(wait_seconds)
+        return self._read(limit)
+
+    def consume(self, connection: Connection, deliveries: Sequence[Delivery]) -> None:
+        last = deliveries[-1]
+        lock(connection, f"cursors {last.topic.name}")
+        connection.execute(_ADVANCE, self._place(last.topic.name) | {"to": last.position})
+        connection.execute(_PRUNE, {"of_topic": last.topic.name})
+
+    def committed(self, deliveries: Sequence[Delivery]) -> None:
+        """The cursor moved in the transaction, so nothing is left to do."""
+
+    def lag(self) -> int:
+        with self._database.read() as connection:
+            counts = (connection.scalar(_COUNT, self._place(topic.name)) for topic in self._topics)
+            return sum(count or 0 for count in counts)
+
+    def _read(self, limit: int) -> list[Delivery]:
+        """The topics take turns, so that a backlog on one does not starve another."""
+        with self._database.read() as connection:
+            for _ in range(len(self._topics)):
+                self._topics.rotate()
+                topic = self._topics[0]
+                rows = connection.execute(_PEEK, self._place(topic.name) | {"at_most": limit})
+                if deliveries := [Delivery(topic, *row) for row in rows]:
+                    return deliveries
+        return []
+
+    def _place(self, topic: str) -> dict[str, object]:
+        return {"of_topic": topic, "of_stage": self._stage}

@@ -1,0 +1,60 @@
+"""Bytes stored under their SHA-256, in a folder or at any fsspec URL."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from hemastream.errors import InputError, UnavailableError
+from hemastream.files import write_atomically
+from hemastream.runtime.logs import describe_safely
+
+
+class EventStore:
+    def __init__(self, url: str) -> None:
+        self._files, root = fsspec.url_to_fs(url)
+        self._root = f"{root.rstrip('/')}/v1"
+
+    def put(self, content: bytes) -> str:
+        """Returns the hash, once the bytes are durable."""
+        digest = sha256(content).hexdigest()
+        with _reaching_the_store():
+            if isinstance(self._files, LocalFileSystem):
+                write_atomically(Path(self._path(digest)), content)
+            else:
+                self._files.pipe_file(self._path(digest), content)
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        path = self._path(digest)
+        content: bytes | None = None
+        with _reaching_the_store(), suppress(FileNotFoundError):
+            content = self._files.cat_file(path)
+        if content is None:
+            raise InputError(f"The event store does not hold {digest}.")
+        if sha256(content).hexdigest() != digest:
+            raise InputError(f"The event store's copy of {digest} is damaged.")
+        return content
+
+    def delete(self, digests: Iterable[str]) -> None:
+        for path in map(self._path, digests):
+            with _reaching_the_store(), suppress(FileNotFoundError):
+                self._files.rm_file(path)
+
+    def _path(self, digest: str) -> str:
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise InputError("The event store is addressed by SHA-256, in lower-case hexadecimal.")
+        return f"{self._root}/{digest[:2]}/{digest}"
+
+
+@contextmanager
+def _reaching_the_store() -> Iterator[None]:
+    """Each file system has errors of its own, and none of them is the message's fault."""
+    try:
+        yield
+    except Exception as error:
+        raise UnavailableError(f"The event store failed: {describe_safely(error)}") from error

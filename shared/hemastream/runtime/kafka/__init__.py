@@ -1,0 +1,1 @@
+"""The Kafka runner: Faust consumes, aiokafka produces."""

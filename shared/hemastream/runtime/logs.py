@@ -1,0 +1,60 @@
+"""Structured logs that hold no patient data."""
+
+import logging
+import os
+import sys
+import traceback
+from pathlib import Path
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+from hemastream.errors import UnavailableError
+
+
+def describe_safely(error: BaseException) -> str:
+    """The kind of error and its place. Its text may quote a patient's data, so is left out."""
+    if isinstance(error, UnavailableError):
+        return str(error)
+    cause = getattr(error, "orig", error)
+    detail = getattr(cause, "sqlite_errorname", "")
+    if isinstance(cause, OSError) and cause.errno and cause.errno > 0:
+        detail = os.strerror(cause.errno)
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if Path(frame.filename).match("hemastream*/*/*.py")] or frames
+    place = f" at {Path(ours[-1].filename).name}:{ours[-1].lineno}" if ours else ""
+    return type(error).__name__ + (f" ({detail})" if detail else "") + place
+
+
+def configure_logging(level: str) -> None:
+    """Lines for a person on a terminal, JSON anywhere else. Libraries' logs pass the same way."""
+    renderer: Processor = (
+        structlog.dev.ConsoleRenderer()
+        if sys.stderr.isatty()
+        else structlog.processors.JSONRenderer()
+    )
+    common: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        _withhold_traceback,
+    ]
+    structlog.configure(
+        processors=[*common, renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            processor=renderer, foreign_pre_chain=[structlog.stdlib.add_logger_name, *common]
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+
+
+def _withhold_traceback(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    raised = event.pop("exc_info", None)
+    error = raised[1] if isinstance(raised, tuple) else sys.exception()
+    if raised and error:
+        event["error"] = describe_safely(error)
+    return event

@@ -1,0 +1,157 @@
+"""The one step that both runners share: decode, handle, commit or dead-letter, count."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import structlog
+from pydantic import ValidationError
+
+from hemastream.errors import InputError, UnavailableError
+from hemastream.runtime import metrics
+from hemastream.runtime.faults import is_passing, reason_for
+from hemastream.runtime.guards import Guards
+from hemastream.runtime.inbox import Delivery, Inbox
+from hemastream.runtime.logs import describe_safely
+from hemastream.runtime.loops import Loop
+from hemastream.runtime.outbox import Envelope, Outbox
+from hemastream.runtime.stage import Stage, State
+from hemastream.runtime.states import (
+    StaleStateError,
+    fire_timers,
+    read_states,
+    replace_states,
+    state_rows,
+)
+from hemastream_schemas.base import Message
+from hemastream_schemas.codec import decode
+from hemastream_schemas.dead_letters import DeadLetter
+
+CHORES_EVERY_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Step:
+    name: str
+    stage: Stage[Any, Any]
+    inbox: Inbox
+    outbox: Outbox
+
+    def __post_init__(self) -> None:
+        self._guards = Guards(self.outbox.database, self.name, self.stage.batch_size)
+        metrics.CONSUMED.labels(self.name)
+        metrics.DEAD_LETTERS.labels(self.name)
+
+    def run(self, loop: Loop) -> None:
+        chores_due = 0.0
+        while loop.running():
+            if time.monotonic() >= chores_due:
+                self._fire_timers()
+                loop.lag = self.inbox.lag()
+                chores_due = time.monotonic() + CHORES_EVERY_SECONDS
+            limit = 1 if self._guards.wary else self.stage.batch_size
+            if deliveries := self.inbox.peek(limit, CHORES_EVERY_SECONDS):
+                self._process(deliveries)
+        self._guards.stopped_cleanly()
+
+    def _process(self, deliveries: Sequence[Delivery]) -> None:
+        """Commit the batch. If it fails, halve it until the message at fault stands alone."""
+        try:
+            with metrics.DURATION.labels(self.name).time():
+                if self._guards.wary:
+                    with self._guards.attempt(deliveries[0].value):
+                        self._commit(deliveries)
+                else:
+                    self._commit(deliveries)
+        except StaleStateError:
+            return self._process(deliveries)
+        except Exception as error:
+            if is_passing(error):
+                raise
+            if middle := len(deliveries) // 2:
+                self._process(deliveries[:middle])
+                return self._process(deliveries[middle:])
+            self._dead_letter(deliveries[0], error)
+        self.inbox.committed(deliveries)
+        metrics.CONSUMED.labels(self.name).inc(len(deliveries))
+        if self.stage.after_commit:
+            self.stage.after_commit()
+
+    def _commit(self, deliveries: Sequence[Delivery]) -> None:
+        # 1. Do the work outside any transaction, so that a tube never holds up a lab result.
+        messages = [_decode(delivery) for delivery in deliveries]
+        keys = [message.key for message in messages] if self.stage.state else []
+        before = self._read_states(keys)
+        changed, outgoing = self._handle(messages, before)
+        rows = state_rows(self.name, changed)
+        # 2. Commit state, tables, outgoing messages and the cursor together.
+        with self.outbox.transaction(outgoing) as transaction:
+            replace_states(transaction.connection, self.name, rows, before)
+            if self.stage.store:
+                self.stage.store(transaction.connection, messages)
+            self._guards.count_success(transaction.connection)
+            self.inbox.consume(transaction.connection, deliveries)
+
+    def _read_states(self, keys: Sequence[str]) -> dict[str, str]:
+        if not keys:
+            return {}
+        with self.outbox.database.read() as connection:
+            return read_states(connection, self.name, set(keys))
+
+    def _handle(
+        self, messages: Sequence[Message], before: Mapping[str, str]
+    ) -> tuple[dict[str, State], list[Envelope]]:
+        current = {key: self._parse_state(value) for key, value in before.items()}
+        changed: dict[str, State] = {}
+        outgoing: list[Envelope] = []
+        for message in messages:
+            key = message.key if self.stage.state else ""
+            outcome = self.stage.handle(message, current.get(key))
+            if outcome.state is not None:
+                current[key] = changed[key] = outcome.state
+            outgoing.extend(map(Envelope.around, outcome.messages))
+        return changed, outgoing
+
+    def _parse_state(self, value: str) -> State:
+        assert self.stage.state
+        try:
+            state: State = self.stage.state.model_validate_json(value)
+        except ValidationError as error:
+            raise UnavailableError(
+                f"The state of {self.name} was written by a newer Hemastream. Upgrade to read it."
+            ) from error
+        return state
+
+    def _dead_letter(self, delivery: Delivery, error: Exception) -> None:
+        letter = DeadLetter.of(
+            delivery.value,
+            stage=self.name,
+            reason=reason_for(error),
+            failed_at=datetime.now(UTC),
+            topic=delivery.topic.name,
+            subject=delivery.key,
+        )
+        with self.outbox.transaction([Envelope.around(letter)]) as transaction:
+            self._guards.count_failure(transaction.connection, delivery.key)
+            self.inbox.consume(transaction.connection, [delivery])
+        log.warning("dead letter", stage=self.name, id=letter.id, error=describe_safely(error))
+
+    def _fire_timers(self) -> None:
+        if self.stage.timer and self.stage.state:
+            now = datetime.now(UTC)
+            fire_timers(self.outbox, self.name, self.stage.state, self.stage.timer, now)
+
+
+def _decode(delivery: Delivery) -> Message:
+    try:
+        return decode(delivery.topic, delivery.value)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"])) or "the message"
+        raise InputError(
+            f"Not a message of {delivery.topic.name}: {place}: {first['msg']}"
+        ) from error
