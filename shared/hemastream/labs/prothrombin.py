@@ -46,6 +46,11 @@ class Calibration(BaseModel):
         return {analyte: curve for analyte, curve in both.items() if curve}
 
 
+def calibration_note(source: str) -> str:
+    origin = "the INR" if source == "INR" else "seconds"
+    return f"Quick % was converted from {origin} by the site's calibration."
+
+
 def estimate_quick(inr: ArrayLike) -> Floats:
     """Quick % where a site has no calibration. The caller must mark it as estimated."""
     # One analyser's curve (Tongji Hospital). The textbook 100 / INR reads ten points too

@@ -13,7 +13,7 @@ from hemastream.labs.intake.site import DEFAULT_SITE, Site
 from hemastream.labs.intake.spellings import NamedTest, is_known_heading, spellings
 from hemastream.labs.intake.times import ages_from_birth_dates
 from hemastream.labs.intake.units import conversion
-from hemastream.labs.prothrombin import Calibration
+from hemastream.labs.prothrombin import Calibration, calibration_note
 from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
 from hemastream.tables import Table, read_table
 from hemastream.tables.numbers import Comparator
@@ -55,11 +55,6 @@ class LabTable:
         if row in self.converted:
             remarks.append(calibration_note(self.converted[row]))
         return remarks
-
-
-def calibration_note(source: str) -> str:
-    origin = "the INR" if source == "INR" else "seconds"
-    return f"Quick % was converted from {origin} by the site's calibration."
 
 
 def read_lab_table(source: Path | bytes, site: Site = DEFAULT_SITE) -> LabTable:
@@ -169,16 +164,20 @@ def _fill(table: LabTable, columns: list[Column]) -> None:
         for row, sentence in column.left_out.items():
             table.left_out.setdefault(row, []).append(sentence)
         merged[column.quantity] = _merge(table, merged.get(column.quantity), column)
-    for name, sources, derive in DERIVATIONS:
-        if all(source in merged for source in sources):
-            derived = derive(*(merged[source] for source in sources))
-            merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
+    _add_derived(merged)
     for name in merged.keys() & INDEX.keys():
         table.values[:, INDEX[name]] = merged[name]
     for column in columns:
         for row, comparator in column.comparators.items():
             if column.quantity in INDEX and not np.isnan(merged[column.quantity][row]):
                 table.comparators.setdefault(row, {})[column.quantity] = comparator
+
+
+def _add_derived(merged: dict[str, Floats]) -> None:
+    for name, sources, derive in DERIVATIONS:
+        if all(source in merged for source in sources):
+            derived = derive(*(merged[source] for source in sources))
+            merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
 
 
 def _merge(table: LabTable, earlier: Floats | None, column: Column) -> Floats:

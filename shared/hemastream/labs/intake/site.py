@@ -1,5 +1,6 @@
 """What differs from one sending laboratory to the next."""
 
+from collections.abc import Mapping
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -43,4 +44,15 @@ class Site(BaseModel):
         return named_test(self.codes.get(name.casefold(), name))
 
 
+Sites = Mapping[str, Site]
+"""By name. The one called `default` holds for input that names no other."""
+
+NO_SITES: Sites = {}
 DEFAULT_SITE = Site.model_construct()
+
+
+def site_for(sites: Sites, *names: str) -> Site:
+    """The site with the first of these names, in any letter case."""
+    by_name = {name.casefold(): site for name, site in sites.items()}
+    wanted = (name.casefold() for name in (*names, "default"))
+    return next((by_name[name] for name in wanted if name in by_name), DEFAULT_SITE)

@@ -52,7 +52,7 @@ FIELDS = {
     "charttime, date, time, datum",
     "issued": "issued at, issued, reported at, reported, result time, result date, storetime",
     "born": "date of birth, birth date, dob, born, geburtsdatum, date de naissance",
-    "status": "result status",
+    "status": "result status, status",
     "test": "loinc, loinc code, test code, code, analyte, test, test name, parameter, label",
     "value": "value, result, result value, valuenum, wert, valeur",
     "unit": "unit, units, uom, valueuom, einheit, unite",

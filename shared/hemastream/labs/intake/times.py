@@ -31,6 +31,16 @@ def read_time(text: str, site: Site) -> datetime | None:
         raise InputError(f"'{text[:40]}' is not a date") from None
 
 
+def first_time(texts: Iterable[str], site: Site, left_out: list[str]) -> datetime | None:
+    """The first readable time. A bad one is named in `left_out`, and costs no result."""
+    for text in filter(None, texts):
+        try:
+            return read_time(text, site)
+        except InputError as error:
+            left_out.append(f"Left out a time: {error}.")
+    return None
+
+
 def _in_zone(time: datetime, site: Site) -> datetime:
     if not 1880 <= time.year <= 2200:
         raise ValueError

@@ -1,0 +1,89 @@
+"""From any supported file to results. The content decides the format, not the name."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hemastream.errors import InputError
+from hemastream.labs.intake.draft import Arrival, Fault, Outcomes
+from hemastream.labs.intake.fhir import read_fhir
+from hemastream.labs.intake.fhir_bundle import is_json, parse_json
+from hemastream.labs.intake.hl7 import read_hl7
+from hemastream.labs.intake.hl7_syntax import is_hl7, parse_message, split_messages
+from hemastream.labs.intake.rows import has_row_per_result, read_patient_rows, read_result_rows
+from hemastream.labs.intake.site import NO_SITES, Sites, site_for
+from hemastream.labs.table import LabTable, as_lab_table, calibrated, read_cells
+from hemastream.tables.reading import read_bytes
+from hemastream_schemas.results import LabResult
+
+
+@dataclass
+class Delivery:
+    results: list[LabResult] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, outcomes: Iterable[LabResult | Fault]) -> "Delivery":
+        delivery = cls()
+        for outcome in outcomes:
+            if isinstance(outcome, LabResult):
+                delivery.results.append(outcome)
+            else:
+                delivery.faults.append(outcome)
+        return delivery
+
+
+def stream_results(
+    source: Path | bytes, sites: Sites, arrival: Arrival, origin: str = ""
+) -> Outcomes:
+    """Results and faults one by one. Raises `InputError` if the whole file is unreadable.
+
+    `origin` names the site, unless an HL7 header names another.
+    """
+    opened = _open(read_bytes(source), sites, arrival, origin)
+    if isinstance(opened, LabTable):
+        return read_patient_rows(opened, site_for(sites, origin), arrival)
+    return opened
+
+
+def read_results(
+    source: Path | bytes,
+    sites: Sites = NO_SITES,
+    *,
+    origin: str = "",
+    received_at: datetime | None = None,
+) -> Delivery:
+    """All the results in a table, HL7 messages or FHIR JSON."""
+    arrival = Arrival(received_at or datetime.now(UTC))
+    return Delivery.of(stream_results(source, sites, arrival, origin))
+
+
+def read_file(
+    source: Path | bytes, sites: Sites = NO_SITES, *, origin: str = ""
+) -> LabTable | Delivery:
+    """Like `read_results`, but a table with one row per patient stays a matrix, for speed."""
+    opened = _open(read_bytes(source), sites, Arrival(datetime.now(UTC)), origin)
+    if isinstance(opened, LabTable):
+        return calibrated(opened, site_for(sites, origin).prothrombin)
+    return Delivery.of(opened)
+
+
+def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> LabTable | Outcomes:
+    site = site_for(sites, origin)
+    if is_hl7(data):
+        return _read_messages(split_messages(data), sites, arrival, origin)
+    if is_json(data):
+        return read_fhir(parse_json(data), site, arrival)
+    cells = read_cells(data, site)
+    if has_row_per_result(cells):
+        return read_result_rows(cells, site, arrival)
+    return as_lab_table(cells, site)
+
+
+def _read_messages(messages: list[bytes], sites: Sites, arrival: Arrival, origin: str) -> Outcomes:
+    for number, message in enumerate(messages, start=1):
+        try:
+            yield from read_hl7(parse_message(message), sites, arrival, origin)
+        except InputError as error:
+            yield f"Message {number}: {error}"

@@ -1,0 +1,116 @@
+"""HL7 v2 as text: messages, segments, fields and the acknowledgement."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from hemastream.errors import InputError
+
+MAX_MESSAGE_BYTES = 16 * 2**20
+"""Room for a report with an embedded PDF."""
+
+_START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x0b]*(?:MSH|FHS|BHS)[^\w\s,;][^\w\s]{2}")
+_MESSAGE = re.compile(rb"(?:^|(?<=[\r\n\x0b])|(?<=\xef\xbb\xbf))(?=MSH[^\w\s]{3})")
+_HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{2,5})\1")
+
+
+def is_hl7(data: bytes) -> bool:
+    return _START.match(data) is not None
+
+
+def split_messages(data: bytes) -> list[bytes]:
+    """The messages of a file or a batch."""
+    return [part for part in _MESSAGE.split(data) if part.startswith(b"MSH")]
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    fields: list[str]
+    """Numbered as in the standard; the name is field 0."""
+    marks: str
+    """The separators of fields, components and repeats, the escape, and of subcomponents."""
+
+    @property
+    def name(self) -> str:
+        return self.fields[0]
+
+    def raw(self, number: int) -> str:
+        return self.fields[number] if number < len(self.fields) else ""
+
+    def repeats(self, number: int) -> list["Field"]:
+        return [Field(text, self.marks) for text in self.raw(number).split(self.marks[2])]
+
+    def field(self, number: int) -> "Field":
+        return Field(self.raw(number).partition(self.marks[2])[0], self.marks)
+
+    def text(self, number: int, component: int = 1) -> str:
+        return self.field(number).text(component)
+
+
+class Field:
+    __slots__ = ("_components", "_marks")
+
+    def __init__(self, raw: str, marks: str) -> None:
+        self._components = raw.split(marks[1], 12)
+        self._marks = marks
+
+    def text(self, component: int = 1, subcomponent: int = 1) -> str:
+        if component > len(self._components):
+            return ""
+        parts = self._components[component - 1].split(self._marks[4], subcomponent)
+        text = parts[subcomponent - 1].strip() if subcomponent <= len(parts) else ""
+        if text == '""':
+            return ""
+        return self._unescape(text) if self._marks[3] in text else text
+
+    def _unescape(self, text: str) -> str:
+        escape = re.escape(self._marks[3])
+        return re.sub(
+            f"{escape}([FSRET]){escape}", lambda code: self._marks["FSRET".index(code[1])], text
+        )
+
+
+def parse_message(data: bytes) -> list[Segment]:
+    """The segments, the first of which is MSH."""
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise InputError(f"The message is larger than {MAX_MESSAGE_BYTES >> 20} MiB.")
+    # Every field that we read is ASCII in any of HL7's usual character sets, bar the micro sign.
+    text = data.decode("utf-8-sig", errors="replace").strip().removesuffix("\ufeff").rstrip()
+    header = _HEADER.match(text)
+    if header is None:
+        raise InputError("The message does not start with an MSH segment.")
+    bar = header[1]
+    marks = bar + header[2][:4] + "^~\\&"[len(header[2]) :]
+    # A line feed ends a segment only if another begins there: notes hold bare ones.
+    lines = re.split(rf"\r(?=[A-Z][A-Z0-9]{{2}}{re.escape(bar)})", _one_line_end(text))
+    segments = [Segment(line.split(bar), marks) for line in lines]
+    segments[0].fields.insert(1, bar)
+    return segments
+
+
+def _one_line_end(text: str) -> str:
+    return "\r".join(filter(None, map(str.strip, text.replace("\n", "\r").split("\r"))))
+
+
+def acknowledgement(
+    header: Segment | None,
+    verdict: Literal["A", "E", "R"],
+    reason: str,
+    *,
+    control_id: str,
+    now: datetime,
+    enhanced: bool,
+) -> bytes:
+    """Accept, error or reject. With `enhanced`, a commit acknowledgement if MSH-15 asks for one."""
+    header = header or Segment([], "|^~\\&")
+    bar, caret = header.marks[:2]
+    mode = "C" if enhanced and header.text(15) in ("AL", "SU") else "A"
+    kind = caret.join(("ACK", header.text(9, 2))).rstrip(caret)
+    route = [header.raw(number) for number in (5, 6, 3, 4)]
+    msh = ["MSH", header.marks[1:], *route, f"{now:%Y%m%d%H%M%S%z}", "", kind, control_id]
+    msh += [header.raw(11) or "P", header.raw(12) or "2.5"]
+    plain_reason = "".join(" " if char in header.marks else char for char in reason[:80])
+    msa = ["MSA", mode + verdict, header.raw(10), *filter(None, [plain_reason])]
+    lines = (re.sub("[\x00-\x1f]", " ", bar.join(fields)) for fields in (msh, msa))
+    return "".join(f"{line}\r" for line in lines).encode("ascii", errors="replace")

@@ -1,0 +1,155 @@
+"""Results in a table, with one row per patient or one row per result."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from hemastream.errors import InputError
+from hemastream.labs.intake.columns import decimal_marks
+from hemastream.labs.intake.draft import Arrival, Context, Draft, Outcomes, coded_test
+from hemastream.labs.intake.materials import is_blood
+from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.spellings import NamedTest, is_known_heading, named_test, spellings
+from hemastream.labs.intake.status import read_status
+from hemastream.labs.intake.times import TableTimes
+from hemastream.labs.table import LabTable
+from hemastream.labs.values import COLUMNS
+from hemastream.tables import Table
+from hemastream.tables.numbers import MISSING, read_number
+from hemastream_schemas.base import Patient, content_id
+
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+_LOINC_FORM = re.compile(r"\d{3,6}-\d")
+
+
+def has_row_per_result(cells: Table) -> bool:
+    return all(cells.column(*spellings(name)) is not None for name in ("test", "value"))
+
+
+class _Fields:
+    """The columns that say whose a row is, and when."""
+
+    def __init__(self, cells: Table, site: Site) -> None:
+        self._site = site
+        self._times = TableTimes(cells, site)
+        names = ("patient", "authority", "visit", "specimen", "material", "status", "unit")
+        self._columns = {name: cells.column(*spellings(name)) for name in names}
+
+    def has(self, name: str) -> bool:
+        return self._columns[name] is not None
+
+    def text(self, name: str, row: int) -> str:
+        column = self._columns[name]
+        text = column[row] if column else ""
+        return "" if text.casefold() in MISSING or _ROUNDED_BY_SPREADSHEET.fullmatch(text) else text
+
+    def patient(self, row: int) -> Patient | None:
+        authority = self.text("authority", row) or self._site.authority
+        if written := self.text("patient", row):
+            return Patient(id=written, authority=authority)
+        if written := self.text("visit", row):
+            return Patient(id=written, authority=f"{authority} visit".lstrip())
+        return None
+
+    def time(self, name: str, row: int, draft: Draft) -> datetime | None:
+        try:
+            return self._times.at(name, row)
+        except InputError as error:
+            draft.left_out.append(f"Left out a time: {error}.")
+            return None
+
+    def context(self, row: int, draft: Draft, fallback_specimen: str) -> Context:
+        collected = self.time("collected", row, draft)
+        specimen = self.text("specimen", row) or (collected and collected.isoformat())
+        status = read_status(self.text("status", row))
+        return Context(
+            specimen or fallback_specimen, status, collected, self.time("issued", row, draft)
+        )
+
+
+def read_patient_rows(table: LabTable, site: Site, arrival: Arrival) -> Outcomes:
+    yield from table.faults
+    fields = _Fields(table.cells, site)
+    ids_count_rows = _ids_count_rows(table)
+    for row, label in enumerate(table.ids):
+        if not is_blood(fields.text("material", row)):
+            continue
+        values = table.values[row].tolist()
+        digest = content_id(values)[:12]
+        patient = None if ids_count_rows else fields.patient(row)
+        # A row that names nobody is a patient of its own, and never joins another file's row.
+        patient = patient or Patient(id=label, authority=f"table {digest}")
+        draft = Draft(site, patient, fields.text("visit", row) or None)
+        draft.left_out = table.notes + table.left_out.get(row, [])
+        context = fields.context(row, draft, digest)
+        if not fields.has("status") and not fields.text("specimen", row):
+            # Nothing can correct such a row, and two of them may share a date.
+            context = context._replace(specimen=f"{context.specimen} {digest}")
+        _add_values(draft, values, table, row, context)
+        yield from draft.finish(arrival, f"Row {table.cells.row_numbers[row]}")
+
+
+def _add_values(
+    draft: Draft, values: list[float], table: LabTable, row: int, context: Context
+) -> None:
+    comparators = table.comparators.get(row, {})
+    for name, value in zip(COLUMNS, values, strict=True):
+        if value != value:
+            continue
+        if name == "age":
+            draft.age = value
+        else:
+            draft.add(name, value, comparators.get(name), context)
+
+
+def _ids_count_rows(table: LabTable) -> bool:
+    """Whether a column headed just `id` holds 1, 2, 3…, as the next file's will too."""
+    first = 0 if table.ids[:1] == ["0"] else 1
+    counts = all(text == str(number) for number, text in enumerate(table.ids, first))
+    return counts and table.cells.column("id", "record id") == table.ids
+
+
+def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
+    yield from cells.faults
+    fields = _Fields(cells, site)
+    if not fields.has("patient") and not fields.has("visit"):
+        raise InputError("A table with one row per result needs a column of patient ids.")
+    names = [column for name in spellings("test") if (column := cells.column(name))]
+    values = cells.column(*spellings("value")) or []
+    ages = cells.column("age", "age years", "patient age") or [""] * len(cells)
+    (decimal,) = decimal_marks([values], cells.separator)
+
+    groups: dict[tuple[Patient, str], list[int]] = {}
+    for row, number in enumerate(cells.row_numbers):
+        if patient := fields.patient(row):
+            groups.setdefault((patient, fields.text("visit", row)), []).append(row)
+        elif _test([column[row] for column in names], site):
+            yield f"Row {number} has no usable patient id."
+
+    for (patient, visit), rows in groups.items():
+        draft = Draft(site, patient, visit or None)
+        digest = content_id(sorted(values[row] for row in rows))[:12]
+        for row in (row for row in rows if is_blood(fields.text("material", row))):
+            written, unit = [column[row] for column in names], [fields.text("unit", row)]
+            named = _test(written, site)
+            _read_age(draft, values[row] if named and named.test == "age" else ages[row])
+            draft.born = draft.born or fields.time("born", row, draft)
+            if named is None:
+                draft.notice_unmapped(written[0], written[1:], unit)
+            elif named.test != "age":
+                draft.read(named, values[row], unit, fields.context(row, draft, digest), decimal)
+        yield from draft.finish(arrival, f"The patient of row {cells.row_numbers[rows[0]]}")
+
+
+def _test(written: Sequence[str], site: Site) -> NamedTest | None:
+    """By code if there is one: "Leukocytes" beside urine's LOINC code is not the WBC."""
+    if any(_LOINC_FORM.fullmatch(text) or text.casefold() in site.codes for text in written):
+        return coded_test(written, site)
+    return next((named_test(text) for text in written if is_known_heading(text)), None)
+
+
+def _read_age(draft: Draft, text: str) -> None:
+    with suppress(InputError):
+        if draft.age is None and (age := read_number(text, None)) and not age.suffix:
+            draft.age = age.value
