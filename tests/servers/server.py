@@ -1,0 +1,103 @@
+"""What the real servers of the tests have in common."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.availability import unavailable
+
+HOST = "127.0.0.1"
+DOWNLOADS = Path(__file__).parents[2] / ".servers"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return probe.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def wait_until(condition, what, seconds=180):
+    """Poll until `condition` gives something, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.2)
+    return found
+
+
+def program(name, *folders):
+    """The path of a program, from `folders`, the PATH or what `.ci/install-servers` fetched."""
+    places = [*folders, os.environ.get("PATH", ""), DOWNLOADS / "tools" / "bin"]
+    found = shutil.which(name, path=os.pathsep.join(map(str, places)))
+    if found is None:
+        unavailable(f"needs {name}: run .ci/install-servers")
+    return found
+
+
+class Server:
+    """A server process. Its ports and data outlast `stop()` and `kill()`, but not the `with`."""
+
+    stop_signal = signal.SIGTERM
+    user = None
+
+    def __init__(self, port=None):
+        self.port = port or free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix=f"hemastream-{type(self).__name__.lower()}-"))
+        self.process = None
+
+    def command(self):
+        raise NotImplementedError
+
+    def ready(self):
+        return listening(self.port)
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    def start(self):
+        if self.running:
+            return
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(
+                self.command(), stdout=log, stderr=log, cwd=self.folder, user=self.user
+            )
+        wait_until(lambda: not self.running or self.ready(), type(self).__name__)
+        assert self.running, self.log
+
+    def stop(self):
+        self._end(self.stop_signal)
+
+    def kill(self):
+        self._end(signal.SIGKILL)
+
+    def _end(self, how):
+        if self.running:
+            self.process.send_signal(how)
+            self.process.wait()
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder)
