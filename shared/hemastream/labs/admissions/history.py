@@ -1,0 +1,86 @@
+"""What is remembered about a patient, and what may be forgotten so that it stays small."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hemastream.labs.admissions.reports import Report
+from hemastream.labs.admissions.specimens import Specimen
+from hemastream.labs.admissions.stays import Span, Stay
+from hemastream.labs.admissions.views import View
+from hemastream_schemas.base import Record
+
+RECENT_SPECIMENS = 32
+RECENT_STAYS = 12
+REPORTS_PER_SPECIMEN = 64
+KNOWN_REPORTS = 2000
+
+
+class Published(NamedTuple):
+    """An admission's latest score."""
+
+    fingerprint: str
+    time: float
+    """Of the specimen that decided it."""
+    replaces: tuple[str, ...]
+
+
+class History(Record):
+    reports: tuple[Report, ...] = ()
+    known: str = ""
+    """The latest reports' ids, forgotten ones included. One string costs nothing to load."""
+    unbroken: tuple[Span, ...] = ()
+    urgencies: dict[str, int] = {}
+    """By a view's fingerprint, so that the model sees each view once."""
+    published: dict[str, Published] = {}
+    """By admission id."""
+    revision: int = 0
+    never_alerted: bool = True
+
+    def knowing(self, reports: Sequence[Report]) -> str:
+        known = self.known + "".join(f"{report.id} " for report in reports)
+        return known[-KNOWN_REPORTS * len(f"{reports[0].id} ") :]
+
+
+class Judged(NamedTuple):
+    stay: Stay
+    views: list[View]
+    deciding: View
+
+
+def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
+    """The recent views and each stay's first, last and deciding ones, with all they draw on."""
+    specimens = sorted((each for judged in stays for each in judged.stay.specimens), key=_recency)
+    if len(specimens) <= RECENT_SPECIMENS:
+        return list(stays), [report for each in specimens for report in _reports_of(each)]
+    recent = set(specimens[-RECENT_SPECIMENS:])
+    by_recency = sorted(stays, key=lambda judged: max(map(_recency, judged.stay.specimens)))
+    kept = [
+        judged
+        for place, judged in enumerate(reversed(by_recency))
+        if place < RECENT_STAYS or not recent.isdisjoint(judged.stay.specimens)
+    ]
+    active, lending = set(recent), set()
+    for stay, views, deciding in kept:
+        active |= {views[0].specimen, views[-1].specimen, deciding.specimen}
+        lending |= {stay.specimens[0], stay.specimens[-1]}
+        lending.update(*(view.sources.values() for view in views if view.specimen in active))
+    return kept, [
+        report if each in active else report._replace(settled=True)
+        for each in specimens
+        if each in active or each in lending
+        for report in _reports_of(each)
+    ]
+
+
+def _recency(specimen: Specimen) -> tuple[float, float]:
+    """By arrival, so that the parts of a late panel still meet."""
+    return max(report.received for report in specimen.reports), specimen.time
+
+
+def _reports_of(specimen: Specimen) -> list[Report]:
+    """Of a flood of versions, the first, the last and those that stand."""
+    reports = specimen.reports
+    if len(reports) <= REPORTS_PER_SPECIMEN:
+        return reports
+    needed = (reports[0], *specimen.standing.values(), *reports[-REPORTS_PER_SPECIMEN // 2 :])
+    return list({report.id: report for report in needed}.values())

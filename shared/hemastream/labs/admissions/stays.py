@@ -1,0 +1,60 @@
+"""Divides a patient's specimens among admissions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hemastream.labs.admissions.reports import DAY
+from hemastream.labs.admissions.specimens import Specimen
+
+NEAR_A_VISIT = 3 * DAY
+
+Span = tuple[float, float]
+
+
+class Stay(NamedTuple):
+    visit: str
+    specimens: list[Specimen]
+    """In order of collection."""
+
+    @property
+    def span(self) -> Span:
+        return self.specimens[0].time, self.specimens[-1].time
+
+    @property
+    def name(self) -> str | int:
+        """Unique for the patient: the visit number, or else the first day."""
+        return self.visit or int(self.specimens[0].time // DAY)
+
+
+def divide_into_stays(
+    specimens: Sequence[Specimen], gap: float, unbroken: Sequence[Span]
+) -> list[Stay]:
+    """A visit number is a stay. Without one, a `gap` in the results starts the next.
+
+    `unbroken` spans had no such gap before some of their specimens were forgotten.
+    """
+    spans: dict[str, Span] = {}
+    for each in specimens:
+        if each.visit:
+            spans[each.visit] = spans.get(each.visit, (each.time,))[0], each.time
+    visits = {visit: Stay(visit, []) for visit in spans}
+    unnumbered: list[Stay] = []
+    for each in specimens:
+        if visit := each.visit or _nearest_visit(each.time, spans):
+            visits[visit].specimens.append(each)
+        elif unnumbered and _continues(unnumbered[-1].span[1], each.time, gap, unbroken):
+            unnumbered[-1].specimens.append(each)
+        else:
+            unnumbered.append(Stay("", [each]))
+    return [*visits.values(), *unnumbered]
+
+
+def _nearest_visit(time: float, spans: dict[str, Span]) -> str:
+    """Analysers at the bedside seldom know the visit number that the main laboratory sends."""
+    distances = ((max(start - time, time - end, 0), visit) for visit, (start, end) in spans.items())
+    distance, visit = min(distances, default=(0, ""))
+    return visit if distance <= NEAR_A_VISIT else ""
+
+
+def _continues(last: float, time: float, gap: float, unbroken: Sequence[Span]) -> bool:
+    return time - last <= gap or any(start <= last and time <= end for start, end in unbroken)
