@@ -1,6 +1,5 @@
 """Many simulated cases, in memory or as FCS files with a manifest."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.simulation.acquisition import Spoil, simulate_case
 from hemastream.flow.simulation.panel import TUBE_NAMES
 from hemastream.progress import Progress, silent
+from hemastream.tables import write_csv
 
 MIX = {
     "normal": 0.35,
@@ -67,12 +67,12 @@ def write_case(case: LabelledCase, folder: Path) -> list[Path]:
 
 def write_cohort(cases: Sequence[LabelledCase], folder: Path, progress: Progress = silent) -> Path:
     """Write the cases' files and a manifest, and return the manifest's path."""
-    rows = [("case_id", "tube", "file", "diagnosis")]
+    rows = []
     for done, case in enumerate(cases, start=1):
         for name, path in zip(case.tube_names, write_case(case, folder), strict=True):
             rows.append((case.case_id, name, path.name, case.diagnosis))
         progress("Simulating cases", done, len(cases))
     manifest = folder / "manifest.csv"
     with manifest.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
+        write_csv(file, ("case_id", "tube", "file", "diagnosis"), rows)
     return manifest

@@ -17,7 +17,7 @@ from hemastream.flow.simulation.cells import (
 )
 
 SMALLEST_CLONE, LARGEST_CLONE = 0.002, 0.85
-_BETWEEN_PATIENTS = 0.2
+_BETWEEN_PATIENTS = 0.18
 _MODERATE = (DIM + POSITIVE) / 2
 _STRONG = (POSITIVE + BRIGHT) / 2
 
@@ -60,17 +60,17 @@ _MZL = Lymphoma(0.12, 1.5, 0.6, (1, POSITIVE), forward=0.34, side=0.09, antigens
     "CD11c": (0.55, _MODERATE), "CD25": (0.25, DIM), "CD38": (0.3, DIM), "CD10": (0.03, DIM),
     "CD103": (0.08, DIM),
 })
-_LPL = Lymphoma(0.06, 1.4, 0.72, (1, POSITIVE), antigens={
+_LPL = Lymphoma(0.09, 1.4, 0.72, (1, POSITIVE), antigens={
     "CD19": (1, 3.85), "CD20": (0.98, 4.2), "CD5": (0.14, DIM), "CD23": (0.33, DIM),
     "FMC7": (0.76, _MODERATE), "CD79b": (0.97, POSITIVE), "IgM": (0.95, 4.15), "CD22": (1, 3.4),
     "CD11c": (0.15, DIM), "CD25": (0.86, 3.35), "CD38": (0.56, 3.4), "CD10": (0.06, DIM),
 })
-_FL = Lymphoma(0.05, 1.7, 0.6, (0.93, POSITIVE), forward=0.29, antigens={
+_FL = Lymphoma(0.07, 1.7, 0.6, (0.93, POSITIVE), forward=0.29, antigens={
     "CD19": (1, 3.6), "CD20": (1, 4.35), "CD5": (0.03, DIM), "CD23": (0.3, DIM),
     "FMC7": (0.9, 3.8), "CD79b": (0.9, POSITIVE), "IgM": (0.55, 3.75), "CD22": (1, 3.75),
     "CD11c": (0.05, DIM), "CD25": (0.15, DIM), "CD38": (0.8, _MODERATE), "CD10": (0.85, 3.65),
 })
-_HCL = Lymphoma(0.03, 1.4, 0.55, (1, _STRONG), forward=0.44, side=0.15, antigens={
+_HCL = Lymphoma(0.04, 1.4, 0.55, (1, _STRONG), forward=0.44, side=0.15, antigens={
     "CD19": (1, 4.35), "CD20": (1, 4.75), "CD5": (0.02, DIM), "CD23": (0.2, DIM),
     "FMC7": (0.9, 4.1), "CD79b": (0.85, 3.85), "IgM": (0.5, 3.8), "CD22": (1, BRIGHT),
     "CD11c": (0.99, BRIGHT), "CD25": (0.97, 3.85), "CD38": (0.14, DIM), "CD10": (0.12, 3.4),

@@ -1,0 +1,137 @@
+"""Finds a file's spillover matrix, and whether its events still need it."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemastream.flow.fcs.keywords import Keywords
+from hemastream.flow.markers import COMPENSATED_NAME, detector_of, signal_of
+from hemastream_schemas.tubes import Channel, Spillover
+
+COMPENSATED_KEYWORD = "HEMASTREAM COMPENSATED"
+
+State = Literal["needed", "applied", "absent", "unusable"]
+Matrix = NDArray[np.float64]
+
+_SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
+_DETECTOR_PAIR = re.compile(r"\$DFC(\d{1,3})TO(\d{1,3})")
+_WORST_CONDITION = 1e4
+_SAMPLE_EVENTS = 1024
+_BRIGHTEST_EVENTS = 16
+_CLEAR_SPILL = 0.05
+
+
+def find_compensation(
+    keywords: Keywords, channels: Sequence[Channel], first_dataset: Keywords | None = None
+) -> tuple[State, Spillover | None]:
+    """What the keywords say. `first_dataset` is given for the raw dataset of an LMD."""
+    if keywords.get(COMPENSATED_KEYWORD) or any(COMPENSATED_NAME.search(c.name) for c in channels):
+        return "applied", None
+    try:
+        if first_dataset and (percentages := _detector_percentages(first_dataset)):
+            return _checked(*_matrix_by_detector(percentages, channels), channels)
+        if text := next(filter(None, map(keywords.get, _SPILLOVER_KEYS)), None):
+            return _checked(*_listed_matrix(text, channels), channels)
+        if _detector_percentages(keywords):
+            # Beckman's software stores these beside values that it has already compensated.
+            return "applied", None
+        # Instruments disagree about which way round $COMP goes.
+        return ("absent" if _is_identity(keywords.get("$COMP")) else "unusable"), None
+    except ValueError:
+        return "unusable", None
+
+
+def _detector_percentages(keywords: Keywords) -> dict[tuple[str, str], float]:
+    pairs = (_DETECTOR_PAIR.fullmatch(key) for key in keywords if key.startswith("$DFC"))
+    return {
+        (f"FL{pair[1]}", f"FL{pair[2]}"): percentage
+        for pair in pairs
+        if pair and pair[1] != pair[2] and (percentage := keywords.number(pair[0], 0))
+    }
+
+
+def _matrix_by_detector(
+    percentages: dict[tuple[str, str], float], channels: Sequence[Channel]
+) -> tuple[list[int], Matrix]:
+    columns: dict[str, int] = {}
+    for column, channel in enumerate(channels):
+        detector = detector_of(channel.name)
+        spare = detector not in columns and signal_of(channel.name) == "A"
+        if detector.startswith("FL") and (spare or channel.role == "fluorescence"):
+            columns[detector] = column
+    if not columns:
+        raise ValueError("no channel is named after a detector")
+    spill = [[percentages.get((dye, other), 0) for other in columns] for dye in columns]
+    return list(columns.values()), np.eye(len(columns)) + np.array(spill) / 100
+
+
+def _listed_matrix(text: str, channels: Sequence[Channel]) -> tuple[list[int], Matrix]:
+    """The size, that many channels by name or number, and then the matrix row by row."""
+    fields = text.rstrip(",").split(",")
+    size = int(fields[0])
+    if not 0 < size <= len(channels) or len(fields) != 1 + size + size * size:
+        raise ValueError("the matrix has the wrong number of fields")
+    known = {str(number): number - 1 for number in range(1, len(channels) + 1)}
+    known |= {channel.label: column for column, channel in enumerate(channels)}
+    known |= {channel.name: column for column, channel in enumerate(channels)}
+    columns = [known.get(name.strip(), -1) for name in fields[1 : 1 + size]]
+    if -1 in columns or len(set(columns)) < size:
+        raise ValueError("the matrix names a channel twice, or one that is not in the file")
+    return columns, np.array(fields[1 + size :], np.float64).reshape(size, size)
+
+
+def _is_identity(text: str | None) -> bool:
+    values = np.array((text or "1,1").split(",")[1:], np.float64)
+    return np.array_equal(values, np.eye(round(len(values) ** 0.5)).ravel())
+
+
+def _checked(
+    columns: list[int], matrix: Matrix, channels: Sequence[Channel]
+) -> tuple[State, Spillover | None]:
+    # A second signal of one detector would make the matrix singular.
+    kept: dict[str, int] = {}
+    for row, column in enumerate(columns):
+        detector = detector_of(channels[column].name)
+        if detector not in kept or channels[column].role == "fluorescence":
+            kept[detector] = row
+    rows = sorted(kept.values())
+    matrix = matrix[np.ix_(rows, rows)]
+    if np.allclose(matrix.diagonal(), 100):
+        matrix = matrix / 100
+    if np.array_equal(matrix, np.eye(len(rows))):
+        return "absent", None
+    plausible = (np.abs(matrix) < 1e3).all() and (np.abs(matrix.diagonal() - 1) < 0.5).all()
+    if not plausible or np.linalg.cond(matrix) > _WORST_CONDITION:
+        return "unusable", None
+    return "needed", Spillover(channels=tuple(columns[r] for r in rows), matrix=matrix.tolist())
+
+
+def sample_of(events: NDArray[np.float32]) -> NDArray[np.float32]:
+    return events[:: max(1, len(events) // _SAMPLE_EVENTS)]
+
+
+def shows_no_spillover(events: NDArray[np.float32], spillover: Spillover) -> bool:
+    """Whether a sample of linear events was compensated already, though the matrix was kept.
+
+    In raw data, the events brightest in a dye have at least its spill in every other detector.
+    Once compensated, they have next to nothing in those whose antigens they lack.
+    """
+    if len(events) < 8 * _BRIGHTEST_EVENTS:
+        return False
+    matrix = np.array(spillover.matrix)
+    spill = matrix - np.diag(matrix.diagonal())
+    observed = events.T[list(spillover.channels)]
+    dyes = np.linalg.inv(matrix).T @ observed
+    brightest = np.argpartition(dyes, -_BRIGHTEST_EVENTS, axis=1)[:, -_BRIGHTEST_EVENTS:]
+    # Both by detector, dye and event.
+    seen = observed[:, brightest]
+    expected = spill.T[:, :, None] * np.take_along_axis(dyes, brightest, axis=1)
+    noise = -np.partition(observed, _BRIGHTEST_EVENTS, axis=1)[:, [_BRIGHTEST_EVENTS]]
+    telling = (spill.T >= _CLEAR_SPILL) & (expected.min(axis=2) > np.maximum(2 * noise, 0))
+    lacking = telling & ((seen < 0.2 * expected).mean(axis=2) >= 0.25)
+    # One mistyped entry, or one detector's changed gain, must not switch compensation off.
+    widespread = min(lacking.any(axis=0).sum(), lacking.any(axis=1).sum()) >= 2
+    return bool(lacking.sum() >= max(1, telling.sum() / 4 if widespread else telling.sum()))

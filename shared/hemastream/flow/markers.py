@@ -1,0 +1,166 @@
+"""Works out what each channel measures, whatever its spelling, dye or position."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from hemastream_schemas.tubes import ChannelRole
+
+_DYE = r"""(?:
+    FITC | Per-?CP | PE | APC | ECD | RD1 | PC[ -]?\d(?:\.\d)? | Cy[ -]?\d(?:[.,-]?5)? | H7 | TR
+  | Texas[ -]?Red | Pac(?:ific)?[ -]?(?:Blue?|Orange|[BO]) | P[BO] | Kr(?:ome)?[ -]?O(?:r|range)?
+  | KO | AmCyan | (?:BD[ ])?Horizon | Fire | Dazzle | Vio(?:Blue|Green|let)?
+  | (?:Alexa(?:[ ]?Fluor)?\W? | AF | Ax | AA | A | B[BVU]V? | Qdot | CF | eF(?:luor)? | SB | SNv
+      | [BRVY]) [ -]? \d{3}
+)(?:\d{3})?"""
+_DETECTOR = r"(?: FL[ _-]?\d+ | (?:[BRVY]L?|YG|UV)\d{1,2} )"
+_SIGNAL = r"(?: [AHW] | INT | PEAK | TOF | LIN | LOG | Area | Height | Width )"
+_FLAGS = re.IGNORECASE | re.VERBOSE
+_NOT_THE_STAIN = re.compile(
+    rf"(?<![a-z0-9]) (?: (?:{_DYE}){{1,3}} | {_DETECTOR} | {_SIGNAL} | anti ) (?![a-z0-9])", _FLAGS
+)
+
+_SPELLINGS = {
+    "Kappa": r"(?:Ig[ -]?)?(?:kappa|κ) | Ig[ -]?K",
+    "Lambda": r"(?:Ig[ -]?)?(?:lamb?da|λ) | Ig[ -]?L",
+    "HLA-DR": r"HLA[ ._-]?DR",
+    "FMC7": r"FMC[ ._-]?7",
+    "TCRgd": r"TCR[ _-]?(?:g/?d|γ/?δ|gamma[ /-]?delta)",  # noqa: RUF001
+    "TCRab": r"TCR[ _-]?(?:a/?b|α/?β|alpha[ /-]?beta)",  # noqa: RUF001
+    "TdT": r"n?u?TdT",
+    "MPO": r"MPO",
+    **{f"Ig{heavy}": rf"Ig[ -]?{heavy}" for heavy in "MDGA"},
+}
+_ANTIGEN = re.compile(
+    rf"""(?<![a-z0-9]) (?: (?P<inside>cyt?|ic?|c) | sm? | m )?? [ -]?
+    (?: CD[ -]?(?P<number>\d+)(?P<suffix>R[ABO]|[a-e]|[LP])??
+      | {" | ".join(f"(?P<named{i}>{form})" for i, form in enumerate(_SPELLINGS.values()))} )
+    (?= $ | [^a-z0-9] | {_DYE} )""",
+    _FLAGS,
+)
+_ABBREVIATIONS = {"K": "Kappa", "L": "Lambda", "DR": "HLA-DR"}
+_NO_STAIN = {"NIX", "EMPTY", "BLANK", "NONE", "NA", "UNUSED", "UNSTAINED", "LEER", "VIDE", "X"}
+
+COMPENSATED_NAME = re.compile(r"^(?:(?:FJ)?Comp[ _-]+|<)|>$", re.IGNORECASE)
+"""How analysis programs rename a channel that they export compensated."""
+
+_SCATTER = re.compile(rf"(?P<axis>[FS])SC?(?P<rest>(?:[ ._-]*{_SIGNAL})*)", _FLAGS)
+_OTHER_SCATTER = re.compile(r"(?:[VBR]-?|violet\W)?[FS]SC?(?![a-z])", re.IGNORECASE)
+_HOUSEKEEPING = re.compile(
+    r"time|event|hdr-|doublet|ratio|population|(?:^|[ _.-])(?:w|tof|width)(?:$|[ _.-])",
+    re.IGNORECASE,
+)
+_SIGNAL_SUFFIX = re.compile(rf"(?:[ ._-]+{_SIGNAL})+$", _FLAGS)
+_HEIGHT = re.compile(r"[ ._-](?:H|PEAK|Height)\b", re.IGNORECASE)
+
+
+def antigens_in(label: str) -> list[str]:
+    """The well-known antigens that a text names, in their standard spelling."""
+    names = {_standard_name(found) for found in _ANTIGEN.finditer(label)}
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(4), name))
+
+
+def marker_of(label: str) -> str:
+    """`cd 19-APC-A750` is `CD19`, and `IgK/CD56 PE` is `CD56+Kappa`. Empty if there is no stain."""
+    if antigens := antigens_in(label):
+        return "+".join(antigens)
+    stain = re.sub(r"[\W_]", "", _NOT_THE_STAIN.sub(" ", label)).upper()
+    return "" if stain in _NO_STAIN or stain.isdigit() else _ABBREVIATIONS.get(stain, stain)
+
+
+def _standard_name(found: re.Match[str]) -> str:
+    if found["number"]:
+        suffix = (found["suffix"] or "").upper()
+        name = f"CD{found['number']}{suffix.lower() if suffix in 'ABCDE' else suffix}"
+    else:
+        name = next(name for i, name in enumerate(_SPELLINGS) if found[f"named{i}"])
+    return f"cy{name}" if found["inside"] and name not in ("MPO", "TdT") else name
+
+
+def detector_of(name: str) -> str:
+    """`FL1 INT LOG`, `FL1-A` and `FL1-H` are all signals of the detector `FL1`."""
+    return re.sub(r"[\W_]", "", _SIGNAL_SUFFIX.sub("", COMPENSATED_NAME.sub("", name))).upper()
+
+
+def signal_of(name: str) -> str:
+    """`H` for a pulse's height, `W` for its width or anything that is no signal, else `A`."""
+    return "W" if _HOUSEKEEPING.search(name) else "H" if _HEIGHT.search(name) else "A"
+
+
+class Signal(NamedTuple):
+    name: str
+    label: str
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class Meaning:
+    marker: str
+    role: ChannelRole
+
+
+@lru_cache(maxsize=256)
+def interpret_channels(channels: tuple[Signal, ...]) -> tuple[Meaning, ...]:
+    """The marker and role of each channel.
+
+    One signal of each detector is used. Detectors without a stain are unused, unless no channel
+    names a stain: then they are known by their own names.
+    """
+    names = [channel.name for channel in channels]
+    meanings = [_interpret(channel.name, channel.label) for channel in channels]
+    chosen = _one_signal_per_detector(channels, meanings)
+    if not any(m.marker for m in chosen.values() if m.role == "fluorescence"):
+        chosen = {
+            i: replace(m, marker=m.marker or detector_of(names[i])) for i, m in chosen.items()
+        }
+    uses = Counter(meaning.marker for meaning in chosen.values())
+    for column, meaning in chosen.items():
+        if meaning.marker and uses[meaning.marker] > 1:
+            # Neither may pass for the marker, or the channels' order would decide which does.
+            chosen[column] = replace(meaning, marker=f"{meaning.marker} ({names[column]})")
+    return tuple(
+        chosen[column] if column in chosen and chosen[column].marker else Meaning(name, "unused")
+        for column, name in enumerate(names)
+    )
+
+
+def _interpret(name: str, label: str) -> Meaning:
+    name = COMPENSATED_NAME.sub("", name)
+    if name.upper() in ("TIME", "HDR-T"):
+        return Meaning("Time", "time")
+    if signal_of(name) == "W":
+        return Meaning("", "unused")
+    if scatter := _SCATTER.fullmatch(name) or _SCATTER.fullmatch(label):
+        return Meaning(f"{scatter['axis'].upper()}SC", "scatter")
+    if _OTHER_SCATTER.match(name):
+        return Meaning("", "unused")
+    named = "+".join(antigens_in(name))
+    return Meaning(marker_of(label) or named, "fluorescence")
+
+
+def _one_signal_per_detector(
+    channels: Sequence[Signal], meanings: Sequence[Meaning]
+) -> dict[int, Meaning]:
+    signals: dict[str, list[int]] = {}
+    for column, ((name, _, _), meaning) in enumerate(zip(channels, meanings, strict=True)):
+        if meaning.role != "unused":
+            detector = detector_of(name) if meaning.role == "fluorescence" else meaning.marker
+            signals.setdefault(detector, []).append(column)
+
+    def preference(column: int) -> tuple[bool, ...]:
+        (name, _, logarithmic), meaning = channels[column], meanings[column]
+        suitable_scale = (logarithmic or "LOG" in name.upper()) == (meaning.role == "fluorescence")
+        compensated = bool(COMPENSATED_NAME.search(name))
+        return compensated, bool(meaning.marker), suitable_scale, signal_of(name) == "A"
+
+    chosen = {}
+    for columns in signals.values():
+        best = max(columns, key=preference)
+        for column in columns:
+            # Two stains under one detector's name are still two channels.
+            if column == best or meanings[column].marker not in ("", meanings[best].marker):
+                chosen[column] = meanings[column]
+    return chosen
