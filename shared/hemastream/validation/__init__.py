@@ -1,0 +1,1 @@
+"""Validating both methods on a laboratory's own patients: see `labs` and `flow` within."""

@@ -1,0 +1,48 @@
+"""The generalized U-matrix: how different the data are on either side of each spot on a map."""
+
+from itertools import product
+from math import pi, sqrt
+
+import numpy as np
+from numba import njit
+
+from hemastream.validation.arrays import Floats, Integers
+from hemastream.validation.swarm.pswarm import Projection
+
+_FEWEST_NODES, _NODES_PER_SAMPLE = 4096, 8
+
+
+def u_matrix(data: Floats, projection: Projection, seed: int = 0) -> Floats:
+    """Heights from 0 to 1 on a grid over the torus, with rows along y."""
+    rng = np.random.default_rng(seed)
+    nodes = max(_FEWEST_NODES, _NODES_PER_SAMPLE * len(data))
+    columns, rows = np.ceil(projection.size * sqrt(nodes / projection.size.prod())).astype(int)
+    homes = (projection.points / projection.size * [columns, rows]).astype(np.int64)
+    samples = np.ascontiguousarray(data, np.float32)
+    shape = (rows, columns, data.shape[1])
+    weights = rng.uniform(data.min(axis=0), data.max(axis=0), shape).astype(np.float32)
+    for radius in range(max(20, columns // 6), 0, -1):
+        _learn(weights, samples, homes, rng.permutation(len(data)), radius)
+
+    steps = [step for step in product((-1, 0, 1), repeat=2) if any(step)]
+    gaps = [np.linalg.norm(weights - np.roll(weights, step, (0, 1)), axis=2) for step in steps]
+    heights = np.mean(gaps, axis=0)
+    floor, ceiling = np.percentile(heights, [1, 99])
+    return np.asarray(np.clip((heights - floor) / (ceiling - floor or 1), 0, 1))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _learn(weights: Floats, samples: Floats, homes: Integers, order: Integers, radius: int) -> None:
+    """Pull the nodes round each sample's home towards the sample."""
+    rows, columns, features = weights.shape
+    reach = min(int(radius * sqrt(pi)), (min(rows, columns) - 1) // 2)
+    for index in order:
+        sample = samples[index]
+        for down in range(-reach, reach + 1):
+            row = weights[(homes[index, 1] + down) % rows]
+            for across in range(-reach, reach + 1):
+                pull = np.float32(1 - (down**2 + across**2) / (pi * radius**2))
+                if pull > 0:
+                    column = (homes[index, 0] + across) % columns
+                    for feature in range(features):
+                        row[column, feature] += pull * (sample[feature] - row[column, feature])
