@@ -9,6 +9,7 @@ from hemastream_schemas.base import Message, Patient, Record
 
 AlertStatus = Literal["open", "acknowledged", "retracted"]
 AlertOutcome = Literal["under_review", "apl_confirmed", "other_leukaemia", "not_leukaemia"]
+NotificationReason = Literal["raised", "updated", "escalated", "retracted", "merged"]
 
 
 class AlertEvent(Record):
@@ -20,6 +21,8 @@ class AlertEvent(Record):
     by: str = ""
     """The person or channel, if any."""
     detail: str = ""
+    outcome: AlertOutcome | None = None
+    """Given with an acknowledgement."""
 
 
 class Alert(Message):
@@ -38,6 +41,8 @@ class Alert(Message):
     next_step: str
     historical: bool = False
     raised_at: AwareDatetime
+    escalates_at: AwareDatetime | None = None
+    """Unless someone acknowledges first."""
     events: tuple[AlertEvent, ...]
     """What this revision adds to the alert's history."""
 
@@ -65,6 +70,8 @@ class Acknowledgement(Message):
 
 
 class EscalationDue(Message):
+    """A timer of one of the patient's alerts has run out."""
+
     kind: Literal["escalation_due"] = "escalation_due"
     patient: Patient
     fired_at: AwareDatetime
@@ -75,11 +82,25 @@ class EscalationDue(Message):
 
 
 class Notification(Message):
-    """Something to tell an outside channel."""
+    """Something to tell one outside channel. Its id is the idempotency id of every attempt."""
 
     kind: Literal["notification"] = "notification"
     alert_id: str
     patient: Patient
+    channel: str
+    """A name such as `first-line-1`, never an address."""
+    reason: NotificationReason
+    revision: int
+    action: Action
+    """For a retraction, the action that is withdrawn."""
+    urgent: bool
+    escalations: int
+    next_step: str
+    at: AwareDatetime
+    merged_into: str | None = None
+    """The alert that carries on."""
+    values: dict[str, float] | None = None
+    """Only if the site lets patient details out."""
 
     @property
     def key(self) -> str:
@@ -87,9 +108,17 @@ class Notification(Message):
 
 
 class DeliveryAttempted(Message):
+    """A channel took a notification, or still has not."""
+
     kind: Literal["delivery_attempted"] = "delivery_attempted"
     alert_id: str
     patient: Patient
+    channel: str
+    reason: NotificationReason
+    attempt: int
+    failure: str | None
+    """None if it was delivered."""
+    at: AwareDatetime
 
     @property
     def key(self) -> str:

@@ -1,26 +1,43 @@
 """The aipal-scorer stage."""
 
 from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_result
+from hemastream.labs.model import LabModel
+from hemastream.model_store import ModelStore
 from hemastream.runtime.service import Service
 from hemastream.runtime.stage import Outcome, Stage, State
 from hemastream_schemas.results import LabResult
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.resources import Resources
 
+_NOTHING_YET = History()
+
 
 class PatientResults(State):
     history: History
 
 
-def build(settings: ScoringSettings, resources: Resources) -> Service:
-    gap_days = settings.admission_gap_days or ADMISSION_GAP_DAYS
-    nothing_yet = History()
+class Scorer:
+    def __init__(self, settings: ScoringSettings, models: ModelStore) -> None:
+        self._settings, self._models = settings, models
+        self._for_site: dict[str, LabModel] = {}
 
-    def score(result: LabResult, state: PatientResults | None) -> Outcome[PatientResults]:
-        before = state.history if state else nothing_yet
-        history, scores = add_result(before, result, resources.models.lab_model(), gap_days)
+    def handle(self, result: LabResult, state: PatientResults | None) -> Outcome[PatientResults]:
+        before = state.history if state else _NOTHING_YET
+        gap_days = self._settings.admission_gap_days or ADMISSION_GAP_DAYS
+        history, scores = add_result(before, result, self.model(), gap_days)
         if history is before:
             return Outcome()
         return Outcome(PatientResults(patient=result.patient, history=history), scores)
 
-    return Service({"aipal-scorer": Stage(score, PatientResults)})
+    def model(self) -> LabModel:
+        """The one in use just now, with the site's settings."""
+        in_use, site = self._models.lab_model(), self._settings
+        if in_use.hash not in self._for_site:
+            adjusted = in_use.for_site(site.alert_threshold, site.apl_prevalence)
+            self._for_site = {in_use.hash: adjusted}
+        return self._for_site[in_use.hash]
+
+
+def build(settings: ScoringSettings, resources: Resources) -> Service:
+    scorer = Scorer(settings, resources.models)
+    return Service({"aipal-scorer": Stage(scorer.handle, PatientResults)})

@@ -1,0 +1,56 @@
+"""What alert-feed remembers about a patient."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from hemastream.runtime.stage import State
+from hemastream_schemas.alerts import Alert
+from hemastream_schemas.base import Record
+from hemastream_schemas.scores import AdmissionScored
+
+QUIET_ALERTS = 32
+ADMISSIONS = 128
+
+
+class Tracked(Record):
+    alert: Alert
+    """The latest revision."""
+    urgent_since: int = 0
+    """The revision that an acknowledgement must have seen."""
+    told: frozenset[str] = frozenset()
+    """The channels that were paged, and so must hear what becomes of it."""
+    handled: tuple[str, ...] = ()
+    """The ids of the latest acknowledgements and receipts, to absorb repeats."""
+
+
+class PatientAlerts(State):
+    alerts: dict[str, Tracked] = {}
+    """By alert id, the last to change last."""
+    revisions: dict[str, int] = {}
+    """The highest score seen of each admission, since scores may overtake one another."""
+    forgotten_revision: int = 0
+    """A new alert counts on from here, in case it was raised before and has been forgotten."""
+
+    def has_passed(self, score: AdmissionScored) -> bool:
+        return score.revision <= self.revisions.get(score.admission_id, 0)
+
+    def having_seen(self, score: AdmissionScored) -> Self:
+        revisions = dict(self.revisions)
+        for admission_id in (score.admission_id, *score.replaces):
+            revisions[admission_id] = max(score.revision, revisions.pop(admission_id, 0))
+        return self.model_copy(update={"revisions": dict(list(revisions.items())[-ADMISSIONS:])})
+
+    def holding(self, changed: Iterable[Tracked]) -> Self:
+        """An alert whose timer is running is never forgotten."""
+        latest = {each.alert.alert_id: each for each in changed}
+        alerts = {name: each for name, each in self.alerts.items() if name not in latest} | latest
+        quiet = [name for name, each in alerts.items() if each.alert.escalates_at is None]
+        forgotten = [alerts.pop(name).alert.revision for name in quiet[:-QUIET_ALERTS]]
+        timers = filter(None, (each.alert.escalates_at for each in alerts.values()))
+        return self.model_copy(
+            update={
+                "alerts": alerts,
+                "due_at": min(timers, default=None),
+                "forgotten_revision": max([self.forgotten_revision, *forgotten]),
+            }
+        )
