@@ -1,5 +1,62 @@
 """`alerts list` and `alerts acknowledge`."""
 
+from typing import Annotated, Literal
+
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.console_store import open_console, print_rows
+from hemastream_services.cli.output import JsonFlag
+
 app = typer.Typer()
+
+
+@app.command("list")
+def list_(
+    status: Annotated[
+        Literal["open", "acknowledged", "retracted"] | None, typer.Option(help="Only these.")
+    ] = None,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Every admission's score, alerted or not.")
+    ] = False,
+    search: Annotated[str, typer.Option(help="Part of a patient or visit id.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """List the alerts, the most urgent first."""
+    from hemastream_services.console.store.alerts import list_alerts, list_scores
+    from hemastream_services.console.store.listings import AlertRow, ScoreRow
+    from hemastream_services.console.store.paging import Window
+
+    if everyone and status:
+        raise InputError("Only alerts have a status: give --all or --status, not both.")
+    with open_console().database.read() as connection:
+        if everyone:
+            found = map(ScoreRow.of, list_scores(connection, Window(search)))
+            rows = (row.model_dump(mode="json") for row in found)
+            columns = ["patient_id", "visit", "action", "apl", "received_at"]
+        else:
+            raised = map(AlertRow.of, list_alerts(connection, status, Window(search)))
+            rows = (row.model_dump(mode="json") for row in raised)
+            columns = ["id", "patient_id", "action", "status", "raised_at"]
+        print_rows(rows, columns, as_json)
+
+
+@app.command()
+def acknowledge(
+    alert_id: str,
+    by: Annotated[str, typer.Option(help="The person who has seen the alert.")],
+    outcome: Literal[
+        "under_review", "apl_confirmed", "other_leukaemia", "not_leukaemia"
+    ] = "under_review",
+    comment: str = "",
+) -> None:
+    """Say that a named person has seen an alert, which stops its escalation."""
+    from hemastream_services.console.store import alerts
+
+    resources = open_console()
+    with resources.database.read() as connection:
+        alert = alerts.find_alert(connection, alert_id)
+    if alert is None:
+        raise InputError(f"There is no alert {alert_id}. See `hemastream alerts list`.")
+    alerts.acknowledge(resources.outbox, alert, alert.revision, by, outcome, comment)
+    typer.echo("Recorded. The alert changes as soon as the running services have read it.")

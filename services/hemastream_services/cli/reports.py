@@ -1,5 +1,79 @@
-"""`reports list` and its exports."""
+"""`reports list`, `show` and `export`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.console_store import open_console, operator, print_rows
+from hemastream_services.cli.output import JsonFlag, print_json, printable
+
+if TYPE_CHECKING:
+    from hemastream_schemas.reports import Report
+    from hemastream_services.resources import Resources
+
 app = typer.Typer()
+
+Revision = Annotated[int | None, typer.Option(min=0, max=10**9, help="By default the latest.")]
+
+
+@app.command("list")
+def list_(
+    search: Annotated[str, typer.Option(help="Part of a case id, patient id or diagnosis.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """List each case's latest report, those that most need a person first."""
+    from hemastream_services.console.store.cases import list_cases
+    from hemastream_services.console.store.paging import Window
+
+    columns = ["case_id", "diagnosis", "trust", "atypical", "status", "reviewed"]
+    with open_console().database.read() as connection:
+        rows = (
+            case.model_dump(mode="json") for case in list_cases(connection, None, Window(search))
+        )
+        print_rows(rows, columns, as_json)
+
+
+@app.command()
+def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> None:
+    """Print a case's finding. With --json, its whole report."""
+    _, report = _open_report(case_id, revision)
+    if as_json:
+        print_json([report.model_dump(mode="json")])
+        return
+    lines = [f"{report.case_id}, revision {report.revision}", report.summary, *report.problems]
+    if report.diagnosis:
+        lines += [f"Trust: {report.diagnosis.trust}", *report.diagnosis.doubts]
+    if report.simulated:
+        lines.append("The model was trained on simulated cases.")
+    typer.echo(printable("\n".join(lines)))
+
+
+@app.command()
+def export(
+    case_id: str,
+    out: Annotated[Path, typer.Option(help="The file to write.")],
+    form: Annotated[Literal["html", "json"], typer.Option("--format")] = "html",
+    revision: Revision = None,
+) -> None:
+    """Write a report to a file."""
+    resources, report = _open_report(case_id, revision)
+    page = resources.event_store.get(report.html) if form == "html" else None
+    out.write_bytes(page or report.model_dump_json().encode())
+
+
+def _open_report(case_id: str, revision: int | None) -> tuple["Resources", "Report"]:
+    from hemastream_schemas.base import case_key
+    from hemastream_services.console.store import audit
+    from hemastream_services.console.store.cases import find_report
+
+    resources = open_console()
+    with resources.database.write() as connection:
+        report = find_report(connection, case_key(case_id), revision)
+        if report is None:
+            raise InputError(
+                f"There is no such report of {case_id}. See `hemastream reports list`."
+            )
+        audit.record(connection, operator(), "view case", report.key)
+    return resources, report

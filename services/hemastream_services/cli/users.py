@@ -1,5 +1,127 @@
 """`users`: who may use the console."""
 
+import sys
+from datetime import timedelta
+from typing import Annotated, Literal
+
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.console_store import open_console, operator, print_rows
+from hemastream_services.cli.output import JsonFlag
+
 app = typer.Typer()
+
+Role = Literal["reader", "reviewer", "admin"]
+ROLES_HELP = "A reader looks; a reviewer also acknowledges and reviews; an admin also exports."
+
+
+@app.command()
+def add(
+    name: str,
+    role: Annotated[Role, typer.Option(help=ROLES_HELP)] = "reviewer",
+    password: Annotated[
+        bool, typer.Option(help="Without a password the user can only hold API tokens.")
+    ] = True,
+) -> None:
+    """Add a user. The password is asked for, or read from standard input."""
+    from hemastream_services.console.store.users import add_user, hash_password
+
+    password_hash = hash_password(_read_password()) if password else None
+    with open_console().database.write() as connection:
+        user = add_user(connection, name, role, password_hash, operator())
+    typer.echo(f"Added {user.name} as {user.role}.")
+
+
+@app.command("list")
+def list_(as_json: JsonFlag = False) -> None:
+    """List the users."""
+    from hemastream_services.console.store.users import list_users
+
+    with open_console().database.read() as connection:
+        rows = [(user.name, user.role, tokens) for user, tokens in list_users(connection)]
+    columns = ["name", "role", "tokens"]
+    print_rows((dict(zip(columns, row, strict=True)) for row in rows), columns, as_json)
+
+
+@app.command("password")
+def change_password(name: str) -> None:
+    """Set a new password, and end the user's sessions."""
+    from hemastream_services.console.store.users import find_user, hash_password, set_password
+
+    password_hash = hash_password(_read_password())
+    with open_console().database.write() as connection:
+        set_password(connection, find_user(connection, name), password_hash, operator())
+    typer.echo("Password changed.")
+
+
+@app.command("role")
+def change_role(name: str, role: Annotated[Role, typer.Argument(help=ROLES_HELP)]) -> None:
+    """Change a user's role, with effect from their next request."""
+    from hemastream_services.console.store.users import find_user, set_role
+
+    with open_console().database.write() as connection:
+        set_role(connection, find_user(connection, name), role, operator())
+    typer.echo("Role changed.")
+
+
+@app.command()
+def token(
+    name: str, days: Annotated[int, typer.Option(min=1, max=3650, help="Its lifetime.")] = 365
+) -> None:
+    """Print a new API token that has the user's role. It is shown only once."""
+    from hemastream_services.console.store import audit
+    from hemastream_services.console.store.users import find_user, issue
+
+    with open_console().database.write() as connection:
+        user = find_user(connection, name)
+        secret = issue(connection, user, "token", timedelta(days=days))
+        audit.record(connection, operator(), "issue token", user.name)
+    typer.echo(secret)
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """End all of a user's sessions, API tokens and login links."""
+    from hemastream_services.console.store.users import find_user, revoke_all
+
+    with open_console().database.write() as connection:
+        count = revoke_all(connection, find_user(connection, name), operator())
+    typer.echo(f"Revoked {count}.")
+
+
+@app.command()
+def remove(name: str) -> None:
+    """Remove a user. What they did stays in the audit log."""
+    from hemastream_services.console.store.users import find_user, remove_user
+
+    with open_console().database.write() as connection:
+        remove_user(connection, find_user(connection, name), operator())
+    typer.echo("Removed.")
+
+
+@app.command("audit")
+def show_audit(
+    patient: Annotated[str | None, typer.Option(help="Only about this patient id.")] = None,
+    authority: Annotated[str, typer.Option(help="Who issued the patient id.")] = "",
+    case: Annotated[str | None, typer.Option(help="Only about this case id.")] = None,
+    limit: Annotated[int, typer.Option(min=1)] = 1000,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print who saw or did what, the newest first."""
+    from hemastream_schemas.base import Patient, case_key
+    from hemastream_services.console.store.audit import entries
+
+    if patient and case:
+        raise InputError("Give --patient or --case, not both.")
+    subject = Patient(id=patient, authority=authority).key if patient else case and case_key(case)
+    columns = ["at", "actor", "action", "subject"]
+    with open_console().database.read() as connection:
+        rows = entries(connection, subject, limit)
+        print_rows(rows, columns, as_json)
+
+
+def _read_password() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return sys.stdin.readline().rstrip("\r\n")

@@ -1,0 +1,13 @@
+"""The console's tables, and everything that reads or writes them. It imports no web framework."""
+
+from pathlib import Path
+
+from hemastream_services.resources import Resources
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def ready(resources: Resources) -> Resources:
+    """Given the console's resources, bring its tables up to date."""
+    resources.migrate(MIGRATIONS)
+    return resources

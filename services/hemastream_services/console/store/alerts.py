@@ -1,0 +1,103 @@
+"""Alerts and scores: reading them, and acknowledging."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, func, select
+
+from hemastream.errors import InputError
+from hemastream.runtime.outbox import Outbox
+from hemastream_schemas.alerts import Acknowledgement, Alert, AlertEvent, AlertOutcome, AlertStatus
+from hemastream_schemas.assessments import Action
+from hemastream_schemas.base import content_id
+from hemastream_schemas.scores import AdmissionScored
+from hemastream_services.console.store import audit
+from hemastream_services.console.store.paging import EVERYTHING, Window
+from hemastream_services.console.store.tables import admissions, alert_events, alerts
+from hemastream_services.console.store.urgency import ACTIONS
+
+MAX_COMMENT_CHARS = 2_000
+
+
+def list_alerts(
+    connection: Connection, status: AlertStatus | None = None, window: Window = EVERYTHING
+) -> Iterator[Alert]:
+    """Open alerts first, by urgency and the longest wait. Closed ones alone come newest first."""
+    query = select(alerts.c.value)
+    by_urgency = (alerts.c.urgency, alerts.c.raised_at, alerts.c.alert_id)
+    if status is None:
+        query = query.order_by(alerts.c.status != "open", *by_urgency)
+    else:
+        order = by_urgency if status == "open" else (alerts.c.raised_at.desc(), alerts.c.alert_id)
+        query = query.where(alerts.c.status == status).order_by(*order)
+    return map(Alert.model_validate_json, connection.scalars(window.apply(query, alerts.c.search)))
+
+
+def count_open(connection: Connection) -> dict[Action, int]:
+    """By action, leaving out imported results."""
+    query = (
+        select(alerts.c.urgency, func.count())
+        .where(alerts.c.status == "open", alerts.c.urgency < len(ACTIONS))
+        .group_by(alerts.c.urgency)
+        .order_by(alerts.c.urgency)
+    )
+    return {ACTIONS[urgency]: count for urgency, count in connection.execute(query)}
+
+
+def find_alert(connection: Connection, alert_id: str) -> Alert | None:
+    value = connection.scalar(select(alerts.c.value).where(alerts.c.alert_id == alert_id))
+    return Alert.model_validate_json(value) if value else None
+
+
+def alerts_of(connection: Connection, patient_key: str) -> list[Alert]:
+    query = select(alerts.c.value).where(alerts.c.patient_key == patient_key)
+    return [Alert.model_validate_json(value) for value in connection.scalars(query)]
+
+
+def history_of(connection: Connection, alert_id: str) -> list[AlertEvent]:
+    query = select(alert_events.c.value).where(alert_events.c.alert_id == alert_id)
+    values = connection.scalars(query.order_by(alert_events.c.revision))
+    return sorted(map(AlertEvent.model_validate_json, values), key=lambda event: event.at)
+
+
+def list_scores(connection: Connection, window: Window = EVERYTHING) -> Iterator[AdmissionScored]:
+    """Each admission's latest score, the newest first and imported ones last."""
+    order = [admissions.c[name].desc() for name in ("live", "received_at", "admission_id")]
+    wanted = window.apply(select(admissions.c.admission_id).order_by(*order), admissions.c.search)
+    query = select(admissions.c.value).where(admissions.c.admission_id.in_(wanted))
+    return map(AdmissionScored.model_validate_json, connection.scalars(query.order_by(*order)))
+
+
+def scores_of(connection: Connection, patient_key: str) -> list[AdmissionScored]:
+    query = select(admissions.c.value).where(admissions.c.patient_key == patient_key)
+    return [AdmissionScored.model_validate_json(value) for value in connection.scalars(query)]
+
+
+def last_live_result(connection: Connection) -> datetime | None:
+    query = select(admissions.c.received_at).where(admissions.c.live == True)  # noqa: E712
+    return connection.scalar(query.order_by(admissions.c.received_at.desc()).limit(1))
+
+
+def acknowledge(
+    outbox: Outbox, alert: Alert, seen_revision: int, by: str, outcome: AlertOutcome, comment: str
+) -> None:
+    """The alert's status changes when the alert feed has handled the message."""
+    if not by.strip():
+        raise InputError("An acknowledgement needs the name of the person who gives it.")
+    if not 0 <= seen_revision <= alert.revision:
+        raise InputError(f"The alert has no revision {seen_revision}.")
+    if len(comment) > MAX_COMMENT_CHARS:
+        raise InputError(f"A comment may have {MAX_COMMENT_CHARS:,} characters.")
+    message = Acknowledgement(
+        id=content_id("acknowledgement", alert.alert_id, seen_revision, by, outcome, comment),
+        alert_id=alert.alert_id,
+        patient=alert.patient,
+        seen_revision=seen_revision,
+        by=by.strip(),
+        comment=comment.strip(),
+        outcome=outcome,
+        at=datetime.now(UTC),
+    )
+    with outbox.transaction() as transaction:
+        audit.record(transaction.connection, message.by, "acknowledge alert", alert.key)
+        transaction.publish(message)

@@ -1,0 +1,22 @@
+"""Who saw or did what. Subjects are opaque keys, because nothing here can be erased."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from hemastream_services.console.store.tables import audit
+
+
+def record(connection: Connection, actor: str, action: str, subject: str = "") -> None:
+    row = {"at": datetime.now(UTC), "actor": actor, "action": action, "subject": subject}
+    connection.execute(audit.insert(), row)
+
+
+def entries(connection: Connection, subject: str | None, limit: int) -> Iterator[dict[str, Any]]:
+    """The newest first."""
+    query = select(audit).order_by(audit.c.position.desc()).limit(limit)
+    if subject:
+        query = query.where(audit.c.subject == subject)
+    return map(dict, connection.execute(query).mappings())

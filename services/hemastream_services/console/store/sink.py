@@ -1,0 +1,170 @@
+"""Writes messages to the tables. Repeats and the order of arrival change nothing."""
+
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import Connection, Table
+
+from hemastream.runtime.database import insert, upsert
+from hemastream_schemas.alerts import Alert
+from hemastream_schemas.base import Message, Patient, Record
+from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.reports import Report
+from hemastream_schemas.scores import AdmissionScored
+from hemastream_services.console.store import tables
+from hemastream_services.console.store.changes import record_changes
+from hemastream_services.console.store.paging import searchable
+from hemastream_services.console.store.urgency import alert_urgency, case_urgency, is_atypical
+
+Row = dict[str, Any]
+
+
+def store(connection: Connection, messages: Sequence[Message]) -> None:
+    scores = (_score_row(each) for each in messages if isinstance(each, AdmissionScored))
+    _keep_newest(connection, tables.admissions, scores, "revision")
+    _store_alerts(connection, [each for each in messages if isinstance(each, Alert)])
+    _store_reports(connection, [each for each in messages if isinstance(each, Report)])
+    letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))
+    failed = _keep_newest(connection, tables.dead_letters, letters, "failed_at")
+    record_changes(connection, "dead_letter", failed)
+
+
+def _store_alerts(connection: Connection, alerts: Sequence[Alert]) -> None:
+    events = [
+        {
+            "alert_id": alert.alert_id,
+            "event_id": event.id,
+            "revision": alert.revision,
+            "value": event.model_dump_json(),
+        }
+        for alert in alerts
+        for event in alert.events
+    ]
+    changed = _keep_newest(connection, tables.alerts, map(_alert_row, alerts), "revision")
+    changed += _add(connection, tables.alert_events, events)
+    record_changes(connection, "alert", list(dict.fromkeys(changed)))
+
+
+def _store_reports(connection: Connection, reports: Sequence[Report]) -> None:
+    _keep_newest(connection, tables.cases, map(_case_row, reports), "revision")
+    added = _add(connection, tables.reports, [_report_row(report) for report in reports])
+    _add(connection, tables.blobs, [row for report in reports for row in _blob_rows(report)])
+    record_changes(connection, "report", added)
+
+
+def _keep_newest(connection: Connection, table: Table, rows: Iterable[Row], by: str) -> list[str]:
+    """Returns the keys that changed. RETURNING also makes the batch a single statement."""
+    (key,) = table.primary_key
+    newest = {row[key.name]: row for row in sorted(rows, key=itemgetter(key.name, by))}
+    if not newest:
+        return []
+    statement = upsert(connection, table, unless_older=by).returning(key)
+    return list(connection.scalars(statement, list(newest.values())))
+
+
+def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> list[str]:
+    """Returns the first column of each row that was new."""
+    if not rows:
+        return []
+    statement = insert(connection, table).on_conflict_do_nothing().returning(table.c[0])
+    return list(connection.scalars(statement, rows))
+
+
+def _score_row(score: AdmissionScored) -> Row:
+    return {
+        "admission_id": score.admission_id,
+        "patient_key": score.key,
+        "revision": score.revision,
+        "live": not score.historical,
+        "received_at": score.received_at,
+        "search": searchable(score.patient.id, score.visit),
+        "value": score.model_dump_json(),
+    }
+
+
+def _alert_row(alert: Alert) -> Row:
+    return {
+        "alert_id": alert.alert_id,
+        "admission_id": alert.admission_id,
+        "patient_key": alert.key,
+        "revision": alert.revision,
+        "status": alert.status,
+        "urgency": alert_urgency(alert),
+        "raised_at": alert.raised_at,
+        "search": searchable(alert.patient.id, alert.visit),
+        "value": alert.model_dump_json(),
+    }
+
+
+def _case_row(report: Report) -> Row:
+    """A new revision is unreviewed, whatever was said of the last."""
+    patient_id = report.patient.id if report.patient else None
+    label = report.diagnosis.label if report.diagnosis else None
+    return {
+        "case_key": report.key,
+        "case_id": report.case_id,
+        "patient_key": report.patient and report.patient.key,
+        "patient_id": patient_id,
+        "revision": report.revision,
+        "status": report.status,
+        "diagnosis": label,
+        "trust": report.diagnosis and report.diagnosis.trust,
+        "atypical": is_atypical(report),
+        "simulated": report.simulated,
+        "summary": report.summary,
+        "reviewed_diagnosis": None,
+        "urgency": case_urgency(report),
+        "received_at": report.received_at,
+        "search": searchable(report.case_id, patient_id, label),
+    }
+
+
+def _report_row(report: Report) -> Row:
+    return {
+        "case_key": report.key,
+        "revision": report.revision,
+        "patient_key": report.patient and report.patient.key,
+        "received_at": report.received_at,
+        "value": report.model_dump_json(),
+    }
+
+
+def _blob_rows(report: Report) -> list[Row]:
+    is_events = {chunk: True for tube in report.tubes for chunk in tube.chunks}
+    if report.html:
+        is_events[report.html] = False
+    return [
+        {"case_key": report.key, "revision": report.revision, "digest": digest, "is_events": flag}
+        for digest, flag in is_events.items()
+    ]
+
+
+class _Names(Record):
+    """What any message may say of whom it concerns."""
+
+    case_id: str | None = None
+    patient: Patient | None = None
+
+
+def _letter_row(letter: DeadLetter) -> Row:
+    """A later failure of the same input opens its letter again."""
+    try:
+        names = _Names.model_validate_json(letter.payload.partition(b"\n")[0])
+    except ValidationError:
+        names = _Names()
+    return {
+        "id": letter.id,
+        "status": "open",
+        "stage": letter.stage,
+        "topic": letter.topic,
+        "subject": letter.subject,
+        "case_id": names.case_id,
+        "patient_id": names.patient and names.patient.id,
+        "source": letter.source,
+        "reason": letter.reason,
+        "truncated": letter.truncated,
+        "failed_at": letter.failed_at,
+        "payload": letter.payload,
+    }
