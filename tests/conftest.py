@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.availability import unavailable
 
+pytest_plugins = ["tests.servers.fixtures"]
+
 settings.register_profile(
     "quick",
     max_examples=50,

@@ -58,10 +58,10 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     probes = Probes(REGISTRY, [name], host.heartbeats)
     _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
     resources.outbox.listeners.append(clinical_metrics.observe)
-    with KafkaRunner(settings.kafka, ROUTES) as runner:
-        runner.start(host, build_service(settings, resources), resources.outbox)
-        log.info("service started", service=name)
-        return host.wait()
+    runner = KafkaRunner(settings.kafka, ROUTES)
+    runner.start(host, build_service(settings, resources), resources.outbox)
+    log.info("service started", service=name)
+    return host.wait()
 
 
 def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:

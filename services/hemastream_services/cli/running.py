@@ -50,7 +50,6 @@ def topics(
     import asyncio
 
     from hemastream.runtime.kafka.topics import check_topics, create_topics
-
     from hemastream_services.settings import load_settings
 
     kafka = load_settings().kafka

@@ -66,6 +66,13 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    @contextmanager
+    def turn(self, name: str) -> Iterator[Connection]:
+        """Read, while other instances that ask for this name wait. It holds up no writer."""
+        with self.read() as connection:
+            lock(connection, name)
+            yield connection
+
 
 def lock(connection: Connection, name: str) -> None:
     """Wait for other transactions that hold this name. On SQLite a writer is always alone."""

@@ -24,7 +24,7 @@ class StaleStateError(Exception):
 
 def read_states(connection: Connection, stage: str, keys: Collection[str]) -> dict[str, str]:
     rows = connection.execute(_READ, {"stage": stage, "keys": list(keys)})
-    return {key: value for key, value in rows}
+    return {row.key: row.value for row in rows}
 
 
 def state_rows(stage: str, changed: Mapping[str, State]) -> list[dict[str, Any]]:

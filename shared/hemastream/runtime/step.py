@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -60,22 +61,25 @@ class Step:
 
     def _process(self, deliveries: Sequence[Delivery]) -> None:
         """Commit the batch. If it fails, halve it until the message at fault stands alone."""
+        wary = self._guards.attempt(deliveries[0].value) if self._guards.wary else nullcontext()
         try:
-            with metrics.DURATION.labels(self.name).time():
-                if self._guards.wary:
-                    with self._guards.attempt(deliveries[0].value):
-                        self._commit(deliveries)
-                else:
-                    self._commit(deliveries)
+            with wary, metrics.DURATION.labels(self.name).time():
+                self._commit(deliveries)
         except StaleStateError:
-            return self._process(deliveries)
+            self._process(deliveries)
         except Exception as error:
             if is_passing(error):
                 raise
             if middle := len(deliveries) // 2:
                 self._process(deliveries[:middle])
-                return self._process(deliveries[middle:])
-            self._dead_letter(deliveries[0], error)
+                self._process(deliveries[middle:])
+            else:
+                self._dead_letter(deliveries[0], error)
+                self._finish(deliveries)
+        else:
+            self._finish(deliveries)
+
+    def _finish(self, deliveries: Sequence[Delivery]) -> None:
         self.inbox.committed(deliveries)
         metrics.CONSUMED.labels(self.name).inc(len(deliveries))
         if self.stage.after_commit:

@@ -27,6 +27,10 @@ class KafkaSettings(BaseModel):
     password: SecretStr | None = None
     sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256"] = "SCRAM-SHA-512"
 
+    @property
+    def addresses(self) -> list[str]:
+        return [address.strip() for address in self.brokers.split(",")]
+
     @model_validator(mode="after")
     def _security_is_whole(self) -> Self:
         if bool(self.username) != bool(self.password):

@@ -1,0 +1,59 @@
+"""Reaching the brokers, with TLS and SASL as configured."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka.errors import KafkaError
+
+from hemastream.errors import InputError, UnavailableError
+from hemastream.runtime.kafka.settings import KafkaSettings
+
+TIMEOUT_SECONDS = 20
+
+
+def tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
+    if not settings.tls:
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.certificate_file:
+            context.load_cert_chain(settings.certificate_file, settings.key_file)
+    except OSError as error:
+        raise InputError(f"The Kafka certificates cannot be loaded: {error}") from error
+    return context
+
+
+@asynccontextmanager
+async def connected(
+    client_type: Any, settings: KafkaSettings, **options: Any
+) -> AsyncIterator[Any]:
+    """An aiokafka producer, consumer or admin client, started and later closed."""
+    transport = "SSL" if settings.tls else "PLAINTEXT"
+    if settings.password:
+        options |= {
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.username,
+            "sasl_plain_password": settings.password.get_secret_value(),
+        }
+    client = client_type(
+        bootstrap_servers=settings.addresses,
+        request_timeout_ms=TIMEOUT_SECONDS * 1000,
+        security_protocol=f"SASL_{transport}" if settings.password else transport,
+        ssl_context=tls_context(settings),
+        **options,
+    )
+    try:
+        await client.start()
+        yield client
+    except (KafkaError, TimeoutError) as error:
+        raise UnavailableError(
+            f"Kafka at {settings.brokers} cannot be reached, or refused the connection "
+            f"({type(error).__name__})."
+        ) from error
+    finally:
+        # A producer would wait for ever to flush to a broker that is gone.
+        with suppress(Exception):
+            await asyncio.wait_for(client.stop() if hasattr(client, "stop") else client.close(), 5)

@@ -1,0 +1,114 @@
+"""Fills a stage's buffer from Kafka, and commits offsets for what is safely done.
+
+An offset is committed only when every message before it has been handled, with none skipped,
+and the messages that came of them are on the broker.
+"""
+
+import asyncio
+import time
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+
+from hemastream.errors import UnavailableError
+from hemastream.runtime.inbox import Delivery
+from hemastream.runtime.kafka.buffer import Buffer
+from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
+from hemastream.runtime.kafka.faust_app import FaustConsumer
+from hemastream.runtime.kafka.offsets import GroupOffsets
+from hemastream.runtime.kafka.relay import Relay
+from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.loops import HaltError, Loop
+from hemastream.runtime.service import Route
+
+COMMIT_EVERY_SECONDS = 0.5
+LAG_EVERY_SECONDS = 3.0
+STALLED_AFTER_SECONDS = 45.0
+
+
+class Consumer:
+    def __init__(self, settings: KafkaSettings, route: Route, buffer: Buffer, relay: Relay) -> None:
+        self._settings, self._buffer, self._relay = settings, buffer, relay
+        self._group = f"{settings.prefix}hemastream-{route.stage}"
+        self._topics = {settings.prefix + topic.name: topic for topic in route.consumes}
+        self._next: dict[TopicPartition, int] = {}
+        self._committed: dict[TopicPartition, int] = {}
+        self._last_progress = time.monotonic()
+
+    async def run(self, loop: Loop) -> None:
+        async with (
+            connected(AIOKafkaAdminClient, self._settings) as admin,
+            connected(AIOKafkaConsumer, self._settings) as reader,
+        ):
+            self._offsets = GroupOffsets(self._settings, self._group, admin, reader)
+            faust = FaustConsumer(
+                self._settings, self._group, self._topics, self._buffer.capacity, self._receive
+            )
+            try:
+                await asyncio.wait_for(faust.start(), 3 * TIMEOUT_SECONDS)
+                with self._relay.kept_running():
+                    await self._keep_committing(loop, faust)
+            finally:
+                await _leave_group(faust)
+
+    async def _keep_committing(self, loop: Loop, faust: FaustConsumer) -> None:
+        self._last_progress = lag_due = time.monotonic()
+        while loop.running():
+            await asyncio.sleep(COMMIT_EVERY_SECONDS)
+            faust.raise_if_failed()
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await self._commit(faust)
+                if time.monotonic() >= lag_due:
+                    await self._measure_lag(faust)
+                    lag_due = time.monotonic() + LAG_EVERY_SECONDS
+        await asyncio.wait_for(self._commit(faust), TIMEOUT_SECONDS)
+
+    async def _receive(self, partition: TopicPartition, message: Any) -> None:
+        """Faust drops what it has fetched when a rebalance starts, so any gap is read again."""
+        expected = self._next.get(partition, 0)
+        if message.offset > expected:
+            start = max(expected, (await self._offsets.committed()).get(partition, 0))
+            if message.offset > start:
+                async for record in self._offsets.between(partition, start, message.offset):
+                    await self._accept(partition, record)
+        await self._accept(partition, message)
+
+    async def _accept(self, partition: TopicPartition, record: Any) -> None:
+        while len(self._buffer) >= 2 * self._buffer.capacity:
+            await asyncio.sleep(0.005)
+        key = (record.key or b"").decode(errors="replace")
+        topic = self._topics[partition.topic]
+        self._buffer.add(partition, Delivery(topic, key, record.value or b"", record.offset))
+        self._next[partition] = record.offset + 1
+        self._last_progress = time.monotonic()
+
+    async def _commit(self, faust: FaustConsumer) -> None:
+        assigned = faust.assignment()
+        offsets = {
+            partition: offset
+            for partition, offset in self._buffer.done().items()
+            if partition in assigned and offset != self._committed.get(partition)
+        }
+        if (
+            offsets
+            and await asyncio.to_thread(self._relay.catch_up)
+            and await faust.commit(offsets)
+        ):
+            self._committed |= offsets
+
+    async def _measure_lag(self, faust: FaustConsumer) -> None:
+        lags = await self._offsets.lags(self._topics)
+        self._buffer.group_lag = sum(lags.values())
+        if len(self._buffer) or not any(lags.get(each) for each in faust.assignment()):
+            self._last_progress = time.monotonic()
+        elif time.monotonic() - self._last_progress > STALLED_AFTER_SECONDS:
+            raise UnavailableError("Messages are waiting but none arrive. Rejoining the group.")
+
+
+async def _leave_group(faust: FaustConsumer) -> None:
+    """A consumer that lingered would hold partitions and read nothing."""
+    try:
+        await asyncio.wait_for(faust.stop(), 2 * TIMEOUT_SECONDS)
+    except Exception as error:
+        raise HaltError("The Kafka consumer would not stop. Start the service again.") from error

@@ -1,0 +1,91 @@
+"""The only module that knows Faust. It provides the group, its rebalances and the fetching.
+
+Faust's own acks are off. They are given even when an agent fails, and they count a gap left by a
+rebalance as done, so offsets are committed explicitly instead.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any
+
+import faust
+from aiokafka import TopicPartition
+from faust.types import TP
+
+from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, tls_context
+from hemastream.runtime.kafka.settings import KafkaSettings
+
+
+class FaustConsumer:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        group: str,
+        topics: Collection[str],
+        batch_size: int,
+        receive: Callable[[TopicPartition, Any], Awaitable[None]],
+    ) -> None:
+        self._receive = receive
+        self._failure: BaseException | None = None
+        self._app: Any = faust.App(
+            group,
+            broker=[f"kafka://{address}" for address in settings.addresses],
+            broker_credentials=_credentials(settings),
+            broker_session_timeout=settings.session_seconds,
+            broker_heartbeat_interval=min(1, settings.session_seconds / 3),
+            broker_request_timeout=max(TIMEOUT_SECONDS, settings.session_seconds) + 5,
+            broker_rebalance_timeout=TIMEOUT_SECONDS,
+            broker_max_poll_records=batch_size,
+            stream_buffer_maxsize=batch_size,
+            consumer_auto_offset_reset="earliest",
+            key_serializer="raw",
+            value_serializer="raw",
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+            env_prefix="HEMASTREAM_FAUST_",  # Or variables such as BROKER_URL would win.
+            loop=asyncio.get_running_loop(),
+        )
+        self._app.agent(self._app.topic(*topics, acks=False), name=group)(self._agent)
+
+    async def start(self) -> None:
+        await self._app.start()
+
+    async def stop(self) -> None:
+        await self._app.stop()
+
+    def raise_if_failed(self) -> None:
+        if failure := self._failure or self._app.crash_reason:
+            raise ConnectionError("The consumer failed.") from failure
+
+    def assignment(self) -> set[TopicPartition]:
+        if self._app.rebalancing:
+            return set()
+        return {TopicPartition(*partition) for partition in self._app.consumer.assignment()}
+
+    async def commit(self, offsets: Mapping[TopicPartition, int]) -> bool:
+        accepted = await self._app.consumer._commit({TP(*tp): at for tp, at in offsets.items()})
+        return bool(accepted)
+
+    async def _agent(self, stream: Any) -> None:
+        try:
+            async for event in stream.events():
+                message = event.message
+                await self._receive(TopicPartition(message.topic, message.partition), message)
+        except Exception as error:
+            self._failure = error
+            raise
+
+
+def _credentials(settings: KafkaSettings) -> Any:
+    context = tls_context(settings)
+    if settings.password:
+        # Faust encrypts SASL only if the credentials themselves hold the context.
+        return faust.SASLCredentials(
+            username=settings.username,
+            password=settings.password.get_secret_value(),
+            mechanism=settings.sasl_mechanism,
+            ssl_context=context,
+        )
+    return faust.SSLCredentials(context) if context else None

@@ -1,0 +1,47 @@
+"""What the broker knows about a consumer group, asked through clients of our own."""
+
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from hemastream.runtime.kafka.connection import connected
+from hemastream.runtime.kafka.settings import KafkaSettings
+
+
+@dataclass(frozen=True)
+class GroupOffsets:
+    settings: KafkaSettings
+    group: str
+    admin: Any
+    reader: Any
+
+    async def committed(self) -> dict[TopicPartition, int]:
+        offsets = await self.admin.list_consumer_group_offsets(self.group)
+        return {partition: max(0, each.offset) for partition, each in offsets.items()}
+
+    async def lags(self, topics: Collection[str]) -> dict[TopicPartition, int]:
+        """For all the group's partitions, whichever instance has them."""
+        partitions = [
+            TopicPartition(topic["topic"], partition["partition"])
+            for topic in await self.admin.describe_topics(list(topics))
+            for partition in topic["partitions"]
+        ]
+        committed = await self.committed()
+        starts = await self.reader.beginning_offsets(partitions)
+        ends = await self.reader.end_offsets(partitions)
+        return {
+            each: max(0, ends[each] - max(starts[each], committed.get(each, 0)))
+            for each in partitions
+        }
+
+    async def between(self, partition: TopicPartition, start: int, end: int) -> AsyncIterator[Any]:
+        """The records from `start` up to one at `end`, which must exist."""
+        async with connected(
+            AIOKafkaConsumer, self.settings, auto_offset_reset="earliest"
+        ) as reader:
+            reader.assign([partition])
+            reader.seek(partition, start)
+            while (record := await reader.getone()).offset < end:
+                yield record

@@ -1,0 +1,47 @@
+"""Connects a service to Kafka."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from hemastream.runtime.host import Host
+from hemastream.runtime.kafka.buffer import Buffer
+from hemastream.runtime.kafka.consumer import Consumer
+from hemastream.runtime.kafka.relay import Relay
+from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.kafka.topics import TopicsError, check_topics
+from hemastream.runtime.loops import HaltError, Loop
+from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.service import Route, Service
+
+
+@dataclass(frozen=True)
+class KafkaRunner:
+    """Starts at once, even with no broker: what the service takes in waits in its outbox."""
+
+    settings: KafkaSettings
+    routes: Sequence[Route]
+
+    def start(self, host: Host, service: Service, outbox: Outbox) -> None:
+        relay = Relay(self.settings, outbox)
+
+        def inbox_of(route: Route) -> Buffer:
+            buffer = Buffer(max(8, service.stages[route.stage].batch_size))
+            consumer = Consumer(self.settings, route, buffer, relay)
+            host.start(route.service, f"{route.stage}-consumer", partial(self._work, consumer.run))
+            return buffer
+
+        def relay_outbox(loop: Loop) -> None:
+            loop.lag = outbox.backlog()
+            self._work(relay.run, loop)
+
+        host.start(outbox.sender, f"{outbox.sender}-outbox", relay_outbox)
+        host.start_service(service, outbox, self.routes, inbox_of)
+
+    def _work(self, task: Callable[[Loop], Coroutine[None, None, None]], loop: Loop) -> None:
+        try:
+            asyncio.run(check_topics(self.settings))
+        except TopicsError as error:
+            raise HaltError(str(error)) from error
+        asyncio.run(task(loop))

@@ -1,0 +1,119 @@
+"""What every runner promises, on every database."""
+
+import errno
+import multiprocessing
+import os
+
+import pytest
+from sqlalchemy import func, select
+
+from hemastream.runtime import guards
+from hemastream.runtime.host import HALTED
+from hemastream.runtime.outbox import Envelope
+from hemastream.runtime.tables import log
+from hemastream_schemas.alerts import EscalationDue
+from hemastream_schemas.codec import encode
+from tests.runtime.toy import Toy, result
+from tests.support.waiting import wait_until
+
+
+def test_each_message_is_handled_in_order_of_its_key_and_a_repeat_changes_nothing(toy):
+    results = [result(number, patient) for number in range(1, 101) for patient in "ABCDEF"]
+    toy.outbox.publish(*results[:300], *results)
+    toy.start()
+
+    wait_until(lambda: len(toy.counts()) == len(results))
+    assert toy.counts() == {each.id: int(each.id[2:]) for each in results}
+
+    with toy.database.read() as connection:
+        assert wait_until(lambda: connection.scalar(select(func.count()).select_from(log)) == 0)
+
+
+def test_bad_messages_become_dead_letters_with_their_bytes_and_the_rest_carry_on(toy, capsys):
+    refused, buggy = result(2, visit="refuse"), result(1, "SECRET", visit="bug")
+    newer = encode(result(9)).replace(b'"schema_version":1', b'"schema_version":2')
+    toy.outbox.publish(result(1), refused, buggy)
+    toy.outbox.send([Envelope("lab.results", "k", value) for value in (b"\xff\x00junk", newer)])
+    toy.outbox.publish(result(3))
+    toy.start()
+
+    wait_until(lambda: len(toy.letters()) == 4 and len(toy.counts()) == 2)
+    letters = {letter.payload: letter for letter in toy.letters()}
+    assert toy.counts() == {"P-1": 1, "P-3": 2}
+    assert letters[encode(refused)].reason == "Refused on purpose."
+    assert letters[encode(refused)].subject == refused.key
+    assert "KeyError" in letters[encode(buggy)].reason
+    assert "Invalid JSON" in letters[b"\xff\x00junk"].reason
+    assert "schema_version" in letters[newer].reason
+    assert "SECRET" not in "".join(capsys.readouterr())
+
+
+def test_a_passing_fault_is_retried_and_never_dead_lettered(toy):
+    toy.outages.extend(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) for _ in range(2))
+    toy.outbox.publish(result(1), result(2, visit="outage"), result(3))
+    toy.start()
+
+    wait_until(lambda: len(toy.counts()) == 3)
+    assert toy.counts() == {"P-1": 1, "P-2": 2, "P-3": 3}
+    assert not toy.outages
+    assert not toy.letters()
+
+
+def test_state_and_timers_survive_a_restart(toy):
+    toy.outbox.publish(result(1))
+    toy.start()
+    wait_until(toy.counts)
+    toy.stop()
+
+    toy.outbox.publish(result(2, visit="timer"))
+    toy.start()
+
+    assert list(wait_until(lambda: toy.received(EscalationDue))) == ["due-P"]
+    assert toy.counts() == {"P-1": 1, "P-2": 2}
+
+
+def test_a_run_of_failures_stops_the_service_until_someone_resumes_it(toy):
+    limit = guards.MAX_FAILURES_IN_A_ROW
+    toy.outbox.publish(*(result(1, f"bad-{n}", visit="refuse") for n in range(limit + 5)))
+
+    for _ in range(2):  # A restart must not let another run of them through.
+        wait_until(toy.start().stopping.is_set)
+        assert toy.stop() == [HALTED]
+    assert len(toy.letters()) <= limit
+
+    with toy.database.write() as connection:
+        guards.forget_failures(connection, "counter")
+    toy.start()
+    assert wait_until(lambda: len(toy.letters()) == limit + 5)
+
+
+def live_until_killed(database_url, kafka):
+    guards.MAX_TRIES = 1
+    Toy(database_url, kafka).start().wait()
+
+
+def test_a_message_that_kills_the_process_is_dead_lettered_after_a_few_tries(toy, monkeypatch):
+    monkeypatch.setattr(guards, "MAX_TRIES", 1)
+    killer = result(2, visit="kill")
+    toy.outbox.publish(result(1), killer, result(3))
+
+    for _ in range(2):  # The first death makes it wary, and the second is counted.
+        process = multiprocessing.get_context("spawn").Process(
+            target=live_until_killed, args=[toy.database_url, toy.kafka], daemon=True
+        )
+        process.start()
+        process.join(90)
+        assert process.exitcode == -9
+    toy.start()
+
+    [letter] = wait_until(toy.letters)
+    assert letter.payload == encode(killer)
+    assert "died" in letter.reason
+    assert wait_until(lambda: toy.counts().get("P-3")) == 2
+
+
+def test_nothing_is_published_from_a_transaction_that_fails(toy):
+    with pytest.raises(ZeroDivisionError), toy.outbox.transaction([Envelope.around(result(1))]):
+        raise ZeroDivisionError
+
+    assert toy.outbox.backlog() == 0
