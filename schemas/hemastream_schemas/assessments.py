@@ -15,9 +15,12 @@ class Assessment(Record):
     probabilities: dict[Subtype, float] | None
     """Given that the patient has acute leukaemia. None if too little is known."""
     subtype: Subtype | None
-    """Withheld for an outlier, and when nothing points to leukaemia."""
+    """Withheld for an outlier, without full coagulation, and when nothing points to leukaemia."""
     outlier: bool
     leukaemia_probability: float | None
+    """The screen's score for the blood count. It assumes more leukaemia than a ward has."""
+    alert_score: float = 0
+    """From 0 to 1: what the alert threshold is applied to."""
     apl: AplStatus
     action: Action
     predictive_value: float | None = None

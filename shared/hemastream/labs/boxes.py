@@ -1,0 +1,68 @@
+"""A weighted sum of boxes: the one evaluator behind every forest and its SHAP values.
+
+A leaf is a box, with an interval for each feature. For each feature and each stretch between
+thresholds we keep the set of boxes that accept such a value, as bits. A patient's boxes are the
+intersection of one set per feature. That is a handful of numpy calls whatever the number of trees,
+so it is quick for one patient as for many, with nothing to compile.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemastream.labs.values import Flags, Floats
+
+_CELLS_PER_BLOCK = 1 << 17  # Patients × boxes that stay in the processor's cache.
+
+
+class Boxes(NamedTuple):
+    """Boxes × features. A value is inside if low <= value < high."""
+
+    low: Floats
+    high: Floats
+    accepts_missing: Flags
+
+
+class BoxSum:
+    """For each patient, the sum of the weights (boxes × outputs) of the boxes they are in."""
+
+    def __init__(self, boxes: Boxes, weights: Floats) -> None:
+        self._weights = np.asfortranarray(weights)
+        self._features = np.arange(boxes.low.shape[1], dtype=complex)
+        edges, members = zip(*map(_members_by_value, *(part.T for part in boxes)), strict=True)
+        self._members = np.concatenate(members)
+        # Complex numbers sort by their real part first, so one search serves all features.
+        self._edges = np.repeat(self._features, [len(each) for each in edges])
+        self._edges.imag = np.concatenate(edges)
+
+    def __call__(self, features: Floats) -> Floats:
+        keys = np.empty(features.shape, dtype=complex)
+        keys[:] = self._features
+        # Both libraries compare in single precision. `fmin` sends NaN to the last set.
+        keys.imag = np.fmin(features.astype(np.float32), np.inf)
+        stretches = self._edges.searchsorted(keys, side="right") - 1
+        boxes, outputs = self._weights.shape
+        sums = np.empty((len(features), outputs))
+        step = max(16, _CELLS_PER_BLOCK // boxes)
+        for start in range(0, len(features), step):
+            sets = self._members.take(stretches[start : start + step].T, axis=0)
+            inside = np.unpackbits(np.bitwise_and.reduce(sets), axis=1, count=boxes)
+            np.dot(inside.astype(float), self._weights, out=sums[start : start + step])
+        return sums
+
+
+def _members_by_value(
+    low: Floats, high: Floats, accepts_missing: Flags
+) -> tuple[Floats, NDArray[np.uint8]]:
+    """One feature's edges, and the boxes that accept values from each edge to the next."""
+    high = np.maximum(low, high)
+    edges = np.unique(np.concatenate([low, high, [-np.inf, np.inf]]))
+    box = np.arange(len(low))
+    byte, bit = box // 8, (128 >> box % 8).astype(np.uint8)
+    changes = np.zeros((len(edges), byte[-1] + 1), dtype=np.uint8)
+    for bound in (low, high):
+        np.bitwise_xor.at(changes, (edges.searchsorted(bound), byte), bit)
+    members = np.bitwise_xor.accumulate(changes)
+    members[-1] = np.packbits(accepts_missing)
+    return edges, members

@@ -1,0 +1,173 @@
+"""The lab model: subtype model, gate, screen and rules, stored and used as one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import orjson
+from pydantic import ValidationError
+
+from hemastream.errors import InputError
+from hemastream.labs.gate import Gate
+from hemastream.labs.scores import Scores, prepare
+from hemastream.labs.screen import Screen, Thresholds, signals
+from hemastream.labs.subtypes import ADULT_AGE, APL, Cutoffs, SubtypeModel
+from hemastream.labs.values import INDEX, Floats, as_matrix
+from hemastream_schemas.assessments import Assessment
+from hemastream_schemas.base import Record, content_id
+
+MODEL_FILE = "lab-model.json"
+CARD_FILE = "model-card.md"
+BUNDLED = Path(__file__).with_name("bundled")
+FORMAT_VERSION = 1
+QUANTILE_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+DEFAULT_APL_PREVALENCE = 1e-4
+
+_FEWEST_FEATURES = 4
+_PATIENTS_PER_BATCH = 4096
+
+
+class Parts(Record):
+    """Everything that was learnt: the content of a model's JSON file."""
+
+    format_version: Literal[1] = 1
+    adult: SubtypeModel
+    cutoffs: Cutoffs
+    gate: Gate
+    screen: Screen
+    paediatric: SubtypeModel | None = None
+    quantiles: dict[str, dict[str, list[float]]] = {}
+    """Of the training cohort at `QUANTILE_LEVELS`: by subtype or "all", then by value."""
+
+
+@dataclass(frozen=True)
+class LabModel:
+    """>>> LabModel.bundled().assess({"WBC_G_L": 2.1, "Platelets_G_L": 18}).apl
+    'not_excluded'
+    """
+
+    parts: Parts
+    card: str
+    """The model card, in Markdown."""
+    hash: str
+    """Of all that decides a result, including a site's own settings."""
+    thresholds: Thresholds
+    apl_prevalence: float = DEFAULT_APL_PREVALENCE
+
+    @classmethod
+    def of(cls, parts: Parts, card: str = "") -> Self:
+        return cls(parts, card, _digest(_serialised(parts)), parts.screen.thresholds)
+
+    @staticmethod
+    @cache
+    def bundled() -> "LabModel":
+        return LabModel.load(BUNDLED)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        path, card = Path(folder, MODEL_FILE), Path(folder, CARD_FILE)
+        if not (path.is_file() and card.is_file()):
+            raise InputError(f"{folder} is no lab model: it needs {MODEL_FILE} and {CARD_FILE}.")
+        content = path.read_bytes()
+        parts = _parsed(content, path)
+        return cls(parts, card.read_text("utf-8"), _digest(content), parts.screen.thresholds)
+
+    def save(self, folder: Path | str) -> None:
+        """Write what was learnt. A site's settings stay in its configuration."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        Path(folder, MODEL_FILE).write_bytes(_serialised(self.parts))
+        Path(folder, CARD_FILE).write_text(self.card, "utf-8")
+
+    def for_site(
+        self, alert_threshold: float | None = None, apl_prevalence: float | None = None
+    ) -> Self:
+        """The same model with a site's own alert threshold, or share of APL among admissions."""
+        if alert_threshold is None and apl_prevalence is None:
+            return self
+        alert = self.thresholds.alert if alert_threshold is None else alert_threshold
+        prevalence = self.apl_prevalence if apl_prevalence is None else apl_prevalence
+        if not 0 < alert <= 1:
+            raise InputError(f"The alert threshold must be above 0 and at most 1, not {alert}.")
+        if not 0 < prevalence <= 0.1:
+            raise InputError(f"APL's prevalence must be above 0 and at most 0.1, not {prevalence}.")
+        return replace(
+            self,
+            hash=content_id(self.hash, alert, prevalence),
+            thresholds=self.thresholds.model_copy(update={"alert": alert}),
+            apl_prevalence=prevalence,
+        )
+
+    @cached_property
+    def predictive_value(self) -> float:
+        """The share of this model's alerts that are expected to be APL."""
+        return self.parts.screen.predictive_value(self.thresholds.alert, self.apl_prevalence)
+
+    def assess(self, values: Mapping[str, float | None], notes: Sequence[str] = ()) -> Assessment:
+        """One patient. Keys are `age` and the analytes' names; `notes` are passed on."""
+        (fields,) = self.assess_many(as_matrix([values]))
+        fields["notes"][:0] = notes
+        return Assessment(**fields)
+
+    def assess_many(self, patients: Floats) -> Iterator[dict[str, Any]]:
+        """The fields of each row's `Assessment`, as plain objects that are ready for JSON."""
+        adult = self.parts.adult
+        for start in range(0, len(patients), _PATIENTS_PER_BATCH):
+            scores = self.score(patients[start : start + _PATIENTS_PER_BATCH])
+            contributions = adult.contributions(scores.values)
+            yield from scores.assessments(contributions, self.hash, self.predictive_value)
+
+    def score(self, patients: Floats) -> Scores:
+        """Many patients, as arrays. Rows are under `values.COLUMNS`, and are cleaned here."""
+        parts = self.parts
+        values, notes = prepare(patients)
+        probabilities = parts.adult.probabilities(values)
+        missing = np.isnan(values.take(parts.adult.columns, axis=1)).sum(axis=1)
+        too_little = missing > len(parts.adult.features) - _FEWEST_FEATURES
+        outlier = parts.gate.outliers(values, probabilities) & ~too_little
+        probabilities[too_little] = np.nan
+        paediatric = np.full(probabilities.shape, np.nan)
+        if (
+            parts.paediatric
+            and (child := (values[:, INDEX["age"]] < ADULT_AGE) & ~too_little).any()
+        ):
+            paediatric[child] = parts.paediatric.probabilities(values[child])
+        leukaemia, alert = signals(parts.screen.forest, values, probabilities[:, APL])
+        return Scores(
+            values=values,
+            notes=notes,
+            probabilities=probabilities,
+            paediatric=paediatric,
+            outlier=outlier,
+            leukaemia_score=leukaemia,
+            alert_score=alert,
+            thresholds=self.thresholds,
+            cutoffs=parts.cutoffs,
+        )
+
+
+def _serialised(parts: Parts) -> bytes:
+    return parts.model_dump_json().encode()
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:32]
+
+
+def _parsed(content: bytes, path: Path) -> Parts:
+    try:
+        document = orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}; we read {FORMAT_VERSION}.")
+    try:
+        return Parts.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path} is damaged at {place}: {first['msg']}.") from None

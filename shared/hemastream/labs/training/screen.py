@@ -1,0 +1,152 @@
+"""Fitting the screen's three questions, and choosing its thresholds."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import xgboost
+
+from hemastream.labs.forests import Tree, forest_of
+from hemastream.labs.screen import (
+    COUNT_FEATURES,
+    FEATURES,
+    QUESTIONS,
+    OperatingPoint,
+    Screen,
+    Signals,
+    Thresholds,
+    screen_features,
+)
+from hemastream.labs.subtypes import APL
+from hemastream.labs.training.cohort import Cohort
+from hemastream.labs.training.subtypes import trees_of
+from hemastream.labs.training.variants import varied_copies
+from hemastream.labs.trees import Forest
+from hemastream.labs.values import Flags, Floats
+
+# What the thresholds allow among patients left out of training. Each leaves room for chance below
+# what a hospital is promised: 3 and 15 per 1,000 inpatients, and 12% of other leukaemias.
+_ALERTS_AMONG_CONTROLS = 0.0024
+_ALERTS_AMONG_OTHER_LEUKAEMIAS = 0.11
+_SCREENED_AMONG_CONTROLS = 0.0125
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.05, 0.95
+
+_ROUNDS = 100
+_RECIPE = {
+    "objective": "binary:logistic",
+    "base_score": 0.5,
+    "max_depth": 4,
+    "eta": 0.18,
+    "min_child_weight": 1,
+    "colsample_bynode": 0.3,
+    "max_bin": 64,
+    "nthread": 1,
+    "seed": 0,
+}
+_COPIED_ROWS = {"apl": 8000, "other": 12_000, "control": 30_000}
+
+# Where medicine knows the direction, the trees must follow it. That keeps a worse result from
+# lowering a score, and leaves less room to learn a hospital.
+_AGAINST_INPATIENTS = {
+    "platelets": -1,
+    "neutrophils": -1,
+    "monocytes": -1,
+    "neutrophil_share": -1,
+    "unclassified_share": 1,
+    "fibrinogen": -1,
+    "quick": -1,
+    "fibrinogen_by_quick": -1,
+    "fibrinogen_by_neutrophils": -1,
+    "mature_myeloid": -1,
+}
+_AGAINST_LEUKAEMIAS = {
+    "platelets": -1,
+    "mchc": 1,
+    "monocytes": -1,
+    "fibrinogen": -1,
+    "quick": -1,
+    "fibrinogen_by_quick": -1,
+    "fibrinogen_by_neutrophils": -1,
+    "mature_myeloid": -1,
+}
+
+
+class Question(NamedTuple):
+    features: tuple[str, ...]
+    directions: Mapping[str, int]
+    yes: Mapping[str, float]
+    """Groups and their total weights. Being fixed, these keep scores on one scale."""
+    no: Mapping[str, float]
+
+
+_RECIPES = {
+    "leukaemia_or_inpatient": Question(
+        COUNT_FEATURES,
+        _AGAINST_INPATIENTS | {"monocytes": 0},
+        {"apl": 380, "other": 80},
+        {"control": 7000},
+    ),
+    "apl_or_inpatient": Question(
+        FEATURES, _AGAINST_INPATIENTS, {"apl": 380, "other": 40}, {"control": 7000}
+    ),
+    "apl_or_other_leukaemia": Question(FEATURES, _AGAINST_LEUKAEMIAS, {"apl": 130}, {"other": 780}),
+}
+
+
+def fit_forest(cohort: Cohort, controls: Floats) -> Forest:
+    rng, is_apl = np.random.default_rng(0), cohort.subtypes == APL
+    groups = {"apl": cohort.values[is_apl], "other": cohort.values[~is_apl], "control": controls}
+    rows = {
+        name: screen_features(varied_copies(group, _COPIED_ROWS[name] // len(group) + 1, rng))
+        for name, group in groups.items()
+    }
+    trees = [
+        tree._replace(output=output)
+        for output, name in enumerate(QUESTIONS)
+        for tree in _fit_question(_RECIPES[name], rows)
+    ]
+    return forest_of(trees, len(FEATURES), [0] * len(QUESTIONS))
+
+
+def _fit_question(question: Question, rows: Mapping[str, Floats]) -> list[Tree]:
+    totals = {**question.yes, **question.no}
+    sizes = [len(rows[group]) for group in totals]
+    matrix = xgboost.DMatrix(
+        np.vstack([rows[group][:, : len(question.features)] for group in totals]),
+        label=np.repeat([group in question.yes for group in totals], sizes),
+        weight=np.repeat(np.divide(list(totals.values()), sizes), sizes),
+        nthread=1,
+    )
+    directions = tuple(question.directions.get(name, 0) for name in question.features)
+    recipe = _RECIPE | {"monotone_constraints": str(directions)}
+    return trees_of(xgboost.train(recipe, matrix, _ROUNDS))
+
+
+def with_thresholds(forest: Forest, is_apl: Flags, patients: Signals, controls: Signals) -> Screen:
+    """From the scores of patients and controls that were left out of training."""
+    apl, others = patients.alert[is_apl], patients.alert[~is_apl]
+    alert = max(
+        _threshold(controls.alert, _ALERTS_AMONG_CONTROLS),
+        _threshold(others, _ALERTS_AMONG_OTHER_LEUKAEMIAS),
+    )
+    thresholds = Thresholds(
+        leukaemia=_threshold(np.nan_to_num(controls.leukaemia), _SCREENED_AMONG_CONTROLS),
+        alert=alert,
+        # Half the lowest score that any APL got.
+        doubt=round(apl[apl > 0].min(initial=alert / 10) / 2, 5),
+    )
+    curve = [
+        OperatingPoint(
+            threshold=threshold,
+            apl=np.mean(apl >= threshold).round(5),
+            other_leukaemia=np.mean(others >= threshold).round(5),
+            controls=np.mean(controls.alert >= threshold).round(5),
+        )
+        for threshold in sorted({alert, *(step / 50 for step in range(1, 51))})
+    ]
+    return Screen(forest=forest, thresholds=thresholds, curve=curve)
+
+
+def _threshold(scores: Floats, share: float) -> float:
+    allowed = np.quantile(scores, 1 - share)
+    return float(np.clip(allowed, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD).round(3))
