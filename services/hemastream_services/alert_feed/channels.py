@@ -5,31 +5,36 @@ import logging
 import time
 from base64 import b64encode
 from collections.abc import Callable
+from typing import NamedTuple
 
 import httpx
 import orjson
 from pydantic import SecretStr
 
-from hemastream.errors import InputError
 from hemastream_schemas.alerts import Notification
 from hemastream_services.alert_feed import wording
 from hemastream_services.alert_feed.policy import WEBHOOK, Policy
 
 TIMEOUT_SECONDS = 10
 
-Channel = Callable[[Notification], None]
+
+class Channel(NamedTuple):
+    send: Callable[[Notification], None]
+    fault: str = ""
+    """Why it can never work. That is reported, but must not stop the other channels."""
 
 
 class DeliveryError(Exception):
     """The text is safe to log and to store."""
 
 
-def open_channels(policy: Policy, console_url: str) -> dict[str, Channel]:
+def open_channels(policy: Policy) -> dict[str, Channel]:
     # These libraries log the addresses that they call.
     for library in ("apprise", "httpx", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    console_url = policy.settings.console_url
     urls = policy.first_line | policy.escalation | policy.review
-    channels = {name: _apprise(name, url, console_url) for name, url in urls.items()}
+    channels = {name: _apprise(url, console_url) for name, url in urls.items()}
     if (url := policy.settings.webhook_url) and (secret := policy.settings.webhook_secret):
         channels[WEBHOOK] = _webhook(url, secret, console_url)
     return channels
@@ -51,7 +56,7 @@ def _webhook(url: SecretStr, secret: SecretStr, console_url: str) -> Channel:
         except httpx.HTTPError as error:
             raise DeliveryError(f"The webhook gave no answer ({type(error).__name__}).") from None
 
-    return send
+    return Channel(send)
 
 
 def _signed(message_id: str, body: bytes, secret: SecretStr) -> dict[str, str]:
@@ -65,13 +70,12 @@ def _signed(message_id: str, body: bytes, secret: SecretStr) -> dict[str, str]:
     }
 
 
-def _apprise(name: str, url: SecretStr, console_url: str) -> Channel:
+def _apprise(url: SecretStr, console_url: str) -> Channel:
     # It loads over a hundred plug-ins, which a site without such channels need not wait for.
     from apprise import Apprise, NotifyFormat, NotifyType
 
     service = Apprise()
-    if not service.add(url.get_secret_value()):
-        raise InputError(f"The alert channel {name} is not a URL that Apprise can use.")
+    fault = "" if service.add(url.get_secret_value()) else "Apprise cannot use this channel's URL."
 
     def send(notification: Notification) -> None:
         if not service.notify(
@@ -80,6 +84,6 @@ def _apprise(name: str, url: SecretStr, console_url: str) -> Channel:
             body_format=NotifyFormat.TEXT,
             notify_type=NotifyType.FAILURE if notification.urgent else NotifyType.INFO,
         ):
-            raise DeliveryError("The service refused it or could not be reached.")
+            raise DeliveryError(fault or "The service refused it or could not be reached.")
 
-    return send
+    return Channel(send, fault)

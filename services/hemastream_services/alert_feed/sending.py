@@ -34,6 +34,8 @@ class Sender:
 
     def run(self, loop: Loop) -> None:
         database = self.outbox.database
+        if self.channel.fault:
+            log.error("channel unusable", channel=self.name, error=self.channel.fault)
         # After a crash, or a change of settings, there is no reason to wait.
         with database.write() as connection:
             deliveries.hasten(connection, self.name, datetime.now(UTC))
@@ -41,7 +43,7 @@ class Sender:
             with database.read() as connection:
                 waiting = deliveries.next_due(connection, self.name, datetime.now(UTC))
                 failing = deliveries.is_failing(connection, self.name)
-            loop.problem = "Notifications are not getting through." if failing else ""
+            loop.problem = self.channel.fault or ("Deliveries are failing." if failing else "")
             if waiting:
                 self._attempt(waiting.notification, waiting.attempts + 1)
             else:
@@ -69,7 +71,7 @@ class Sender:
     def _send(self, notification: Notification) -> str | None:
         """Returns why it failed."""
         try:
-            self.channel(notification)
+            self.channel.send(notification)
         except DeliveryError as error:
             return str(error)
         except Exception as error:  # One notification must not hold up the channel's others.

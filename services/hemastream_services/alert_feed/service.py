@@ -30,7 +30,7 @@ log = structlog.get_logger()
 def build(settings: AlertSettings, resources: Resources) -> Service:
     resources.migrate(deliveries.MIGRATIONS)
     policy = Policy.of(settings)
-    channels = open_channels(policy, settings.console_url or "http://127.0.0.1:8000")
+    channels = open_channels(policy)
     if not channels:
         log.warning("no alert channel is set: alerts reach the console and page nobody")
     senders = [Sender(name, channel, resources.outbox) for name, channel in channels.items()]

@@ -12,14 +12,14 @@ def _listed(value: object) -> object:
     return value.split() if isinstance(value, str) else value
 
 
-# The union lets a variable hold plain text as well as JSON. Either becomes a tuple.
+# Being optional lets a variable hold URLs between spaces, as well as a JSON list.
 Urls = Annotated[tuple[SecretStr, ...] | None, BeforeValidator(_listed)]
 Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
 
 
 class AlertSettings(Section):
-    console_url: str | None = None
-    """Where those who are paged reach the console. By default, its address on this machine."""
+    console_url: str = "http://127.0.0.1:8000"
+    """Where those who are paged reach the console."""
 
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None

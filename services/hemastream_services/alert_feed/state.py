@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Self
 
+from pydantic import Field
+
 from hemastream.runtime.stage import State
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Record
@@ -24,9 +26,9 @@ class Tracked(Record):
 
 
 class PatientAlerts(State):
-    alerts: dict[str, Tracked] = {}
+    alerts: dict[str, Tracked] = Field(default_factory=dict)
     """By alert id, the last to change last."""
-    revisions: dict[str, int] = {}
+    revisions: dict[str, int] = Field(default_factory=dict)
     """The highest score seen of each admission, since scores may overtake one another."""
     forgotten_revision: int = 0
     """A new alert counts on from here, in case it was raised before and has been forgotten."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pydantic import Field
+
 from hemastream.labs.admissions.reports import Report
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Span, Stay
@@ -29,9 +31,9 @@ class History(Record):
     known: str = ""
     """The latest reports' ids, forgotten ones included. One string costs nothing to load."""
     unbroken: tuple[Span, ...] = ()
-    urgencies: dict[str, int] = {}
+    urgencies: dict[str, int] = Field(default_factory=dict)
     """By a view's fingerprint, so that the model sees each view once."""
-    published: dict[str, Published] = {}
+    published: dict[str, Published] = Field(default_factory=dict)
     """By admission id."""
     revision: int = 0
     never_alerted: bool = True

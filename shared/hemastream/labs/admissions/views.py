@@ -7,6 +7,7 @@ deterioration.
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple, get_args
 
 from hemastream.labs.admissions.reports import DAY
@@ -87,11 +88,10 @@ def _tests_of(specimen: Specimen) -> _Tests:
 
 def _nearest(time: float, times: list[float], holders: list[Specimen]) -> Specimen | None:
     after = bisect_left(times, time)
-    has_after = after < len(times)
-    if after and time - times[after - 1] <= FRESH_FOR:
-        if not has_after or time - times[after - 1] <= times[after] - time:
-            return holders[after - 1]
-    return holders[after] if has_after else None
+    wait = times[after] - time if after < len(times) else inf
+    if after and time - times[after - 1] <= min(FRESH_FOR, wait):
+        return holders[after - 1]
+    return holders[after] if wait < inf else None
 
 
 def _view(
