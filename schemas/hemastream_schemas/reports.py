@@ -2,8 +2,39 @@
 
 from typing import Literal
 
+from hemastream_schemas.base import Record
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
+
+Intensity = Literal["negative", "partial", "dim", "positive", "bright"]
+Restriction = Literal["kappa", "lambda", "absent", "polytypic"]
+
+
+class Expression(Record):
+    """How the abnormal population stains for one marker."""
+
+    marker: str
+    tube: str
+    intensity: Intensity
+    positive: float
+    """The share of its cells above the tube's own negative cells."""
+
+
+class LightChains(Record):
+    """Surface light chains of some B cells. Shares are 0-1."""
+
+    tube: str
+    events: int
+    kappa_share: float
+    lambda_share: float
+    ratio: float | None
+    """Kappa to lambda; None if no cell has lambda."""
+    restriction: Restriction
+
+
+class Criterion(Record):
+    name: str
+    met: bool
 
 
 class Report(JoinedCase):
@@ -15,3 +46,12 @@ class Report(JoinedCase):
     """The model was trained on simulated cases."""
     html: str = ""
     """The self-contained page, by its hash in the event store."""
+    headline: str = ""
+    cautions: tuple[str, ...] = ()
+    """Every reason for a person to look before the result is used."""
+    phenotype: tuple[Expression, ...] = ()
+    light_chains: LightChains | None = None
+    """Of all B cells, where a tube has CD19, kappa and lambda."""
+    matutes: tuple[Criterion, ...] = ()
+    """The five criteria of the CLL score, or none if the panel lacks a marker for one."""
+    notice: str = "Decision support for clinicians. This is not a certified medical device."

@@ -1,5 +1,112 @@
 """`flow inspect`, `flow simulate` and `flow export`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.output import (
+    JsonFlag,
+    print_error,
+    print_json,
+    print_table,
+    printable,
+    progress_bars,
+)
+
 app = typer.Typer()
+
+
+@app.command()
+def inspect(
+    files: Annotated[list[Path], typer.Argument(help="FCS or LMD files.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a file holds, and how its channels and compensation are understood."""
+    from hemastream.flow.fcs.inspection import inspect_file
+    from hemastream_services.settings import load_settings
+
+    rules = load_settings().export
+    for file in files:
+        try:
+            datasets = inspect_file(file, rules)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from error
+        if as_json:
+            print_json(dataset.model_dump() for dataset in datasets)
+            continue
+        for dataset in datasets:
+            typer.echo(printable(dataset.heading()))
+            print_table(
+                ("Name", "Label", "Marker", "Role", "Median"),
+                (
+                    (c.name, c.label, c.marker, c.role, c.median and f"{c.median:,.7g}")
+                    for c in dataset.channels
+                ),
+            )
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(help="The folder for the files and manifest.csv.")],
+    cases: Annotated[int, typer.Option(min=1, max=100_000)] = 64,
+    events: Annotated[int, typer.Option(min=100, max=10_000_000, help="In each tube.")] = 50_000,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other patients.")] = 0,
+    diagnosis: Annotated[
+        list[str] | None,
+        typer.Option(help="Only these of normal, CLL, MBL, PL, HCL, MCL, MZL, LPL and FL."),
+    ] = None,
+    gain_shift: Annotated[
+        float, typer.Option(min=0, max=10, help="Move the gains by up to this fraction.")
+    ] = 0,
+    spoil: Annotated[
+        str | None,
+        typer.Option(
+            help="One of missing_antibody, no_compensation, debris, gain_drift, wrong_stain, clog."
+        ),
+    ] = None,
+) -> None:
+    """Write simulated three-tube cases as FCS files, with a manifest."""
+    from hemastream.flow.simulation import MIX, as_spoil, simulate_cohort, write_cohort
+
+    cohort = simulate_cohort(
+        cases,
+        seed,
+        events=events,
+        gain_shift=gain_shift,
+        spoil=as_spoil(spoil) if spoil else None,
+        mix=dict.fromkeys(diagnosis, 1.0) if diagnosis else MIX,
+    )
+    with progress_bars() as progress:
+        manifest = write_cohort(cohort, out, progress)
+    typer.echo(f"Wrote {cases} simulated cases, listed in {manifest}.")
+
+
+@app.command()
+def export(
+    sources: Annotated[list[Path], typer.Argument(help="Manifests, FCS or LMD files, or folders.")],
+    model_dir: Annotated[Path, typer.Option("--model", help="A folder written by `flow train`.")],
+    out: Annotated[Path, typer.Option(help="The folder to write to.")],
+    fcs: Annotated[bool, typer.Option(help="Write each tube with a population channel.")] = True,
+) -> None:
+    """Write each case's report as HTML, JSON and FHIR, and its tubes with their populations."""
+    from hemastream.flow.model import FlowModel
+
+    from hemastream.flow.manifest import find_cases
+    from hemastream.flow.report import report_case, write_exports
+    from hemastream_services.settings import load_settings
+
+    model = FlowModel.load(model_dir)
+    failed = False
+    for case in find_cases(sources, load_settings().export):
+        try:
+            composed = report_case(model, case.read(), case.case_id, case.patient)
+        except InputError as error:
+            print_error(f"Case {case.case_id}: {error}")
+            failed = True
+            continue
+        page = write_exports(out, composed, with_fcs=fcs)
+        typer.echo(printable(f"{page}: {composed.report.headline}"))
+    if failed:
+        raise typer.Exit(1)

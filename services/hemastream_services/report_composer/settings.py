@@ -1,7 +1,13 @@
-"""Settings of the service."""
+"""The `[reports]` settings."""
+
+from pathlib import Path
 
 from hemastream_services.section import Section
 
 
 class ReportSettings(Section):
-    pass
+    folder: Path | None = None
+    """Where each case's latest report is written. By default `reports` in the data folder."""
+
+    def folder_in(self, data_dir: Path) -> Path:
+        return self.folder or data_dir / "reports"

@@ -8,7 +8,7 @@ from os.path import commonpath
 from pathlib import Path, PurePath
 
 from hemastream.errors import InputError
-from hemastream.flow.fcs import read_keywords, read_tube
+from hemastream.flow.fcs import SUFFIXES, read_keywords, read_tube
 from hemastream.flow.fcs.keywords import Keywords
 from hemastream.flow.identity import DEFAULT_RULES, IdentityRules, identify, names_only_a_tube
 from hemastream.flow.tube import Tube
@@ -24,7 +24,6 @@ _HEADINGS = {
 _KNOWN_HEADINGS = {
     heading_key(heading) for spellings in _HEADINGS.values() for heading in spellings
 }
-_CYTOMETER_SUFFIX = re.compile(r"\.(?:fcs|lmd|\d{3})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class LabelledCase:
 
 def is_cytometer_file(path: PurePath) -> bool:
     """By its name. Hidden files, such as the `._` twins that macOS leaves, are not."""
-    return bool(_CYTOMETER_SUFFIX.fullmatch(path.suffix)) and not path.name.startswith(".")
+    return path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
 
 
 def find_cases(paths: Sequence[Path], rules: IdentityRules = DEFAULT_RULES) -> list[LabelledCase]:

@@ -16,6 +16,13 @@ COMPENSATED_KEYWORD = "HEMASTREAM COMPENSATED"
 State = Literal["needed", "applied", "absent", "unusable"]
 Matrix = NDArray[np.float64]
 
+MEANINGS: dict[State, str] = {
+    "needed": "compensated with the file’s matrix",
+    "applied": "already compensated in the file",
+    "absent": "no matrix in the file; values used as stored",
+    "unusable": "the file’s matrix is unusable; not compensated",
+}
+
 _SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _DETECTOR_PAIR = re.compile(r"\$DFC(\d{1,3})TO(\d{1,3})")
 _WORST_CONDITION = 1e4

@@ -16,6 +16,9 @@ from hemastream.flow.linear import without_log_amplification
 from hemastream.flow.tube import Tube
 from hemastream_schemas.tubes import Channel, TubeDescription
 
+SUFFIXES = (".fcs", ".lmd", *(f".{number:03}" for number in range(1000)))
+"""A FACSCalibur numbers its files instead."""
+
 SIMULATED_KEYWORD = "HEMASTREAM SIMULATED"
 PASSED_ON = (
     "$CYTSN",
@@ -66,7 +69,7 @@ def read_keywords(source: Path | bytes) -> Keywords:
 def read_dataset(file: FcsFile, dataset: Dataset) -> Tube:
     """One dataset as it is stored. An LMD's raw dataset gets the first one's stains and matrix."""
     events = file.events(dataset)
-    first = file.datasets[0] if _is_lmd(file) and dataset is file.datasets[1] else None
+    first = file.datasets[0] if is_lmd(file) and dataset is file.datasets[1] else None
     labels = borrowed_labels(dataset, first) if first else labels_of(dataset)
     channels = describe_channels(dataset, labels, events)
     state, spillover = find_compensation(dataset.keywords, channels, first and first.keywords)
@@ -94,7 +97,7 @@ def read_dataset(file: FcsFile, dataset: Dataset) -> Tube:
     return Tube(description, events)
 
 
-def _is_lmd(file: FcsFile) -> bool:
+def is_lmd(file: FcsFile) -> bool:
     """Beckman Coulter stores each event twice: compensated as FCS 2.0, then raw as FCS 3.0."""
     first, last = file.datasets[0], file.datasets[-1]
     versions = (first.version, last.version)
@@ -102,7 +105,7 @@ def _is_lmd(file: FcsFile) -> bool:
 
 
 def _tube_keywords(file: FcsFile) -> Keywords:
-    if len(file.datasets) > 1 and not _is_lmd(file):
+    if len(file.datasets) > 1 and not is_lmd(file):
         raise InputError(
             f"The file holds {len(file.datasets)} datasets, which may be different patients'. "
             "Export one file for each tube."

@@ -31,6 +31,13 @@ _TICKS_PER_EVENT = 1.0
 _NOISE_POOL = 2**22
 
 
+def as_spoil(text: str) -> Spoil:
+    for spoil in SPOILS:
+        if spoil == text.replace("-", "_"):
+            return spoil
+    raise InputError(f"Cannot spoil a case by {text!r}: choose from {', '.join(SPOILS)}.")
+
+
 def simulate_case(
     diagnosis: str,
     seed: int,
@@ -45,8 +52,7 @@ def simulate_case(
     direction for every case, as a service visit would. `spoil` does one thing wrong: debris and
     a lack of compensation affect every tube, the others one tube.
     """
-    if spoil is not None and spoil not in SPOILS:
-        raise InputError(f"Cannot spoil a case by {spoil!r}: choose from {', '.join(SPOILS)}.")
+    spoil = as_spoil(spoil) if spoil else None
     rng = np.random.default_rng([seed, crc32(diagnosis.encode())])
     cells = patient_cells(diagnosis, rng)
     gains = rng.lognormal(0, _DAILY_GAIN_SPREAD) * (1 + gain_shift) ** _SHIFT_PATTERN

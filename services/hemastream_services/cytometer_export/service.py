@@ -1,0 +1,33 @@
+"""The watcher of the cytometers' export folder."""
+
+from functools import partial
+
+from hemastream.flow.fcs import SUFFIXES
+from hemastream.flow.fcs.limits import MAX_FILE_BYTES
+from hemastream.runtime.folder_watch import FolderWatch
+from hemastream.runtime.service import Service
+from hemastream_services.cytometer_export.messages import tube_messages
+from hemastream_services.cytometer_export.settings import ExportSettings
+from hemastream_services.resources import Resources
+
+MAX_BACKLOG = 128
+"""Messages not yet passed on, so that a dropped archive does not fill the log all at once."""
+
+
+def build(settings: ExportSettings, resources: Resources) -> Service:
+    folder = settings.folder
+    # A configured folder is never created: an empty stand-in would hide a share that is down.
+    if folder is None:
+        folder = resources.data_dir / "inbox" / "flow"
+        folder.mkdir(parents=True, exist_ok=True)
+    watch = FolderWatch(
+        folder,
+        resources.outbox,
+        partial(tube_messages, settings),
+        max_bytes=MAX_FILE_BYTES,
+        quiet_seconds=settings.quiet_seconds,
+        patience_seconds=settings.patience_seconds,
+        suffixes=SUFFIXES,
+        max_backlog=MAX_BACKLOG,
+    )
+    return Service(workers={"flow-folder": watch.run})

@@ -1,0 +1,28 @@
+"""The report-composer stage."""
+
+from functools import partial
+
+from hemastream.flow.report import compose_report, write_report
+from hemastream.runtime.service import Service
+from hemastream.runtime.stage import stateless
+from hemastream_schemas.cases import CaseDiagnosed
+from hemastream_schemas.reports import Report
+from hemastream_services.report_composer.settings import ReportSettings
+from hemastream_services.resources import Resources
+
+
+def build(settings: ReportSettings, resources: Resources) -> Service:
+    stage = stateless(partial(compose, settings, resources), batch_size=2)
+    return Service({"report-composer": stage})
+
+
+def compose(settings: ReportSettings, resources: Resources, case: CaseDiagnosed) -> list[Report]:
+    """The page and the files are durable before the report is announced."""
+    model = resources.models.flow_model(case.model) if case.model else None
+    prepared = None
+    if model and case.diagnosis:
+        prepared = model.prepare([resources.load_tube(tube) for tube in case.tubes])
+    composed = compose_report(case, model, prepared)
+    resources.event_store.put(composed.page.encode())
+    write_report(settings.folder_in(resources.data_dir), composed.report, composed.page)
+    return [composed.report]

@@ -1,0 +1,94 @@
+"""Dot plots: a raster of the events, with a pixel for each level, inside SVG axes."""
+
+import io
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from hemastream.errors import InputError
+from hemastream.flow.arrays import Mask
+from hemastream.flow.panel import Panel, PanelTube
+from hemastream.flow.preparation import PreparedCase, PreparedTube
+from hemastream.flow.report.findings import shown_populations
+from hemastream.flow.report.scales import ticks
+from hemastream.flow.report.templating import render
+from hemastream_schemas.diagnoses import Condition, Diagnosis
+
+COLOURS = ("#d1352b", "#0f6fc6", "#1a8a4a", "#9a45c4")
+"""Of the populations, in their order in the report."""
+GATE_COLOUR = "#3d4a5c"
+
+_GREYS = ("#ffffff", "#ccd1d8", "#b6bcc6", "#9ea6b2", "#878f9d")
+_GREY_OF_COUNT = np.searchsorted([1, 2, 4, 10], np.arange(11), side="right").astype(np.uint8)
+_MOST_BACKGROUND_EVENTS = 50_000
+_SPARSE = 600
+
+
+@dataclass(frozen=True)
+class Layer:
+    mask: Mask
+    colour: str
+    outline: Sequence[Condition] = ()
+
+
+def dot_plot(
+    panel: Panel, prepared: PreparedCase, diagnosis: Diagnosis | None, tube: str, x: str, y: str
+) -> str:
+    """Any two markers of a tube, with the report's populations in their colours, as SVG."""
+    if tube not in prepared.tubes:
+        raise InputError(f"The case has no tube {tube}, only {', '.join(prepared.tubes)}.")
+    markers = prepared.tubes[tube].markers
+    if x not in markers or y not in markers:
+        raise InputError(f"Choose two of the markers of tube {tube}: {', '.join(markers)}.")
+    populations = shown_populations(diagnosis) if diagnosis else []
+    layers = [
+        Layer(prepared.mask(population), colour)
+        for population, colour in zip(populations, COLOURS, strict=False)
+        if population.tube == tube
+    ]
+    return draw(panel.tube(tube), prepared.tubes[tube], x, y, layers[::-1])
+
+
+def draw(scales: PanelTube, tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> str:
+    """Later layers lie on top."""
+    x_ticks, y_ticks = (ticks(scales.scales[scales.markers.index(marker)]) for marker in (x, y))
+    outlines = [
+        (layer.colour, _extent(layer.outline, x), _extent(layer.outline, y))
+        for layer in layers
+        if any(condition.marker in (x, y) for condition in layer.outline)
+    ]
+    return render(
+        "plot.svg",
+        x=x.replace("+", "/"),
+        y=y.replace("+", "/"),
+        x_ticks=x_ticks,
+        y_ticks=y_ticks,
+        outlines=outlines,
+        raster=b64encode(_raster(tube, x, y, layers)).decode(),
+    )
+
+
+def _extent(conditions: Sequence[Condition], marker: str) -> tuple[int, int]:
+    own = [condition for condition in conditions if condition.marker == marker]
+    return max((c.low for c in own), default=0), min((c.high for c in own), default=255) + 1
+
+
+def _raster(tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> bytes:
+    pixels = (~tube[y]).astype(np.uint16) << 8 | tube[x]
+    background = pixels[:: (len(pixels) - 1) // _MOST_BACKGROUND_EVENTS + 1]
+    image = _GREY_OF_COUNT.take(np.bincount(background, minlength=2**16), mode="clip")
+    for index, layer in enumerate(layers, start=len(_GREYS)):
+        own = pixels.compress(layer.mask)
+        image[own] = index
+        if len(own) < _SPARSE:  # a small clone must not be overlooked
+            across, down = own + (own % 256 < 255), np.where(own < 255 * 256, 256, 0)
+            image[across] = image[own + down] = image[across + down] = index
+    picture = Image.frombuffer("P", (256, 256), image.tobytes(), "raw", "P", 0, 1)
+    colours = [*_GREYS, *(layer.colour for layer in layers)]
+    picture.putpalette(bytes.fromhex("".join(colours).replace("#", "")))
+    encoded = io.BytesIO()
+    picture.save(encoded, "PNG", compress_level=1)
+    return encoded.getvalue()

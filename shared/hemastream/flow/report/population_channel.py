@@ -1,0 +1,52 @@
+"""A case's tubes as FCS files for Kaluza or FlowJo, with the report's populations as a channel."""
+
+import numpy as np
+
+from hemastream.flow.fcs import tube_to_fcs
+from hemastream.flow.linear import linear_range, without_log_amplification
+from hemastream.flow.preparation import PreparedCase
+from hemastream.flow.report.findings import SHOWN_POPULATIONS, shown_populations
+from hemastream.flow.tube import Tube
+from hemastream_schemas.reports import Report
+from hemastream_schemas.tubes import Channel
+
+_POPULATION = Channel(
+    name="Population",
+    label="Population",
+    marker="Population",
+    role="unused",
+    range=2 * SHOWN_POPULATIONS,
+)
+
+
+def to_fcs(report: Report, prepared: PreparedCase, tube: str) -> bytes:
+    """An event's value is the number of the first population that holds it, or 0 if none does.
+
+    The other channels and the spillover matrix are as in the original.
+    """
+    source = prepared.tubes[tube].source
+    numbers = np.zeros(len(source.events), np.float32)
+    shown = shown_populations(report.diagnosis) if report.diagnosis else []
+    for number, population in reversed(list(enumerate(shown, start=1))):
+        if population.tube == tube:
+            numbers[prepared.mask(population)] = number
+    channels = (*map(_as_linear, source.description.channels), _POPULATION)
+    labelled = Tube(
+        source.description.model_copy(update={"channels": channels}),
+        np.column_stack([without_log_amplification(source), numbers]),
+    )
+    keywords = {
+        "CASE NUMBER": report.case_id,
+        "PATIENT ID": report.patient.id if report.patient else "",
+        "$ORIGINALITY": "Appended",
+        "HEMASTREAM EXPORT VERSION": "1",
+        "HEMASTREAM MODEL": report.model or "",
+        "HEMASTREAM REPORT": report.id,
+    }
+    return tube_to_fcs(labelled, keywords)
+
+
+def _as_linear(channel: Channel) -> Channel:
+    renamed = {"name": f"Earlier {channel.name}"} if channel.name == _POPULATION.name else {}
+    linear = {"log_decades": 0, "log_offset": 1, "range": linear_range(channel) * channel.gain}
+    return channel.model_copy(update=linear | renamed)
