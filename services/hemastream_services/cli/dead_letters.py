@@ -66,6 +66,7 @@ def replay(
     every: Annotated[bool, typer.Option("--all", help="Every open letter.")] = False,
 ) -> None:
     """Send the input round again, once its cause is mended. If it fails again it is open again."""
+    from hemastream_services.console.laboratory import Laboratory
     from hemastream_services.console.store import dead_letters as store
     from hemastream_services.settings import load_settings
 
@@ -75,7 +76,7 @@ def replay(
     with resources.database.read() as connection:
         letters = [store.find_letter(connection, each) for each in letter_ids or ()]
         letters = letters or store.list_letters(connection, store.IS_OPEN)[::-1]
-    inbox = load_settings().data_dir / "inbox" / "labs"
+    inbox = Laboratory.of(load_settings()).inbox
     for letter in letters:
         try:
             went = store.replay(resources.outbox, letter, inbox, operator())

@@ -13,7 +13,7 @@ from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.paging import EVERYTHING, Window
-from hemastream_services.console.store.tables import admissions, alert_events, alerts
+from hemastream_services.console.store.tables import LIVE, VOID, admissions, alert_events, alerts
 from hemastream_services.console.store.urgency import ACTIONS
 
 MAX_COMMENT_CHARS = 2_000
@@ -62,19 +62,22 @@ def history_of(connection: Connection, alert_id: str) -> list[AlertEvent]:
 
 def list_scores(connection: Connection, window: Window = EVERYTHING) -> Iterator[AdmissionScored]:
     """Each admission's latest score, the newest first and imported ones last."""
-    order = [admissions.c[name].desc() for name in ("live", "received_at", "admission_id")]
-    wanted = window.apply(select(admissions.c.admission_id).order_by(*order), admissions.c.search)
+    order = [admissions.c[name].desc() for name in ("standing", "received_at", "admission_id")]
+    standing = select(admissions.c.admission_id).where(admissions.c.standing > VOID)
+    wanted = window.apply(standing.order_by(*order), admissions.c.search)
     query = select(admissions.c.value).where(admissions.c.admission_id.in_(wanted))
     return map(AdmissionScored.model_validate_json, connection.scalars(query.order_by(*order)))
 
 
 def scores_of(connection: Connection, patient_key: str) -> list[AdmissionScored]:
-    query = select(admissions.c.value).where(admissions.c.patient_key == patient_key)
+    query = select(admissions.c.value).where(
+        admissions.c.patient_key == patient_key, admissions.c.standing != VOID
+    )
     return [AdmissionScored.model_validate_json(value) for value in connection.scalars(query)]
 
 
 def last_live_result(connection: Connection) -> datetime | None:
-    query = select(admissions.c.received_at).where(admissions.c.live == True)  # noqa: E712
+    query = select(admissions.c.received_at).where(admissions.c.standing == LIVE)
     return connection.scalar(query.order_by(admissions.c.received_at.desc()).limit(1))
 
 

@@ -9,9 +9,10 @@ from sqlalchemy import Connection, select
 from hemastream_services.console.store.tables import audit
 
 
-def record(connection: Connection, actor: str, action: str, subject: str = "") -> None:
-    row = {"at": datetime.now(UTC), "actor": actor, "action": action, "subject": subject}
-    connection.execute(audit.insert(), row)
+def record(connection: Connection, actor: str, action: str, *subjects: str) -> None:
+    deed = {"at": datetime.now(UTC), "actor": actor, "action": action}
+    rows = [deed | {"subject": subject} for subject in subjects or [""]]
+    connection.execute(audit.insert().returning(audit.c.position), rows)
 
 
 def entries(connection: Connection, subject: str | None, limit: int) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Input that could not be used: finding it, sending it round again, and closing it."""
 
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path, PurePath
 from typing import Literal
 
@@ -9,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from hemastream.errors import InputError
 from hemastream.files import write_atomically
 from hemastream.runtime.outbox import Envelope, Outbox
+from hemastream.runtime.tables import seen_files
 from hemastream_schemas.base import Record
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.changes import record_changes
@@ -91,7 +93,14 @@ def replay(outbox: Outbox, letter: Letter, lab_inbox: Path, by: str) -> str:
         )
     if letter.stage != "lab-intake" or letter.truncated or not payload:
         raise InputError("The letter does not hold the whole input. Have it sent again.")
-    path = lab_inbox / f"replayed-{letter.id}{_suffix(letter, payload)}"
+    # The watcher passes over content that it has read, and it may have used part of this.
+    seen = (
+        seen_files.c.watcher == letter.stage,
+        seen_files.c.digest == sha256(payload).hexdigest(),
+    )
+    with outbox.database.write() as connection:
+        connection.execute(seen_files.delete().where(*seen))
+    path = lab_inbox / _site_folder(letter) / f"replayed-{letter.id}"
     write_atomically(path, payload)
     with outbox.database.write() as connection:
         close(connection, letter, "replayed", by)
@@ -111,8 +120,9 @@ def delete(connection: Connection, letter: Letter, by: str) -> None:
     connection.execute(dead_letters.delete().where(dead_letters.c.id == letter.id))
 
 
-def _suffix(letter: Letter, payload: bytes) -> str:
-    suffix = PurePath(letter.source).suffix.lower()
-    if suffix in (".csv", ".tsv", ".txt", ".xlsx", ".hl7", ".json"):
-        return suffix
-    return ".json" if payload.lstrip().startswith(b"{") else ".hl7"
+def _site_folder(letter: Letter) -> str:
+    """A subfolder names the site, and so decides which codes and calibration apply."""
+    if letter.source in ("fhir", "poll"):
+        return letter.source
+    folders = PurePath(letter.source).parent.parts
+    return folders[0] if folders and folders[0].strip("./\\") else ""

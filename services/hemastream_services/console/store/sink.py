@@ -1,6 +1,7 @@
 """Writes messages to the tables. Repeats and the order of arrival change nothing."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -22,8 +23,8 @@ Row = dict[str, Any]
 
 
 def store(connection: Connection, messages: Sequence[Message]) -> None:
-    scores = (_score_row(each) for each in messages if isinstance(each, AdmissionScored))
-    _keep_newest(connection, tables.admissions, scores, "revision")
+    scores = [each for each in messages if isinstance(each, AdmissionScored)]
+    _keep_newest(connection, tables.admissions, chain(*map(_score_rows, scores)), "revision")
     _store_alerts(connection, [each for each in messages if isinstance(each, Alert)])
     _store_reports(connection, [each for each in messages if isinstance(each, Report)])
     letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))
@@ -72,16 +73,18 @@ def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> list[str]
     return list(connection.scalars(statement, rows))
 
 
-def _score_row(score: AdmissionScored) -> Row:
-    return {
+def _score_rows(score: AdmissionScored) -> list[Row]:
+    row = {
         "admission_id": score.admission_id,
         "patient_key": score.key,
         "revision": score.revision,
-        "live": not score.historical,
+        "standing": tables.IMPORTED if score.historical else tables.LIVE,
         "received_at": score.received_at,
         "search": searchable(score.patient.id, score.visit),
         "value": score.model_dump_json(),
     }
+    void = {"standing": tables.VOID, "search": "", "value": ""}
+    return [row, *(row | void | {"admission_id": former} for former in score.replaces)]
 
 
 def _alert_row(alert: Alert) -> Row:

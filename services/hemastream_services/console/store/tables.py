@@ -31,18 +31,21 @@ class FreeText(TypeDecorator[str]):
 metadata = MetaData()
 _POSITION = BigInteger().with_variant(Integer, "sqlite")
 
+VOID, IMPORTED, LIVE = range(3)
+"""An admission's standing. A void one has become part of another, and only blocks late scores."""
+
 admissions = Table(
     "console_admissions",
     metadata,
     Column("admission_id", FreeText, primary_key=True),
     Column("patient_key", FreeText, nullable=False, index=True),
     Column("revision", Integer, nullable=False),
-    Column("live", Boolean, nullable=False),
+    Column("standing", Integer, nullable=False),
     Column("received_at", UtcDateTime, nullable=False),
     Column("search", FreeText, nullable=False),
     Column("value", Text, nullable=False),
     # A search reads this index alone, and none of the large values.
-    Index("console_admissions_in_order", "live", "received_at", "admission_id", "search"),
+    Index("console_admissions_in_order", "standing", "received_at", "admission_id", "search"),
 )
 
 alerts = Table(

@@ -3,8 +3,9 @@
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.assessments import Action
 from hemastream_schemas.reports import Report
+from hemastream_schemas.scores import URGENCY
 
-ACTIONS: tuple[Action, ...] = ("apl_alert", "order_coagulation", "leukaemia_review", "none")
+ACTIONS: tuple[Action, ...] = tuple(sorted(URGENCY, key=URGENCY.__getitem__, reverse=True))
 NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(4)
 
 

@@ -23,11 +23,13 @@ def _create_lab_tables() -> None:
         sa.Column("admission_id", sa.Text, primary_key=True),
         sa.Column("patient_key", sa.Text, nullable=False, index=True),
         sa.Column("revision", sa.Integer, nullable=False),
-        sa.Column("live", sa.Boolean, nullable=False),
+        sa.Column("standing", sa.Integer, nullable=False),
         sa.Column("received_at", sa.DateTime, nullable=False),
         sa.Column("search", sa.Text, nullable=False),
         sa.Column("value", sa.Text, nullable=False),
-        sa.Index("console_admissions_in_order", "live", "received_at", "admission_id", "search"),
+        sa.Index(
+            "console_admissions_in_order", "standing", "received_at", "admission_id", "search"
+        ),
     )
     op.create_table(
         "console_alerts",
