@@ -1,5 +1,71 @@
 """`labs calibrate-pt` and `labs import`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.output import JsonFlag, print_error, print_json, printable
+
 app = typer.Typer()
+
+SiteOption = Annotated[str, typer.Option(help="The site's name in the settings.")]
+
+
+@app.command("calibrate-pt")
+def calibrate_pt(
+    file: Annotated[Path, typer.Argument(help="A table of Quick % with the INR, seconds or both.")],
+    site: SiteOption = "default",
+    as_json: JsonFlag = False,
+) -> None:
+    """Fit a site's conversion to Quick %, and print it as settings."""
+    import orjson
+
+    from hemastream.labs.prothrombin import fit_curves
+    from hemastream.labs.table import read_lab_table
+
+    table = read_lab_table(file)
+    for remark in table.notes + table.faults:
+        typer.echo(printable(remark), err=True)
+    fits = fit_curves(table.exact_values())
+    if as_json:
+        print_json(
+            {"from": name, **fit.curve.model_dump(), "pairs": fit.pairs, "error": fit.error}
+            for name, fit in fits.items()
+        )
+        return
+    typer.echo(f"[intake.sites.{orjson.dumps(site).decode()}.prothrombin]")
+    for name, (curve, pairs, error) in fits.items():
+        typer.echo(f"# {pairs} pairs; mean error {error:.1f} points on pairs left out of the fit")
+        typer.echo(f"{name} = {{ slope = {curve.slope}, intercept = {curve.intercept} }}")
+
+
+@app.command("import")
+def import_results(
+    files: Annotated[list[Path], typer.Argument(help="Tables, HL7 messages or FHIR JSON.")],
+    page: Annotated[bool, typer.Option("--page", help="Notify, as for live results.")] = False,
+    site: SiteOption = "default",
+    as_json: JsonFlag = False,
+) -> None:
+    """Queue old results for scoring. Their alerts are listed, but page nobody."""
+    from hemastream_services.catalogue import open_resources
+    from hemastream_services.lab_intake.desk import Desk
+    from hemastream_services.lab_intake.importing import import_file
+    from hemastream_services.settings import load_settings
+
+    settings = load_settings()
+    if site.casefold() not in {"default", *map(str.casefold, settings.intake.sites)}:
+        raise InputError(f"The settings have no site called '{site}'.")
+    desk = Desk(open_resources("lab-intake", settings).outbox, settings.intake.sites)
+    complete = True
+    for file in files:
+        queued, faults = import_file(desk, file, site, historical=not page)
+        complete &= not faults
+        if as_json:
+            print_json([{"file": str(file), "queued": queued, "faults": faults}])
+            continue
+        typer.echo(printable(f"{file}: {queued:,} queued for scoring."))
+        for fault in faults:
+            print_error(f"{file}: {fault}")
+    raise typer.Exit(0 if complete else 1)

@@ -1,7 +1,79 @@
-"""Settings of the service."""
+"""The `[intake]` settings."""
 
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import (
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyNetwork,
+    PositiveFloat,
+    SecretStr,
+    model_validator,
+)
+
+from hemastream.labs.intake.site import Site
 from hemastream_services.section import Section
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Token = Annotated[SecretStr, Field(min_length=16)]
+
+_LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1/128"))
 
 
 class IntakeSettings(Section):
-    pass
+    folder: Path | None = None
+    """By default `inbox/labs` in the data folder."""
+    quiet_seconds: PositiveFloat = 0.5
+    """How long a file must stay unchanged before it is read."""
+    patience_seconds: PositiveFloat = 10
+    """The same for a file that looks unfinished."""
+    sites: dict[str, Site] = Field(default_factory=dict)
+    """By sending facility or application, subfolder, `fhir`, `poll` or `default`."""
+
+    tls_certificate: FilePath | None = None
+    """Turns on TLS for MLLP and for FHIR over HTTP."""
+    tls_private_key: FilePath | None = None
+
+    mllp_enabled: bool = True
+    mllp_host: str = "127.0.0.1"
+    mllp_port: Port = 2575
+    mllp_allowed_senders: tuple[IPvAnyNetwork, ...] = _LOOPBACK
+    """Addresses or networks that may connect."""
+    mllp_client_ca: FilePath | None = None
+    """Senders must also show a certificate that this authority signed."""
+    mllp_commit_acks: bool = True
+    """Answer CA rather than AA when MSH-15 asks for a commit acknowledgement."""
+
+    fhir_token: Token | None = None
+    """Turns on FHIR over HTTP. Senders present it as a bearer token."""
+    fhir_host: str = "127.0.0.1"
+    fhir_port: Port = 8480
+
+    poll_url: HttpUrl | None = None
+    """Turns on polling: the base address of a FHIR server."""
+    poll_token: SecretStr | None = None
+    poll_ca: FilePath | None = None
+    """The authority that signed the server's certificate, if it is the hospital's own."""
+    poll_seconds: PositiveFloat = 30
+    poll_first_hours: PositiveFloat = 24
+    """How far back the very first search goes."""
+    poll_filter: dict[str, str] = Field(default_factory=dict)
+    """More search parameters, such as `category = "laboratory"`."""
+
+    @model_validator(mode="after")
+    def _refuse_half_measures(self) -> Self:
+        if (self.tls_private_key or self.mllp_client_ca) and not self.tls_certificate:
+            raise ValueError("tls_private_key and mllp_client_ca need tls_certificate")
+        url = self.poll_url
+        in_clear = url and url.scheme == "http"
+        if (
+            url
+            and in_clear
+            and self.poll_token
+            and url.host not in ("localhost", "127.0.0.1", "[::1]")
+        ):
+            raise ValueError("poll_url must use https, or poll_token would travel in clear")
+        return self

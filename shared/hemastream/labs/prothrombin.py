@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from hemastream.errors import InputError
-from hemastream.labs.values import QUANTITIES, Floats
+from hemastream.labs.values import INDEX, QUANTITIES, Floats
 
 MIN_PAIRS = 20
 _HIGHEST_QUICK = 150.0
@@ -29,7 +29,8 @@ class Curve(BaseModel):
     def quick(self, measured: ArrayLike) -> Floats:
         """Quick % for one value or many. NaN stays NaN."""
         inverse = self.slope * np.asarray(measured, dtype=float) + self.intercept
-        return 1 / np.clip(inverse, 1 / _HIGHEST_QUICK, 1 / QUANTITIES["PT_percent"].low)
+        quick: Floats = 1 / np.clip(inverse, 1 / _HIGHEST_QUICK, 1 / QUANTITIES["PT_percent"].low)
+        return quick
 
 
 class Calibration(BaseModel):
@@ -63,6 +64,16 @@ class Fit(NamedTuple):
     pairs: int
     error: float
     """Mean absolute error in Quick points, on pairs left out of the fit."""
+
+
+def fit_curves(specimens: Floats) -> dict[str, Fit]:
+    """By the fields of `Calibration`, from rows under `values.COLUMNS`."""
+    quick = specimens[:, INDEX["PT_percent"]]
+    sources = {"inr": specimens[:, INDEX["INR"]], "seconds": specimens[:, INDEX["PT_s"]]}
+    paired = {name: values for name, values in sources.items() if (values * quick > 0).any()}
+    if not paired:
+        raise InputError("No row pairs 'PT (%)' with 'INR' or with 'PT (s)'.")
+    return {name: fit_curve(values, quick) for name, values in paired.items()}
 
 
 def fit_curve(measured: Floats, quick: Floats) -> Fit:

@@ -9,9 +9,10 @@ import numpy as np
 from hemastream.errors import InputError
 from hemastream.labs.intake.columns import Column, decimal_marks, read_column
 from hemastream.labs.intake.differential import DERIVATIONS
+from hemastream.labs.intake.materials import rows_of_other_fluids
 from hemastream.labs.intake.site import DEFAULT_SITE, Site
 from hemastream.labs.intake.spellings import NamedTest, is_known_heading, spellings
-from hemastream.labs.intake.times import ages_from_birth_dates
+from hemastream.labs.intake.times import TableTimes, age_at
 from hemastream.labs.intake.units import conversion
 from hemastream.labs.prothrombin import Calibration, calibration_note
 from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
@@ -45,6 +46,13 @@ class LabTable:
     def faults(self) -> list[str]:
         """A sentence for each row that is missing because it could not be read."""
         return self.cells.faults
+
+    def exact_values(self) -> Floats:
+        """`values` without those that are only bounds."""
+        exact = self.values.copy()
+        for row, bounds in self.comparators.items():
+            exact[row, [INDEX[name] for name in bounds]] = nan
+        return exact
 
     def remarks(self, row: int) -> list[str]:
         """All that the reader of this row's score should know about its values."""
@@ -86,9 +94,11 @@ def as_lab_table(cells: Table, site: Site) -> LabTable:
     _refuse_fractions(columns)
     table = LabTable(_row_ids(cells), np.full((len(cells), len(COLUMNS)), nan), cells)
     _fill(table, columns)
-    ages = table.values[:, INDEX["age"]]
-    for row, age in ages_from_birth_dates(cells, site, np.flatnonzero(np.isnan(ages))):
-        ages[row] = age
+    _add_ages(table, site)
+    for row, fluid in rows_of_other_fluids(cells).items():
+        table.values[row] = nan
+        table.comparators.pop(row, None)
+        table.left_out[row] = [f"Left out every value: the specimen is '{fluid[:40]}', not blood."]
     return table
 
 
@@ -104,12 +114,28 @@ def calibrated(table: LabTable, calibration: Calibration | None) -> LabTable:
 
 
 def _id_column(cells: Table) -> list[str] | None:
-    return cells.column(*spellings("patient"), *spellings("visit"), *spellings("specimen"))
+    fields = ("patient", "stay", "name", "specimen")
+    return cells.column(*(heading for name in fields for heading in spellings(name)))
 
 
 def _row_ids(cells: Table) -> list[str]:
     written = _id_column(cells) or [""] * len(cells)
     return [text or f"row-{number}" for number, text in enumerate(written, start=1)]
+
+
+def _add_ages(table: LabTable, site: Site) -> None:
+    """From the dates of birth and collection, where no age is given."""
+    if not table.cells.column(*spellings("born")):
+        return
+    times, ages = TableTimes(table.cells, site), table.values[:, INDEX["age"]]
+    for row in np.flatnonzero(np.isnan(ages)).tolist():
+        try:
+            if born := times.at("born", row):
+                if (collected := times.at("collected", row)) is None:
+                    raise InputError("a date of birth needs a date of collection")
+                ages[row] = age_at(born, collected)
+        except InputError as error:
+            table.left_out.setdefault(row, []).append(f"Left out age: {error}.")
 
 
 def _take_units_row(cells: Table, tests: dict[int, NamedTest]) -> Table:

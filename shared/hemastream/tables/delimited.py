@@ -21,7 +21,9 @@ class Unreadable:
 
 
 def text_lines(data: bytes) -> list[str]:
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    # What is valid UTF-8 is UTF-8, however unusual its words look.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise InputError("The file is neither a text table nor an xlsx workbook.")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:

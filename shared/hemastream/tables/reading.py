@@ -69,8 +69,6 @@ def read_table(source: Path | bytes, is_known: IsKnown = bool) -> Table:
     Sheets with the same headings are read as one table. The caller must look at `faults`.
     """
     data = read_bytes(source)
-    if not data.strip():
-        raise InputError("The file is empty.")
     if is_workbook(data):
         return _read_workbook(data, is_known)
     return _read_text(text_lines(data), is_known)
@@ -99,6 +97,8 @@ def _find_headings(name: str, rows: Iterable[Row], is_known: IsKnown) -> _Candid
 
 
 def _read_text(lines: list[str], is_known: IsKnown) -> Table:
+    if not any(map(str.strip, lines)):
+        raise InputError("The file is empty.")
     ways = [_find_headings(mark, split_rows(lines, mark), is_known) for mark in SEPARATORS]
     best = max(ways, key=lambda way: (way.known, len(way.headings)))
     table = _empty_table(best, separator=best.name)

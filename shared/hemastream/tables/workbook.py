@@ -11,7 +11,7 @@ from hemastream.errors import InputError
 from hemastream.tables.limits import MAX_BYTES, MAX_CELLS
 
 _FILLED = rb"""["'][^<>]{0,200}(?<!/)>"""
-_WIDE_CELL = re.compile(rb"""r=["']([A-Za-z]{2,9})\d+""" + _FILLED)
+_WIDE_CELL = re.compile(rb"""r\s*=\s*["']([A-Za-z]{2,9})\d+""" + _FILLED)
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>(\d{1,9})<""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
@@ -29,7 +29,9 @@ def read_sheets(data: bytes) -> dict[str, Iterator[list[str]]]:
         _refuse_if_huge(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
@@ -69,7 +71,7 @@ def _refuse_if_huge(data: bytes) -> None:
 def _area(sheet: bytes) -> int:
     """An upper bound on the cells from A1 to the farthest filled one."""
     width = max(map(_column_number, set(_WIDE_CELL.findall(sheet))), default=26)
-    far_rows = re.finditer(rb"""r=["'][A-Za-z]{1,9}(\d{4,12})""" + _FILLED, sheet)
+    far_rows = re.finditer(rb"""r\s*=\s*["'][A-Za-z]{1,9}(\d{4,12})""" + _FILLED, sheet)
     return width * max((int(row[1]) for row in far_rows), default=999)
 
 

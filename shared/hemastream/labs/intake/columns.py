@@ -9,7 +9,7 @@ import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.spellings import NamedTest
-from hemastream.labs.intake.units import Conversion, conversion, is_flag
+from hemastream.labs.intake.units import conversion, is_flag
 from hemastream.labs.values import Floats
 from hemastream.tables.numbers import (
     MISSING,
@@ -30,11 +30,11 @@ _ONLY_ONE_UNIT_FITS = {
     "WBC": ("G/L", 0, 99.9),
     "Platelets": ("G/L", 0, 999),
     "Hb": ("g/L", 26, 270),
+    "INR": ("INR", 0, inf),
     "MCV": ("fL", 0, inf),
     "MCHC": ("g/L", 26, 500),
     "Fibrinogen": ("g/L", 0, 9.9),
     "LDH": ("U/L", 80, inf),
-    "INR": ("INR", 0, inf),
 }
 _IMPLIED = {"G/L": ("G/L", 0, 49.9), "%": ("%", 2, 200)}
 
@@ -62,17 +62,22 @@ def read_column(
 ) -> Column:
     column = Column(heading, np.full(len(cells), nan))
     typed_units = _read_numbers(column, cells, decimal)
-    stated = named.unit or next(iter(typed_units.values()), "")
-    unit = stated or _only_possible_unit(named, column.values)
-    found = conversion(named.test, unit) if unit else None
-    if found is None:
-        why = f"the unit '{stated}' is unknown" if stated else "the heading needs a unit"
+    unit = named.unit or _only_possible_unit(named, np.delete(column.values, list(typed_units)))
+    usual = conversion(named.test, unit) if unit else None
+    typed = {row: conversion(named.test, text) for row, text in typed_units.items()}
+    found = usual or next(filter(None, typed.values()), None)
+    if found is None or (named.unit and not usual):
+        why = f"the unit '{named.unit}' is unknown" if named.unit else "the heading needs a unit"
         column.note = f"Left out column '{heading}': {why}."
         return column
-    if not stated and named.test not in ("age", "INR", "MCV", "MCHC"):
+    inferred = usual and not named.unit and len(typed) < np.isfinite(column.values).sum()
+    if inferred and named.test not in ("age", "INR", "MCV", "MCHC"):
         column.note = f"Column '{heading}' names no unit, and its values fit only {unit}."
     column.quantity = found.quantity
-    _convert(column, named, found, typed_units)
+    factors = np.full(len(cells), usual.factor if usual else nan, dtype=float)
+    for row, own in typed.items():
+        factors[row] = own.factor if own and own.quantity == found.quantity else nan
+    _scale(column, factors, cells)
     return column
 
 
@@ -121,24 +126,18 @@ def _plain_numbers(cells: list[str], decimal: DecimalMark | None) -> Floats | No
 def _only_possible_unit(named: NamedTest, values: Floats) -> str:
     rule = _ONLY_ONE_UNIT_FITS.get(named.test) or _IMPLIED.get(named.implies)
     known = values[~np.isnan(values)]
-    if rule is None or not known.size:
+    if rule is None:
         return ""
     unit, low, high = rule
+    if not known.size:
+        return unit  # No value depends on it.
     median = np.sort(known)[known.size // 2]
     # Cells per microlitre come in whole numbers.
     fractional_count = unit == "G/L" and median < 1000 and median % 1 > 0
     return unit if low <= median <= high or fractional_count else ""
 
 
-def _convert(
-    column: Column, named: NamedTest, found: Conversion, typed_units: dict[int, str]
-) -> None:
-    # Where only the cells name units, a cell that names none has none.
-    factors = np.full(len(column.values), nan if typed_units and not named.unit else found.factor)
-    for row, unit in typed_units.items():
-        own = conversion(named.test, unit)
-        factors[row] = own.factor if own and own.quantity == found.quantity else nan
+def _scale(column: Column, factors: Floats, cells: list[str]) -> None:
     for row in np.flatnonzero(np.isnan(factors) & ~np.isnan(column.values)).tolist():
-        written = f"{column.values[row]:g} {typed_units.get(row, '')}".strip()
-        column.left_out[row] = f"Left out {column.heading}: '{written}' has no known unit."
+        column.left_out[row] = f"Left out {column.heading}: '{cells[row]}' has no known unit."
     column.values = np.where(factors == 1, column.values, (column.values * factors).round(9))

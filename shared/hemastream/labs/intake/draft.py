@@ -1,6 +1,6 @@
 """Gathers one patient's measurements, whatever format they came in, into a `LabResult`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -22,18 +22,30 @@ Fault = str
 """A sentence about a part of the input that gave no result."""
 Outcomes = Iterator[LabResult | Fault]
 
+MAX_ID_LENGTH = 256
+OBSERVATIONS_PER_RESULT = 1_000
+"""More are sent on in several results, each of which fits a message."""
+_MAX_LEFT_OUT = 50
 _REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", None: None}
+
+
+Identify = Callable[[Patient, Patient | None], Patient]
+"""Given a FHIR reference, and its identifier if the delivery holds it: who the patient is."""
 
 
 class Arrival(NamedTuple):
     received_at: datetime
     historical: bool = False
+    file_name: str = ""
+    """Goes into the name of a row that names no patient, so that a reader can find it."""
+    identify: Identify = lambda reference, identified: identified or reference
 
 
 class Context(NamedTuple):
     """What a measurement shares with the others on its report."""
 
     specimen: str
+    """Empty if the sender gave it no id."""
     status: ResultStatus = "final"
     collected_at: datetime | None = None
     issued_at: datetime | None = None
@@ -113,27 +125,32 @@ class Draft:
                 )
                 return
 
-    def finish(self, arrival: Arrival, place: str) -> Outcomes:
-        """The result; a fault if every value was left out; nothing if none was ours."""
-        entries = list(dict.fromkeys(self._entries))
+    def finish(self, arrival: Arrival, place: str, *, even_if_empty: bool = False) -> Outcomes:
+        """The result; a fault if every value was left out; by default nothing if none was ours."""
+        entries = _without_overruled(list(dict.fromkeys(self._entries)))
         entries += self._derived(entries)
         observations = [_observation(entry) for entry in entries if entry.quantity in QUANTITIES]
         age = self._age(entries)
-        left_out = tuple(dict.fromkeys(self.left_out))
-        if observations:
-            who = (self.patient.authority, self.patient.id, self.visit, age)
+        left_out = tuple(dict.fromkeys(self.left_out))[:_MAX_LEFT_OUT]
+        who = (self.patient.authority, self.patient.id, self.visit or "")
+        if max(map(len, who)) > MAX_ID_LENGTH:
+            yield f"{place} has an id of more than {MAX_ID_LENGTH} characters."
+            return
+        if left_out and not observations:
+            yield f"{place} has no usable value. {' '.join(left_out)}"
+            return
+        for start in range(0, max(len(observations), even_if_empty), OBSERVATIONS_PER_RESULT):
+            part = observations[start : start + OBSERVATIONS_PER_RESULT]
             yield LabResult(
-                id=content_id("lab_result", who, observations, left_out, arrival.historical),
+                id=content_id("lab_result", who, age, part, left_out, arrival.historical),
                 patient=self.patient,
                 visit=self.visit,
                 age=age,
-                observations=observations,
+                observations=part,
                 left_out=left_out,
                 historical=arrival.historical,
                 received_at=arrival.received_at,
             )
-        elif left_out:
-            yield f"{place} has no usable value. {' '.join(left_out)}"
 
     def _withdraw(self, quantity: str, context: Context) -> None:
         self._entries.append(_Entry(quantity, None, None, context._replace(status="cancelled")))
@@ -150,9 +167,10 @@ class Draft:
         return age
 
     def _derived(self, entries: list[_Entry]) -> list[_Entry]:
-        specimens: dict[str, dict[str, _Entry]] = {}
+        specimens: dict[tuple[str, datetime | None], dict[str, _Entry]] = {}
         for entry in entries:
-            specimens.setdefault(entry.context.specimen, {})[entry.quantity] = entry
+            specimen = entry.context.specimen, entry.context.collected_at
+            specimens.setdefault(specimen, {})[entry.quantity] = entry
         return [
             derived
             for measured in specimens.values()
@@ -170,6 +188,17 @@ class Draft:
                     "PT_percent", quick, comparator, source.context, calibration_note(name)
                 )
                 return
+
+
+def _without_overruled(entries: list[_Entry]) -> list[_Entry]:
+    """A report that withdraws a test and also gives it a value means the value."""
+
+    def slot(entry: _Entry) -> tuple[str, str, datetime | None, datetime | None]:
+        specimen, _, collected_at, issued_at = entry.context
+        return entry.quantity, specimen, collected_at, issued_at
+
+    valued = {slot(entry) for entry in entries if entry.value is not None}
+    return [entry for entry in entries if entry.value is not None or slot(entry) not in valued]
 
 
 def _differential(measured: dict[str, _Entry]) -> Iterator[_Entry]:
@@ -208,7 +237,7 @@ def _observation(entry: _Entry) -> dict[str, Any]:
         "value": entry.value,
         "comparator": entry.comparator,
         "status": status,
-        "specimen": specimen,
+        "specimen": specimen[:MAX_ID_LENGTH],
         "collected_at": collected_at,
         "issued_at": issued_at,
         "note": entry.note,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival, Context, Draft, Outcomes, coded_test
+from hemastream.labs.intake.draft import Arrival, Context, Draft, Identify, Outcomes, coded_test
 from hemastream.labs.intake.fhir_bundle import (
     Bundle,
     Json,
@@ -18,22 +19,27 @@ from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.status import read_status
 from hemastream.labs.intake.times import first_time, read_time
-from hemastream_schemas.base import Patient, content_id
+from hemastream_schemas.base import Patient
 
 
 def read_fhir(document: object, site: Site, arrival: Arrival) -> Outcomes:
     """One result for each patient and encounter in a resource, a Bundle or a list of them."""
     drafts: dict[tuple[Patient, str], Draft] = {}
+    identify = cache(arrival.identify)
     for bundle in bundles_in(document):
         for observation in bundle.resources:
             if observation.get("resourceType") == "Observation":
-                yield from _add(drafts, bundle, observation, site)
+                yield from _add(drafts, bundle, observation, site, identify)
     for number, draft in enumerate(drafts.values(), start=1):
         yield from draft.finish(arrival, f"Patient {number}")
 
 
 def _add(
-    drafts: dict[tuple[Patient, str], Draft], bundle: Bundle, observation: Json, site: Site
+    drafts: dict[tuple[Patient, str], Draft],
+    bundle: Bundle,
+    observation: Json,
+    site: Site,
+    identify: Identify,
 ) -> Iterator[str]:
     lineage = bundle.lineage(observation)
     specimen_reference = _inherited(lineage, "specimen")
@@ -44,7 +50,7 @@ def _add(
     parts = [observation, *children(observation, "component")]
     subject = _inherited(lineage, "subject")
     person = bundle.resolve(subject)
-    patient = _patient(subject, person, site)
+    patient = _patient(subject, person, site, identify)
     if patient is None:
         if any(coded_test(_codes(child(part, "code")), site) for part in parts):
             yield f"Observation '{string(observation, 'id')[:64]}' names no patient."
@@ -83,26 +89,31 @@ def _names(concept: Json) -> list[str]:
     return [*displays, string(concept, "text")]
 
 
-def _patient(subject: Json, person: Json, site: Site) -> Patient | None:
-    identifiers = children(person, "identifier") + children(subject, "identifier")
-    if usable := [one for one in identifiers if string(one, "value") and one.get("use") != "old"]:
-        chosen = max(
-            usable,
-            key=lambda identifier: (
-                bool(site.authority) and string(identifier, "system") == site.authority,
-                "MR" in _codes(child(identifier, "type")),
-            ),
-        )
-        authority = string(chosen, "system") or site.authority
-        return Patient(id=string(chosen, "value"), authority=authority)
+def _patient(subject: Json, person: Json, site: Site, identify: Identify) -> Patient | None:
+    identified = _identified(children(person, "identifier") + children(subject, "identifier"), site)
     server, name = literal(subject)
+    if not name and (own_id := string(person, "id")):
+        name = f"Patient/{own_id}"
     if name.startswith("Patient/"):
         # A server's own ids are no record numbers: Patient/123 is not the patient with MRN 123.
         authority = f"{server or site.authority}/Patient".lstrip("/")
-        return Patient(id=name.removeprefix("Patient/"), authority=authority)
-    if (urn := string(subject, "reference")).startswith("urn:"):
-        return Patient(id=string(person, "id") or urn, authority=urn)
-    return None
+        return identify(Patient(id=name.removeprefix("Patient/"), authority=authority), identified)
+    urn = string(subject, "reference")
+    return identified or (Patient(id=urn) if urn.startswith("urn:") else None)
+
+
+def _identified(identifiers: list[Json], site: Site) -> Patient | None:
+    usable = [one for one in identifiers if string(one, "value") and one.get("use") != "old"]
+    if not usable:
+        return None
+    chosen = max(
+        usable,
+        key=lambda identifier: (
+            site.is_own(string(identifier, "system")),
+            "MR" in _codes(child(identifier, "type")),
+        ),
+    )
+    return Patient(id=string(chosen, "value"), authority=site.issuer(string(chosen, "system")))
 
 
 def _stable_id(reference: Json, resource: Json) -> str:
@@ -134,15 +145,8 @@ def _context(draft: Draft, lineage: list[Json], specimen_id: str, specimen: Json
     changes += [string(resource, "issued") for resource in lineage]
     issued = first_time(changes, draft.site, draft.left_out)
     statuses = [read_status(string(resource, "status")) for resource in lineage]
-    fallback = collected.isoformat() if collected else string(observation, "id")
-    return Context(
-        specimen_id
-        or fallback
-        or content_id(_codes(child(observation, "code")), _value(observation)),
-        "cancelled" if "cancelled" in statuses else statuses[0],
-        collected,
-        issued,
-    )
+    status = "cancelled" if "cancelled" in statuses else statuses[0]
+    return Context(specimen_id, status, collected, issued)
 
 
 def _effective_times(resource: Json) -> tuple[str, ...]:

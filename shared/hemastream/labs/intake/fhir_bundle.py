@@ -94,7 +94,8 @@ def bundles_in(document: object) -> list[Bundle]:
 def _bundles(entries: list[tuple[str, Json]], depth: int) -> list[Bundle]:
     if depth > MAX_BUNDLE_DEPTH:
         raise InputError(f"Bundles are nested more than {MAX_BUNDLE_DEPTH} deep.")
-    found, own = [], []
+    found: list[Bundle] = []
+    own: list[tuple[str, Json]] = []
     for url, resource in entries:
         if resource.get("resourceType") == "Bundle":
             inner = children(resource, "entry")

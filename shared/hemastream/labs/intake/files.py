@@ -15,6 +15,7 @@ from hemastream.labs.intake.rows import has_row_per_result, read_patient_rows, r
 from hemastream.labs.intake.site import NO_SITES, Sites, site_for
 from hemastream.labs.table import LabTable, as_lab_table, calibrated, read_cells
 from hemastream.tables.reading import read_bytes
+from hemastream.tables.workbook import is_workbook
 from hemastream_schemas.results import LabResult
 
 
@@ -69,10 +70,16 @@ def read_file(
     return Delivery.of(opened)
 
 
+def may_be_unfinished(data: bytes) -> bool:
+    """Whether it is text that stops within a line. JSON and workbooks fail to parse instead."""
+    ends_line = data.rstrip(b"\0\x1a").endswith((b"\n", b"\r", b"\x1c"))
+    return not (ends_line or is_json(data) or is_workbook(data))
+
+
 def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> LabTable | Outcomes:
     site = site_for(sites, origin)
     if is_hl7(data):
-        return _read_messages(split_messages(data), sites, arrival, origin)
+        return read_messages(split_messages(data), sites, arrival, origin)
     if is_json(data):
         return read_fhir(parse_json(data), site, arrival)
     cells = read_cells(data, site)
@@ -81,7 +88,10 @@ def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> LabTable 
     return as_lab_table(cells, site)
 
 
-def _read_messages(messages: list[bytes], sites: Sites, arrival: Arrival, origin: str) -> Outcomes:
+def read_messages(
+    messages: list[bytes], sites: Sites, arrival: Arrival, origin: str = ""
+) -> Outcomes:
+    """HL7 messages, of which a bad one spares the others."""
     for number, message in enumerate(messages, start=1):
         try:
             yield from read_hl7(parse_message(message), sites, arrival, origin)

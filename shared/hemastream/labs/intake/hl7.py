@@ -1,5 +1,6 @@
 """Results in an HL7 v2 message."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,12 +16,13 @@ from hemastream.labs.intake.spellings import NamedTest
 from hemastream.labs.intake.status import read_status
 from hemastream.labs.intake.times import first_time, read_time
 from hemastream.labs.intake.units import UNITS
-from hemastream_schemas.base import Patient, content_id
+from hemastream_schemas.base import Patient
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
 _RESULT_TYPES = (*UNSOLICITED_TYPES, "ORF")
 _RECORD_NUMBER_TYPES = ("MR", "MRN", "PI")
 _FREE_TEXT_TYPES = ("TX", "FT")
+_BARE_NUMBER = re.compile(r"[<>= ]*[\d.,]+")
 _BLOOD_COUNT = [
     NamedTest(test) for test in UNITS if test not in ("age", "Fibrinogen", "LDH", "PT", "INR")
 ]
@@ -93,12 +95,12 @@ def _new_draft(group: _PatientGroup, header: Segment, site: Site) -> Draft | Non
     chosen = max(
         identifiers,
         key=lambda cx: (
-            bool(site.authority) and _authority(cx) == site.authority,
+            site.is_own(_authority(cx)),
             cx.text(5) in _RECORD_NUMBER_TYPES,
         ),
     )
     # Without the sender as a last resort, two hospitals' patient 123 would become one.
-    authority = _authority(chosen) or site.authority or header.text(4)
+    authority = site.issuer(_authority(chosen)) or header.text(4)
     draft = Draft(site, Patient(id=chosen.text(), authority=authority), group.visit or None)
     with suppress(InputError):
         draft.born = read_time(group.identity.text(7), site)
@@ -119,13 +121,13 @@ def _read_order(draft: Draft, order: _Order, header: Segment) -> None:
 
     collected = time(request.text(7), specimen.text(17))
     issued = time(request.text(22), header.text(7))
-    number = request.text(3) or specimen.text(2) or specimen.text(2, 2) or request.text(2)
+    number = specimen.text(2, 2) or specimen.text(2) or request.text(3) or request.text(2)
     order_status = read_status(request.text(25))
     for named, result in _known_results(draft, order.results):
         observed = collected or time(result.text(14))
         status = read_status(result.text(11)) if result.text(11) else order_status
         context = Context(
-            number or (observed.isoformat() if observed else content_id(header.fields)),
+            number,
             "cancelled" if order_status == "cancelled" else status,
             observed,
             issued,
@@ -146,7 +148,8 @@ def _known_results(draft: Draft, results: list[Segment]) -> Iterator[tuple[Named
             continue
         code = result.field(3)
         if named := coded_test((code.text(1), code.text(4)), draft.site):
-            if not is_free_text or result.raw(6) or result.text(5)[:1] in "<>.0123456789":
+            # A corrected comment must not pass for a correction that withdraws the value.
+            if not is_free_text or _BARE_NUMBER.fullmatch(result.text(5)):
                 yield named, result
         elif result.raw(6):
             draft.notice_unmapped(code.text(1), (code.text(2), code.text(5)), _units(result))

@@ -7,11 +7,16 @@ from typing import Literal
 
 from hemastream.errors import InputError
 
+Verdict = Literal["A", "E", "R"]
+
 MAX_MESSAGE_BYTES = 16 * 2**20
 """Room for a report with an embedded PDF."""
+MAX_SEGMENTS = 50_000
+_LAST_FIELD_READ = 30
+_MAX_REPEATS = 100
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x0b]*(?:MSH|FHS|BHS)[^\w\s,;][^\w\s]{2}")
-_MESSAGE = re.compile(rb"(?:^|(?<=[\r\n\x0b])|(?<=\xef\xbb\xbf))(?=MSH[^\w\s]{3})")
+_MESSAGE = re.compile(rb"(?=MSH[^\w\s]{4})")
 _HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{2,5})\1")
 
 
@@ -21,7 +26,7 @@ def is_hl7(data: bytes) -> bool:
 
 def split_messages(data: bytes) -> list[bytes]:
     """The messages of a file or a batch."""
-    return [part for part in _MESSAGE.split(data) if part.startswith(b"MSH")]
+    return _MESSAGE.split(data)[1:] or [data]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +44,8 @@ class Segment:
         return self.fields[number] if number < len(self.fields) else ""
 
     def repeats(self, number: int) -> list["Field"]:
-        return [Field(text, self.marks) for text in self.raw(number).split(self.marks[2])]
+        texts = self.raw(number).split(self.marks[2], _MAX_REPEATS)
+        return [Field(text, self.marks) for text in texts]
 
     def field(self, number: int) -> "Field":
         return Field(self.raw(number).partition(self.marks[2])[0], self.marks)
@@ -82,20 +88,30 @@ def parse_message(data: bytes) -> list[Segment]:
         raise InputError("The message does not start with an MSH segment.")
     bar = header[1]
     marks = bar + header[2][:4] + "^~\\&"[len(header[2]) :]
-    # A line feed ends a segment only if another begins there: notes hold bare ones.
-    lines = re.split(rf"\r(?=[A-Z][A-Z0-9]{{2}}{re.escape(bar)})", _one_line_end(text))
-    segments = [Segment(line.split(bar), marks) for line in lines]
+    lines = re.split("[\r\n]+", text, maxsplit=MAX_SEGMENTS)
+    if len(lines) > MAX_SEGMENTS:
+        raise InputError(f"The message has more than {MAX_SEGMENTS:,} segments.")
+    segments = [
+        Segment(line.split(bar, _LAST_FIELD_READ + 1), marks) for line in _rejoined(lines, bar)
+    ]
     segments[0].fields.insert(1, bar)
     return segments
 
 
-def _one_line_end(text: str) -> str:
-    return "\r".join(filter(None, map(str.strip, text.replace("\n", "\r").split("\r"))))
+def _rejoined(lines: list[str], bar: str) -> list[str]:
+    """A line ends a segment only if another begins after it: notes hold bare line feeds."""
+    segments: list[list[str]] = []
+    for line in map(str.strip, lines):
+        if line[3:4] == bar:
+            segments.append([line])
+        else:
+            segments[-1].append(line)
+    return [" ".join(parts).rstrip() for parts in segments]
 
 
 def acknowledgement(
     header: Segment | None,
-    verdict: Literal["A", "E", "R"],
+    verdict: Verdict,
     reason: str,
     *,
     control_id: str,
@@ -104,7 +120,7 @@ def acknowledgement(
 ) -> bytes:
     """Accept, error or reject. With `enhanced`, a commit acknowledgement if MSH-15 asks for one."""
     header = header or Segment([], "|^~\\&")
-    bar, caret = header.marks[:2]
+    bar, caret = header.marks[0], header.marks[1]
     mode = "C" if enhanced and header.text(15) in ("AL", "SU") else "A"
     kind = caret.join(("ACK", header.text(9, 2))).rstrip(caret)
     route = [header.raw(number) for number in (5, 6, 3, 4)]

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from math import isnan
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.columns import decimal_marks
 from hemastream.labs.intake.draft import Arrival, Context, Draft, Outcomes, coded_test
-from hemastream.labs.intake.materials import is_blood
+from hemastream.labs.intake.materials import rows_of_other_fluids
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.spellings import NamedTest, is_known_heading, named_test, spellings
 from hemastream.labs.intake.status import read_status
@@ -24,7 +25,9 @@ _LOINC_FORM = re.compile(r"\d{3,6}-\d")
 
 
 def has_row_per_result(cells: Table) -> bool:
-    return all(cells.column(*spellings(name)) is not None for name in ("test", "value"))
+    tests = [text for text in cells.headings if is_known_heading(text) and named_test(text)]
+    wanted = (cells.column(*spellings(name)) for name in ("test", "value"))
+    return len(tests) < 2 and None not in wanted
 
 
 class _Fields:
@@ -33,7 +36,9 @@ class _Fields:
     def __init__(self, cells: Table, site: Site) -> None:
         self._site = site
         self._times = TableTimes(cells, site)
-        names = ("patient", "authority", "visit", "specimen", "material", "status", "unit")
+        names = ("patient", "authority", "stay", "visit", "specimen", "status", "unit")
+        # In a table of patients, "status D" is more likely a death than a deletion.
+        self._status_letters = has_row_per_result(cells) or bool(cells.column("result status"))
         self._columns = {name: cells.column(*spellings(name)) for name in names}
 
     def has(self, name: str) -> bool:
@@ -45,11 +50,11 @@ class _Fields:
         return "" if text.casefold() in MISSING or _ROUNDED_BY_SPREADSHEET.fullmatch(text) else text
 
     def patient(self, row: int) -> Patient | None:
-        authority = self.text("authority", row) or self._site.authority
+        authority = self._site.issuer(self.text("authority", row))
         if written := self.text("patient", row):
             return Patient(id=written, authority=authority)
-        if written := self.text("visit", row):
-            return Patient(id=written, authority=f"{authority} visit".lstrip())
+        if written := self.text("stay", row):
+            return Patient(id=written, authority=f"{authority} admission".lstrip())
         return None
 
     def time(self, name: str, row: int, draft: Draft) -> datetime | None:
@@ -59,12 +64,13 @@ class _Fields:
             draft.left_out.append(f"Left out a time: {error}.")
             return None
 
-    def context(self, row: int, draft: Draft, fallback_specimen: str) -> Context:
-        collected = self.time("collected", row, draft)
-        specimen = self.text("specimen", row) or (collected and collected.isoformat())
-        status = read_status(self.text("status", row))
+    def context(self, row: int, draft: Draft) -> Context:
+        status = self.text("status", row)
         return Context(
-            specimen or fallback_specimen, status, collected, self.time("issued", row, draft)
+            self.text("specimen", row),
+            read_status(status if self._status_letters or len(status) > 1 else ""),
+            self.time("collected", row, draft),
+            self.time("issued", row, draft),
         )
 
 
@@ -73,21 +79,23 @@ def read_patient_rows(table: LabTable, site: Site, arrival: Arrival) -> Outcomes
     fields = _Fields(table.cells, site)
     ids_count_rows = _ids_count_rows(table)
     for row, label in enumerate(table.ids):
-        if not is_blood(fields.text("material", row)):
-            continue
         values = table.values[row].tolist()
         digest = content_id(values)[:12]
         patient = None if ids_count_rows else fields.patient(row)
         # A row that names nobody is a patient of its own, and never joins another file's row.
-        patient = patient or Patient(id=label, authority=f"table {digest}")
+        patient = patient or Patient(
+            id=label, authority=f"{arrival.file_name[-200:]} {digest}".strip()
+        )
         draft = Draft(site, patient, fields.text("visit", row) or None)
         draft.left_out = table.notes + table.left_out.get(row, [])
-        context = fields.context(row, draft, digest)
-        if not fields.has("status") and not fields.text("specimen", row):
-            # Nothing can correct such a row, and two of them may share a date.
-            context = context._replace(specimen=f"{context.specimen} {digest}")
+        context = fields.context(row, draft)
+        if not context.specimen and not fields.has("status"):
+            # Nothing can correct such a row, and it must not lend its WBC to another.
+            context = context._replace(specimen=digest)
         _add_values(draft, values, table, row, context)
-        yield from draft.finish(arrival, f"Row {table.cells.row_numbers[row]}")
+        is_someone = draft.age is not None or fields.patient(row) is not None
+        place = f"Row {table.cells.row_numbers[row]}"
+        yield from draft.finish(arrival, place, even_if_empty=is_someone)
 
 
 def _add_values(
@@ -95,7 +103,7 @@ def _add_values(
 ) -> None:
     comparators = table.comparators.get(row, {})
     for name, value in zip(COLUMNS, values, strict=True):
-        if value != value:
+        if isnan(value):
             continue
         if name == "age":
             draft.age = value
@@ -104,16 +112,16 @@ def _add_values(
 
 
 def _ids_count_rows(table: LabTable) -> bool:
-    """Whether a column headed just `id` holds 1, 2, 3…, as the next file's will too."""
+    """Whether a loosely headed column holds 1, 2, 3…, as the next file's will too."""
     first = 0 if table.ids[:1] == ["0"] else 1
     counts = all(text == str(number) for number, text in enumerate(table.ids, first))
-    return counts and table.cells.column("id", "record id") == table.ids
+    return counts and table.cells.column("patient id", "mrn") is None
 
 
 def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
     yield from cells.faults
     fields = _Fields(cells, site)
-    if not fields.has("patient") and not fields.has("visit"):
+    if not fields.has("patient") and not fields.has("stay"):
         raise InputError("A table with one row per result needs a column of patient ids.")
     names = [column for name in spellings("test") if (column := cells.column(name))]
     values = cells.column(*spellings("value")) or []
@@ -121,7 +129,10 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
     (decimal,) = decimal_marks([values], cells.separator)
 
     groups: dict[tuple[Patient, str], list[int]] = {}
+    other_fluids = rows_of_other_fluids(cells)
     for row, number in enumerate(cells.row_numbers):
+        if row in other_fluids:
+            continue
         if patient := fields.patient(row):
             groups.setdefault((patient, fields.text("visit", row)), []).append(row)
         elif _test([column[row] for column in names], site):
@@ -129,8 +140,7 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
 
     for (patient, visit), rows in groups.items():
         draft = Draft(site, patient, visit or None)
-        digest = content_id(sorted(values[row] for row in rows))[:12]
-        for row in (row for row in rows if is_blood(fields.text("material", row))):
+        for row in rows:
             written, unit = [column[row] for column in names], [fields.text("unit", row)]
             named = _test(written, site)
             _read_age(draft, values[row] if named and named.test == "age" else ages[row])
@@ -138,7 +148,7 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
             if named is None:
                 draft.notice_unmapped(written[0], written[1:], unit)
             elif named.test != "age":
-                draft.read(named, values[row], unit, fields.context(row, draft, digest), decimal)
+                draft.read(named, values[row], unit, fields.context(row, draft), decimal)
         yield from draft.finish(arrival, f"The patient of row {cells.row_numbers[rows[0]]}")
 
 

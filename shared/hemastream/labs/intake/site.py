@@ -18,6 +18,8 @@ class Site(BaseModel):
 
     authority: str = ""
     """Who issued the patient ids that name no authority themselves."""
+    authority_aliases: tuple[str, ...] = ()
+    """Its other names, such as its FHIR system, so that all interfaces name one patient."""
     timezone: ZoneInfo | None = None
     """Of times without an offset. By default, this machine's."""
     date_order: Literal["day_first", "month_first"] | None = None
@@ -38,6 +40,13 @@ class Site(BaseModel):
                     f"{', '.join(UNITS)}, with a known unit or none"
                 )
         return {code.casefold(): name for code, name in codes.items()}
+
+    def is_own(self, authority: str) -> bool:
+        return bool(authority) and authority in (self.authority, *self.authority_aliases)
+
+    def issuer(self, authority: str) -> str:
+        """The one name for the authority that a message gives, or leaves out."""
+        return self.authority if not authority or self.is_own(authority) else authority
 
     def test_named(self, name: str) -> NamedTest | None:
         """The test behind a heading, by this site's codes or the usual spellings."""

@@ -41,6 +41,8 @@ FIELDS = {
     "patient": "patient id, patient identifier, patient number, patient no, pat id, pt id, pid, "
     "mrn, medical record number, hospital number, nhs number, ipp, patienten id, subject id, "
     "id, patient, subject, case id, record id",
+    "stay": "admission id, encounter id, hadm id, visit id, fallnummer",
+    "name": "patient name, name, study id, lab id, lab number, case, case number, no, nr",
     "authority": "authority, assigning authority, issuing authority",
     "visit": "visit, visit id, visit number, admission, admission id, encounter, encounter id, "
     "hadm id, fallnummer",
@@ -57,7 +59,10 @@ FIELDS = {
     "value": "value, result, result value, valuenum, wert, valeur",
     "unit": "unit, units, uom, valueuom, einheit, unite",
 }
-"""Headings of the other columns, the preferred first."""
+"""Headings of the other columns, the preferred first.
+
+A `stay` identifies a patient who has no id. A `name` only labels a row: it may be shared.
+"""
 _FIELD_KEYS = {heading_key(name) for names in FIELDS.values() for name in names.split(",")}
 
 

@@ -1,7 +1,7 @@
 """Times as HL7, FHIR and tables write them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache
 
@@ -120,19 +120,3 @@ def _day_first(written: Iterable[str], site: Site) -> bool | None:
     if day_first != any(int(parts[3]) > 12 for parts in dates):
         return day_first
     return site.date_order == "day_first" if site.date_order else None
-
-
-def ages_from_birth_dates(
-    cells: Table, site: Site, rows: Iterable[int]
-) -> Iterator[tuple[int, float]]:
-    """The age at collection, for those of the rows that give both dates readably."""
-    if not cells.column(*spellings("born")):
-        return
-    times = TableTimes(cells, site)
-    for row in rows:
-        try:
-            born, collected = times.at("born", row), times.at("collected", row)
-        except InputError:
-            continue
-        if born and collected:
-            yield row, age_at(born, collected)

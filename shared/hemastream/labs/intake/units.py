@@ -25,7 +25,7 @@ def unit_key(unit: str) -> str:
     text = re.sub(r"\.([a-z]+)-1", r"/\1", text)
     text = re.sub(r"(?<![a-z])(per|cells?|zellen)(?![a-z])", "", text)
     text = re.sub(r"[^\w%]|_", "", re.sub("percent(age)?|pct", "%", text))
-    return re.sub(r"^x?10(e|exp)?(?=\d)", "10", text.replace("cumm", "mm3").replace("cmm", "mm3"))
+    return re.sub(r"^x?10(e|exp)?(?=\d)", "10", re.sub("cu?mm|mmcu", "mm3", text))
 
 
 def _units(quantity: str, spellings: dict[float, str]) -> dict[str, Conversion]:
@@ -39,7 +39,7 @@ def _units(quantity: str, spellings: dict[float, str]) -> dict[str, Conversion]:
 _THOUSANDS = " ".join(
     f"{thousand}/{volume}"
     for thousand in ("10^3", "1000", "x1000", "K", "th", "thou", "thous", "thousand", "ths", "Tsd")
-    for volume in ("uL", "mm3", "mm_cu")
+    for volume in ("uL", "mm3")
 )
 _COUNT = {
     1: f"10^9/L G/L Gpt/L giga/L bil/L /nL {_THOUSANDS}",
@@ -47,7 +47,8 @@ _COUNT = {
     10: "10^4/uL",
 }
 _SHARE: dict[float, str] = {1: "% /100WBC /100WBCs %WBC", 100: "fraction"}
-_HAEMOGLOBIN = {1: "g/L gm/L", 10: "g/dL gm/dL g/100mL g%", 16.11: "mmol/L"}
+# "gm/L" is absent, because without its punctuation it is g/mL.
+_HAEMOGLOBIN = {1: "g/L", 10: "g/dL gm/dL g/100mL g%", 16.11: "mmol/L"}
 _INR = _units("INR", {1: "INR"})
 
 

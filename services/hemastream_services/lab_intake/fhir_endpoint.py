@@ -1,0 +1,90 @@
+"""FHIR over HTTP. A delivery is answered only once it is on disk."""
+
+import asyncio
+from hmac import compare_digest
+
+import structlog
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+
+from hemastream.errors import InputError
+from hemastream.labs.intake.fhir_bundle import parse_json
+from hemastream.runtime.faults import is_passing, reason_for
+from hemastream.runtime.logs import describe_safely
+from hemastream_schemas.results import LabResult
+from hemastream_services.lab_intake.desk import Desk, summary
+
+MAX_BODY_BYTES = 16 * 2**20
+MAX_DELIVERIES_AT_ONCE = 16
+BODY_SECONDS = 60
+_SOURCE = "fhir"
+
+log = structlog.get_logger()
+
+
+def fhir_app(desk: Desk, token: str) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    places = asyncio.Semaphore(MAX_DELIVERIES_AT_ONCE)
+
+    # A subscription delivers with PUT /fhir/Observation/123; others POST to the base or a type.
+    @app.api_route("/fhir", methods=["POST"])
+    @app.api_route("/fhir/{_:path}", methods=["POST", "PUT"])
+    async def deliver(request: Request) -> JSONResponse:
+        scheme, _, presented = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not compare_digest(presented.encode(), token.encode()):
+            refusal = _answer(401, "error", "login", "A valid bearer token is needed.")
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        try:
+            async with asyncio.timeout(BODY_SECONDS), places:
+                body = await _body(request)
+                if body is None:
+                    limit = f"The limit is {MAX_BODY_BYTES >> 20} MiB."
+                    return _answer(413, "error", "too-long", limit)
+                return await asyncio.to_thread(_store, desk, body)
+        except Exception as error:
+            if not is_passing(error) and not isinstance(error, ClientDisconnect):
+                raise
+            log.warning("FHIR delivery not stored", error=describe_safely(error))
+            return _answer(503, "error", "transient", "Not stored. Send it again.")
+
+    return app
+
+
+async def _body(request: Request) -> bytes | None:
+    """None as soon as it proves too large."""
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        return None
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            return None
+    return bytes(body)
+
+
+def _store(desk: Desk, body: bytes) -> JSONResponse:
+    try:
+        outcomes = desk.read_fhir(parse_json(body), _SOURCE)
+        desk.outbox.publish(*desk.messages(outcomes, body, _SOURCE))
+    except Exception as error:
+        if is_passing(error):
+            raise
+        desk.outbox.publish(desk.dead_letter(body, _SOURCE, reason_for(error)))
+        status = 400 if isinstance(error, InputError) else 500
+        return _answer(status, "error", "invalid", reason_for(error))
+    results = [outcome for outcome in outcomes if isinstance(outcome, LabResult)]
+    faults = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    if faults and not results:
+        return _answer(422, "error", "processing", summary(faults))
+    remarks = faults + [sentence for result in results for sentence in result.left_out]
+    stored = f"Values stored: {sum(len(result.observations) for result in results)}."
+    severity = "warning" if remarks else "information"
+    return _answer(200, severity, "informational", "\n".join([stored, *remarks[:20]]))
+
+
+def _answer(status: int, severity: str, code: str, text: str) -> JSONResponse:
+    issue = {"severity": severity, "code": code, "diagnostics": text}
+    outcome = {"resourceType": "OperationOutcome", "issue": [issue]}
+    return JSONResponse(outcome, status, media_type="application/fhir+json")

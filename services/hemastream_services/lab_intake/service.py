@@ -1,0 +1,51 @@
+"""The lab-intake service: one worker for each interface that is switched on."""
+
+from functools import partial
+
+from hemastream.runtime.folder_watch import FolderWatch
+from hemastream.runtime.http import serve_http
+from hemastream.runtime.loops import Worker
+from hemastream.runtime.service import Service
+from hemastream.tables.limits import MAX_BYTES
+from hemastream_services.lab_intake.desk import Desk
+from hemastream_services.lab_intake.fhir_endpoint import fhir_app
+from hemastream_services.lab_intake.fhir_poll import FhirPoller
+from hemastream_services.lab_intake.folder import FolderReader
+from hemastream_services.lab_intake.mllp import MllpServer
+from hemastream_services.lab_intake.settings import IntakeSettings
+from hemastream_services.resources import Resources
+
+
+def build(settings: IntakeSettings, resources: Resources) -> Service:
+    desk = Desk(resources.outbox, settings.sites)
+    workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, desk).run}
+    if settings.mllp_enabled:
+        workers["mllp"] = MllpServer(desk, settings).run
+    if settings.fhir_token:
+        workers["fhir-endpoint"] = partial(
+            serve_http,
+            app=fhir_app(desk, settings.fhir_token.get_secret_value()),
+            host=settings.fhir_host,
+            port=settings.fhir_port,
+            certificate=settings.tls_certificate,
+            private_key=settings.tls_private_key,
+        )
+    if settings.poll_url:
+        workers["fhir-poll"] = FhirPoller(desk, settings).run
+    return Service(workers=workers)
+
+
+def _folder_watch(settings: IntakeSettings, resources: Resources, desk: Desk) -> FolderWatch:
+    folder = settings.folder
+    # A configured folder that is missing may be a share that is down: creating it would hide that.
+    if folder is None:
+        folder = resources.data_dir / "inbox" / "labs"
+        folder.mkdir(parents=True, exist_ok=True)
+    return FolderWatch(
+        folder,
+        resources.outbox,
+        FolderReader(desk),
+        MAX_BYTES,
+        settings.quiet_seconds,
+        settings.patience_seconds,
+    )

@@ -1,0 +1,81 @@
+"""Runs the service on a real database and real sockets, and shows what it published."""
+
+import socket
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+from sqlalchemy import select
+
+from hemastream.runtime.loops import Loop
+from hemastream.runtime.tables import log
+from hemastream_schemas.codec import decode
+from hemastream_schemas.topics import DEAD_LETTERS, LAB_RESULTS
+from hemastream_services.lab_intake.service import build
+from hemastream_services.lab_intake.settings import IntakeSettings
+from hemastream_services.resources import Resources
+
+TOKEN = "a-token-only-for-tests"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def wait_for_port(port):
+    def is_open():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    eventually(is_open)
+
+
+class Intake:
+    def __init__(self, data_dir):
+        self.resources = Resources.open("lab-intake", data_dir)
+        self.folder = data_dir / "inbox" / "labs"
+        self.loops = {}
+
+    @contextmanager
+    def running(self, **settings):
+        settings = {"mllp_enabled": "mllp_port" in settings, "quiet_seconds": 0.05} | settings
+        workers = build(IntakeSettings(**settings), self.resources).workers
+        stopping = Event()
+        self.loops = {name: Loop(name, stopping) for name in workers}
+        threads = [self.loops[name].start(worker) for name, worker in workers.items()]
+        try:
+            for port in settings.keys() & {"mllp_port", "fhir_port"}:
+                wait_for_port(settings[port])
+            yield self
+        finally:
+            stopping.set()
+            for thread in threads:
+                thread.join()
+
+    def results(self):
+        return self._published(LAB_RESULTS)
+
+    def dead_letters(self):
+        return self._published(DEAD_LETTERS)
+
+    def _published(self, topic):
+        query = select(log.c.value).where(log.c.topic == topic.name).order_by(log.c.position)
+        with self.resources.database.read() as connection:
+            return [decode(topic, value) for value in connection.scalars(query)]
+
+
+if __name__ == "__main__":
+    ports = {"mllp_port": int(sys.argv[2]), "fhir_port": int(sys.argv[3])}
+    with Intake(Path(sys.argv[1])).running(fhir_token=TOKEN, **ports):
+        sys.stdin.read()

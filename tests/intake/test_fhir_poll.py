@@ -1,0 +1,128 @@
+import json
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import pytest
+from pydantic import ValidationError
+
+from hemastream_services.lab_intake.settings import IntakeSettings
+from tests.intake.messages import bundle, observation
+from tests.intake.running import TOKEN, eventually
+
+
+class FhirServer(ThreadingHTTPServer):
+    """Searches by `_lastUpdated`, two Observations to a page, newest first."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Search)
+        self.url = self.links_to = f"http://127.0.0.1:{self.server_port}/r4"
+        self.observations, self.requests = [], []
+        self.fault = lambda offset: None
+        Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def add(self, patient, hours_ago=0):
+        stamp = (datetime.now(UTC) - timedelta(hours=hours_ago)).isoformat()
+        self.observations.insert(0, observation(patient=patient, meta={"lastUpdated": stamp}))
+
+    def page(self, since, offset):
+        start = datetime.fromisoformat(since.removeprefix("ge"))
+        found = [
+            each
+            for each in self.observations
+            if datetime.fromisoformat(each["meta"]["lastUpdated"]) >= start
+        ]
+        query = urlencode({"_lastUpdated": since, "offset": offset + 2})
+        link = {"relation": "next", "url": f"{self.links_to}/Observation?{query}"}
+        return bundle(*found[offset : offset + 2]) | {"link": [link][: len(found) > offset + 2]}
+
+
+class Search(BaseHTTPRequestHandler):
+    def do_GET(self):
+        query = parse_qs(urlsplit(self.path).query)
+        offset = int(query.get("offset", [0])[0])
+        self.server.requests.append(self.headers["Authorization"])
+        self.send_response(self.server.fault(offset) or 200)
+        self.send_header("Location", self.server.links_to + "/Observation")
+        self.send_header("Retry-After", "0")
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.page(query["_lastUpdated"][0], offset)).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def serving():
+    with FhirServer() as server:
+        yield server
+        server.shutdown()
+
+
+server = pytest.fixture(serving, name="server")
+elsewhere = pytest.fixture(serving, name="elsewhere")
+
+
+def polling(intake, server):
+    return intake.running(poll_url=server.url, poll_token=TOKEN, poll_seconds=0.02)
+
+
+def patients(intake):
+    return sorted(result.patient.id for result in intake.results())
+
+
+def after_more_searches(server):
+    so_far = len(server.requests)
+    eventually(lambda: len(server.requests) > so_far + 8)
+
+
+def test_every_page_is_read_once_despite_passing_errors(intake, server):
+    failures = [503, 429]
+    server.fault = lambda offset: failures.pop() if offset and failures else None
+    for name in "abcde":
+        server.add(name)
+    with polling(intake, server):
+        after_more_searches(server)
+        after_more_searches(server)
+    assert patients(intake) == list("abcde")
+    assert set(server.requests) == {f"Bearer {TOKEN}"}
+
+
+def test_a_restart_carries_on_from_the_cursor(intake, server):
+    server.add("before-the-first-search", hours_ago=30)
+    server.add("a", hours_ago=5)
+    server.add("b", hours_ago=3)
+    with polling(intake, server):
+        after_more_searches(server)
+    server.add("c", hours_ago=2)
+    with polling(intake, server):
+        after_more_searches(server)
+    assert patients(intake).count("a") == 1
+    assert set(patients(intake)) == set("abc")
+
+
+def test_a_search_that_breaks_off_does_not_move_the_cursor(intake, server):
+    for hours_ago, name in [(9, "a"), (5, "b"), (1, "c")]:
+        server.add(name, hours_ago)
+    server.fault = lambda offset: 403 if offset else None
+    with polling(intake, server):
+        assert "403" in eventually(lambda: intake.loops["fhir-poll"].problem)
+    server.fault = lambda offset: None
+    with polling(intake, server):
+        assert eventually(lambda: set(patients(intake)) == set("abc"))
+
+
+def test_the_token_follows_neither_a_link_nor_a_redirect_elsewhere(intake, server, elsewhere):
+    server.links_to = elsewhere.url
+    for name in "abc":
+        server.add(name)
+    with polling(intake, server):
+        eventually(lambda: patients(intake) == list("abc"))
+        server.fault = lambda offset: 302
+        assert "302" in eventually(lambda: intake.loops["fhir-poll"].problem)
+    assert elsewhere.requests == []
+
+
+def test_a_token_is_never_configured_to_travel_in_clear():
+    with pytest.raises(ValidationError, match="https"):
+        IntakeSettings(poll_url="http://fhir.example/r4", poll_token=TOKEN)
