@@ -77,9 +77,9 @@ class Kafka(Server):
 
     username = "hemastream"
 
-    def __init__(self, port=None):
+    def __init__(self, port=None, parent=None):
         self._java = [program("java"), *JVM_OPTIONS, "-cp", f"{fetch()}/*"]
-        super().__init__(port)
+        super().__init__(port, parent)
         self.address = f"{HOST}:{self.port}"
         self.secure_address = f"{HOST}:{free_port()}"
         self.password = secrets.token_hex(16)

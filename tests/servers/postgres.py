@@ -20,9 +20,9 @@ def _program(name):
 class Postgres(Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
 
-    def __init__(self):
+    def __init__(self, parent=None):
         initdb = _program("initdb")
-        super().__init__()
+        super().__init__(parent=parent)
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             self.user = "postgres"
             shutil.chown(self.folder, self.user)
@@ -35,7 +35,8 @@ class Postgres(Server):
         )
 
     def command(self):
-        return [_program("postgres"), "-D", "data", "-h", HOST, "-p", str(self.port), "-k", ""]
+        where = ["-h", HOST, "-p", str(self.port), "-k", ""]
+        return [_program("postgres"), "-D", "data", *where, "-c", "max_connections=300"]
 
     def ready(self):
         return "ready to accept connections" in self.log

@@ -6,10 +6,10 @@ import signal
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from tests.support.availability import unavailable
+from tests.support.waiting import wait_until
 
 HOST = "127.0.0.1"
 DOWNLOADS = Path(__file__).parents[2] / ".servers"
@@ -24,15 +24,6 @@ def free_port():
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
-
-
-def wait_until(condition, what, seconds=180):
-    """Poll until `condition` gives something, and return that."""
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.2)
-    return found
 
 
 def program(name, *folders):
@@ -50,9 +41,9 @@ class Server:
     stop_signal = signal.SIGTERM
     user = None
 
-    def __init__(self, port=None):
+    def __init__(self, port=None, parent=None):
         self.port = port or free_port()
-        self.folder = Path(tempfile.mkdtemp(prefix=f"hemastream-{type(self).__name__.lower()}-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="hemastream-server-", dir=parent))
         self.process = None
 
     def command(self):
@@ -76,7 +67,7 @@ class Server:
             self.process = subprocess.Popen(
                 self.command(), stdout=log, stderr=log, cwd=self.folder, user=self.user
             )
-        wait_until(lambda: not self.running or self.ready(), type(self).__name__)
+        wait_until(lambda: not self.running or self.ready(), seconds=180)
         assert self.running, self.log
 
     def stop(self):
