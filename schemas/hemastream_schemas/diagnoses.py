@@ -54,9 +54,12 @@ class Population(Record):
     share_of_events: float
     controls_low: float
     controls_high: float
+    controls_low_of_events: float = 0
+    controls_high_of_events: float = 0
+    """The controls' range of `share_of_events`."""
     speaks_for: str
     weight: float
-    """How much it moved this decision."""
+    """Its part, 0-1, of all that spoke for this decision."""
 
 
 class Vote(Record):

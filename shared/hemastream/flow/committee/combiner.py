@@ -1,0 +1,142 @@
+"""Turns the experts' opinions into one probability for each class.
+
+Opinions are pooled by level, with a weight for each expert and so for each tube. A Gini forest
+reads the same opinions and can follow exceptions. The two verdicts are then pooled in turn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hemastream.flow.arrays import Floats, Integers, Stored
+from hemastream.flow.committee.experts import softmax
+from hemastream.flow.committee.forest import Forest, grow_forest
+from hemastream_schemas.base import Record
+
+_TREES = 120
+_FOREST_FLOOR = 0.01
+_POOL_FLOOR = 1e-4
+_PULL_TO_EQUAL_WEIGHTS = 4.0
+_PULL_TO_PRIOR = 2.0
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """Zero where a tube is missing."""
+
+    detection: Floats
+    """By case, L1 expert and outcome (normal, abnormal)."""
+    subtype: Floats
+    """By case, L2 or L3 expert and abnormal class."""
+    surplus: Floats
+    """By case: each tube's surplus cells, as in `Reading.surplus`, side by side."""
+
+    def for_forest(self) -> Floats:
+        cases = len(self.surplus)
+        return np.hstack([self.detection[..., 1], self.subtype.reshape(cases, -1), self.surplus])
+
+
+class Pool(Record):
+    """A weighted sum of opinions. No weight is negative: nobody is trusted to be wrong."""
+
+    weights: Stored
+    biases: Stored
+
+    def probabilities(self, opinions: Floats) -> Floats:
+        return softmax(self.weights @ opinions + self.biases)
+
+    @classmethod
+    def learn(cls, opinions: Floats, outcomes: Integers, prior: Floats) -> "Pool":
+        from scipy.optimize import minimize
+
+        _, experts, count = opinions.shape
+        truth = np.eye(count)[outcomes]
+        start = np.append(np.full(experts, 1 / max(experts, 1)), prior)
+        pull = np.repeat([_PULL_TO_EQUAL_WEIGHTS * experts, _PULL_TO_PRIOR], [experts, count])
+
+        def loss(point: Floats) -> tuple[float, Floats]:
+            probabilities = softmax(point[:experts] @ opinions + point[experts:])
+            error, away = probabilities - truth, point - start
+            slope = np.append(np.einsum("cek,ck->e", opinions, error), error.sum(axis=0))
+            misfit = -(truth * np.log(probabilities + 1e-300)).sum()
+            return misfit + (pull * away) @ away / 2, slope + pull * away
+
+        bounds = [(0, None)] * experts + [(None, None)] * count
+        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        return cls(weights=best[:experts], biases=best[experts:])
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one case. A push is in log odds, towards the likeliest class."""
+
+    probabilities: Floats
+    detection_pushes: Floats
+    subtype_pushes: Floats
+    surplus_pushes: Floats
+
+    @property
+    def winner(self) -> int:
+        return int(self.probabilities.argmax())
+
+
+class Combiner(Record):
+    detection: Pool
+    subtype: Pool
+    forest: Forest
+    final: Pool
+
+    @classmethod
+    def learn(cls, opinions: Opinions, classes: Integers) -> tuple["Combiner", Floats]:
+        """From opinions of experts who never saw the cases. Also gives the cases' probabilities."""
+        abnormal = classes > 0
+        counts = np.bincount(classes)
+        detection = Pool.learn(opinions.detection, abnormal.astype(int), np.zeros(2))
+        subtype = Pool.learn(
+            opinions.subtype[abnormal], classes[abnormal] - 1, np.log(counts[1:]) / 2
+        )
+        forest, unseen = grow_forest(opinions.for_forest(), classes, _TREES)
+        both = _both(_pooled(detection, subtype, opinions), unseen)
+        final = Pool.learn(both, classes, np.zeros(len(counts)))
+        combiner = cls(detection=detection, subtype=subtype, forest=forest, final=final)
+        return combiner, final.probabilities(both)
+
+    def decide(self, opinions: Opinions, complete: bool) -> Verdict:
+        """On the first case. The forest knows no case with a tube missing, so it sits those out."""
+        pooled = _pooled(self.detection, self.subtype, opinions)[0]
+        inputs = opinions.for_forest()[0]
+        probabilities, pool_weight, by_forest = pooled, 1.0, np.zeros(len(inputs))
+        if complete:
+            voted, added = self.forest.predict(inputs)
+            probabilities = self.final.probabilities(_both(pooled, voted))
+            pool_weight, forest_weight = self.final.weights
+            by_forest = forest_weight * _in_log_odds(voted, added, int(probabilities.argmax()))
+
+        winner = int(probabilities.argmax())
+        detection, subtype = opinions.detection[0], opinions.subtype[0]
+        on_detection, on_subtype, on_surplus = np.split(
+            by_forest, np.cumsum([len(detection), subtype.size])
+        )
+        on_detection += pool_weight * self.detection.weights * 2 * detection[:, min(winner, 1)]
+        on_subtype = on_subtype.reshape(subtype.shape).sum(axis=1)
+        if winner:
+            on_subtype += pool_weight * self.subtype.weights * subtype[:, winner - 1]
+        return Verdict(probabilities, on_detection, on_subtype, on_surplus)
+
+
+def _pooled(detection: Pool, subtype: Pool, opinions: Opinions) -> Floats:
+    normal, abnormal = np.hsplit(detection.probabilities(opinions.detection), 2)
+    return np.hstack([normal, abnormal * subtype.probabilities(opinions.subtype)])
+
+
+def _both(pooled: Floats, voted: Floats) -> Floats:
+    return np.log(np.stack([pooled + _POOL_FLOOR, voted + _FOREST_FLOOR], axis=-2))
+
+
+def _in_log_odds(voted: Floats, added: Floats, winner: int) -> Floats:
+    """Rescales what inputs added to a probability, so that it adds up to the change in its log."""
+    after = voted[winner] + _FOREST_FLOOR
+    change = added[:, winner].sum()
+    slope = np.log(after / (after - change)) / change if abs(change) > 1e-6 else 1 / after
+    pushes: Floats = added[:, winner] * slope
+    return pushes

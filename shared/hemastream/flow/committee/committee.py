@@ -1,0 +1,133 @@
+"""From a case's summary to a diagnosis, its degree of trust and its reasons."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from hemastream.flow.arrays import Floats
+from hemastream.flow.committee.bench import Bench
+from hemastream.flow.committee.combiner import Combiner, Opinions
+from hemastream.flow.committee.experts import Expert, softmax
+from hemastream.flow.committee.explanation import explain
+from hemastream.flow.committee.readings import Reading
+from hemastream.flow.committee.trust import TrustRule, vote_trust
+from hemastream.flow.committee.unfamiliar import KnownGround, KnownPhenotypes
+from hemastream.flow.panel import Panel
+from hemastream.flow.summary import CaseSummary
+from hemastream_schemas.base import Record
+from hemastream_schemas.diagnoses import Diagnosis, Population, Quality, Trust, Vote
+
+UNKNOWN = "unknown"
+"""What a population speaks for if it is like no trained class."""
+
+
+class Committee(Record):
+    bench: Bench
+    combiner: Combiner
+    trust: TrustRule
+    phenotypes: KnownPhenotypes
+    ground: dict[str, KnownGround]
+
+    def diagnose(
+        self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
+    ) -> Diagnosis:
+        readings = self.bench.read(case)
+        opinions = self.bench.hear(readings)
+        missing = [name for name in panel.tube_names if name not in case.tubes]
+        verdict = self.combiner.decide(opinions, complete=not missing)
+        winner, classes = verdict.winner, self.bench.classes
+
+        strangers = list(self._strangers(panel, case, called_normal=winner == 0))
+        unfamiliar = [_stranger_doubt(stranger, winner == 0) for stranger in strangers]
+        if winner and not missing:
+            unfamiliar += self._misfit_doubts(panel, opinions, winner)
+        flaws = [f"Tube {name} is missing." for name in missing] + [
+            f"Tube {tube.tube} is atypical." for tube in quality.tubes if tube.findings
+        ]
+        trust: Trust = self.trust.degree(verdict.probabilities)
+        unsure = [] if trust == "confident" else [self._unsure_doubt(verdict.probabilities)]
+        # A tube that is missing or spoiled could hide a disease, so it cannot help to reassure.
+        if unfamiliar or (flaws and winner == 0):
+            trust = "challenging"
+        elif flaws and trust == "confident":
+            trust = "probable"
+
+        detection = list(_votes(self.bench.detection, self.combiner.detection.weights, readings))
+        subtype = _votes(self.bench.subtype, self.combiner.subtype.weights, readings)
+        competence = _abnormal_share(detection, classes[0])
+        populations = explain(panel, self.bench, readings, verdict) if explained else []
+        return Diagnosis(
+            label=classes[winner],
+            normal=winner == 0,
+            trust=trust,
+            probabilities=dict(zip(classes, verdict.probabilities.tolist(), strict=True)),
+            self_competence=competence,
+            vote_trust=vote_trust(competence),
+            doubts=(*unfamiliar, *flaws, *unsure),
+            votes=(*detection, *(subtype if winner else ())),
+            populations=(*populations, *strangers),
+            model=model,
+        )
+
+    def _strangers(
+        self, panel: Panel, case: CaseSummary, called_normal: bool
+    ) -> Iterator[Population]:
+        for name, tube in case.tubes.items():
+            if stranger := self.ground[name].stranger(tube, called_normal):
+                yield Population(
+                    tube=name,
+                    conditions=stranger.box.conditions(panel.tube(name).markers),
+                    share=stranger.share,
+                    share_of_events=stranger.share,
+                    controls_low=0,
+                    controls_high=stranger.in_controls,
+                    controls_high_of_events=stranger.in_controls,
+                    speaks_for=UNKNOWN,
+                    weight=0,
+                )
+
+    def _misfit_doubts(self, panel: Panel, opinions: Opinions, winner: int) -> list[str]:
+        levels = self.phenotypes.misfits(opinions.surplus[0], winner)
+        markers = [marker for tube in panel.tubes for marker in tube.markers]
+        named = ", ".join(dict.fromkeys(markers[level] for level in levels))
+        label = self.bench.classes[winner]
+        return [f"The abnormal cells are unlike the trained {label} cases in {named}."] * bool(
+            named
+        )
+
+    def _unsure_doubt(self, probabilities: Floats) -> str:
+        first, second = np.argsort(-probabilities, kind="stable")[:2]
+        classes = self.bench.classes
+        if self.trust.confident[first] is None:
+            return f"Too few training cases were surely and rightly called {classes[first]}."
+        return f"{classes[second]} is not ruled out ({probabilities[second]:.0%})."
+
+
+def _stranger_doubt(stranger: Population, called_normal: bool) -> str:
+    markers = " and ".join(condition.marker for condition in stranger.conditions)
+    known = "control" if called_normal else "training case"
+    return (
+        f"In tube {stranger.tube}, {stranger.share:.1%} of events are like those of no {known} "
+        f"on {markers}."
+    )
+
+
+def _votes(
+    experts: tuple[Expert, ...], weights: Floats, readings: Mapping[str, Reading]
+) -> Iterator[Vote]:
+    sitting = [pair for pair in zip(experts, weights, strict=True) if pair[0].tube in readings]
+    total = sum(weight for _, weight in sitting)
+    for expert, weight in sitting:
+        probabilities = softmax(expert.scores(readings[expert.tube])[0])
+        yield Vote(
+            expert=expert.question.name,
+            level=expert.question.level,
+            tube=expert.tube,
+            opinion=expert.question.answers[probabilities.argmax()],
+            probability=probabilities.max(),
+            weight=weight / total if total else 1 / len(sitting),
+        )
+
+
+def _abnormal_share(votes: list[Vote], normal: str) -> float:
+    return min(round(sum(vote.weight for vote in votes if vote.opinion != normal), 9), 1.0)

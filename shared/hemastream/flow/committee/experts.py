@@ -1,0 +1,61 @@
+"""An expert reads a few populations of one tube and answers one question."""
+
+from typing import Literal
+
+import numpy as np
+
+from hemastream.flow.arrays import Floats, Stored
+from hemastream.flow.committee.readings import Reading, Source
+from hemastream_schemas.base import Record
+
+Level = Literal["L1", "L2", "L3"]
+
+
+class Question(Record):
+    name: str
+    level: Level
+    source: Source
+    answers: tuple[str, ...]
+    answer_of_outcome: tuple[int, ...]
+    """The outcomes are normal and abnormal at L1, and the abnormal classes at L2 and L3."""
+
+
+class Expert(Record):
+    """A logistic model in which every answer is equally likely beforehand."""
+
+    question: Question
+    tube: str
+    columns: Stored
+    """The features that it reads: numbers of populations, unless its source is the phenotype."""
+    centre: Stored
+    coefficients: Stored
+    """By column and answer."""
+    intercepts: Stored
+
+    def scores(self, reading: Reading) -> Floats:
+        """By case and answer: log-likelihoods, give or take a constant."""
+        scores: Floats = self._deviations(reading) @ self.coefficients + self.intercepts
+        return scores
+
+    def opinion(self, reading: Reading) -> Floats:
+        """By case and outcome. Each row adds up to zero, so no opinion is a row of zeros."""
+        scores = self.scores(reading)[:, self.question.answer_of_outcome]
+        centred: Floats = scores - scores.mean(axis=1, keepdims=True)
+        return centred
+
+    def reasons(self, reading: Reading, outcome: int) -> Floats:
+        """What each column adds to the first case's opinion of an outcome."""
+        by_outcome = self.coefficients[:, self.question.answer_of_outcome]
+        slopes = by_outcome[:, outcome] - by_outcome.mean(axis=1)
+        reasons: Floats = self._deviations(reading)[0] * slopes
+        return reasons
+
+    def _deviations(self, reading: Reading) -> Floats:
+        deviations: Floats = reading.features(self.question.source)[:, self.columns] - self.centre
+        return deviations
+
+
+def softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    probabilities: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return probabilities

@@ -1,0 +1,94 @@
+"""What one tube tells the experts about some cases."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from hemastream.flow.arrays import Floats, Integers, Mask
+from hemastream.flow.committee.alpods import DEPTH, LEAVES, NODES
+from hemastream.flow.committee.populations import OF_EVENTS, OF_GATE, Atlas, Census
+
+Source = Literal["excess", "share", "phenotype"]
+
+_LEVEL_MARKS = np.arange(16, 256, 28)
+_MARK_WIDTH = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A tube's populations are numbered through its atlases, their trees and their nodes."""
+
+    atlases: tuple[Atlas, ...]
+    """That of the parent gate, if there is one, then that of all events."""
+    censuses: tuple[Census, ...]
+
+    def features(self, source: Source) -> Floats:
+        """One row for each case."""
+        features: Floats = getattr(self, source)
+        return features
+
+    @cached_property
+    def excess(self) -> Floats:
+        pairs = zip(self.atlases, self.censuses, strict=True)
+        return _side_by_side([atlas.excess(census) for atlas, census in pairs])
+
+    @cached_property
+    def share(self) -> Floats:
+        return np.sqrt(_side_by_side([census.shares[OF_GATE] for census in self.censuses]))
+
+    @cached_property
+    def frequency(self) -> Floats:
+        return _side_by_side([census.shares[OF_EVENTS] for census in self.censuses])
+
+    @cached_property
+    def surplus(self) -> Floats:
+        """The surplus cells' mean level of each marker, and last the logarithm of their share."""
+        levels, shares = self.atlases[0].surplus(self.censuses[0])
+        return np.column_stack([levels, np.log(shares + self.atlases[0].grain)])
+
+    @cached_property
+    def phenotype(self) -> Floats:
+        """The surplus cells' levels, and their nearness to marks from negative to bright."""
+        levels = self.surplus[:, :-1]
+        nearness = np.exp(-0.5 * ((levels[..., None] - _LEVEL_MARKS) / _MARK_WIDTH) ** 2)
+        return _side_by_side([levels / 64, nearness])
+
+    @cached_property
+    def distinct(self) -> Mask:
+        return np.concatenate([atlas.trees.distinct.ravel() for atlas in self.atlases])
+
+    def locate(self, population: int) -> tuple[Atlas, Census, int, int]:
+        """A population's atlas, census, tree and node."""
+        tree, node = divmod(population, NODES)
+        first = len(self.atlases[0].trees.markers)
+        index = int(tree >= first)
+        return self.atlases[index], self.censuses[index], tree - index * first, node
+
+    def against_controls(self) -> tuple[Floats, Floats]:
+        """By base and population: the first case's shares, and the top of the controls' range."""
+        return (
+            _side_by_side([census.shares[:, 0] for census in self.censuses]),
+            _side_by_side([atlas.controls[1] for atlas in self.atlases]),
+        )
+
+    def members(self, populations: Integers) -> Floats:
+        """By population and event of the whole tube: 1 if it belongs."""
+        everything = self.censuses[-1]
+        leaves = everything.leaves + LEAVES
+        if len(self.atlases) > 1:
+            gated = np.zeros((len(self.censuses[0].leaves), leaves.shape[1]), np.uint8)
+            inside = self.atlases[0].gate.contains(everything.events.levels)
+            gated[:, inside] = self.censuses[0].leaves + LEAVES
+            leaves = np.vstack([gated, leaves])
+        # Counted from 1, a node's number is the first bits of the numbers of its leaves.
+        trees, nodes = np.divmod(populations, NODES)
+        numbers = (nodes[:, None] + 1).astype(np.uint8)
+        below = DEPTH - np.log2(nodes[:, None] + 1).astype(np.uint8)
+        members: Floats = (leaves[trees] >> below == numbers).astype(np.float32)
+        return members
+
+
+def _side_by_side(parts: list[Floats]) -> Floats:
+    return np.hstack([part.reshape(len(part), -1) for part in parts])

@@ -1,0 +1,96 @@
+"""One tube's sampled events from many cases, side by side, and boxes that select some."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemastream.flow.arrays import Floats, Integers, Levels, Mask
+from hemastream.flow.summary import TubeSummary
+from hemastream_schemas.base import Record
+from hemastream_schemas.diagnoses import Condition
+
+TOP = 255
+
+
+class Box(Record):
+    """A fast-and-frugal rule: at most one interval of levels for each marker's column."""
+
+    intervals: dict[int, tuple[int, int]] = {}
+
+    def narrowed(self, column: int, low: int, high: int) -> "Box":
+        old_low, old_high = self.intervals.get(column, (0, TOP))
+        interval = (max(low, old_low), min(high, old_high))
+        return self if interval == (0, TOP) else Box(intervals={**self.intervals, column: interval})
+
+    def within(self, other: "Box") -> "Box":
+        box = self
+        for column, interval in other.intervals.items():
+            box = box.narrowed(column, *interval)
+        return box
+
+    def contains(self, levels: Levels) -> Mask:
+        inside = np.ones(len(levels), bool)
+        for column, (low, high) in self.intervals.items():
+            values = levels[:, column].copy()
+            inside &= (values >= low) & (values <= high)
+        return inside
+
+    def conditions(self, markers: Sequence[str]) -> tuple[Condition, ...]:
+        return tuple(
+            Condition(marker=markers[column], low=low, high=high)
+            for column, (low, high) in self.intervals.items()
+        )
+
+
+@dataclass(frozen=True)
+class Events:
+    levels: Levels
+    weights: Floats
+    """Shares of each case's whole tube."""
+    starts: Integers
+    """Case i has rows `starts[i]` up to `starts[i + 1]`."""
+
+    @classmethod
+    def of(cls, tubes: Sequence[TubeSummary]) -> "Events":
+        return cls(
+            np.concatenate([tube.levels for tube in tubes]),
+            np.concatenate([tube.weights for tube in tubes], dtype=np.float32),
+            np.cumsum([0, *(len(tube.weights) for tube in tubes)]),
+        )
+
+    @property
+    def cases(self) -> int:
+        return len(self.starts) - 1
+
+    def within(self, box: Box) -> "Events":
+        return self.rows(np.flatnonzero(box.contains(self.levels))) if box.intervals else self
+
+    def rows(self, rows: Integers) -> "Events":
+        """The same cases, with only these rows, which must be in order."""
+        return Events(
+            self.levels.take(rows, axis=0), self.weights[rows], np.searchsorted(rows, self.starts)
+        )
+
+    def thinned(self, most: int, cases: Mask | None = None) -> "Events":
+        """Up to `most` evenly spaced events of the chosen cases, weighted to make up for the rest."""
+        sizes = np.diff(self.starts)
+        kept = np.minimum(sizes, most) * (True if cases is None else cases)
+        step = np.repeat(sizes / np.maximum(kept, 1), kept)
+        starts = np.append(0, kept.cumsum())
+        place = np.arange(starts[-1]) - np.repeat(starts[:-1], kept)
+        rows = np.repeat(self.starts[:-1], kept) + (place * step).astype(int)
+        weights = (self.weights[rows] * step).astype(np.float32)
+        return Events(self.levels.take(rows, axis=0), weights, starts)
+
+    def totals(self, values: Floats | None = None) -> Floats:
+        """For each case, the sum of its events' values, or else weights."""
+        running = np.append(0, np.cumsum(self.weights if values is None else values, dtype=float))
+        return np.diff(running[self.starts])
+
+    def each(self, of_cases: NDArray[Any]) -> NDArray[Any]:
+        """Each event's case's value."""
+        return np.repeat(of_cases, np.diff(self.starts), axis=0)

@@ -1,0 +1,138 @@
+"""A laboratory's trained flow model: its panel, quality control and committee."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from hemastream.errors import InputError
+from hemastream.flow.card import TrainingRecord, write_card
+from hemastream.flow.committee.committee import Committee
+from hemastream.flow.panel import Panel
+from hemastream.flow.preparation import PreparedCase, prepare_case
+from hemastream.flow.quality.control import TubeControl
+from hemastream.flow.summary import CaseSummary
+from hemastream.flow.tube import Tube
+from hemastream_schemas.base import Record
+from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
+
+if TYPE_CHECKING:
+    from hemastream.flow.cohort import LeftOut
+
+FORMAT, VERSION = "hemastream-flow-model", 1
+MODEL_FILE, ARRAYS_FILE, CARD_FILE = "model.json", "arrays.npz", "model-card.md"
+
+
+class Knowledge(Record):
+    """All that is stored. It holds no event and no case id."""
+
+    panel: Panel
+    controls: tuple[TubeControl, ...]
+    committee: Committee
+    record: TrainingRecord
+
+
+class FlowModel:
+    def __init__(self, knowledge: Knowledge, left_out: Sequence["LeftOut"] = ()) -> None:
+        self.knowledge = knowledge
+        self.panel = knowledge.panel
+        self.classes = knowledge.committee.bench.classes
+        """The normal class first."""
+        self.simulated = knowledge.record.simulated
+        self.left_out = tuple(left_out)
+        """The cases that training passed over. They are not saved with the model."""
+
+    def prepare(self, tubes: Sequence[Tube]) -> PreparedCase:
+        return prepare_case(self.panel, tubes)
+
+    def check(self, case: PreparedCase | CaseSummary) -> Quality:
+        tubes = _summary(case).tubes
+        return Quality(
+            tubes=tuple(
+                control.check(tubes[control.tube.name])
+                for control in self.knowledge.controls
+                if control.tube.name in tubes
+            ),
+            missing_tubes=tuple(name for name in self.panel.tube_names if name not in tubes),
+        )
+
+    def diagnose(
+        self, case: PreparedCase | CaseSummary, quality: Quality, *, explain: bool = True
+    ) -> Diagnosis:
+        """A case and its summary get the same decision. Only the case gets exact shares."""
+        committee = self.knowledge.committee
+        diagnosis = committee.diagnose(self.panel, _summary(case), quality, self.hash, explain)
+        if isinstance(case, CaseSummary):
+            return diagnosis
+        recounted = tuple(_recount(case, population) for population in diagnosis.populations)
+        return diagnosis.model_copy(update={"populations": recounted})
+
+    @cached_property
+    def hash(self) -> str:
+        return _hash(*self._dump())
+
+    @property
+    def card(self) -> str:
+        """The model card, in Markdown."""
+        return write_card(self.hash, self.panel, self.knowledge.committee, self.knowledge.record)
+
+    def save(self, folder: Path) -> None:
+        content, arrays = self._dump()
+        header = {"format": FORMAT, "version": VERSION, "hash": self.hash}
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(folder / ARRAYS_FILE, *arrays)
+        (folder / CARD_FILE).write_text(self.card, encoding="utf-8")
+        (folder / MODEL_FILE).write_bytes(orjson.dumps({**header, "model": content}))
+
+    @classmethod
+    def load(cls, folder: Path) -> "FlowModel":
+        if not (folder / MODEL_FILE).is_file():
+            raise InputError(f"{folder} holds no flow model. `hemastream flow train` makes one.")
+        try:
+            stored = orjson.loads((folder / MODEL_FILE).read_bytes())
+            if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+                raise InputError(f"The model in {folder} is not a flow model.")
+            if stored["version"] != VERSION:
+                raise InputError(
+                    f"The model in {folder} has format version {stored['version']}, "
+                    f"and this release reads only version {VERSION}."
+                )
+            with np.load(folder / ARRAYS_FILE, allow_pickle=False) as archive:
+                arrays = [archive[name] for name in archive.files]
+            if _hash(stored["model"], arrays) != stored["hash"]:
+                raise InputError(f"The model in {folder} was changed after it was saved.")
+            return cls(Knowledge.model_validate(stored["model"], context=arrays))
+        except InputError:
+            raise
+        except (ValueError, KeyError, EOFError, FileNotFoundError, BadZipFile, zlib.error) as error:
+            raise InputError(f"The model in {folder} is damaged or incomplete.") from error
+
+    def _dump(self) -> tuple[dict[str, Any], list[NDArray[Any]]]:
+        arrays: list[NDArray[Any]] = []
+        return self.knowledge.model_dump(mode="json", context=arrays), arrays
+
+
+def _hash(content: dict[str, Any], arrays: list[NDArray[Any]]) -> str:
+    digest = sha256(orjson.dumps(content))
+    for array in arrays:
+        digest.update(f"{array.dtype.str}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _summary(case: PreparedCase | CaseSummary) -> CaseSummary:
+    return case.summary if isinstance(case, PreparedCase) else case
+
+
+def _recount(case: PreparedCase, population: Population) -> Population:
+    tube = case.tubes[population.tube]
+    in_gate = tube.mask(population.gate)
+    count = int(np.count_nonzero(in_gate & tube.mask(population.conditions)))
+    share = count / max(int(np.count_nonzero(in_gate)), 1)
+    return population.model_copy(update={"share": share, "share_of_events": count / len(in_gate)})

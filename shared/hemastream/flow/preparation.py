@@ -1,0 +1,140 @@
+"""Turns a case's stored values into 8-bit levels on the panel's display scales."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from hemastream.errors import InputError
+from hemastream.flow.arrays import Floats, Levels, Mask
+from hemastream.flow.linear import linear_map, without_log_amplification
+from hemastream.flow.panel import Panel, measured_columns
+from hemastream.flow.quality.acquisition import measure_acquisition
+from hemastream.flow.sampling import sample_events
+from hemastream.flow.summary import CaseSummary, TubeSummary
+from hemastream.flow.tube import Tube
+from hemastream_schemas.diagnoses import Condition, Population
+
+_BLOCK = 4096
+"""Events converted at a time, so that their float values stay in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class PreparedTube:
+    markers: tuple[str, ...]
+    levels: Levels
+    """One row per marker, one column per event, in the order of the source's events."""
+    source: Tube
+
+    def __getitem__(self, marker: str) -> Levels:
+        row: Levels = self.levels[self.markers.index(marker)]
+        return row
+
+    def mask(self, conditions: Iterable[Condition]) -> Mask:
+        """The events that meet every condition."""
+        inside = np.ones(self.levels.shape[1], bool)
+        for condition in conditions:
+            levels = self[condition.marker]
+            inside &= (levels >= condition.low) & (levels <= condition.high)
+        return inside
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    tubes: dict[str, PreparedTube]
+    """By the panel's tube names, in its order. Missing tubes are absent."""
+
+    def mask(self, population: Population) -> Mask:
+        """The population's events, among those of its tube."""
+        return self.tubes[population.tube].mask(population.gate + population.conditions)
+
+    @cached_property
+    def summary(self) -> CaseSummary:
+        return CaseSummary({name: _summarise(tube) for name, tube in self.tubes.items()})
+
+
+def prepare_case(panel: Panel, tubes: Sequence[Tube]) -> PreparedCase:
+    """Tubes are known by their markers, in any order. Those of other panels are passed over."""
+    found: dict[str, Tube] = {}
+    for tube in tubes:
+        name = panel.recognise(tube.description)
+        if name in found:
+            raise InputError(f"Two of the case's files have the markers of tube {name}.")
+        if name is not None and len(tube.events):
+            found[name] = tube
+    if not found:
+        raise InputError(_why_nothing_fits(panel, tubes))
+    names = [name for name in panel.tube_names if name in found]
+    return PreparedCase({name: _prepare_tube(panel, name, found[name]) for name in names})
+
+
+def _why_nothing_fits(panel: Panel, tubes: Sequence[Tube]) -> str:
+    present = [measured_columns(tube.description) for tube in tubes if len(tube.events)]
+    if not present:
+        return "The case has no events."
+    lacking, name = min(
+        (
+            ([m for m in tube.markers if m not in columns], tube.name)
+            for tube in panel.tubes
+            for columns in present
+        ),
+        key=lambda gap: len(gap[0]),
+    )
+    return (
+        "None of the case's files fits the model's panel. "
+        f"The nearest lacks {', '.join(lacking)} of tube {name}."
+    )
+
+
+def _prepare_tube(panel: Panel, name: str, tube: Tube) -> PreparedTube:
+    scales, markers = panel.tube(name).scales, panel.tube(name).markers
+    if panel.scale == "stored":
+        events, mixing = tube.events, np.eye(tube.events.shape[1], dtype=np.float32)
+    else:
+        events, mixing = without_log_amplification(tube), linear_map(tube.description)
+    columns = measured_columns(tube.description)
+    cofactors = np.array([[scale.cofactor or 1] for scale in scales], np.float32)
+    mixing = mixing.T[[columns[marker] for marker in markers]] / cofactors
+    curved = np.array([scale.cofactor is not None for scale in scales])
+    ends = np.array([(scale.low, scale.high) for scale in scales], np.float32)
+
+    levels = np.empty((len(scales), len(events)), np.uint8)
+    for start in range(0, len(events), _BLOCK):
+        values = mixing @ events[start : start + _BLOCK].T
+        _quantise(values, curved, ends, _ARCSINH, levels, start)
+    return PreparedTube(markers, levels, tube)
+
+
+def _summarise(tube: PreparedTube) -> TubeSummary:
+    levels, weights = sample_events(tube.levels)
+    return TubeSummary(levels, weights, measure_acquisition(tube.source, tube.markers, tube.levels))
+
+
+def _arcsinh_table() -> Floats:
+    """Indexed by a float32's top 16 bits, which fix its arcsinh to a fraction of a level."""
+    middles = ((np.arange(2**16, dtype=np.uint32) << 16) | 0x8000).view(np.float32)
+    table: Floats = np.arcsinh(np.nan_to_num(middles).astype(float)).astype(np.float32)
+    return table
+
+
+_ARCSINH = _arcsinh_table()
+
+
+@njit(cache=True, nogil=True)
+def _quantise(
+    values: Floats, curved: Mask, ends: Floats, table: Floats, levels: Levels, start: int
+) -> None:
+    bits = values.view(np.uint32)
+    for marker in range(len(values)):
+        row, row_bits, out = values[marker], bits[marker], levels[marker, start:]
+        if curved[marker]:
+            for event in range(len(row)):
+                row[event] = table[row_bits[event] >> 16]
+        low = ends[marker, 0]
+        factor = np.float32(256) / (ends[marker, 1] - low)
+        for event in range(len(row)):
+            level = (row[event] - low) * factor
+            level = level if level > 0 else np.float32(0)  # Not a number becomes 0 too.
+            out[event] = np.int32(min(level, np.float32(255)))

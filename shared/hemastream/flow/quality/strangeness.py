@@ -1,0 +1,99 @@
+"""Tile mining: how far a tube's tile shares are from those of the laboratory's usual tubes.
+
+Only events outside the parent gate count. They are the patient's healthy cells, so a clone changes
+little, while a fault in staining or acquisition reaches them all.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hemastream.flow.arrays import Floats, Integers, Stored
+from hemastream.flow.events import Events
+from hemastream.flow.quality.limits import upper_limit
+from hemastream.flow.quality.tiles import TILES_PER_SIDE, marker_pairs, tile_shares
+from hemastream_schemas.base import Record
+
+_GAIN_IN_LEVELS = 7.0
+_MOST_PATTERNS = 24
+_NOISE = 0.012
+_FOLDS = 3
+_TYPICAL = 0.92
+_CHANCE = 0.003
+
+
+class TileModel(Record):
+    """The usual profile, and the patterns along which people and days ordinarily differ."""
+
+    centre: Stored
+    patterns: Stored
+    shrinkage: Stored
+    noise: float
+
+    @classmethod
+    def learn(cls, profiles: Floats) -> "TileModel":
+        centre = profiles.mean(axis=0)
+        deviations = (profiles - centre) / np.sqrt(len(profiles))
+        variances, mixtures = np.linalg.eigh(deviations @ deviations.T)
+        count = min(_MOST_PATTERNS, len(profiles) // 4)
+        kept = np.argsort(-variances)[:count]
+        leading = variances[kept].clip(min=1e-9)
+        noise = max(variances.sum() - leading.sum(), 0) / len(centre) + _NOISE**2
+        return cls(
+            centre=centre,
+            patterns=(mixtures[:, kept] / np.sqrt(leading)).T @ deviations,
+            shrinkage=1 - np.sqrt(noise / (leading + noise)),
+            noise=np.sqrt(noise),
+        )
+
+    def squared_errors(self, profiles: Floats) -> Floats:
+        """For each tile, in units of its usual spread once the patterns are allowed for."""
+        deviations = profiles - self.centre
+        ordinary = (deviations @ self.patterns.T * self.shrinkage) @ self.patterns
+        squares: Floats = np.square((deviations - ordinary) / self.noise)
+        return squares
+
+
+class TileMining(Record):
+    model: TileModel
+    limit: float
+
+    @classmethod
+    def learn(cls, tubes: Sequence[Events]) -> "TileMining":
+        """Each tube's gains are jittered, so that an ordinary change of gain is not strange."""
+        rng = np.random.default_rng(0)
+        markers = tubes[0].levels.shape[1]
+        profiles = np.array([_profile(t, rng.normal(0, _GAIN_IN_LEVELS, markers)) for t in tubes])
+        trusted = np.array([[_trust(tube)] for tube in tubes])
+        distances = np.square(profiles - np.median(profiles, axis=0)).sum(axis=1)
+        typical = distances <= np.quantile(distances, _TYPICAL)
+        folds = np.arange(len(tubes)) % _FOLDS
+        squares = np.zeros_like(profiles)
+        for fold in range(_FOLDS):
+            model = TileModel.learn(profiles[typical & (folds != fold)])
+            squares[folds == fold] = model.squared_errors(profiles[folds == fold])
+        limit = upper_limit(_strangeness(squares * trusted), _CHANCE, anchor=0.8)
+        return cls(model=TileModel.learn(profiles[typical]), limit=limit)
+
+    def judge(self, tube: Events) -> tuple[float, Integers]:
+        """The strangeness, and the columns of the markers that contribute most."""
+        squares = self.model.squared_errors(_profile(tube)) * _trust(tube)
+        pairs = marker_pairs(tube.levels.shape[1])
+        by_marker = np.bincount(pairs.ravel(), squares.reshape(len(pairs), -1).sum(1).repeat(2))
+        worst = np.argsort(-by_marker, kind="stable")[:3]
+        return float(_strangeness(squares)), worst[by_marker[worst] >= 0.7 * by_marker.max()]
+
+
+def _profile(tube: Events, shifts: Floats | None = None) -> Floats:
+    shares = tile_shares(tube.levels, tube.weights, TILES_PER_SIDE, shifts)
+    return np.sqrt(shares.ravel() / max(tube.weights.sum(), 1e-9), dtype=float)
+
+
+def _trust(tube: Events) -> float:
+    """The fewer cells a clone leaves, the more its own strays and debris weigh among them."""
+    return float(tube.weights.sum())
+
+
+def _strangeness(squares: Floats) -> Floats:
+    strangeness: Floats = np.log(squares.mean(axis=-1) + 0.01)
+    return strangeness

@@ -1,0 +1,20 @@
+"""All that training and scoring need of a case. It owes nothing to any label."""
+
+from dataclasses import dataclass
+
+from hemastream.flow.arrays import Floats, Levels
+from hemastream.flow.quality.acquisition import Acquisition
+
+
+@dataclass(frozen=True)
+class TubeSummary:
+    levels: Levels
+    """A sample of the events: one row each, one column for each of the tube's markers."""
+    weights: Floats
+    """The share of the tube's events that each row stands for."""
+    acquisition: Acquisition
+
+
+@dataclass(frozen=True)
+class CaseSummary:
+    tubes: dict[str, TubeSummary]

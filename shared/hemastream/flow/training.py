@@ -1,0 +1,145 @@
+"""Learns a laboratory's flow model from its own labelled cases."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hemastream.errors import InputError
+from hemastream.flow.arrays import Integers, Mask
+from hemastream.flow.card import TrainingRecord
+from hemastream.flow.cohort import Cohort, LeftOut, evenly_spaced, summarise_cohort
+from hemastream.flow.committee.gate import learn_gate
+from hemastream.flow.committee.learning import learn_committee
+from hemastream.flow.events import Events
+from hemastream.flow.labels import Labels, assign_classes
+from hemastream.flow.manifest import LabelledCase
+from hemastream.flow.model import FlowModel, Knowledge
+from hemastream.flow.panel import ScaleMode
+from hemastream.flow.quality.control import TubeControl
+from hemastream.flow.summary import CaseSummary
+from hemastream.progress import Progress, silent
+
+FEWEST_CONTROLS = 3
+FEWEST_ABNORMAL = 2
+MOST_CLASSES = 40
+MOST_REPRESENTATIVES = 3000
+_CASES_FOR_QUALITY = 1000
+_FEWEST_TYPICAL = 8
+
+
+def train(
+    cases: Sequence[LabelledCase],
+    *,
+    normal: str | None = None,
+    scale: ScaleMode = "auto",
+    tile_mining: bool = True,
+    progress: Progress = silent,
+) -> FlowModel:
+    """`normal` is the healthy cases' label, if it is not a usual one such as `normal` or `NC`."""
+    _classes([case.diagnosis for case in cases], normal)  # Refuse before reading any file.
+    cohort = summarise_cohort(cases, scale=scale, progress=progress)
+    return fit(cohort, normal=normal, tile_mining=tile_mining, progress=progress)
+
+
+def fit(
+    cohort: Cohort,
+    *,
+    normal: str | None = None,
+    tile_mining: bool = True,
+    progress: Progress = silent,
+) -> FlowModel:
+    """Everything that depends on labels. Without `tile_mining`, atypical cases are learned from too."""
+    labels, classes = _classes([case.diagnosis for case in cohort.cases], normal)
+    summaries = [case.summary for case in cohort.cases]
+    # Threads would add up in a varying order, and the model's hash would vary with it.
+    with threadpool_limits(1):
+        controls = _learn_quality(cohort, classes, progress)
+        reasons = _find_atypical(summaries, controls, progress) if tile_mining else {}
+        typical = _keep_every_class(
+            np.array([i not in reasons for i in range(len(classes))]), classes
+        )
+        chosen = _representatives(classes, typical, MOST_REPRESENTATIVES)
+        gates = {control.tube.name: control.gate for control in controls}
+        committee, probabilities = learn_committee(
+            [summaries[i] for i in chosen], classes[chosen], labels.classes, gates, progress
+        )
+
+    left_out = cohort.left_out + [
+        LeftOut(
+            cohort.cases[i].case_id, "Its class has enough cases." if typical[i] else reasons[i]
+        )
+        for i in sorted(set(range(len(classes))) - set(chosen))
+    ]
+    record = TrainingRecord.of(
+        given=np.bincount(classes),
+        unusable=len(cohort.left_out),
+        atypical=int((~typical).sum()),
+        classes=classes[chosen],
+        probabilities=probabilities,
+        trust=committee.trust,
+        simulated=any(t.acquisition.simulated for case in summaries for t in case.tubes.values()),
+    )
+    knowledge = Knowledge(panel=cohort.panel, controls=controls, committee=committee, record=record)
+    return FlowModel(knowledge, left_out)
+
+
+def _classes(diagnoses: Sequence[str], normal: str | None) -> tuple[Labels, Integers]:
+    labels = assign_classes(diagnoses, normal)
+    if len(labels.classes) > MOST_CLASSES:
+        raise InputError(
+            f"There are {len(labels.classes)} different diagnoses, and the limit is "
+            f"{MOST_CLASSES}. Give each disease one spelling, and group the rare ones."
+        )
+    controls = Counter(labels.of_cases)[labels.normal]
+    if controls < FEWEST_CONTROLS or len(diagnoses) - controls < FEWEST_ABNORMAL:
+        raise InputError(
+            f"Training needs at least {FEWEST_CONTROLS} normal and {FEWEST_ABNORMAL} abnormal "
+            f"cases that can be used, but has {controls} and {len(diagnoses) - controls}."
+        )
+    return labels, np.array([labels.classes.index(label) for label in labels.of_cases])
+
+
+def _learn_quality(
+    cohort: Cohort, classes: Integers, progress: Progress
+) -> tuple[TubeControl, ...]:
+    chosen = _representatives(classes, np.ones(len(classes), bool), _CASES_FOR_QUALITY)
+    controls = []
+    for done, tube in enumerate(cohort.panel.tubes, start=1):
+        files = [cohort.cases[i].summary.tubes[tube.name] for i in chosen]
+        gate = learn_gate(Events.of(files), classes[chosen])
+        controls.append(TubeControl.learn(tube, gate, files, cohort.panel.scale))
+        progress("Learning gates and tile mining", done, len(cohort.panel.tubes))
+    return tuple(controls)
+
+
+def _find_atypical(
+    cases: Sequence[CaseSummary], controls: Sequence[TubeControl], progress: Progress
+) -> dict[int, str]:
+    """The reasons, by position."""
+    reasons = {}
+    for position, case in enumerate(cases):
+        checked = [control.check(case.tubes[control.tube.name]) for control in controls]
+        found = [f"Tube {tube.tube}: {each.reason}" for tube in checked for each in tube.findings]
+        if found:
+            reasons[position] = " ".join(found)
+        progress("Checking cases", position + 1, len(cases))
+    return reasons
+
+
+def _keep_every_class(typical: Mask, classes: Integers) -> Mask:
+    """A class that is small, or mostly atypical, may be so by its nature. It keeps all its cases."""
+    left = np.bincount(classes, typical)
+    spared = (left < _FEWEST_TYPICAL) | (2 * left < np.bincount(classes))
+    kept: Mask = typical | spared[classes]
+    return kept
+
+
+def _representatives(classes: Integers, eligible: Mask, most: int) -> list[int]:
+    """The largest classes are thinned, evenly through the archive, until the rest fit."""
+    members = [np.flatnonzero(eligible & (classes == label)) for label in np.unique(classes)]
+    quotas = np.arange(1, most + 1)
+    taken = sum(np.minimum(quotas, len(own)) for own in members)
+    quota = int(quotas[taken <= most].max())
+    return sorted(int(i) for own in members for i in own[evenly_spaced(len(own), quota)])
