@@ -1,5 +1,72 @@
 """`labs evaluate`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from hemastream_services.cli.output import JsonFlag, progress_bars
+from hemastream_services.cli.validation_output import OutOption, SeedOption, deliver, report_folder
+
 app = typer.Typer()
+
+
+@app.command()
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="A table of patients with a `diagnosis` column.")],
+    out: OutOption = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model's folder. By default the model in use.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="Also report by this column. May be repeated.")
+    ] = None,
+    controls: Annotated[
+        Path | None, typer.Option(help="Inpatients without leukaemia, to count false alerts.")
+    ] = None,
+    probabilities: Annotated[
+        Path | None, typer.Option(help="Evaluate these instead: id, p_ALL, p_AML, p_APL.")
+    ] = None,
+    max_missing: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=1,
+            help="Leave out patients who lack a larger share of the values. "
+            "By default 0.2, or 1 with --probabilities.",
+        ),
+    ] = None,
+    site: Annotated[str, typer.Option(help="Read the tables with this site's settings.")] = "",
+    seed: SeedOption = 0,
+    json: JsonFlag = False,
+) -> None:
+    """Validate the lab model on your own patients, and write a report."""
+    from hemastream.labs.intake.site import site_for
+    from hemastream.labs.model import LabModel
+    from hemastream.labs.table import read_lab_table
+    from hemastream.model_store import ModelStore
+    from hemastream.validation import labs
+    from hemastream_services.settings import load_settings
+
+    settings = load_settings()
+    chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
+    laboratory = site_for(settings.intake.sites, site)
+    table = read_lab_table(file, laboratory)
+    files = {"Patients": file, "Controls": controls, "Probabilities": probabilities}
+    with report_folder(out, "labs") as folder, progress_bars() as progress:
+        report = labs.evaluate(
+            table,
+            chosen,
+            by=by or (),
+            controls=read_lab_table(controls, laboratory) if controls else None,
+            probabilities=probabilities and labs.read_probabilities(probabilities, table.ids),
+            max_missing=max_missing,
+            seed=seed,
+            sources={role: path.name for role, path in files.items() if path},
+            progress=progress,
+        )
+    shown = {
+        "patients": (),
+        "overall": ("subtype", "auroc", "sensitivity", "specificity", "remark"),
+    }
+    deliver(report, folder, json, shown)

@@ -1,5 +1,6 @@
 """A validation report: one self-contained page, with every number as CSV and JSON beside it."""
 
+import re
 import shutil
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from io import StringIO
+from math import isnan
 from pathlib import Path
 
 import orjson
@@ -18,6 +20,7 @@ from hemastream.tables import write_csv
 from hemastream.validation.charts import Chart
 
 FORMAT_VERSION = 1
+_ACRONYMS = re.compile(r"\b(?:auroc|apl|mcc)\b")
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Report:
         environment = Environment(
             loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
         )
-        environment.filters.update(image=_image, columns=_columns)
+        environment.filters.update(image=_image, columns=readable_columns)
         page = environment.get_template("report.html.jinja")
         return page.render(report=self, version=version("hemastream"))
 
@@ -116,28 +119,30 @@ class Column:
     numeric: bool
 
 
-def _columns(data: pd.DataFrame) -> list[Column]:
+def readable_columns(data: pd.DataFrame, names: Sequence[str] = ()) -> list[Column]:
     """The table as a person reads it: `x_low` and `x_high` become an interval after `x`."""
     ends = {f"{name}_{end}" for name in data for end in ("low", "high")}
     columns = []
-    for name in (name for name in data.columns if name not in ends):
+    for name in names or [name for name in data.columns if name not in ends]:
         cells = [as_text(cell) for cell in data[name].tolist()]
         if f"{name}_low" in data:
             intervals = zip(data[name], data[f"{name}_low"], data[f"{name}_high"], strict=True)
             cells = [with_interval(*interval) for interval in intervals]
-        heading = name[:1].upper() + name[1:].replace("_", " ")
+        heading = _ACRONYMS.sub(lambda word: word[0].upper(), name.replace("_", " "))
+        heading = heading[:1].upper() + heading[1:]
         columns.append(Column(heading, cells, pd.api.types.is_numeric_dtype(data[name])))
-    return columns
+    return [column for column in columns if any(column.cells)]
 
 
 def as_text(cell: object) -> str:
     if isinstance(cell, float):
-        return "–" if cell != cell else f"{cell:.3f}" if abs(cell) < 10 else f"{cell:,.1f}"
+        decimals = 3 if abs(cell) <= 1 else 2 if abs(cell) < 10 else 1
+        return "–" if isnan(cell) else f"{cell:,.{decimals}f}"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
 def with_interval(value: float, low: float, high: float) -> str:
-    return as_text(value) + ("" if low != low else f" ({as_text(low)} to {as_text(high)})")
+    return as_text(value) + ("" if isnan(low) else f" [{as_text(low)},\u00a0{as_text(high)}]")
 
 
 def spread_out(name: str, estimate: Sequence[float]) -> dict[str, float]:

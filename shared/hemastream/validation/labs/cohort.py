@@ -1,0 +1,135 @@
+"""Who is evaluated, who is left out, and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hemastream.labs.model import LabModel
+from hemastream.labs.scores import Scores
+from hemastream.labs.table import LabTable
+from hemastream.labs.values import INDEX
+from hemastream.validation.arrays import Flags, Floats, Integers
+from hemastream.validation.labs.diagnoses import read_subtypes
+from hemastream.validation.labs.groups import Groups, groupings
+
+STUDY_VALUES = (
+    "age",
+    "WBC_G_L",
+    "Monocytes_G_L",
+    "Lymphocytes_G_L",
+    "Platelets_G_L",
+    "MCV_fL",
+    "MCHC_g_L",
+    "LDH_UI_L",
+    "Fibrinogen_g_L",
+    "PT_percent",
+)
+"""What the study collected, and so what its rule on missing values counts."""
+MAX_MISSING = 0.2
+FEWEST_IN_CLASS = 10
+FEWEST_TO_BOOTSTRAP = 30
+_RARELY = 0.1
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Every array has a row for each row of the table, whether it is evaluated or not."""
+
+    table: LabTable
+    scores: Scores
+    probabilities: Floats
+    outlier: Flags
+    truth: Integers
+    """The position in `SUBTYPES`, or -1."""
+    groupings: dict[str, Groups]
+    exclusions: dict[str, Flags]
+    """By reason. A row is counted under the first that applies."""
+    diagnosed: Flags
+    """Each patient with one of the subtypes, once. The service would see them all."""
+    included: Flags
+    unmeasured: dict[str, list[str]]
+    """By centre: the values that it does not measure."""
+
+    @property
+    def centres(self) -> Groups:
+        return _centres(self.groupings, len(self.table))
+
+    @cached_property
+    def called(self) -> Integers:
+        return np.asarray(self.probabilities.argmax(axis=1))
+
+    def evaluated(self, groups: Groups) -> Groups:
+        """Only the members who are evaluated, and only the groups that have any."""
+        kept = {name: members & self.included for name, members in groups.items()}
+        return {name: members for name, members in kept.items() if members.any()}
+
+
+def assemble(
+    table: LabTable,
+    model: LabModel,
+    given: Floats | None = None,
+    by: Sequence[str] = (),
+    max_missing: float = MAX_MISSING,
+) -> Cohort:
+    scores = model.score(table.values)
+    probabilities, outlier = scores.probabilities, scores.outlier
+    if given is not None:
+        probabilities, outlier = given, model.parts.gate.outliers(scores.values, given)
+
+    truth = read_subtypes(table)
+    divisions = groupings(table.cells, scores.values[:, INDEX["age"]], by)
+    centres = _centres(divisions, len(table))
+    missing, unmeasured = _missing_share(scores.values, centres)
+    repeated = _repeats(table.ids, centres, truth >= 0)
+    rules = {
+        "no diagnosis of ALL, AML or APL": truth < 0,
+        "same id as an earlier row": repeated,
+        "no probabilities": np.isnan(probabilities).any(axis=1),
+        f"more than {max_missing:.0%} of values missing": missing > max_missing,
+    }
+    included, exclusions = np.ones(len(table), bool), {}
+    for reason, applies in rules.items():
+        exclusions[reason] = included & applies
+        included &= ~applies
+    return Cohort(
+        table=table,
+        scores=scores,
+        probabilities=probabilities,
+        outlier=outlier,
+        truth=truth,
+        groupings=divisions,
+        exclusions=exclusions,
+        diagnosed=(truth >= 0) & ~repeated,
+        included=included,
+        unmeasured=unmeasured,
+    )
+
+
+def _centres(divisions: dict[str, Groups], rows: int) -> Groups:
+    return divisions.get("centre", {"this cohort": np.ones(rows, bool)})
+
+
+def _missing_share(values: Floats, centres: Groups) -> tuple[Floats, dict[str, list[str]]]:
+    """As in the study, a test that a centre does not run is not held against its patients."""
+    missing = np.isnan(values[:, [INDEX[name] for name in STUDY_VALUES]])
+    nowhere = missing.mean(axis=0) > 1 - _RARELY
+    unmeasured = {}
+    for centre, members in centres.items():
+        large = members.sum() >= FEWEST_IN_CLASS
+        absent = missing[members].mean(axis=0) > 1 - _RARELY if large else nowhere
+        if absent.any():
+            unmeasured[centre] = [STUDY_VALUES[column] for column in np.flatnonzero(absent)]
+            missing[np.ix_(members, absent)] = False
+    return missing.mean(axis=1), unmeasured
+
+
+def _repeats(ids: Sequence[str], centres: Groups, eligible: Flags) -> Flags:
+    """Two centres may each have a patient 1."""
+    repeated = np.zeros(len(ids), bool)
+    for members in centres.values():
+        first: dict[str, int] = {}
+        for row in np.flatnonzero(members & eligible).tolist():
+            repeated[row] = first.setdefault(ids[row], row) != row
+    return repeated
