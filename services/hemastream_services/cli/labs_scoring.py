@@ -1,5 +1,120 @@
 """`labs score`."""
 
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.output import (
+    JsonFlag,
+    print_error,
+    print_json,
+    print_table,
+    printable,
+)
+
+if TYPE_CHECKING:
+    from hemastream.labs.model import LabModel
+    from hemastream_services.settings import Settings
+
+Scored = dict[str, Any]
+
+_MOST_EXPLAINED = 10
+_MOST_LISTED = 1000
+
 app = typer.Typer()
+
+
+@app.command()
+def score(
+    files: Annotated[list[Path], typer.Argument(help="Tables, HL7 messages or FHIR JSON.")],
+    model: Annotated[
+        Path | None, typer.Option(help="A model's folder. By default the model in use.")
+    ] = None,
+    site: Annotated[str, typer.Option(help="Read the files with this site's settings.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Score patients. Nothing is stored and nobody is notified."""
+    from hemastream.labs.model import LabModel
+    from hemastream.model_store import ModelStore
+    from hemastream_services.settings import load_settings
+
+    settings = load_settings()
+    if site.casefold() not in {"", "default", *map(str.casefold, settings.intake.sites)}:
+        raise InputError(f"The settings have no site called '{site}'.")
+    chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
+    chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
+    faults: list[str] = []
+    (print_json if as_json else _print_for_people)(_scored(files, chosen, settings, site, faults))
+    for fault in faults:
+        print_error(fault)
+    raise typer.Exit(1 if faults else 0)
+
+
+def _scored(
+    files: list[Path], model: LabModel, settings: Settings, site: str, faults: list[str]
+) -> Iterator[Scored]:
+    """A table's rows as they stand. Messages are joined by admission, across the files."""
+    from hemastream.labs.admissions import ADMISSION_GAP_DAYS, score_results
+    from hemastream.labs.intake.files import read_file
+    from hemastream.labs.table import LabTable
+
+    results = []
+    for file in files:
+        try:
+            content = read_file(file, settings.intake.sites, origin=site)
+        except (InputError, OSError) as error:
+            faults.append(f"{file}: {error}")
+            continue
+        empty = not (content.ids if isinstance(content, LabTable) else content.results)
+        found = content.faults or (["It holds no results that we score."] if empty else [])
+        faults += (f"{file}: {fault}" for fault in found)
+        if isinstance(content, LabTable):
+            for row, fields in enumerate(model.assess_many(content.values)):
+                fields["notes"][:0] = content.remarks(row)
+                yield {"id": content.ids[row], **fields}
+        else:
+            results += content.results
+    gap_days = settings.scoring.admission_gap_days or ADMISSION_GAP_DAYS
+    for admission in score_results(results, model, gap_days):
+        patient, assessment = admission.patient, admission.assessment.model_dump()
+        yield {
+            "id": patient.id,
+            "authority": patient.authority,
+            "visit": admission.visit,
+            **assessment,
+        }
+
+
+def _print_for_people(scored: Iterable[Scored]) -> None:
+    from hemastream_schemas.scores import URGENCY
+
+    patients = sorted(scored, key=lambda patient: -URGENCY[patient["action"]])
+    if not patients:
+        return
+    headings = ("Patient", "Action", "APL", "Subtype", "ALL / AML / APL")
+    print_table(headings, map(_row, patients[:_MOST_LISTED]))
+    for patient in patients[:_MOST_EXPLAINED]:
+        if sentences := [*patient["reasons"], *patient["notes"]]:
+            typer.echo(printable("\n  ".join([f"{patient['id']}:", *sentences])))
+    counts = Counter(patient["action"] for patient in patients)
+    typer.echo(f"\n{len(patients):,} scored: {', '.join(f'{n:,} {a}' for a, n in counts.items())}.")
+    typer.echo("The percentages assume that the patient has acute leukaemia.")
+    if len(patients) > _MOST_EXPLAINED:
+        typer.echo("The most urgent come first. --json gives every patient, with the reasons.")
+
+
+def _row(patient: Scored) -> list[str]:
+    probabilities = patient["probabilities"] or {}
+    return [
+        patient["id"],
+        patient["action"],
+        patient["apl"],
+        "atypical" if patient["outlier"] and patient["action"] != "none" else patient["subtype"],
+        " / ".join(f"{share:.0%}" for share in probabilities.values()) or "too little known",
+    ]

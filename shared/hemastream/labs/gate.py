@@ -12,8 +12,8 @@ from hemastream.labs.trees import Forest
 from hemastream.labs.values import Flags, Floats
 from hemastream_schemas.base import Record
 
-SURE = 0.9
-"""The probability from which the study took a call to be sure."""
+SURE = 0.75
+"""The probability from which a call is judged by the more lenient limits."""
 _LIBRARY_LIMITS = (-0.5, -1.5)  # scikit-learn's "auto", which the study used.
 _PATIENTS_PER_BLOCK = 1024
 

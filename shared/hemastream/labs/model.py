@@ -15,7 +15,7 @@ from hemastream.errors import InputError
 from hemastream.labs.gate import Gate
 from hemastream.labs.scores import Scores, prepare
 from hemastream.labs.screen import Screen, Thresholds, signals
-from hemastream.labs.subtypes import ADULT_AGE, APL, Cutoffs, SubtypeModel
+from hemastream.labs.subtypes import ADULT_AGE, APL, Cutoffs, SubtypeModel, too_little_known
 from hemastream.labs.values import INDEX, Floats, as_matrix
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Record, content_id
@@ -27,7 +27,6 @@ FORMAT_VERSION = 1
 QUANTILE_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 DEFAULT_APL_PREVALENCE = 1e-4
 
-_FEWEST_FEATURES = 4
 _PATIENTS_PER_BATCH = 4096
 
 
@@ -125,8 +124,7 @@ class LabModel:
         parts = self.parts
         values, notes = prepare(patients)
         probabilities = parts.adult.probabilities(values)
-        missing = np.isnan(values.take(parts.adult.columns, axis=1)).sum(axis=1)
-        too_little = missing > len(parts.adult.features) - _FEWEST_FEATURES
+        too_little = too_little_known(values)
         outlier = parts.gate.outliers(values, probabilities) & ~too_little
         probabilities[too_little] = np.nan
         paediatric = np.full(probabilities.shape, np.nan)

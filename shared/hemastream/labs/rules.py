@@ -15,6 +15,8 @@ _COAGULATION = ("Fibrinogen_g_L", "PT_percent")
 _NOTABLE_BLASTS = 5
 _HYPERLEUKOCYTOSIS = 100
 _POSSIBLE_COAGULOPATHY = {"Fibrinogen_g_L": 1.5, "Platelets_G_L": 100}
+# APL can begin as nothing more than these, with normal coagulation.
+_TWO_CYTOPENIAS = {"WBC_G_L": 3.5, "Platelets_G_L": 150}
 
 # Values outside these are quoted in the reasons. They decide nothing.
 _UNREMARKABLE = {
@@ -61,7 +63,8 @@ def decide(
     subtype_excludes = evidence.apl_probability < confidently_not_apl and not evidence.outlier
     if (
         evidence.alert_score >= thresholds.doubt
-        or _all_below(values, _POSSIBLE_COAGULOPATHY)
+        or _all_down_to(values, _POSSIBLE_COAGULOPATHY)
+        or _all_down_to(values, _TWO_CYTOPENIAS)
         or (concerns and not subtype_excludes)
     ):
         reasons.append("The results do not reach an APL alert, but do not exclude APL.")
@@ -69,24 +72,28 @@ def decide(
     return Decision("unlikely", action, reasons)
 
 
-def _concerns(values: Values, evidence: Evidence, thresholds: Thresholds) -> list[str]:
-    """Why a patient who raises no alert still needs somebody's attention."""
-    concerns = []
-    if (
+def looks_leukaemic(values: Values, evidence: Evidence, thresholds: Thresholds) -> bool:
+    return (
         evidence.leukaemia_score >= thresholds.leukaemia
         or values.get("Blasts_percent", nan) >= _NOTABLE_BLASTS
         or values.get("WBC_G_L", nan) >= _HYPERLEUKOCYTOSIS
-    ):
+    )
+
+
+def _concerns(values: Values, evidence: Evidence, thresholds: Thresholds) -> list[str]:
+    """Why a patient who raises no alert still needs somebody's attention."""
+    concerns = []
+    if looks_leukaemic(values, evidence, thresholds):
         concerns.append("The blood count looks like acute leukaemia.")
     elif evidence.alert_score >= thresholds.alert / 2:
         concerns.append("The blood count and coagulation come close to the pattern of APL.")
-    if _all_below(values, _POSSIBLE_COAGULOPATHY):
+    if _all_down_to(values, _POSSIBLE_COAGULOPATHY):
         concerns.append("Fibrinogen and platelets are both low: check a smear for promyelocytes.")
     return concerns
 
 
 def _reasons_to_alert(values: Values, evidence: Evidence) -> list[str]:
-    if _all_below(values, CLEAR_COAGULOPATHY):
+    if _all_down_to(values, CLEAR_COAGULOPATHY):
         reasons = [
             "Fibrinogen and platelets are both very low. This alerts whatever the differential "
             "says, since analysers can count promyelocytes as neutrophils or monocytes."
@@ -110,8 +117,8 @@ def _findings(values: Values) -> list[str]:
     return [f"Abnormal: {', '.join(abnormal)}."] if abnormal else []
 
 
-def _all_below(values: Values, limits: Values) -> bool:
-    return all(values.get(name, nan) < limit for name, limit in limits.items())
+def _all_down_to(values: Values, limits: Values) -> bool:
+    return all(values.get(name, nan) <= limit for name, limit in limits.items())
 
 
 def _listed(names: list[str]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.labs.prothrombin import estimate_quick
-from hemastream.labs.rules import Decision, Evidence, Values, decide, study_notes
+from hemastream.labs.rules import Decision, Evidence, Values, decide, looks_leukaemic, study_notes
 from hemastream.labs.screen import Thresholds
 from hemastream.labs.subtypes import ADULT_AGE, ADULT_FEATURES, APL, SUBTYPES, Cutoffs
 from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats, clean
@@ -72,7 +72,7 @@ class Scores:
         shap = contributions.round(4).tolist()
         for row, (values, evidence, decision) in enumerate(self._decided()):
             probabilities, screened = adult[row], evidence.leukaemia_score
-            subtype, caveats = _subtype_call(values, probabilities, evidence, decision)
+            subtype, caveats = _subtype_call(values, probabilities, evidence, self.thresholds)
             yield {
                 "probabilities": probabilities,
                 "subtype": subtype,
@@ -109,13 +109,14 @@ def _subtype_call(
     values: Values,
     probabilities: dict[Subtype, float] | None,
     evidence: Evidence,
-    decision: Decision,
+    thresholds: Thresholds,
 ) -> tuple[Subtype | None, list[str]]:
     """The likeliest subtype where it is safe to name one, and what the reader should know."""
     caveats = []
     if "PT_s" in values and "PT_percent" not in values:
         caveats.append("PT in seconds was not used: it needs a calibration, or the INR beside it.")
-    if probabilities is None or decision.action == "none":
+    alerted = evidence.alert_score >= thresholds.alert
+    if probabilities is None or not (alerted or looks_leukaemic(values, evidence, thresholds)):
         return None, caveats
     if values.get("age", ADULT_AGE) < ADULT_AGE:
         caveats.append("In children the adult model finds APL, but tells ALL from AML less well.")
@@ -124,7 +125,7 @@ def _subtype_call(
         caveats.append("No subtype is named: without full coagulation, p(APL) reads too low.")
     elif evidence.outlier:
         caveats.append("No subtype is named: the values are unlike those of the training patients.")
-    elif decision.apl == "suspected" and likeliest != "APL":
+    elif alerted and likeliest != "APL":
         caveats.append(f"No subtype is named: {likeliest} is likelier, but APL must be ruled out.")
     else:
         return likeliest, caveats

@@ -39,12 +39,12 @@ QUESTIONS = ("leukaemia_or_inpatient", "apl_or_inpatient", "apl_or_other_leukaem
 
 BLASTS_OF_LEUKAEMIA = 20
 CLEAR_COAGULOPATHY = {"Fibrinogen_g_L": 1.0, "Platelets_G_L": 50}
-"""Below both, an alert goes out whatever the white cells look like."""
+"""An alert whatever the white cells look like. Inclusive, since "<1.0" is scored as 1.0."""
 
 # Calling a haematologist to another leukaemia is a small harm next to calling one to a patient
 # who has none. Without fibrinogen the pattern must be clearer: ordering it settles the matter.
-_COST_OF_OTHER_LEUKAEMIA = 0.04
-_COST_WITHOUT_FIBRINOGEN = 0.2
+_COST_OF_OTHER_LEUKAEMIA = 0.025
+_COST_WITHOUT_FIBRINOGEN = 0.12
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -127,8 +127,8 @@ def signals(forest: Forest, patients: Floats, apl_probability: Floats) -> Signal
     alert = np.fmax(1 / (1 + against[:, 1] + cost * against[:, 2]), leukaemia * apl_probability)
     alert[no_count | (no_fibrinogen & np.isnan(quick))] = 0
     alert[
-        (fibrinogen < CLEAR_COAGULOPATHY["Fibrinogen_g_L"])
-        & (platelets < CLEAR_COAGULOPATHY["Platelets_G_L"])
+        (fibrinogen <= CLEAR_COAGULOPATHY["Fibrinogen_g_L"])
+        & (platelets <= CLEAR_COAGULOPATHY["Platelets_G_L"])
     ] = 1
     leukaemia[no_count] = np.nan
     return Signals(leukaemia, alert)

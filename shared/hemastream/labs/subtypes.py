@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from hemastream.labs.trees import Forest
-from hemastream.labs.values import INDEX, Floats
+from hemastream.labs.values import INDEX, Flags, Floats
 from hemastream_schemas.assessments import Subtype
 from hemastream_schemas.base import Record
 
@@ -42,9 +42,16 @@ PAEDIATRIC_FEATURES = (
     "Monocytes_percent",
 )
 ADULT_COLUMNS = np.array([INDEX[name] for name in ADULT_FEATURES])
+_FEWEST_FEATURES = 4
 
 BySubtype = tuple[float, float, float]
 """In the order of `SUBTYPES`."""
+
+
+def too_little_known(patients: Floats) -> Flags:
+    """Where probabilities would say more about the model's defaults than about the patient."""
+    known = np.isfinite(patients.take(ADULT_COLUMNS, axis=1)).sum(axis=1)
+    return np.less(known, _FEWEST_FEATURES)
 
 
 class Cutoffs(Record):

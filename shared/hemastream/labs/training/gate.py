@@ -19,7 +19,7 @@ _NEIGHBOURS = 20
 _STUDY_SEED = 123
 
 # The study gated only the calls that it was unsure of. A sure call must be extreme to be withheld.
-_SET_ASIDE_WHEN_UNSURE = 0.10
+_SET_ASIDE_WHEN_UNSURE = 0.15
 _SET_ASIDE_WHEN_SURE = 0.01
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hemastream.errors import InputError
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
-from hemastream.labs.scores import Scores
 from hemastream.labs.screen import Screen, Signals, signals
-from hemastream.labs.subtypes import APL, SUBTYPES, SubtypeModel
+from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.cohort import Cohort, Integers
 from hemastream.labs.training.gate import fit_gate, with_limits
 from hemastream.labs.training.screen import fit_forest, with_thresholds
@@ -38,8 +38,8 @@ class Recipe:
     """By default the bundled model. With controls, only its paediatric part is kept."""
 
     @property
-    def kept(self) -> Parts:
-        return (self.base or LabModel.bundled()).parts
+    def kept(self) -> LabModel:
+        return self.base or LabModel.bundled()
 
 
 def train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
@@ -76,34 +76,35 @@ class HeldOut(NamedTuple):
     paediatric: Floats
     outlier: Flags
     alert_score: Floats
-    apl: "np.typing.NDArray[np.str_]"
-    action: "np.typing.NDArray[np.str_]"
+    apl: NDArray[np.str_]
+    action: NDArray[np.str_]
 
 
 def cross_validate(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> CrossValidation:
     """Run the whole recipe once for each centre without it, or on five folds if need be."""
     _check(cohort, recipe)
     folds = []
-    for patients, controls in _splits(cohort, recipe, "Testing on held-out patients", progress):
+    learners = cohort.is_child == recipe.paediatric
+    step = "Testing on held-out patients"
+    for patients, controls in _splits(cohort.folds(learners), recipe, step, progress):
         rest = None if recipe.controls is None else recipe.controls[~controls]
         model = _train(cohort.select(~patients), Recipe(rest, recipe.paediatric, recipe.base))
         folds.append(Fold(model, patients, controls))
-    return CrossValidation(folds, by_centre=cohort.folds_by_centre() is not None)
+    return CrossValidation(folds, by_centre=cohort.folds_by_centre(learners) is not None)
 
 
 def _gathered(folds: list[tuple[LabModel, Flags]], values: Floats) -> HeldOut:
-    scores: list[Scores] = [model.score(values[rows]) for model, rows in folds]
-    order: Integers = np.concatenate([np.flatnonzero(rows) for _, rows in folds]).argsort()
+    scores = [model.score(values[rows]) for model, rows in folds]
+    order = np.concatenate([np.flatnonzero(rows) for _, rows in folds]).argsort()
     return HeldOut._make(
         np.concatenate([getattr(each, name) for each in scores])[order] for name in HeldOut._fields
     )
 
 
 def _splits(
-    cohort: Cohort, recipe: Recipe, step: str, progress: Progress
+    folds: Integers, recipe: Recipe, step: str, progress: Progress
 ) -> Iterator[tuple[Flags, Flags]]:
     """The patients and the controls to leave out, in turn."""
-    folds = cohort.folds()
     count = int(folds.max()) + 1
     controls = np.arange(0 if recipe.controls is None else len(recipe.controls)) % count
     for fold in range(count):
@@ -115,37 +116,40 @@ def _splits(
 def _train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
     if recipe.paediatric:
         paediatric = fit_paediatric(cohort.select(cohort.is_child))
-        return LabModel.of(recipe.kept.model_copy(update={"paediatric": paediatric}))
+        return LabModel.of(recipe.kept.parts.model_copy(update={"paediatric": paediatric}))
     is_adult = ~cohort.is_child
     probabilities, gate_scores = np.empty((len(cohort), len(SUBTYPES))), np.empty((len(cohort), 2))
-    models = []
-    for left_out, _ in _splits(cohort, recipe, "Learning subtypes and outliers", progress):
+    for left_out, _ in _splits(
+        cohort.folds(is_adult), recipe, "Learning subtypes and outliers", progress
+    ):
         rest, values = cohort.select(~left_out & is_adult), cohort.values[left_out]
-        models.append(fit_adult(rest))
-        probabilities[left_out] = models[-1].probabilities(values)
+        probabilities[left_out] = fit_adult(rest).probabilities(values)
         gate_scores[left_out] = fit_gate(rest).scores(values, probabilities[left_out].argmax(1))
     adults = cohort.select(is_adult)
     parts = Parts(
         adult=fit_adult(adults),
         cutoffs=choose_cutoffs(adults.subtypes, probabilities[is_adult]),
         gate=with_limits(fit_gate(adults), gate_scores[is_adult], probabilities[is_adult]),
-        screen=_screen(cohort, recipe, models, progress),
+        screen=_screen(cohort, recipe, progress),
         paediatric=recipe.base.parts.paediatric if recipe.base else None,
         quantiles=_quantiles(adults),
     )
     return LabModel.of(parts)
 
 
-def _screen(
-    cohort: Cohort, recipe: Recipe, models_by_fold: list[SubtypeModel], progress: Progress
-) -> Screen:
+def _screen(cohort: Cohort, recipe: Recipe, progress: Progress) -> Screen:
     if recipe.controls is None:
-        return recipe.kept.screen
+        return recipe.kept.parts.screen
     groups = (cohort.values, recipe.controls)
     held_out = [np.empty((len(Signals._fields), len(group))) for group in groups]
-    splits = _splits(cohort, recipe, "Learning the screen", progress)
-    for split, model in zip(splits, models_by_fold, strict=True):
-        forest = fit_forest(cohort.select(~split[0]), recipe.controls[~split[1]])
+    # The thresholds must suit the final forest, which has seen all these centres. One that lacks
+    # a centre knows fewer kinds of leukaemia, and scores the controls too low.
+    for split in _splits(
+        cohort.mixed_folds(~cohort.is_child), recipe, "Learning the screen", progress
+    ):
+        rest = cohort.select(~split[0])
+        model = fit_adult(rest.select(~rest.is_child))
+        forest = fit_forest(rest, recipe.controls[~split[1]])
         for scores, group, rows in zip(held_out, groups, split, strict=True):
             scores[:, rows] = signals(forest, group[rows], model.probabilities(group[rows])[:, APL])
     forest = fit_forest(cohort, recipe.controls)

@@ -26,10 +26,11 @@ from hemastream.labs.values import Flags, Floats
 
 # What the thresholds allow among patients left out of training. Each leaves room for chance below
 # what a hospital is promised: 3 and 15 per 1,000 inpatients, and 12% of other leukaemias.
-_ALERTS_AMONG_CONTROLS = 0.0024
+_ALERTS_AMONG_CONTROLS = 0.0026
 _ALERTS_AMONG_OTHER_LEUKAEMIAS = 0.11
-_SCREENED_AMONG_CONTROLS = 0.0125
+_SCREENED_AMONG_CONTROLS = 0.012
 _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.05, 0.95
+_LOWEST_APL_SCORE = 0.01
 
 _ROUNDS = 100
 _RECIPE = {
@@ -49,6 +50,7 @@ _COPIED_ROWS = {"apl": 8000, "other": 12_000, "control": 30_000}
 # lowering a score, and leaves less room to learn a hospital.
 _AGAINST_INPATIENTS = {
     "platelets": -1,
+    "mchc": 1,
     "neutrophils": -1,
     "monocytes": -1,
     "neutrophil_share": -1,
@@ -82,12 +84,12 @@ class Question(NamedTuple):
 _RECIPES = {
     "leukaemia_or_inpatient": Question(
         COUNT_FEATURES,
-        _AGAINST_INPATIENTS | {"monocytes": 0},
+        _AGAINST_INPATIENTS | {"monocytes": 0, "mchc": 0},
         {"apl": 380, "other": 80},
         {"control": 7000},
     ),
     "apl_or_inpatient": Question(
-        FEATURES, _AGAINST_INPATIENTS, {"apl": 380, "other": 40}, {"control": 7000}
+        FEATURES, _AGAINST_INPATIENTS, {"apl": 380, "other": 20}, {"control": 7000}
     ),
     "apl_or_other_leukaemia": Question(FEATURES, _AGAINST_LEUKAEMIAS, {"apl": 130}, {"other": 780}),
 }
@@ -132,8 +134,8 @@ def with_thresholds(forest: Forest, is_apl: Flags, patients: Signals, controls: 
     thresholds = Thresholds(
         leukaemia=_threshold(np.nan_to_num(controls.leukaemia), _SCREENED_AMONG_CONTROLS),
         alert=alert,
-        # Half the lowest score that any APL got.
-        doubt=round(apl[apl > 0].min(initial=alert / 10) / 2, 5),
+        # Half the lowest score that any APL got. A small cohort cannot raise it.
+        doubt=round(apl[apl > 0].min(initial=_LOWEST_APL_SCORE) / 2, 5),
     )
     curve = [
         OperatingPoint(

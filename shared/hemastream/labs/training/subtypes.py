@@ -52,7 +52,7 @@ def fit_adult(cohort: Cohort) -> SubtypeModel:
 
 def fit_paediatric(cohort: Cohort) -> SubtypeModel:
     """Stops early as the study did, but on folds of the training patients."""
-    matrix, folds = _matrix(cohort, PAEDIATRIC_FEATURES), cohort.folds()
+    matrix, folds = _matrix(cohort, PAEDIATRIC_FEATURES), cohort.folds(cohort.is_child)
     splits: Any = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in set(folds)]
     history = xgboost.cv(
         _PAEDIATRIC_RECIPE,

@@ -41,6 +41,7 @@ _DIFFERENTIAL = (
     *(*_MONOCYTES, "Blasts_percent"),
 )
 _PT = ("PT_percent", "PT_s", "INR")
+without_coagulation = without("Fibrinogen_g_L", *_PT)
 
 # Each with the share of training copies that it is applied to.
 VARIANTS: dict[str, tuple[Variant, float]] = {
@@ -54,7 +55,7 @@ VARIANTS: dict[str, tuple[Variant, float]] = {
     "no red cell indices": (without("MCV_fL", "MCHC_g_L"), 0.05),
     "no fibrinogen": (without("Fibrinogen_g_L"), 0.15),
     "no PT": (without(*_PT), 0.08),
-    "no coagulation": (without("Fibrinogen_g_L", *_PT), 0.02),
+    "no coagulation": (without_coagulation, 0.02),
     "no LDH": (without("LDH_UI_L"), 0.2),
     "no age": (without("age"), 0.1),
 }

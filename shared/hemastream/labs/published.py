@@ -1,0 +1,132 @@
+"""The AIPAL authors' own models and gate, converted to our format."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+
+import httpx
+import orjson
+import xgboost
+
+from hemastream.errors import InputError
+from hemastream.labs.foreign_files import pickled_array, xgboost_state
+from hemastream.labs.forests import xgboost_trees
+from hemastream.labs.gate import Gate, Scaling
+from hemastream.labs.model import LabModel, Parts
+from hemastream.labs.subtypes import (
+    ADULT_FEATURES,
+    PAEDIATRIC_FEATURES,
+    SUBTYPES,
+    Cutoffs,
+    SubtypeModel,
+)
+from hemastream.labs.training.gate import subtype_gate
+from hemastream.labs.training.subtypes import subtype_model, trees_of
+
+REPOSITORY = "UMEssen/aipal-validation"
+COMMIT = "e8c7271aecd26dddb620975f2d4002836e6f9d6c"
+URL = f"https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}"
+
+_ADULT = "jupyter/model_v2.json"
+_PAEDIATRIC = "aipal_validation/r/retrained_xgb_model.rds"
+_GATE = "aipal_validation/outlier"
+SHA256 = {
+    _ADULT: "8e648154f0cb27eaedcb9eb3dd98b04180a0e73fb170ab07b0a4689b898cace9",
+    _PAEDIATRIC: "41f5218f835febbc08313792e94dfe83ba973bcb497da0a617976ae8f71c0a07",
+    f"{_GATE}/imputer.pkl": "7cddae94263d3cd9b59f5df8db6d26cff7d6f2b70d0231cd4e05fc13647412d6",
+    f"{_GATE}/scaler.pkl": "53cdb3c0bb2af36aa7e4cdf9cb05705c196fd58c65ebe1e105d1bfacd448400f",
+    f"{_GATE}/lof_ALL.pkl": "04b7b0032642b5c314fce511580a512ddd4e1b29d1a2c6371337eaba458f1b98",
+    f"{_GATE}/lof_AML.pkl": "1d04c5d943b6aa9ed9f35760872c82f6c6d4b8f9c67ef507a54ade83ce892cdc",
+    f"{_GATE}/lof_APL.pkl": "1612ec2980226cc1cdc93c6431d13da23c415174f6cf5cb8f27484b5a2068d9b",
+}
+_LARGEST_FILE = 8 << 20
+_TIMEOUT_SECONDS = 30
+
+_PAEDIATRIC_ROUNDS = 48  # Where its training stopped improving. The file holds later rounds too.
+_CUTOFFS = {
+    "confident": (0.9593636, 0.9448341, 0.7487954),
+    "overall": (0.4528432, 0.5001304, 0.3770665),
+    "confidently_not": (0.04462764, 0.02712490, 0.04154142),
+}
+
+_CARD = f"""\
+# The published AIPAL model
+
+The adult model, paediatric model, cutoffs and outlier gate of github.com/{REPOSITORY}
+at commit `{COMMIT}` (MIT licence), each file checked by SHA-256.
+The adult model is that of Alcazer et al., Lancet Digital Health 2024.
+
+- The leukaemia screen, its thresholds and the clinical rules are Hemastream's own, as in the
+  bundled model. AIPAL alone assumes that the patient has leukaemia.
+- APL alerts use the adult model at every age. The paediatric model's opinion is shown beside it.
+- The gate is applied by predicted subtype. It holds the authors' reference patients, as they
+  published them.
+"""
+
+
+def install(out: Path, source: Path | None = None, *, url: str = URL) -> LabModel:
+    """Write the published model to `out`, from a copy of the repository or else from `url`."""
+    files = {}
+    for name, expected in SHA256.items():
+        files[name] = _read(source, name) if source else _download(f"{url}/{name}")
+        if sha256(files[name]).hexdigest() != expected:
+            raise InputError(
+                f"{name} is not the published file: its SHA-256 differs from that at commit "
+                f"{COMMIT[:7]}. Nothing was installed."
+            )
+    parts = Parts(
+        adult=subtype_model(xgboost_trees(orjson.loads(files[_ADULT])), ADULT_FEATURES),
+        paediatric=_paediatric(files[_PAEDIATRIC]),
+        cutoffs=Cutoffs.model_validate(_CUTOFFS),
+        gate=_gate(files),
+        screen=LabModel.bundled().parts.screen,
+    )
+    model = LabModel.of(parts, _CARD)
+    model.save(out)
+    return model
+
+
+def _read(folder: Path, name: str) -> bytes:
+    """At its path in the repository, or loose in the folder."""
+    for path in (folder / name, folder / Path(name).name):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_LARGEST_FILE)
+    raise InputError(f"{folder} has no {name}. Give a copy of github.com/{REPOSITORY}.")
+
+
+def _download(url: str) -> bytes:
+    content = bytearray()
+    try:
+        with httpx.stream("GET", url, timeout=_TIMEOUT_SECONDS, follow_redirects=True) as response:
+            for chunk in response.raise_for_status().iter_bytes():
+                content += chunk
+                if len(content) > _LARGEST_FILE:
+                    break
+    except httpx.HTTPError as error:
+        raise InputError(
+            f"Could not download {url}: {str(error).partition(chr(10))[0]}. Without internet "
+            f"access, copy github.com/{REPOSITORY} to a folder and give it with --from."
+        ) from error
+    return bytes(content)
+
+
+def _paediatric(rds: bytes) -> SubtypeModel:
+    # The state ends with its `Model` member, which XGBoost loads from any version.
+    _, _, model = xgboost_state(rds).partition(b"Model")
+    trees = trees_of(xgboost.Booster(model_file=bytearray(model[:-1])))
+    return subtype_model(trees[: _PAEDIATRIC_ROUNDS * len(SUBTYPES)], PAEDIATRIC_FEATURES)
+
+
+def _gate(files: Mapping[str, bytes]) -> Gate:
+    """Both detectors are refitted on the LOF's reference points, which gives the same scores."""
+    scaling = Scaling(
+        logarithmic=False,
+        medians=pickled_array(files[f"{_GATE}/imputer.pkl"], "statistics_").tolist(),
+        means=pickled_array(files[f"{_GATE}/scaler.pkl"], "mean_").tolist(),
+        scales=pickled_array(files[f"{_GATE}/scaler.pkl"], "scale_").tolist(),
+    )
+    flat = (pickled_array(files[f"{_GATE}/lof_{name}.pkl"], "_fit_X") for name in SUBTYPES)
+    references = (each.reshape(-1, len(ADULT_FEATURES)) for each in flat)
+    first, second, third = (subtype_gate(points, points) for points in references)
+    return Gate(scaling=scaling, subtypes=(first, second, third))
