@@ -1,5 +1,139 @@
 """`flow train` and `flow score`."""
 
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from hemastream.errors import InputError
+from hemastream_services.cli.output import (
+    JsonFlag,
+    print_error,
+    print_json,
+    print_table,
+    printable,
+    progress_bars,
+)
+
+if TYPE_CHECKING:
+    from hemastream.flow.manifest import LabelledCase
+    from hemastream.flow.model import FlowModel
+    from hemastream_schemas.diagnoses import Diagnosis, Quality
+
 app = typer.Typer()
+
+LEFT_OUT_FILE = "left-out.csv"
+
+
+class Scale(StrEnum):
+    auto = "auto"
+    stored = "stored"
+
+
+@app.command()
+def train(
+    manifest: Annotated[Path, typer.Argument(help="A table of case_id,tube,file,diagnosis.")],
+    out: Annotated[Path, typer.Option(help="The folder for the model.")],
+    normal: Annotated[
+        str | None,
+        typer.Option(help="The healthy cases' label, unless it is normal, NC, control or healthy."),
+    ] = None,
+    scale: Annotated[
+        Scale, typer.Option(help="'stored' if the values are already compensated and transformed.")
+    ] = Scale.auto,
+    tile_mining: Annotated[bool, typer.Option(help="Leave atypical cases out of training.")] = True,
+    as_json: JsonFlag = False,
+) -> None:
+    """Learn a laboratory's panel, quality control and committee from its labelled cases."""
+    from hemastream.flow import training
+    from hemastream.flow.manifest import read_manifest
+    from hemastream.flow.model import CARD_FILE
+    from hemastream.tables import write_csv
+
+    cases = read_manifest(manifest)
+    out.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after it.
+    with progress_bars() as progress:
+        model = training.train(
+            cases, normal=normal, scale=scale.value, tile_mining=tile_mining, progress=progress
+        )
+    model.save(out)
+    with (out / LEFT_OUT_FILE).open("w", newline="", encoding="utf-8") as file:
+        write_csv(file, ("case_id", "reason"), ((c.case_id, c.reason) for c in model.left_out))
+
+    used = len(cases) - len(model.left_out)
+    if as_json:
+        counts = {"cases": used, "left_out": len(model.left_out)}
+        print_json([{"schema_version": 1, "model": model.hash, "classes": model.classes, **counts}])
+        return
+    typer.echo(printable(f"Learned {', '.join(model.classes)} from {used} cases."))
+    if model.left_out:
+        typer.echo(f"Left out {len(model.left_out)}: {out / LEFT_OUT_FILE} says why.")
+    typer.echo(f"Model {model.hash} is described in {out / CARD_FILE}.")
+    typer.echo(f"To put it to use: hemastream models install {out}")
+
+
+@app.command()
+def score(
+    sources: Annotated[list[Path], typer.Argument(help="Manifests, FCS or LMD files, or folders.")],
+    model_dir: Annotated[Path, typer.Option("--model", help="A folder written by `flow train`.")],
+    reports: Annotated[
+        Path | None, typer.Option(help="Also write each case's report to this folder.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Diagnose cases. One that cannot be scored is named, and the exit code is then 1."""
+    from hemastream.flow.manifest import find_cases
+    from hemastream.flow.model import FlowModel
+    from hemastream_services.settings import load_settings
+
+    model = FlowModel.load(model_dir)
+    if model.simulated:
+        typer.echo("This model was trained on simulated cases: it is not for patients.", err=True)
+    cases = find_cases(sources, load_settings().export)
+    rows = []
+    for case in cases:
+        try:
+            quality, diagnosis = _score_case(model, case, reports)
+        except (InputError, OSError) as error:
+            print_error(f"Case {case.case_id}: {error}")
+            continue
+        if as_json:
+            print_json([_fields(case.case_id, quality, diagnosis)])
+        remarks = [finding.reason for tube in quality.tubes for finding in tube.findings]
+        remarks = list(dict.fromkeys([*diagnosis.doubts, *remarks]))
+        sureness = f"{diagnosis.probabilities[diagnosis.label]:.2f}"
+        rows.append((case.case_id, diagnosis.label, sureness, diagnosis.trust, " ".join(remarks)))
+    if rows and not as_json:
+        print_table(("Case", "Diagnosis", "Probability", "Trust", "Remarks"), rows)
+    if len(rows) < len(cases):
+        raise typer.Exit(1)
+
+
+def _score_case(
+    model: "FlowModel", case: "LabelledCase", reports: Path | None
+) -> tuple["Quality", "Diagnosis"]:
+    tubes = case.read()
+    if model.simulated and not all(tube.description.simulated for tube in tubes):
+        raise InputError("A model trained on simulated cases scores only simulated ones.")
+    if reports:
+        from hemastream.flow.report import report_case, write_report
+
+        composed = report_case(model, tubes, case.case_id, case.patient)
+        write_report(reports, composed.report, composed.page)
+    prepared = model.prepare(tubes)
+    quality = model.check(prepared)
+    return quality, model.diagnose(prepared, quality)
+
+
+def _fields(case_id: str, quality: "Quality", diagnosis: "Diagnosis") -> dict[str, object]:
+    details = diagnosis.model_dump(exclude={"label", "trust"})
+    return {
+        "schema_version": 1,
+        "case_id": case_id,
+        "diagnosis": diagnosis.label,
+        "trust": diagnosis.trust,
+        "atypical": quality.atypical,
+        "quality": quality.model_dump(),
+        **details,
+    }
