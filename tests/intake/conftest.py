@@ -3,7 +3,8 @@ import ssl
 import pytest
 import trustme
 
-from tests.intake.running import Intake, free_port
+from tests.intake.running import Intake
+from tests.servers.server import free_port
 
 
 @pytest.fixture

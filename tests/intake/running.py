@@ -1,8 +1,6 @@
 """Runs the service on a real database and real sockets, and shows what it published."""
 
-import socket
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
@@ -16,29 +14,14 @@ from hemastream_schemas.topics import DEAD_LETTERS, LAB_RESULTS
 from hemastream_services.lab_intake.service import build
 from hemastream_services.lab_intake.settings import IntakeSettings
 from hemastream_services.resources import Resources
+from tests.servers.server import listening
+from tests.support.waiting import wait_until
 
 TOKEN = "a-token-only-for-tests"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return found
-
-
 def wait_for_port(port):
-    def is_open():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    eventually(is_open)
+    wait_until(lambda: listening(port))
 
 
 class Intake:

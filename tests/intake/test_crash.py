@@ -10,7 +10,9 @@ import httpx
 from hl7.client import MLLPClient
 
 from tests.intake.messages import PLATELETS, observation, oru, pid
-from tests.intake.running import TOKEN, eventually, free_port, wait_for_port
+from tests.intake.running import TOKEN, wait_for_port
+from tests.servers.server import free_port
+from tests.support.waiting import wait_until
 
 
 def send_hl7(port, numbers, confirmed):
@@ -52,7 +54,7 @@ def test_nothing_acknowledged_or_dropped_in_is_lost_to_kill_9(intake, data_dir):
                     for send, port in zip((send_hl7, send_fhir), ports, strict=True)
                 ]
                 enough = len(confirmed) + chance.randint(5, 60)
-                eventually(lambda enough=enough: len(confirmed) >= enough)
+                wait_until(lambda enough=enough: len(confirmed) >= enough)
             finally:
                 process.kill()
         for sender in senders:
@@ -63,5 +65,5 @@ def test_nothing_acknowledged_or_dropped_in_is_lost_to_kill_9(intake, data_dir):
 
     assert set(confirmed) <= stored()
     with intake.running():
-        eventually(lambda: set(rows) <= stored())
+        wait_until(lambda: set(rows) <= stored())
     assert len({result.id for result in intake.results()}) == len(stored())

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from hemastream_services.lab_intake.settings import IntakeSettings
 from tests.intake.messages import bundle, observation
-from tests.intake.running import TOKEN, eventually
+from tests.intake.running import TOKEN
+from tests.support.waiting import wait_until
 
 
 class FhirServer(ThreadingHTTPServer):
@@ -73,7 +74,7 @@ def patients(intake):
 
 def after_more_searches(server):
     so_far = len(server.requests)
-    eventually(lambda: len(server.requests) > so_far + 8)
+    wait_until(lambda: len(server.requests) > so_far + 8)
 
 
 def test_every_page_is_read_once_despite_passing_errors(intake, server):
@@ -106,10 +107,10 @@ def test_a_search_that_breaks_off_does_not_move_the_cursor(intake, server):
         server.add(name, hours_ago)
     server.fault = lambda offset: 403 if offset else None
     with polling(intake, server):
-        assert "403" in eventually(lambda: intake.loops["fhir-poll"].problem)
+        assert "403" in wait_until(lambda: intake.loops["fhir-poll"].problem)
     server.fault = lambda offset: None
     with polling(intake, server):
-        assert eventually(lambda: set(patients(intake)) == set("abc"))
+        assert wait_until(lambda: set(patients(intake)) == set("abc"))
 
 
 def test_the_token_follows_neither_a_link_nor_a_redirect_elsewhere(intake, server, elsewhere):
@@ -117,9 +118,9 @@ def test_the_token_follows_neither_a_link_nor_a_redirect_elsewhere(intake, serve
     for name in "abc":
         server.add(name)
     with polling(intake, server):
-        eventually(lambda: patients(intake) == list("abc"))
+        wait_until(lambda: patients(intake) == list("abc"))
         server.fault = lambda offset: 302
-        assert "302" in eventually(lambda: intake.loops["fhir-poll"].problem)
+        assert "302" in wait_until(lambda: intake.loops["fhir-poll"].problem)
     assert elsewhere.requests == []
 
 

@@ -1,8 +1,8 @@
 import json
 
 from tests.intake.messages import observation, oru, values
-from tests.intake.running import eventually
 from tests.support.command import hemastream, hemastream_json
+from tests.support.waiting import wait_until
 from tests.tables.forms import workbook
 
 TABLE = b"id,Platelets_G_L\nSIM-7,230\n"
@@ -18,7 +18,7 @@ def test_every_format_is_read_whatever_its_name_and_is_live(intake):
     with intake.running():
         for number, content in enumerate(files):
             (intake.folder / f"{number}.dat").write_bytes(content)
-        eventually(lambda: len(intake.results()) == 4)
+        wait_until(lambda: len(intake.results()) == 4)
     assert {result.patient.id for result in intake.results()} == {"SIM-7", "SIM-001", "p1", "x"}
     assert not any(result.historical for result in intake.results())
 
@@ -27,16 +27,16 @@ def test_a_writer_that_pauses_within_a_number_is_not_misread(intake):
     with intake.running(patience_seconds=600):
         (intake.folder / "slow.csv").write_bytes(TABLE[:-3])
         (intake.folder / "then.hl7").write_bytes(oru())
-        eventually(intake.results)
+        wait_until(intake.results)
         (intake.folder / "slow.csv").write_bytes(TABLE)
-        eventually(lambda: len(intake.results()) == 2)
+        wait_until(lambda: len(intake.results()) == 2)
     assert values(intake.results()[1]) == {"Platelets_G_L": 230}
 
 
 def test_a_file_without_a_last_line_end_is_read_in_the_end(intake):
     with intake.running(patience_seconds=0.2):
         (intake.folder / "typed.csv").write_bytes(TABLE.rstrip())
-        (result,) = eventually(intake.results)
+        (result,) = wait_until(intake.results)
     assert values(result) == {"Platelets_G_L": 230}
     assert intake.dead_letters() == []
 
@@ -45,7 +45,7 @@ def test_a_bad_row_is_set_aside_with_the_file_and_spares_the_others(intake):
     content = TABLE + b"SIM-8,1,5\nSIM-9,18\n"
     with intake.running():
         (intake.folder / "ward.csv").write_bytes(content)
-        (letter,) = eventually(intake.dead_letters)
+        (letter,) = wait_until(intake.dead_letters)
     assert (letter.payload, letter.source) == (content, "ward.csv")
     assert "Row 3" in letter.reason
     assert len(intake.results()) == 2
@@ -55,9 +55,9 @@ def test_a_refused_file_is_read_again_once_its_site_has_the_code(intake):
     with intake.running(patience_seconds=0.1):
         (intake.folder / "north").mkdir()
         (intake.folder / "north" / "a.hl7").write_bytes(oru().replace(b"777-3", b"PLT"))
-        assert "site's codes" in eventually(intake.dead_letters)[0].reason
+        assert "site's codes" in wait_until(intake.dead_letters)[0].reason
     with intake.running(sites={"north": {"codes": {"PLT": "Platelets"}}}):
-        assert values(eventually(intake.results)[0]) == {"Platelets_G_L": 18}
+        assert values(wait_until(intake.results)[0]) == {"Platelets_G_L": 18}
 
 
 def test_imported_results_page_nobody_unless_asked(intake, tmp_path):

@@ -13,7 +13,7 @@ from hemastream.runtime.outbox import Outbox
 from hemastream_services.lab_intake import mllp
 from hemastream_services.lab_intake.mllp_frames import Deframer, framed
 from tests.intake.messages import PLATELETS, obr, oru, pid
-from tests.intake.running import eventually
+from tests.support.waiting import wait_until
 
 
 def connect(port):
@@ -110,7 +110,7 @@ def test_half_a_frame_is_kept_but_never_read(intake, port):
     with intake.running(mllp_port=port):
         with connect(port) as connection:
             connection.sendall(framed(oru())[:-12])
-        (letter,) = eventually(intake.dead_letters)
+        (letter,) = wait_until(intake.dead_letters)
     assert "middle of a frame" in letter.reason
     assert intake.results() == []
 
@@ -119,7 +119,7 @@ def test_an_endless_frame_is_cut_off(intake, port):
     with intake.running(mllp_port=port), connect(port) as connection:
         with suppress(OSError):
             connection.sendall(b"\x0b" + oru() + b"x" * (mllp.MAX_MESSAGE_BYTES + 2**20))
-        (letter,) = eventually(intake.dead_letters)
+        (letter,) = wait_until(intake.dead_letters)
     assert "larger than" in letter.reason
     assert intake.results() == []
 

@@ -64,6 +64,7 @@ def test_impossible_values_are_named_and_mchc_is_converted():
     [
         (["2025-07-01 08:30"], {}, "2025-07-01T08:30:00+02:00"),
         (["2025-01-02T08:30Z"], {}, "2025-01-02T08:30:00+00:00"),
+        (["45659.25"], {}, "2025-01-02T06:00:00+01:00"),
         (["02.01.2025 08:30"], {}, "2025-01-02T08:30:00+01:00"),
         (["2 Jan 2025 8:30 pm"], {}, "2025-01-02T20:30:00+01:00"),
         (["02/01/2025", "25/01/2025"], {}, "2025-01-02T00:00:00+01:00"),
@@ -119,6 +120,11 @@ def test_a_table_with_one_row_per_result_is_gathered_by_patient():
 def test_results_without_a_patient_column_are_refused():
     with pytest.raises(InputError, match="patient ids"):
         read("test,value,unit\nWBC,3,G/L\n")
+
+
+def test_results_of_which_none_is_known_are_refused_not_ignored():
+    with pytest.raises(InputError, match="site's codes"):
+        read("mrn,test,value,unit\nA,H17,3,G/L\n")
 
 
 def test_a_long_history_is_sent_in_parts_and_loses_nothing():

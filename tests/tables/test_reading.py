@@ -56,6 +56,11 @@ def test_a_bad_row_is_named_and_spares_the_others(row, cause):
     assert cause in fault
 
 
+def test_cells_with_line_breaks_stay_whole_throughout_a_long_table():
+    table = read("id,site\n" + '1,"a\nb\nc"\n' * 700)
+    assert table.columns[1] == ["a\nb\nc"] * 700
+
+
 def test_a_row_cut_off_by_the_end_of_the_file_is_not_read():
     table = read(CLEAN + "009,Ly")
     assert table.columns == COLUMNS

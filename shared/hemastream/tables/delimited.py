@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from charset_normalizer import from_bytes
@@ -11,6 +12,8 @@ from hemastream.errors import InputError
 from hemastream.tables.limits import MAX_ROWS
 
 SEPARATORS = ",;\t|"
+_WINDOW_LINES = 500
+"""The most lines in one row, so that an open quotation is not followed to the file's end."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,13 @@ def split_rows(lines: list[str], separator: str) -> Iterator[list[str] | Unreada
     """A stray quotation mark spoils its own line, and reading goes on with the next."""
     start = 0
     while start < len(lines):
-        remaining = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
+        window = lines[start : start + _WINDOW_LINES]
+        reader = csv.reader(window, delimiter=separator, skipinitialspace=True, strict=True)
         read = 0
-        try:
+        with suppress(csv.Error):
             for row in reader:
                 read = reader.line_num
                 yield row
-        except csv.Error:
-            yield Unreadable(lines[start + read].rstrip())
-        start += read + 1
+        if not read:
+            yield Unreadable(window[0].rstrip())
+        start += read or 1

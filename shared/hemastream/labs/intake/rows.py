@@ -124,25 +124,24 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
     if not fields.has("patient") and not fields.has("stay"):
         raise InputError("A table with one row per result needs a column of patient ids.")
     names = [column for name in spellings("test") if (column := cells.column(name))]
+    labels = list(zip(*names, strict=True))
+    tests = {written: _test(written, site) for written in set(labels)}
+    if tests and not any(tests.values()):
+        raise InputError("No row names a test that we know. Add the site's codes to its settings.")
     values = cells.column(*spellings("value")) or []
     ages = cells.column("age", "age years", "patient age") or [""] * len(cells)
     (decimal,) = decimal_marks([values], cells.separator)
 
-    groups: dict[tuple[Patient, str], list[int]] = {}
-    other_fluids = rows_of_other_fluids(cells)
-    for row, number in enumerate(cells.row_numbers):
-        if row in other_fluids:
-            continue
-        if patient := fields.patient(row):
-            groups.setdefault((patient, fields.text("visit", row)), []).append(row)
-        elif _test([column[row] for column in names], site):
-            yield f"Row {number} has no usable patient id."
-
+    groups = _rows_by_admission(cells, fields)
     for (patient, visit), rows in groups.items():
+        if patient is None:
+            ours = (row for row in rows if tests[labels[row]])
+            yield from (f"Row {cells.row_numbers[row]} has no usable patient id." for row in ours)
+            continue
         draft = Draft(site, patient, visit or None)
         for row in rows:
-            written, unit = [column[row] for column in names], [fields.text("unit", row)]
-            named = _test(written, site)
+            written, unit = labels[row], [fields.text("unit", row)]
+            named = tests[written]
             _read_age(draft, values[row] if named and named.test == "age" else ages[row])
             draft.born = draft.born or fields.time("born", row, draft)
             if named is None:
@@ -150,6 +149,17 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
             elif named.test != "age":
                 draft.read(named, values[row], unit, fields.context(row, draft), decimal)
         yield from draft.finish(arrival, f"The patient of row {cells.row_numbers[rows[0]]}")
+
+
+def _rows_by_admission(
+    cells: Table, fields: _Fields
+) -> dict[tuple[Patient | None, str], list[int]]:
+    groups: dict[tuple[Patient | None, str], list[int]] = {}
+    other_fluids = rows_of_other_fluids(cells)
+    for row in range(len(cells)):
+        if row not in other_fluids:
+            groups.setdefault((fields.patient(row), fields.text("visit", row)), []).append(row)
+    return groups
 
 
 def _test(written: Sequence[str], site: Site) -> NamedTest | None:

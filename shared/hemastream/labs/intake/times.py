@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from dateutil import parser
@@ -14,7 +14,10 @@ from hemastream.tables import Table
 from hemastream.tables.numbers import MISSING
 
 _COMPACT = re.compile(r"(\d{8})(\d\d(?:\d\d(?:\d\d(?:\.\d+)?)?)?)?([+-]\d{4})?")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d")
+_DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d\d?)([./ -])(\d\d?)\2\d\d")
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
+_SERIAL_START = datetime.fromisoformat("1899-12-30")
+"""A spreadsheet's dates are days since this one."""
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?(\s?[AaPp][Mm])?")
 
 
@@ -77,6 +80,9 @@ class TableTimes:
     def _parse(self, text: str) -> datetime | None:
         if text.casefold() in MISSING:
             return None
+        if _SERIAL.fullmatch(text):
+            seconds = round(float(text.replace(",", ".")) * 86_400)
+            return _in_zone(_SERIAL_START + timedelta(seconds=seconds), self._site)
         try:
             return read_time(text, self._site)
         except InputError:
@@ -84,7 +90,7 @@ class TableTimes:
 
     def _parse_free_form(self, text: str) -> datetime:
         day_first = False
-        if parts := _DAY_AND_MONTH.match(text):
+        if parts := _DAY_AND_MONTH.search(text):
             if self._day_first is None and parts[2] != "." and int(parts[1]) != int(parts[3]):
                 raise InputError(
                     f"'{text}' could have the day or the month first: write YYYY-MM-DD, "
@@ -97,7 +103,7 @@ class TableTimes:
                 parser.parse(text, default=default, dayfirst=day_first)
                 for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
             )
-            if first != second:
+            if first != second or text.isdigit():
                 raise ValueError
             return _in_zone(first, self._site)
         except (ValueError, OverflowError):
@@ -115,7 +121,7 @@ def _time_column(cells: Table, field: str) -> list[str] | None:
 
 
 def _day_first(written: Iterable[str], site: Site) -> bool | None:
-    dates = [parts for text in written if (parts := _DAY_AND_MONTH.match(text))]
+    dates = [parts for text in written if (parts := _DAY_AND_MONTH.search(text))]
     day_first = any(int(parts[1]) > 12 for parts in dates)
     if day_first != any(int(parts[3]) > 12 for parts in dates):
         return day_first
