@@ -3,7 +3,7 @@ from hypothesis import given, settings
 
 from hemastream.labs.admissions import History, add_result, score_results
 from tests.admissions.arrivals import two_arrivals
-from tests.admissions.ward import APL, Rules, at, final, result
+from tests.admissions.ward import APL, NORMAL, Rules, actions, at, final, result
 
 
 def outcome(results):
@@ -70,6 +70,12 @@ def test_the_values_behind_an_old_alert_can_still_be_corrected():
         240, {"Platelets_G_L": 200}, specimen="C10", status="corrected", received=9000
     )
     assert final(*stay(range(60), "V1", apl_on=10), correction).assessment.action == "none"
+
+
+def test_a_late_result_does_not_retract_the_alert_of_a_visit_long_ago():
+    visits = [result(day * 200, NORMAL, visit=f"clinic {day}") for day in range(1, 60)]
+    late = result(2, {"LDH_UI_L": 400}, received=30_000)
+    assert actions(result(0, APL), *visits, late)[0] == "apl_alert"
 
 
 def test_the_history_stays_bounded_over_many_visits_and_a_flood_of_corrections():

@@ -1,5 +1,8 @@
 """The aipal-scorer stage."""
 
+from contextlib import suppress
+
+from hemastream.errors import UnavailableError
 from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_result
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
@@ -40,4 +43,7 @@ class Scorer:
 
 def build(settings: ScoringSettings, resources: Resources) -> Service:
     scorer = Scorer(settings, resources.models)
+    # The first patient should not wait for the model to load. The stage reports one that won't.
+    with suppress(UnavailableError):
+        scorer.model().assess({})
     return Service({"aipal-scorer": Stage(scorer.handle, PatientResults)})

@@ -11,7 +11,7 @@ from hemastream.labs.admissions.stays import Span, Stay
 from hemastream.labs.admissions.views import View
 from hemastream_schemas.base import Record
 
-RECENT_SPECIMENS = 32
+RECENT_SPECIMENS = 24
 RECENT_STAYS = 12
 REPORTS_PER_SPECIMEN = 64
 KNOWN_REPORTS = 2000
@@ -47,6 +47,7 @@ class Judged(NamedTuple):
     stay: Stay
     views: list[View]
     deciding: View
+    urgency: int
 
 
 def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
@@ -56,16 +57,15 @@ def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
         return list(stays), [report for each in specimens for report in _reports_of(each)]
     recent = set(specimens[-RECENT_SPECIMENS:])
     by_recency = sorted(stays, key=lambda judged: max(map(_recency, judged.stay.specimens)))
-    kept = [
-        judged
-        for place, judged in enumerate(reversed(by_recency))
-        if place < RECENT_STAYS or not recent.isdisjoint(judged.stay.specimens)
-    ]
+    # If an alert's values were forgotten, any late result of its stay would retract it.
+    alerted = [judged for judged in by_recency if judged.urgency]
+    latest = by_recency[-RECENT_STAYS:] + alerted[-RECENT_STAYS:]
+    kept = [each for each in stays if each in latest or not recent.isdisjoint(each.stay.specimens)]
     active, lending = set(recent), set()
-    for stay, views, deciding in kept:
+    for stay, views, deciding, _ in kept:
         active |= {views[0].specimen, views[-1].specimen, deciding.specimen}
         lending |= {stay.specimens[0], stay.specimens[-1]}
-        lending.update(*(view.sources.values() for view in views if view.specimen in active))
+        lending.update(*(view.borrowed.values() for view in views if view.specimen in active))
     return kept, [
         report if each in active else report._replace(settled=True)
         for each in specimens

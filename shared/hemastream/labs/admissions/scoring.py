@@ -86,7 +86,8 @@ class _Judge:
 
     def judge(self, stay: Stay) -> Judged:
         views = views_of(stay)
-        return Judged(stay, views, max(views, key=self.urgency))
+        deciding = max(views, key=self.urgency)
+        return Judged(stay, views, deciding, self.urgency(deciding))
 
     def urgency(self, view: View) -> int:
         key = self._key(view)

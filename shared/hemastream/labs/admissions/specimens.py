@@ -18,10 +18,17 @@ class Specimen:
     reports: list[Report] = field(default_factory=list)
     standing: dict[str, Report] = field(default_factory=dict)
     """For each analyte, the report whose value counts."""
+    time: float = field(init=False)
 
-    @property
-    def time(self) -> float:
-        return self.received if self.collected is None else self.collected
+    def __post_init__(self) -> None:
+        self.time = self.received if self.collected is None else self.collected
+
+    def values(self) -> dict[str, float]:
+        return {
+            analyte: value
+            for analyte, report in self.standing.items()
+            if (value := report.values[analyte]) is not None
+        }
 
     def add(self, report: Report) -> None:
         """Reports must come in rising order of authority."""

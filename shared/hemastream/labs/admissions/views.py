@@ -8,6 +8,7 @@ deterioration.
 from bisect import bisect_left
 from collections.abc import Iterator
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple, get_args
 
 from hemastream.labs.admissions.reports import DAY
@@ -23,20 +24,19 @@ _WBC = "WBC_G_L"
 _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes", "Monocytes")}
 # Two ways to state one measurement are one test, and always come from the same specimen.
 _TEST_OF = {name: name for name in get_args(Analyte)} | _COUNT_OF | {"INR": "PT_percent"}
-
-_Tests = dict[str, dict[str, float]]
+_ANALYTES_OF = {test: [name for name in _TEST_OF if _TEST_OF[name] == test] for test in _TEST_OF}
 
 
 class View(NamedTuple):
     specimen: Specimen
     values: dict[str, float]
-    sources: dict[str, Specimen]
-    """By test."""
+    borrowed: dict[str, Specimen]
+    """Where each test that the specimen lacks comes from."""
     set_aside: tuple[str, ...]
 
     @property
     def specimens(self) -> set[Specimen]:
-        return {self.specimen, *self.sources.values()}
+        return {self.specimen, *self.borrowed.values()}
 
     @property
     def historical(self) -> bool:
@@ -44,10 +44,10 @@ class View(NamedTuple):
 
     def notes(self, stay: Stay) -> tuple[str, ...]:
         notes = [
-            report.notes[analyte]
-            for test, source in self.sources.items()
-            for analyte, report in source.standing.items()
-            if analyte in report.notes and _TEST_OF[analyte] == test
+            report.notes[name]
+            for name in self.values.keys() & _TEST_OF.keys()
+            if (report := self.borrowed.get(_TEST_OF[name], self.specimen).standing.get(name))
+            and name in report.notes
         ]
         used = self.specimens
         for each in stay.specimens:
@@ -60,68 +60,60 @@ def views_of(stay: Stay) -> list[View]:
     """In order of collection, and never none."""
     ages = (report.age for each in stay.specimens for report in each.reports)
     age = next(({"age": age} for age in ages if age is not None), {})
-    tests = {each: _tests_of(each) for each in stay.specimens if each.standing}
-    measured: dict[str, tuple[list[float], list[Specimen]]] = {}
-    for specimen, own in tests.items():
-        for test in own:
-            times, holders = measured.setdefault(test, ([], []))
-            times.append(specimen.time)
-            holders.append(specimen)
-    views = []
-    for specimen, own in tests.items():
+    panels = _Panels(stay)
+    views: list[View] = []
+    for specimen in panels.values:
         if not views or not all(report.settled for report in specimen.reports):
-            sources = dict.fromkeys(own, specimen)
-            for test in measured.keys() - own.keys():
-                if nearest := _nearest(specimen.time, *measured[test]):
-                    sources[test] = nearest
-            views.append(_view(specimen, sources, tests, age))
+            views.append(panels.view(specimen, age))
     return views or [View(stay.specimens[0], age, {}, ())]
 
 
-def _tests_of(specimen: Specimen) -> _Tests:
-    tests: _Tests = {}
-    for analyte, report in specimen.standing.items():
-        if (value := report.values[analyte]) is not None:
-            tests.setdefault(_TEST_OF[analyte], {})[analyte] = value
-    return tests
+class _Panels:
+    """A stay's values by specimen, and its specimens by test."""
 
+    def __init__(self, stay: Stay) -> None:
+        self.values = {each: each.values() for each in stay.specimens if each.standing}
+        self._tests = {each: set(map(_TEST_OF.__getitem__, each.standing)) for each in self.values}
+        self._all_tests = set[str]().union(*self._tests.values())
+        self._holders: dict[str, list[Specimen]] = {}
 
-def _nearest(time: float, times: list[float], holders: list[Specimen]) -> Specimen | None:
-    after = bisect_left(times, time)
-    wait = times[after] - time if after < len(times) else inf
-    if after and time - times[after - 1] <= min(FRESH_FOR, wait):
-        return holders[after - 1]
-    return holders[after] if wait < inf else None
+    def view(self, specimen: Specimen, age: dict[str, float]) -> View:
+        values = age | self.values[specimen]
+        borrowed: dict[str, Specimen] = {}
+        for test in self._all_tests - self._tests[specimen]:
+            if source := self._nearest(test, specimen.time):
+                borrowed[test], lent = source, self.values[source]
+                values.update((name, lent[name]) for name in _ANALYTES_OF[test] if name in lent)
+        set_aside = tuple(self._keep_apart(values, specimen, borrowed)) if borrowed else ()
+        return View(specimen, values, borrowed, set_aside)
 
+    def _nearest(self, test: str, time: float) -> Specimen | None:
+        if test not in self._holders:
+            self._holders[test] = [each for each, tests in self._tests.items() if test in tests]
+        holders = self._holders[test]
+        after = bisect_left(holders, time, key=attrgetter("time"))
+        wait = holders[after].time - time if after < len(holders) else inf
+        if after and time - holders[after - 1].time <= min(FRESH_FOR, wait):
+            return holders[after - 1]
+        return holders[after] if wait < inf else None
 
-def _view(
-    specimen: Specimen,
-    sources: dict[str, Specimen],
-    tests: dict[Specimen, _Tests],
-    age: dict[str, float],
-) -> View:
-    values = dict(age)
-    for test, source in sources.items():
-        values.update(tests[source][test])
-    set_aside = tuple(_keep_differential_apart(values, sources, tests))
-    return View(specimen, values, sources, set_aside)
+    def _keep_apart(
+        self, values: dict[str, float], specimen: Specimen, borrowed: dict[str, Specimen]
+    ) -> Iterator[str]:
+        """Stop the model from multiplying one specimen's percentage by another's WBC.
 
-
-def _keep_differential_apart(
-    values: dict[str, float], sources: dict[str, Specimen], tests: dict[Specimen, _Tests]
-) -> Iterator[str]:
-    """Stop the model from multiplying one specimen's percentage by another's WBC.
-
-    Changes `values`, and yields a sentence for each percentage that it removes.
-    """
-    for percent, count in _COUNT_OF.items():
-        source = sources.get(count)
-        if source is None or source is sources.get(_WBC, source):
-            continue
-        wbc = tests[source].get(_WBC, {}).get(_WBC)
-        if wbc is not None and count not in values:
-            values[count] = values[percent] * wbc / 100
-        elif wbc and percent not in values and values[count] <= wbc:
-            values[percent] = 100 * values[count] / wbc
-        elif count not in values:
-            yield f"Left out {describe(percent, values.pop(percent))}: its specimen has no WBC."
+        Changes `values`, and yields a sentence for each percentage that it removes.
+        """
+        for percent, count in _COUNT_OF.items():
+            source = borrowed.get(count, specimen)
+            has_one_of_two = (percent in values) != (count in values)
+            if not has_one_of_two or _WBC not in values or source is borrowed.get(_WBC, specimen):
+                continue
+            wbc = self.values[source].get(_WBC)
+            if count in values:
+                if wbc and values[count] <= wbc:
+                    values[percent] = 100 * values[count] / wbc
+            elif wbc is not None:
+                values[count] = values[percent] * wbc / 100
+            else:
+                yield f"Left out {describe(percent, values.pop(percent))}: its specimen has no WBC."

@@ -1,0 +1,31 @@
+from hemastream.labs.model import LabModel
+from hemastream.model_store import ModelStore
+from hemastream.runtime.stage import Outcome
+from hemastream_services.aipal_scorer.service import PatientResults, Scorer
+from hemastream_services.aipal_scorer.settings import ScoringSettings
+from tests.admissions.ward import result
+
+COUNT = {
+    "WBC_G_L": 1.5,
+    "Hb_g_L": 85,
+    "MCV_fL": 88,
+    "MCHC_g_L": 355,
+    "Platelets_G_L": 18,
+    "Lymphocytes_percent": 45,
+    "Monocytes_percent": 3,
+}
+
+
+def test_the_bundled_model_asks_for_coagulation_then_alerts_and_ignores_a_repeat(tmp_path):
+    scorer = Scorer(ScoringSettings(), ModelStore(tmp_path))
+    first = scorer.handle(result(0, COUNT), None)
+    stored = PatientResults.model_validate_json(first.state.model_dump_json())
+    second = scorer.handle(result(1, {"Fibrinogen_g_L": 0.8, "INR": 1.5}), stored)
+    scores = [*first.messages, *second.messages]
+    assert [score.assessment.action for score in scores] == ["order_coagulation", "apl_alert"]
+    assert scorer.handle(result(0, COUNT), second.state) == Outcome()
+
+
+def test_a_sites_prevalence_reaches_the_model(tmp_path):
+    scorer = Scorer(ScoringSettings(apl_prevalence=0.01), ModelStore(tmp_path))
+    assert scorer.model().predictive_value > LabModel.bundled().predictive_value
