@@ -14,6 +14,7 @@ _MOST_CUTS = 3
 _CLEAR_SURPLUS = 0.02
 _STRAY_EVENTS = 0.15
 _STRAY_CASES = 0.08
+_FEWEST_IN_A_CLASS = 4
 _MOST_KEPT_BY_A_CUT = 0.85
 _MOST_KEPT_BY_THE_GATE = 0.3
 _SLACK = 1.12
@@ -70,7 +71,9 @@ def _extent(
         below /= below[:, -1:]
         bounds.append([(below < part).sum(axis=1) for part in (_STRAY_EVENTS, 1 - _STRAY_EVENTS)])
     lows, highs = np.transpose(bounds, (1, 2, 0))
-    members = [classes[clear] == label for label in np.unique(classes[clear])]
+    # Rare classes are taken together, so that one odd marrow cannot undo the gate.
+    groups = np.where(np.bincount(classes[clear]) < _FEWEST_IN_A_CLASS, 0, 1)[classes[clear]] * classes[clear]
+    members = [groups == group for group in np.unique(groups) if (groups == group).sum() > 1]
     floors = [np.quantile(lows[own], _STRAY_CASES, axis=0, method="higher") for own in members]
     ceilings = [
         np.quantile(highs[own], 1 - _STRAY_CASES, axis=0, method="lower") for own in members

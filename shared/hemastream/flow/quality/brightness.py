@@ -11,12 +11,12 @@ from hemastream.flow.panel import Scale
 from hemastream.flow.quality.limits import upper_limit
 from hemastream_schemas.base import Record
 
-_QUANTILES = np.array([0.2, 0.5, 0.8, 0.97])
-_BRIGHTEST = np.array([0.999])
-_CHANCE = 0.001
-_ANCHOR = 0.95
-_ORDINARY_GAIN = 1.2
-_SLACK_IN_LEVELS = (2, 10)
+_QUANTILES = np.array([0.1, 0.25, 0.4, 0.55, 0.7])
+_BRIGHTEST = 0.001
+_CHANCE = 1e-4
+_ANCHOR = 0.92
+_ORDINARY_GAIN = 1.3
+_SLACK_IN_LEVELS = (2, 12)
 
 
 class Brightness(Record):
@@ -29,28 +29,34 @@ class Brightness(Record):
     def learn(cls, landmarks: Floats, scales: Sequence[Scale]) -> "Brightness":
         usual = np.median(landmarks, axis=0)
         gained = [
-            s.level(s.value(row) * _ORDINARY_GAIN) for s, row in zip(scales, usual, strict=True)
+            scale.level(scale.value(levels) * _ORDINARY_GAIN)
+            for scale, levels in zip(scales, usual, strict=True)
         ]
         slack = np.abs(gained - usual).clip(*_SLACK_IN_LEVELS)
-        highest = upper_limit(landmarks, _CHANCE, _ANCHOR) + slack
-        highest[:, -1] = TOP  # A clone may be brighter than any cell seen before.
-        return cls(lowest=-upper_limit(-landmarks, _CHANCE, _ANCHOR) - slack, highest=highest)
+        lowest = -upper_limit(-landmarks, _CHANCE, _ANCHOR) - slack
+        lowest[[scale.scatter for scale in scales], -1] = 0  # Scatter has no antibody to lack.
+        return cls(lowest=lowest, highest=upper_limit(landmarks, _CHANCE, _ANCHOR) + slack)
 
     def judge(self, landmarks: Floats) -> tuple[Mask, Mask]:
-        """For each marker: whether it is too dim, and whether too bright."""
-        return (landmarks < self.lowest).any(axis=1), (landmarks > self.highest).any(axis=1)
+        """For each marker: whether it is too dim, and whether too bright.
+
+        A fault moves all cells, and so several quantiles; an unusual mixture of cells moves one.
+        The brightest cells count only if too dim, since a clone may outshine any seen before.
+        """
+        under, over = landmarks < self.lowest, landmarks > self.highest
+        return (under[:, :-1].sum(axis=1) > 1) | under[:, -1], over[:, :-1].sum(axis=1) > 1
 
 
 def find_landmarks(outside: Events, everything: Events) -> Floats:
     """By marker: quantiles of the events outside the gate, then the bright end of all events."""
-    return np.hstack([_quantiles(outside, _QUANTILES), _quantiles(everything, _BRIGHTEST)])
+    # A large clone crowds out the healthy cells of its kind, so fewer must do to show a stain.
+    brightest = np.array([1 - _BRIGHTEST * float(outside.weights.sum()) ** 3])
+    return np.hstack([_quantiles(outside, _QUANTILES), _quantiles(everything, brightest)])
 
 
 def _quantiles(events: Events, parts: Floats) -> Floats:
-    below = _histograms(events.levels, events.weights).cumsum(axis=1)
-    levels: Floats = (below[:, None] < below[:, None, -1:] * parts[:, None]).sum(
-        axis=2, dtype=float
-    )
+    below = _histograms(events.levels, events.weights).cumsum(axis=1)[:, None]
+    levels: Floats = (below < below[..., -1:] * parts[:, None]).sum(axis=2, dtype=float)
     return levels
 
 

@@ -19,7 +19,7 @@ _MOST_PATTERNS = 24
 _NOISE = 0.012
 _FOLDS = 3
 _TYPICAL = 0.92
-_CHANCE = 0.003
+_CHANCE = 0.002
 
 
 class TileModel(Record):
@@ -91,7 +91,7 @@ def _profile(tube: Events, shifts: Floats | None = None) -> Floats:
 
 def _trust(tube: Events) -> float:
     """The fewer cells a clone leaves, the more its own strays and debris weigh among them."""
-    return float(tube.weights.sum())
+    return float(tube.weights.sum()) ** 1.5
 
 
 def _strangeness(squares: Floats) -> Floats:
