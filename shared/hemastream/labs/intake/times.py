@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
-from dateutil import parser
-
 from hemastream.errors import InputError
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.spellings import spellings
@@ -89,6 +87,8 @@ class TableTimes:
             return self._parse_free_form(text[:60])
 
     def _parse_free_form(self, text: str) -> datetime:
+        from dateutil import parser  # Slow to import, and most tables never need it.
+
         day_first = False
         if parts := _DAY_AND_MONTH.search(text):
             if self._day_first is None and parts[2] != "." and int(parts[1]) != int(parts[3]):
