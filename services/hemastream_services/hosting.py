@@ -2,13 +2,15 @@
 
 import os
 import shutil
+import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from threading import Event
+from typing import get_args
 
 import structlog
 from filelock import FileLock, Timeout
@@ -17,9 +19,9 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from hemastream.errors import InputError
 from hemastream.runtime.embedded.runner import EmbeddedRunner
-from hemastream.runtime.embedded.supervisor import supervise
+from hemastream.runtime.embedded.supervisor import supervised
 from hemastream.runtime.health import Heartbeat, read_heartbeats
-from hemastream.runtime.host import Host, stop_on_signals
+from hemastream.runtime.host import Host, Runner, stop_on_signals
 from hemastream.runtime.http import serve_http
 from hemastream.runtime.logs import configure_logging
 from hemastream.runtime.loops import Loop
@@ -27,40 +29,47 @@ from hemastream.runtime.probes import Probes
 from hemastream.runtime.tables import heartbeats
 from hemastream_services import clinical_metrics
 from hemastream_services.catalogue import ROUTES, SERVICES, Lane, build_service, open_resources
+from hemastream_services.housekeeping.retention import keep_tidy
 from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings
 
 EMBEDDED_METRICS_PORT = 9400
+DEMO_MARKER = "demo-only"
+"""A file that says that a data folder has never held real data."""
 
 log = structlog.get_logger()
 
 
-def run_everything(settings: Settings, stopping: Event) -> None:
-    """One process for each lane, until `stopping` is set."""
+@contextmanager
+def everything_running(settings: Settings) -> Iterator[None]:
+    """One process for each lane, until the block ends or the user interrupts it."""
+    configure_logging(settings.log_level)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     resources = open_resources("run", settings)
+    stopping = Event()
     with _sole_use_of(resources):
         with resources.database.write() as connection:
             connection.execute(heartbeats.delete())
         probes = Probes(_shared_registry(resources), SERVICES, partial(_stored_beats, resources))
         _serve_probes(probes, settings, EMBEDDED_METRICS_PORT, stopping)
         runner = EmbeddedRunner(ROUTES)
-        lanes = {entry.lane for entry in SERVICES.values()}
-        supervise({lane: partial(_run_lane, lane, settings, runner) for lane in lanes}, stopping)
+        lanes = {lane: partial(_run_lane, lane, settings, runner) for lane in get_args(Lane)}
+        with supervised(lanes), suppress(KeyboardInterrupt):
+            yield
+        stopping.set()
 
 
 def run_on_kafka(name: str, settings: Settings) -> int:
     """Returns the exit code."""
     from hemastream.runtime.kafka.runner import KafkaRunner
 
+    configure_logging(settings.log_level)
     resources = open_resources(name, settings)
     host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
     stop_on_signals(host.stopping)
     probes = Probes(REGISTRY, [name], host.heartbeats)
     _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
-    resources.outbox.listeners.append(clinical_metrics.observe)
-    runner = KafkaRunner(settings.kafka, ROUTES)
-    runner.start(host, build_service(settings, resources), resources.outbox)
-    log.info("service started", service=name)
+    _start(KafkaRunner(settings.kafka, ROUTES), host, settings, resources)
     return host.wait()
 
 
@@ -71,11 +80,16 @@ def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
     stop_on_signals(host.stopping)
     for name, entry in SERVICES.items():
         if entry.lane == lane:
-            resources = replace(shared, service=name)
-            resources.outbox.listeners.append(clinical_metrics.observe)
-            runner.start(host, build_service(settings, resources), resources.outbox)
-            log.info("service started", service=name)
+            _start(runner, host, settings, replace(shared, service=name))
     sys.exit(host.wait())
+
+
+def _start(runner: Runner, host: Host, settings: Settings, resources: Resources) -> None:
+    resources.outbox.listeners.append(clinical_metrics.observe)
+    runner.start(host, build_service(settings, resources), resources.outbox)
+    if resources.service == "console":  # It holds the results, and so knows what has expired.
+        host.start("console", "retention", partial(keep_tidy, settings, resources))
+    log.info("service started", service=resources.service)
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 from tomllib import TOMLDecodeError
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, SecretStr, ValidationError
+from pydantic import Field, PositiveFloat, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -48,7 +48,6 @@ class Settings(BaseSettings):
         env_nested_max_split=1,
         env_ignore_empty=True,
         extra="forbid",
-        frozen=True,
     )
 
     data_dir: Path = Path("hemastream-data")
@@ -68,6 +67,19 @@ class Settings(BaseSettings):
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     metrics: MetricsSettings = Field(default_factory=MetricsSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
+
+    @model_validator(mode="after")
+    def _outlast_open_cases(self) -> Self:
+        days = (self.retention.events_days, self.retention.results_days)
+        if any(each and each < self.qc.join_days for each in days):
+            raise ValueError("retention must be at least qc.join_days, or late tubes would fail")
+        return self
+
+    @model_validator(mode="after")
+    def _link_alerts_to_the_console(self) -> Self:
+        if "console_url" not in self.alerts.model_fields_set:
+            self.alerts = self.alerts.model_copy(update={"console_url": self.console.url})
+        return self
 
     @property
     def models_dir(self) -> Path:

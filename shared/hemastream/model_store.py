@@ -86,7 +86,18 @@ class ModelStore:
                 self._flow_models[model_hash] = FlowModel.load(self._folder / model_hash)
         return self._flow_models[model_hash]
 
-    def install(self, model: LabModel | FlowModel, kind: Kind, name: str) -> Installed:
+    def install(self, folder: Path, name: str) -> Installed:
+        """Add the model in a folder that `train` wrote."""
+        from hemastream.flow import model as flow
+        from hemastream.labs import model as labs
+
+        if (folder / flow.MODEL_FILE).is_file():
+            return self.add(flow.FlowModel.load(folder), "flow", name)
+        if (folder / labs.MODEL_FILE).is_file():
+            return self.add(labs.LabModel.load(folder), "labs", name)
+        raise InputError(f"{folder} holds no model. `flow train` and `labs train` make one.")
+
+    def add(self, model: LabModel | FlowModel, kind: Kind, name: str) -> Installed:
         """Copy the model in. It is not used until `use` is called."""
         if known := next((each for each in self.installed() if each.hash == model.hash), None):
             return known

@@ -8,6 +8,8 @@ from hemastream.errors import InputError
 from hemastream_services.cli import (
     alerts,
     dead_letters,
+    demo,
+    erasing,
     flow_files,
     flow_training,
     flow_validation,
@@ -38,7 +40,8 @@ def _add_group(name: str, summary: str, *parts: typer.Typer) -> None:
     app.add_typer(group, name=name)
 
 
-app.add_typer(running.app)
+for commands in (demo.app, running.app, erasing.app):
+    app.add_typer(commands)
 _add_group(
     "labs",
     "Score blood results; validate and retrain the models.",

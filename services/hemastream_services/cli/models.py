@@ -55,7 +55,6 @@ def install(
 def list_models(json: JsonFlag = False) -> None:
     """Show the installed models, and which are in use."""
     from hemastream.labs.model import LabModel
-
     from hemastream.model_store import Installed
 
     installed = _store().installed()

@@ -13,33 +13,29 @@ app = typer.Typer()
 @app.command()
 def run() -> None:
     """Run every service on this machine."""
-    from threading import Event
+    import time
 
-    from hemastream.runtime.host import stop_on_signals
-    from hemastream.runtime.logs import configure_logging
-    from hemastream_services.hosting import run_everything
+    from hemastream_services.hosting import DEMO_MARKER, everything_running
     from hemastream_services.settings import load_settings
 
     settings = load_settings()
-    configure_logging(settings.log_level)
-    stopping = Event()
-    stop_on_signals(stopping)
-    run_everything(settings, stopping)
+    with everything_running(settings):
+        (settings.data_dir / DEMO_MARKER).unlink(missing_ok=True)
+        typer.echo(f"Data: {settings.data_dir.resolve()}\nConsole: {settings.console.url}")
+        while True:
+            time.sleep(3600)
 
 
 @app.command()
 def service(name: Annotated[str, typer.Argument(help="Such as tile-qc or aipal-scorer.")]) -> None:
     """Run one service on Kafka."""
-    from hemastream.runtime.logs import configure_logging
     from hemastream_services.catalogue import SERVICES
     from hemastream_services.hosting import run_on_kafka
     from hemastream_services.settings import load_settings
 
     if name not in SERVICES:
         raise InputError(f"There is no service {name}. Choose from: {', '.join(SERVICES)}.")
-    settings = load_settings()
-    configure_logging(settings.log_level)
-    raise typer.Exit(run_on_kafka(name, settings))
+    raise typer.Exit(run_on_kafka(name, load_settings()))
 
 
 @app.command()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Event, Thread
+from typing import Protocol
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -72,6 +73,11 @@ class Host:
         # The loops report a lost database themselves, and stale rows show it on the status page.
         with suppress(SQLAlchemyError, OSError):
             store_heartbeats(self.database, beats)
+
+
+class Runner(Protocol):
+    def start(self, host: Host, service: Service, outbox: Outbox) -> None:
+        """Give the service's stages their inboxes, and start all its loops."""
 
 
 def stop_on_signals(stopping: Event) -> None:

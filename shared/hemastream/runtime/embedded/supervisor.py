@@ -3,7 +3,8 @@
 import multiprocessing
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from threading import Event, Thread
 
@@ -17,7 +18,19 @@ RESTART_AFTER_HALT_SECONDS = 30.0
 log = structlog.get_logger()
 
 
-def supervise(children: Mapping[str, Callable[[], None]], stopping: Event) -> None:
+@contextmanager
+def supervised(children: Mapping[str, Callable[[], None]]) -> Iterator[None]:
+    stopping = Event()
+    supervisor = Thread(target=_supervise, args=[children, stopping], name="supervisor")
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        supervisor.join()
+
+
+def _supervise(children: Mapping[str, Callable[[], None]], stopping: Event) -> None:
     processes = {name: _spawn(name, child) for name, child in children.items()}
     restart_at: dict[str, float] = {}
     try:

@@ -1,0 +1,18 @@
+"""`demo`."""
+
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    then_exit: Annotated[bool, typer.Option("--exit", help="Stop when all is scored.")] = False,
+) -> None:
+    """Run the whole system on simulated cases and patients."""
+    from hemastream_services.demo.tour import run_demo
+    from hemastream_services.settings import load_settings
+
+    run_demo(load_settings(), then_exit=then_exit)

@@ -1,0 +1,89 @@
+"""Starts every service, feeds them, and shows what comes out."""
+
+import time
+
+import typer
+from sqlalchemy import func, select
+
+from hemastream.errors import UnavailableError
+from hemastream.progress import Progress
+from hemastream.runtime.tables import log
+from hemastream_services.catalogue import open_resources
+from hemastream_services.cli.output import print_table, progress_bars
+from hemastream_services.console import store
+from hemastream_services.console.store.alerts import list_alerts
+from hemastream_services.console.store.cases import list_cases
+from hemastream_services.console.store.tables import admissions, cases, dead_letters
+from hemastream_services.console.store.users import login_link
+from hemastream_services.demo import hospital
+from hemastream_services.demo.sandbox import demo_settings
+from hemastream_services.hosting import everything_running
+from hemastream_services.resources import Resources
+from hemastream_services.settings import Settings
+
+ARRIVALS_EVERY_SECONDS = 20
+GIVE_UP_AFTER_SECONDS = 300
+
+
+def run_demo(site: Settings, *, then_exit: bool) -> None:
+    typer.echo("Hemastream demo. Every case and patient is simulated, as was the model's cohort.")
+    with demo_settings(site) as settings, everything_running(settings):
+        console = store.ready(open_resources("console", settings))
+        inbox = settings.data_dir / "inbox"
+        with progress_bars() as progress:
+            hospital.train_flow_model(console.models, progress)
+            hospital.first_pass(inbox)
+            _wait_for_first_pass(console, progress)
+        _show_results(console)
+        if then_exit:
+            return
+        link = login_link(console.database, settings.console.url, "demo", "admin")
+        typer.echo(f"Reports are in {settings.reports.folder_in(settings.data_dir)}")
+        typer.echo(f"Open the console with this one-time link:\n\n  {link}\n")
+        typer.echo("More patients and cases will keep arriving. Press Ctrl-C to stop.")
+        while True:
+            time.sleep(ARRIVALS_EVERY_SECONDS)
+            hospital.next_arrivals(inbox, seed=int(time.time()) % 10**6)
+
+
+def _wait_for_first_pass(console: Resources, progress: Progress) -> None:
+    tables = (admissions, cases, log, dead_letters)
+    counts = select(*(select(func.count()).select_from(each).scalar_subquery() for each in tables))
+    give_up_at = time.monotonic() + GIVE_UP_AFTER_SECONDS
+    while time.monotonic() < give_up_at:
+        with console.database.read() as connection:
+            scored, reported, on_their_way, failed = connection.execute(counts).one()
+        if failed:
+            break
+        progress("Scoring blood results", scored, hospital.PATIENTS)
+        progress("Reporting flow cases", reported, hospital.CASES)
+        if scored >= hospital.PATIENTS and reported >= hospital.CASES and not on_their_way:
+            return
+        time.sleep(0.1)
+    raise UnavailableError("The demo did not finish. The lines above say which service failed.")
+
+
+def _show_results(console: Resources) -> None:
+    with console.database.read() as connection:
+        reports = list(list_cases(connection))
+        alerts = list(list_alerts(connection, "open"))
+    typer.secho("\nReports (simulated)", bold=True)
+    print_table(
+        ["Case", "Diagnosis", "Trust", "Finding"],
+        [(case.case_id, case.diagnosis, case.trust, case.summary) for case in reports],
+    )
+    typer.secho("Alerts (simulated)", bold=True)
+    print_table(
+        ["Patient", "Action", "Why"],
+        [
+            (alert.patient.id, _HEADLINES[alert.action], " ".join(alert.assessment.reasons))
+            for alert in alerts
+        ],
+    )
+
+
+_HEADLINES = {
+    "apl_alert": "APL ALERT",
+    "order_coagulation": "Order coagulation",
+    "leukaemia_review": "Leukaemia review",
+}

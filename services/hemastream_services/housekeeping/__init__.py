@@ -1,0 +1,1 @@
+"""Removing data from every place that holds it: on request, and by age."""

@@ -1,0 +1,44 @@
+"""Removes what is older than the `[retention]` settings allow."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import exists
+
+from hemastream.runtime.loops import Loop
+from hemastream.runtime.tables import states
+from hemastream_services.console.store.erasure import event_hashes_before, remove_closed_before
+from hemastream_services.console.store.tables import admissions, alerts, cases
+from hemastream_services.housekeeping.traces import remove_files, remove_states
+from hemastream_services.resources import Resources
+from hemastream_services.settings import Settings
+
+EVERY_SECONDS = 6 * 3600
+
+
+def keep_tidy(settings: Settings, resources: Resources, loop: Loop) -> None:
+    while loop.running():
+        remove_expired(settings, resources, datetime.now(UTC))
+        loop.sleep(EVERY_SECONDS)
+
+
+def remove_expired(settings: Settings, resources: Resources, now: datetime) -> None:
+    if days := settings.retention.events_days:
+        with resources.database.read() as connection:
+            expired = event_hashes_before(connection, now - timedelta(days=days))
+        resources.event_store.delete(expired)
+    if days := settings.retention.results_days:
+        _remove_results(settings, resources, now - timedelta(days=days))
+
+
+def _remove_results(settings: Settings, resources: Resources, cutoff: datetime) -> None:
+    # A stage must remember whatever is still shown, or its revisions would start again from 1.
+    still_shown = (
+        exists().where(admissions.c.patient_key == states.c.key)
+        | exists().where(alerts.c.patient_key == states.c.key)
+        | exists().where(cases.c.case_key == states.c.key)
+    )
+    idle = (states.c.updated_at < cutoff) & states.c.due_at.is_(None)
+    with resources.database.write() as connection:
+        removed = remove_closed_before(connection, cutoff)
+        remove_states(connection, resources, idle & ~still_shown)
+        remove_files(settings, resources, removed.case_ids, removed.hashes)
