@@ -40,7 +40,7 @@ class TubeDescription(Record):
     instrument: str = ""
     acquired: str = ""
     """Date and time as the instrument wrote them."""
-    keywords: dict[str, str] = {}
+    keywords: dict[str, str] = Field(default_factory=dict)
     """Only those on the allow-list."""
     simulated: bool = False
 

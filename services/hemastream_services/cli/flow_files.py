@@ -91,9 +91,8 @@ def export(
     fcs: Annotated[bool, typer.Option(help="Write each tube with a population channel.")] = True,
 ) -> None:
     """Write each case's report as HTML, JSON and FHIR, and its tubes with their populations."""
-    from hemastream.flow.model import FlowModel
-
     from hemastream.flow.manifest import find_cases
+    from hemastream.flow.model import FlowModel
     from hemastream.flow.report import report_case, write_exports
     from hemastream_services.settings import load_settings
 

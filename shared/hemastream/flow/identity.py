@@ -18,6 +18,7 @@ from hemastream_schemas.base import Patient, content_id
 MAX_ID_CHARACTERS = 200
 
 _GENERIC = r"(?:specimen|sample|tube|well|plate|data|experiment|group|patient|test|new|untitled)"
+_MATERIAL = r"blood | (?:bone[\W_]*)?marrow | PB | BM | KM | CSF | LN"
 _DATE = r"\d{4}[-._]\d\d?[-._]\d\d? | \d\d?[-./]\w{1,3}[-./](?:20)?\d\d"
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _PLACEHOLDER = re.compile(
@@ -28,11 +29,12 @@ _PLACEHOLDER = re.compile(
     _FLAGS,
 )
 _DEFAULT_NAME = re.compile(
-    rf"{_GENERIC} | (?:specimen|tube|data|experiment)[\W_]*0\d\d(?:[\W_].*)? | {_DATE} |", _FLAGS
+    rf"{_GENERIC} | {_MATERIAL} | (?:specimen|tube|data|experiment)[\W_]*0\d\d(?:[\W_].*)? | {_DATE} |",
+    _FLAGS,
 )
 _BATCH_FOLDER = re.compile(
     r"""20\d\d(?:[01]\d[0-3]\d)? | \d\d?
-    | (?:batch|run|week|day|plate|rack|carousel|export|fcs|lmd|files?|flow|today|blood|pb|bm)
+    | (?:batch|run|week|day|plate|rack|carousel|export|fcs|lmd|files?|flow|today)
       s?[\W_]*\d*""",
     _FLAGS,
 )
@@ -41,6 +43,7 @@ _TUBE_NAME = re.compile(
     r"| B-?CLPD[\W_]*\d? | [BT][\W_]*cells?",
     _FLAGS,
 )
+_LIKE_AN_ID = re.compile(r"\d | ^case | ^patient", _FLAGS)
 _TUBE_SUFFIX = re.compile(r"[\W_]+tube[\W_]*(?:\d{1,3}|[a-z])(?:_\d{3})?$", _FLAGS)
 
 
@@ -96,9 +99,9 @@ def identify(
 def _case_id(keywords: Mapping[str, str], path: PurePath, rules: IdentityRules) -> str:
     stated = _first_id(keywords, rules.case_keywords)
     *folders, name = _without_extension(path).parts
-    if folders and names_only_a_tube(path) and _names_a_case(folders[-1]):
+    if folders and names_only_a_tube(path) and _names_a_case(folders[-1], name):
         folder = folders[-1]
-        if stated and stated in folder:
+        if stated and re.search(rf"(?<![^\W_]){re.escape(stated)}(?![^\W_])", folder):
             return folder
         # The folder and the keywords disagree, and either may be what tells patients apart.
         return f"{folder} ({stated})" if stated else "-".join(folders)
@@ -144,7 +147,9 @@ def names_only_a_tube(path: PurePath) -> bool:
     return bool(_TUBE_NAME.fullmatch(name)) or all(antigens_in(word) for word in words)
 
 
-def _names_a_case(folder: str) -> bool:
+def _names_a_case(folder: str, file: str) -> bool:
+    if file.isalnum() and (file.isdigit() or len(file) == 1) and not _LIKE_AN_ID.search(folder):
+        return False  # `morning/1.fcs` may as well be the morning's first patient
     return not _BATCH_FOLDER.fullmatch(folder) and not _is_default_name(folder)
 
 

@@ -156,7 +156,7 @@ def _told_apart(files: dict[Path, PurePath]) -> dict[Path, PurePath]:
 
 def _group_into_cases(files: dict[Path, PurePath], rules: IdentityRules) -> Iterator[LabelledCase]:
     cases: dict[str, list[Path]] = {}
-    patients: dict[str, Patient] = {}
+    patients: dict[str, set[Patient]] = {}
     for path, name in files.items():
         try:
             keywords = read_keywords(path)
@@ -164,10 +164,15 @@ def _group_into_cases(files: dict[Path, PurePath], rules: IdentityRules) -> Iter
             keywords = Keywords()  # the fault is reported when its case is read
         identity = identify(keywords, name, rules)
         cases.setdefault(identity.case_id, []).append(path)
-        patient = identity.patient
-        if patient and patients.setdefault(identity.case_id, patient) != patient:
-            raise InputError(f"The files of case {identity.case_id} name different patients.")
+        patients.setdefault(identity.case_id, set()).update(filter(None, [identity.patient]))
     for case_id, paths in cases.items():
         names = tuple(str(position) for position in range(1, len(paths) + 1))
-        read = partial(_read, paths)
-        yield LabelledCase(case_id, "", names, read, tuple(paths), patients.get(case_id))
+        if len(patients[case_id]) > 1:
+            yield LabelledCase(case_id, "", names, _refuse_mixed_patients, tuple(paths))
+        else:
+            patient = next(iter(patients[case_id]), None)
+            yield LabelledCase(case_id, "", names, partial(_read, paths), tuple(paths), patient)
+
+
+def _refuse_mixed_patients() -> list[Tube]:
+    raise InputError("The files with this case id name different patients.")

@@ -41,6 +41,7 @@ _ANTIGEN = re.compile(
     (?= $ | [^a-z0-9] | {_DYE} )""",
     _FLAGS,
 )
+_CD_LIST = re.compile(r"CD[ ]?\d+[a-e]? (?:[+/]\d{1,3}[a-e]?\b)+", _FLAGS)  # as in CD16+56
 _ABBREVIATIONS = {"K": "Kappa", "L": "Lambda", "DR": "HLA-DR"}
 _NO_STAIN = {"NIX", "EMPTY", "BLANK", "NONE", "NA", "UNUSED", "UNSTAINED", "LEER", "VIDE", "X"}
 
@@ -59,8 +60,14 @@ _HEIGHT = re.compile(r"[ ._-](?:H|PEAK|Height)\b", re.IGNORECASE)
 
 def antigens_in(label: str) -> list[str]:
     """The well-known antigens that a text names, in their standard spelling."""
+    label = _CD_LIST.sub(lambda found: re.sub("[+/]", "+CD", found[0]), label)
     names = {_standard_name(found) for found in _ANTIGEN.finditer(label)}
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(4), name))
+    return sorted(names, key=marker_order)
+
+
+def marker_order(marker: str) -> str:
+    """Sorts CD5 before CD19."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(4), marker)
 
 
 def marker_of(label: str) -> str:

@@ -138,7 +138,7 @@ def shows_no_spillover(events: NDArray[np.float32], spillover: Spillover) -> boo
     expected = spill.T[:, :, None] * np.take_along_axis(dyes, brightest, axis=1)
     noise = -np.partition(observed, _BRIGHTEST_EVENTS, axis=1)[:, [_BRIGHTEST_EVENTS]]
     telling = (spill.T >= _CLEAR_SPILL) & (expected.min(axis=2) > np.maximum(2 * noise, 0))
-    lacking = telling & ((seen < 0.2 * expected).mean(axis=2) >= 0.25)
+    lacking = telling & ((seen < 0.1 * expected).sum(axis=2) >= 2)
     # One mistyped entry, or one detector's changed gain, must not switch compensation off.
     widespread = min(lacking.any(axis=0).sum(), lacking.any(axis=1).sum()) >= 2
-    return bool(lacking.sum() >= max(1, telling.sum() / 4 if widespread else telling.sum()))
+    return bool(lacking.sum() >= max(1, telling.sum() / 8 if widespread else telling.sum()))

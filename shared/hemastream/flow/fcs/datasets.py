@@ -87,6 +87,8 @@ class FcsFile:
         start, count = _locate_events(keywords, layout.row_bytes, text, data)
         if count * len(layout.columns) > limits.MAX_VALUES:
             raise InputError(f"The file holds more than {limits.MAX_VALUES:,} values.")
+        if text[0] > start and not self._read(origin + text[1] - 1, 2).any():
+            raise InputError("The keywords end in zeros: the file was not copied in full.")
         end = start + count * layout.row_bytes
         if origin + end > self._size:
             raise InputError(_CUT_SHORT)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hemastream.flow.markers import marker_order
 from hemastream.flow.preparation import PreparedCase
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, channel_with
 from hemastream_schemas.diagnoses import Diagnosis, Population
@@ -11,7 +12,7 @@ from hemastream_schemas.reports import Criterion, Expression, LightChains
 SHOWN_POPULATIONS = 4
 SCATTER = ("FSC", "SSC")
 
-_CLEAR_EXCESS = 2.0
+_UNKNOWN = "unknown"
 _SAME_CLONE_WITHIN = 4.0
 _WEAK = ("negative", "partial", "dim")
 
@@ -19,7 +20,7 @@ _WEAK = ("negative", "partial", "dim")
 @dataclass(frozen=True)
 class Findings:
     clone: Population | None = None
-    """The population that best stands for the abnormal cells, if one clearly exceeds controls."""
+    """The population that best stands for the abnormal cells, if one exceeds the controls."""
     phenotype: tuple[Expression, ...] = ()
     clone_chains: LightChains | None = None
     b_cells: Staining | None = None
@@ -28,12 +29,17 @@ class Findings:
 
 
 def shown_populations(diagnosis: Diagnosis) -> list[Population]:
-    """The weightiest, and the one that the summary describes. Plots and exports number them so."""
-    shown = list(diagnosis.populations[:SHOWN_POPULATIONS])
-    for clone in _abnormal_populations(diagnosis)[:1]:
-        if clone not in shown:
-            shown[-1] = clone
-    return shown
+    """The weightiest, and any like no trained class. Plots and exports number them in this order."""
+    unknown = [p for p in diagnosis.populations if p.speaks_for == _UNKNOWN][:1]
+    known = [p for p in diagnosis.populations if p.speaks_for != _UNKNOWN]
+    return known[: SHOWN_POPULATIONS - len(unknown)] + unknown
+
+
+def is_raised(population: Population) -> bool:
+    return (
+        population.share > population.controls_high
+        or population.share_of_events > population.controls_high_of_events
+    )
 
 
 def find(prepared: PreparedCase, diagnosis: Diagnosis) -> Findings:
@@ -45,7 +51,7 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis) -> Findings:
         for marker in view.tube.markers:
             if marker not in SCATTER and marker not in expressions:
                 expressions[marker] = view.expression(marker)
-    phenotype = tuple(expressions.values())
+    phenotype = tuple(expressions[marker] for marker in sorted(expressions, key=marker_order))
     cells = _light_chain_cells(prepared)
     of_b_cells = any(_has(each, "CD19") and each.intensity != "negative" for each in phenotype)
     clone_chains = next(filter(None, (view.light_chains() for view in views)), None)
@@ -60,20 +66,18 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis) -> Findings:
 
 
 def _abnormal_populations(diagnosis: Diagnosis) -> list[Population]:
-    """The clearest population in excess, then those in other tubes that may be the same cells."""
-    if diagnosis.normal:
-        return []
-    excessive = [p for p in diagnosis.populations if p.share > _CLEAR_EXCESS * p.controls_high]
+    """The weightiest raised population, then those in other tubes that may be the same cells."""
     by_tube: dict[str, Population] = {}
-    for population in sorted(excessive, key=_clear_excess, reverse=True):
-        by_tube.setdefault(population.tube, population)
-    best = list(by_tube.values())
-    return [p for p in best if p.share_of_events * _SAME_CLONE_WITHIN >= best[0].share_of_events]
+    for population in diagnosis.populations:
+        if is_raised(population) and (not diagnosis.normal or population.speaks_for == _UNKNOWN):
+            by_tube.setdefault(population.tube, population)
+    found = list(by_tube.values())
+    return found[:1] + [other for other in found[1:] if _alike_in_size(found[0], other)]
 
 
-def _clear_excess(population: Population) -> float:
-    """Large, and little mixed with cells that controls have too."""
-    return population.share_of_events * (1 - population.controls_high / population.share) ** 4
+def _alike_in_size(one: Population, other: Population) -> bool:
+    smaller, larger = sorted((one.share_of_events, other.share_of_events))
+    return smaller * _SAME_CLONE_WITHIN >= larger
 
 
 def _light_chain_cells(prepared: PreparedCase) -> Staining | None:

@@ -84,9 +84,10 @@ def _view(
 
 
 def _axes(population: Population, tube: PreparedTube) -> Iterator[tuple[str, str]]:
-    """Two plots: the rule's markers first, then the gate's, then the customary ones."""
+    """Two plots: the stains of the rule and the gate first, then scatter and the customary axes."""
     ruled = [condition.marker for condition in population.conditions + population.gate]
     customary = [marker for marker in ("CD45", "SSC", "FSC") if marker in tube.markers]
+    ruled.sort(key=lambda marker: marker in SCATTER)
     markers = list(dict.fromkeys([*ruled, *customary, *tube.markers]))[:4]
     for x, y in zip(markers[::2], markers[1::2], strict=False):
         yield (y, x) if x == "SSC" else (x, y)

@@ -1,4 +1,4 @@
-"""The instrument's values behind the 0-255 display levels, for axes and rules."""
+"""Numbers as axes and rules print them."""
 
 import math
 from functools import lru_cache
@@ -7,16 +7,6 @@ from hemastream.flow.panel import Scale
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TICK_SPACING = 30
-
-
-def value_at(scale: Scale, level: float) -> float:
-    position = scale.low + (scale.high - scale.low) * level / 256
-    return scale.cofactor * math.sinh(position) if scale.cofactor else position
-
-
-def level_of(scale: Scale, value: float) -> float:
-    position = math.asinh(value / scale.cofactor) if scale.cofactor else value
-    return 256 * (position - scale.low) / (scale.high - scale.low)
 
 
 def rounded(value: float) -> str:
@@ -38,7 +28,7 @@ def ticks(scale: Scale) -> tuple[tuple[float, str], ...]:
         marks = [(v, f"{v / 1000:g}k" if abs(v) >= 1000 else f"{v:g}") for v in values]
     placed: list[tuple[float, str]] = []
     for value, label in marks:
-        level = level_of(scale, value)
+        level = float(scale.level(value))
         if 0 <= level <= 256 and (not placed or level - placed[-1][0] >= _TICK_SPACING):
             placed.append((round(level, 1), label))
     return tuple(placed)

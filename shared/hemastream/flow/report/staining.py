@@ -13,10 +13,13 @@ from hemastream_schemas.reports import Expression, Intensity, LightChains, Restr
 FEWEST_EVENTS = 20
 
 _LEVELS = np.arange(256)
-_SMOOTHING = np.exp(-0.5 * ((_LEVELS[:, None] - _LEVELS) / 3) ** 2)
+_SMOOTHING = np.exp(-0.5 * ((_LEVELS[:, None] - _LEVELS) / 4) ** 2)
 _MOST_EVENTS = 10_000
 _SIMILAR_SCATTER = 25
-_HIGHEST_THRESHOLD = 120
+_NARROWEST_PEAK = 10
+_HIGHEST_THRESHOLD = 130
+_CD45_DIM_BY, _CD45_IMMATURE_BY, _CD45_NEGATIVE_BY = 40, 60, 120
+"""Levels below the tube's lymphocytes, since a tube may hold no cell without CD45."""
 _DIM_BELOW, _BRIGHT_ABOVE = 0.34, 0.76
 """Shares of the scale between the threshold of positivity and its top."""
 _PARTIAL_FROM, _POSITIVE_FROM = 0.3, 0.6
@@ -39,20 +42,26 @@ class Staining:
         return _thinned(self.tube, self.mask)
 
     @cached_property
-    def _thresholds(self) -> NDArray[np.int64]:
+    def _others(self) -> NDArray[np.uint8]:
         others = ~self.mask
         if "SSC" in self.tube.markers and self.events:
             typical = int(np.median(self._cells[self.tube.markers.index("SSC")]))
             # Granular cells glow more, so they are no control for lymphocytes.
             similar = others & (self.tube["SSC"] <= min(typical + _SIMILAR_SCATTER, 255))
             others = similar if np.count_nonzero(similar) >= 10 * FEWEST_EVENTS else others
-        return np.array([_threshold(levels) for levels in _thinned(self.tube, others)])
+        return _thinned(self.tube, others if others.any() else self.mask)
 
     def above_negative(self, marker: str) -> Floats:
         """Each cell's staining, from 0 at the threshold of positivity to 1 at the scale's top."""
         row = self.tube.markers.index(marker)
-        threshold = self._thresholds[row]
-        staining: Floats = (self._cells[row] - threshold) / (255 - threshold)
+        others = self._others[row]
+        if marker == "CD45":
+            threshold = float(_lymphocyte_level(others)) - _CD45_NEGATIVE_BY
+            span = (_CD45_NEGATIVE_BY - _CD45_DIM_BY) / _DIM_BELOW
+        else:
+            threshold = float(_threshold(others))
+            span = 255 - threshold
+        staining: Floats = (self._cells[row] - threshold) / span
         return staining
 
     def expression(self, marker: str) -> Expression:
@@ -86,7 +95,7 @@ def channel_with(tube: PreparedTube, antigen: str) -> str | None:
 
 
 def b_cells(name: str, tube: PreparedTube) -> Staining | None:
-    """Events clearly positive for CD19 that are neither granular nor T cells."""
+    """Events clearly positive for CD19 that are not granular, immature or T cells."""
     cd19 = channel_with(tube, "CD19")
     if not cd19:
         return None
@@ -96,13 +105,19 @@ def b_cells(name: str, tube: PreparedTube) -> Staining | None:
         mask &= side <= min(int(np.quantile(side[mask], 0.25)) + 2 * _SIMILAR_SCATTER, 255)
     if "CD3" in tube.markers:
         mask &= ~_clearly_positive(tube, "CD3")
+    if "CD45" in tube.markers:  # precursors and plasma cells have no light chain to show
+        mask &= tube["CD45"] > _lymphocyte_level(tube["CD45"]) - _CD45_IMMATURE_BY
     cells = Staining(name, tube, mask)
     return cells if cells.events >= FEWEST_EVENTS else None
 
 
 def _clearly_positive(tube: PreparedTube, marker: str) -> Mask:
     threshold = _threshold(tube[marker])
-    return tube[marker] > threshold + (255 - threshold) // 6
+    return tube[marker] > threshold + (255 - threshold) // 5
+
+
+def _lymphocyte_level(cd45: NDArray[np.uint8]) -> int:
+    return int(np.searchsorted(np.bincount(cd45).cumsum(), 0.95 * len(cd45)))
 
 
 def _thinned(tube: PreparedTube, mask: Mask) -> NDArray[np.uint8]:
@@ -112,12 +127,15 @@ def _thinned(tube: PreparedTube, mask: Mask) -> NDArray[np.uint8]:
 
 def _threshold(levels: NDArray[np.uint8]) -> int:
     """The upper edge of the dimmest peak, judged by its narrower flank."""
-    density = _SMOOTHING @ np.bincount(levels, minlength=256)
+    counts = np.bincount(levels, minlength=256)
+    counts[0] = counts[1]  # what lies off the scale piles up here, and is no peak
+    density = _SMOOTHING @ counts
+    substantial = (density >= 0.06 * density.max()) & (density.cumsum() >= 0.04 * density.sum())
     falling = np.append(density[:-1] >= density[1:], True)
-    peak = int(np.argmax(falling & (density >= 0.06 * density.max())))
+    peak = int(np.argmax(falling & substantial))
     low = np.flatnonzero(density < density[peak] / 2)
-    half_width = np.abs(low - peak).min() if len(low) else 255
-    # Where every cell has the antigen, as with CD45, the dimmest peak is not a negative one.
+    half_width = max(np.abs(low - peak).min(initial=255), _NARROWEST_PEAK)
+    # Where every cell has the antigen, the dimmest peak is not a negative one.
     return min(peak + int(2.2 * half_width), _HIGHEST_THRESHOLD)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from hemastream.flow.panel import PanelTube
-from hemastream.flow.report.findings import Findings
-from hemastream.flow.report.scales import rounded, value_at
+from hemastream.flow.report.findings import Findings, is_raised
+from hemastream.flow.report.scales import rounded
 from hemastream_schemas.cases import CaseDiagnosed
-from hemastream_schemas.diagnoses import Condition, Diagnosis, Population, Vote
+from hemastream_schemas.diagnoses import Condition, Diagnosis, Population
 from hemastream_schemas.reports import Expression, LightChains, Report
 
 Case = CaseDiagnosed | Report
@@ -14,6 +14,7 @@ Case = CaseDiagnosed | Report
 _ENTITIES = {
     "NC": "no lymphoma",
     "CLL-like": "CLL-like (CLL, MBL or PL)",
+    "unknown": "none of the trained classes",
     "HCL": "hairy cell leukaemia",
     "MCL": "mantle cell lymphoma",
     "MZL": "marginal zone lymphoma",
@@ -36,9 +37,10 @@ _INTENSITIES = {
 RESTRICTIONS = {
     "kappa": "kappa-restricted",
     "lambda": "lambda-restricted",
-    "absent": "surface light chain weak or absent",
+    "absent": "with little or no surface light chain",
     "polytypic": "polytypic",
 }
+_SMALLEST_SHARE = 1e-4
 _TELLING_MARKERS = ("CD19", "CD5", "CD23", "CD10", "CD20")
 _TELLING_IF_PRESENT = ("CD103", "CD11c", "CD25")
 
@@ -48,7 +50,7 @@ def entity(label: str) -> str:
 
 
 def percent(share: float, sign: str = "%") -> str:
-    if 0 < share < 1e-4:
+    if 0 < share < _SMALLEST_SHARE:
         return f"<0.01{sign}"
     if 0.995 <= share < 1:
         return f">99{sign}"
@@ -102,7 +104,10 @@ def description(diagnosis: Diagnosis, findings: Findings) -> str:
         RESTRICTIONS[own.restriction] if own else b_cells,
         size(findings.clone),
     )
-    return ", ".join(filter(None, parts))
+    text = ", ".join(filter(None, parts))
+    if findings.clone.share_of_events > findings.clone.controls_high_of_events:
+        return text
+    return f"{text}; but {size_in_gate(findings.clone)}"
 
 
 def _telling(expressions: Sequence[Expression], clone: Population) -> list[Expression]:
@@ -126,15 +131,25 @@ def expressed(expression: Expression) -> str:
 
 
 def size(population: Population) -> str:
-    controls = f"controls {controls_range(population)}"
-    of_events = f"{percent(population.share_of_events)} of events"
-    if population.gate:
-        return f"{of_events} ({percent(population.share)} of the parent gate; {controls})"
-    return f"{of_events}; {controls}"
+    controls = _range(population.controls_low_of_events, population.controls_high_of_events)
+    return f"{percent(population.share_of_events)} of events; controls {controls}"
 
 
-def controls_range(population: Population) -> str:
-    return f"{percent(population.controls_low, '')}–{percent(population.controls_high)}"
+def size_in_gate(population: Population) -> str:
+    controls = _range(population.controls_low, population.controls_high)
+    return f"{percent(population.share)} of the parent gate; controls {controls}"
+
+
+def comparison(population: Population) -> str:
+    if is_raised(population):
+        return "More than in controls"
+    return "Fewer than in controls" if population.share < population.controls_low else "Not raised"
+
+
+def _range(low: float, high: float) -> str:
+    if high < _SMALLEST_SHARE:
+        return percent(high)
+    return f"{percent(low, '') if low >= _SMALLEST_SHARE else 0}–{percent(high)}"
 
 
 def ratio(chains: LightChains) -> str:
@@ -150,7 +165,9 @@ def rule(conditions: Iterable[Condition], tube: PanelTube) -> str:
 
 def _interval(condition: Condition, tube: PanelTube) -> str:
     scale = tube.scales[tube.markers.index(condition.marker)]
-    low, high = (rounded(value_at(scale, level)) for level in (condition.low, condition.high + 1))
+    low, high = (
+        rounded(float(scale.value(level))) for level in (condition.low, condition.high + 1)
+    )
     marker = condition.marker.replace("+", "/")
     if condition.low == 0:
         return f"{marker} below {high}"
@@ -181,7 +198,3 @@ def simulation_warning(report: Report) -> str:
     if any(tube.description.simulated for tube in report.tubes):
         return "These tubes are simulated. Do not use this report for a patient."
     return ""
-
-
-def expert(vote: Vote) -> str:
-    return vote.expert

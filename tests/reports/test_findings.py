@@ -1,0 +1,108 @@
+"""What a report says about simulated patients, whose true phenotypes are known."""
+
+import re
+
+import numpy as np
+import pytest
+
+from hemastream.flow.preparation import PreparedTube
+from hemastream.flow.report import report_case, wording
+from hemastream.flow.report.findings import matutes_criteria
+from hemastream.flow.report.staining import Staining
+from hemastream.flow.simulation import simulate_case
+from hemastream_schemas.diagnoses import QualityFinding
+from hemastream_schemas.reports import Expression
+from tests.reports.cases import recomposed, unscored
+
+
+def test_cll_reads_as_a_haematologist_would_write_it(cll):
+    report = cll.report
+    assert "CLL-like" in report.headline
+    assert re.search(
+        r"CD19\+ CD5\+ CD23\+ CD10− CD20 dim, kappa-restricted, [34]\d% of events; controls ",
+        report.summary,
+    )
+    assert report.light_chains.ratio > 20
+    assert sum(criterion.met for criterion in report.matutes) >= 4
+
+
+def test_mantle_cell_lymphoma_scores_low(model):
+    report = report_case(model, simulate_case("MCL", 1, events=8000), "SIM-003").report
+    assert re.search(r"CD5\+ CD23− .* lambda-restricted", report.summary)
+    assert sum(criterion.met for criterion in report.matutes) in (1, 2)
+
+
+def test_a_normal_case_has_polytypic_b_cells_and_no_clone(normal):
+    report = normal.report
+    assert report.light_chains.restriction == "polytypic"
+    assert (report.phenotype, report.matutes) == ((), ())
+
+
+@pytest.fixture
+def sure(normal):
+    return normal.report.diagnosis.model_copy(update={"trust": "confident", "doubts": ()})
+
+
+def test_a_normal_result_reassures_only_if_nothing_speaks_against_it(model, normal, cll, sure):
+    tube = normal.report.quality.tubes[0].model_copy(update={"findings": ()})
+    clogged = tube.model_copy(update={"findings": (QualityFinding(check="clog", reason="Clog."),)})
+
+    def headline(composed=normal, diagnosis=sure, tube=tube, **changes):
+        quality = normal.report.quality.model_copy(update={"tubes": (tube,)})
+        changes |= {"diagnosis": diagnosis, "quality": quality}
+        return recomposed(composed, model, **changes).report.headline
+
+    assert headline() == "No abnormal population found"
+    assert "not excluded" in headline(tube=clogged)
+    assert "not excluded" in headline(status="incomplete")
+    assert "not excluded" in headline(diagnosis=sure.model_copy(update={"trust": "challenging"}))
+    assert "not excluded" in headline(cll), "its B cells are light-chain restricted"
+
+
+def test_a_missing_tube_is_named_and_nothing_is_read_from_it(model, cll_tubes):
+    report = report_case(model, cll_tubes[::2], "SIM-001").report
+    assert report.headline.startswith("Incomplete case")
+    assert "Tube 2 is missing." in report.cautions
+    assert (report.light_chains, report.matutes) == (None, ())
+
+
+@pytest.mark.parametrize("status", ["conflict", "no_model", "incomplete"])
+def test_a_case_that_was_not_scored_says_so_and_why(cll, status):
+    composed = unscored(cll, status, "The reason.")
+    assert composed.report.summary.startswith("Not scored")
+    assert "says nothing about the patient" in composed.page
+    assert "The reason." in composed.page
+
+
+def test_the_matutes_score_needs_all_five_markers_and_accepts_cd22():
+    seen = {
+        "CD5": "dim",
+        "CD23": "positive",
+        "FMC7": "negative",
+        "Kappa": "dim",
+        "Lambda": "negative",
+    }
+    phenotype = [
+        Expression(marker=marker, tube="1", intensity=intensity, positive=1)
+        for marker, intensity in (seen | {"CD22": "bright"}).items()
+    ]
+    assert matutes_criteria(phenotype[:-1]) == ()
+    assert [criterion.met for criterion in matutes_criteria(phenotype)] == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize(
+    ("level", "intensity"), [(70, "negative"), (125, "dim"), (180, "positive"), (240, "bright")]
+)
+def test_staining_is_read_against_negative_cells_not_those_off_the_scale(level, intensity):
+    rng = np.random.default_rng(0)
+    parts = [np.zeros(300), rng.normal(70, 10, 1000), rng.normal(200, 10, 3000), [level] * 100]
+    levels = np.concatenate(parts).astype(np.uint8)
+    cells = Staining("1", PreparedTube(("CD5",), levels[None], None), np.arange(4400) >= 4300)
+    assert cells.expression("CD5").intensity == intensity
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "0%"), (1e-6, "<0.01%"), (0.002, "0.2%"), (0.999, ">99%"), (1, "100%")]
+)
+def test_rounding_never_turns_some_into_none_or_all(share, text):
+    assert wording.percent(share) == text
