@@ -19,7 +19,7 @@ Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
 
 class AlertSettings(Section):
     console_url: str = "http://127.0.0.1:8000"
-    """Where those who are paged reach the console."""
+    """Where those who are paged reach the console. Unless set, it follows `[console]`."""
 
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
