@@ -76,7 +76,10 @@ def test_the_command_prints_one_object_and_writes_the_report(tmp_path, data_dir)
 def test_the_diagnosis_changes_no_score_and_no_filter():
     frame = simulated(90)
     frame.loc[::7, "LDH_UI_L"] *= 40
-    first, second = cohort_of(frame), cohort_of(frame.assign(diagnosis=frame.diagnosis.values[::-1]))
+    first, second = (
+        cohort_of(frame),
+        cohort_of(frame.assign(diagnosis=frame.diagnosis.values[::-1])),
+    )
     assert first.outlier.any()
     assert np.array_equal(first.probabilities, second.probabilities)
     cutoffs = LabModel.bundled().parts.cutoffs

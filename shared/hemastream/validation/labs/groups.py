@@ -8,6 +8,7 @@ from hemastream.errors import InputError
 from hemastream.labs.subtypes import ADULT_AGE
 from hemastream.tables import Table, heading_key
 from hemastream.validation.arrays import Flags, Floats
+from hemastream.validation.categories import NOT_GIVEN, categories
 
 Groups = dict[str, Flags]
 """Each group's members, by its name."""
@@ -23,7 +24,6 @@ _AGE_BANDS = {
     "60 to 74": (60, 75),
     "75 and over": (75, np.inf),
 }
-_UNKNOWN = "not given"
 _MOST_GROUPS = 200
 
 
@@ -35,7 +35,7 @@ def groupings(cells: Table, ages: Floats, named: Sequence[str] = ()) -> dict[str
         found["sex"] = _by_text([_SEXES.get(sex.casefold(), sex) for sex in sexes], "sex")
     if not np.isnan(ages).all():
         bands = {name: (ages >= low) & (ages < high) for name, (low, high) in _AGE_BANDS.items()}
-        found["age band"] = bands | {_UNKNOWN: np.isnan(ages)}
+        found["age band"] = bands | {NOT_GIVEN: np.isnan(ages)}
     for heading in named:
         column = cells.column(heading)
         if column is None:
@@ -47,13 +47,10 @@ def groupings(cells: Table, ages: Floats, named: Sequence[str] = ()) -> dict[str
 
 
 def _by_text(column: Sequence[str], heading: str) -> Groups:
-    """Letter case and spacing never tell groups apart."""
-    keys = [" ".join(text.split()).casefold() or _UNKNOWN for text in column]
-    first_spelling = dict(zip(keys[::-1], column[::-1], strict=True))
-    if len(first_spelling) > _MOST_GROUPS:
+    names, codes = categories(column)
+    if len(names) > _MOST_GROUPS:
         raise InputError(
-            f"Column '{heading}' has {len(first_spelling):,} different values: "
+            f"Column '{heading}' has {len(names):,} different values: "
             f"patients can be divided into at most {_MOST_GROUPS} groups."
         )
-    distinct, codes = np.unique(keys, return_inverse=True)
-    return {first_spelling[key] or _UNKNOWN: codes == code for code, key in enumerate(distinct)}
+    return {name: codes == code for code, name in enumerate(names)}

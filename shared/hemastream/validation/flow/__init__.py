@@ -1,0 +1,7 @@
+"""The FlowXAI study, repeated on a laboratory's own cases."""
+
+from hemastream.validation.flow.cohort_map import map_cohort
+from hemastream.validation.flow.evaluation import evaluate
+from hemastream.validation.flow.plan import Plan
+
+__all__ = ["Plan", "evaluate", "map_cohort"]
