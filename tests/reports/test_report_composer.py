@@ -13,9 +13,10 @@ def resources(data_dir):
 
 
 def test_a_report_is_stored_and_written_and_a_repeat_changes_nothing(
-    resources, model, cll, cll_tubes
+    resources, model, cll, cll_tubes, tmp_path
 ):
-    resources.models.install(model, "flow", "demo")
+    model.save(tmp_path / "model")
+    resources.models.install(tmp_path / "model", "demo")
     stored = tuple(
         known.model_copy(update={"chunks": (resources.event_store.put(tube.events.tobytes()),)})
         for known, tube in zip(cll.report.tubes, cll_tubes, strict=True)

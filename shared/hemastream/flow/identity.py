@@ -29,7 +29,8 @@ _PLACEHOLDER = re.compile(
     _FLAGS,
 )
 _DEFAULT_NAME = re.compile(
-    rf"{_GENERIC} | {_MATERIAL} | (?:specimen|tube|data|experiment)[\W_]*0\d\d(?:[\W_].*)? | {_DATE} |",
+    rf"""(?: {_GENERIC} | {_MATERIAL} | {_DATE}
+    | (?:specimen|tube|data|experiment)[\W_]*0\d\d(?:[\W_].*)? )?""",
     _FLAGS,
 )
 _BATCH_FOLDER = re.compile(

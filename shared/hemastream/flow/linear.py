@@ -36,7 +36,7 @@ def linear_map(description: TubeDescription) -> NDArray[np.float32]:
         block = np.ix_(description.spillover.channels, description.spillover.channels)
         matrix[block] = np.linalg.inv(description.spillover.matrix)
     gains = np.array([[channel.gain] for channel in description.channels])
-    return (matrix / gains).astype(np.float32)
+    return np.asarray(matrix / gains, np.float32)
 
 
 def linear_range(channel: Channel) -> float:

@@ -1,4 +1,4 @@
-"""Finds a file's spillover matrix, and whether its events still need it."""
+"""What a file's keywords say about its spillover matrix."""
 
 import re
 from collections.abc import Sequence
@@ -26,9 +26,6 @@ MEANINGS: dict[State, str] = {
 _SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _DETECTOR_PAIR = re.compile(r"\$DFC(\d{1,3})TO(\d{1,3})")
 _WORST_CONDITION = 1e4
-_SAMPLE_EVENTS = 1024
-_BRIGHTEST_EVENTS = 16
-_CLEAR_SPILL = 0.05
 
 
 def find_compensation(
@@ -114,31 +111,3 @@ def _checked(
     if not plausible or np.linalg.cond(matrix) > _WORST_CONDITION:
         return "unusable", None
     return "needed", Spillover(channels=tuple(columns[r] for r in rows), matrix=matrix.tolist())
-
-
-def sample_of(events: NDArray[np.float32]) -> NDArray[np.float32]:
-    return events[:: max(1, len(events) // _SAMPLE_EVENTS)]
-
-
-def shows_no_spillover(events: NDArray[np.float32], spillover: Spillover) -> bool:
-    """Whether a sample of linear events was compensated already, though the matrix was kept.
-
-    In raw data, the events brightest in a dye have at least its spill in every other detector.
-    Once compensated, they have next to nothing in those whose antigens they lack.
-    """
-    if len(events) < 8 * _BRIGHTEST_EVENTS:
-        return False
-    matrix = np.array(spillover.matrix)
-    spill = matrix - np.diag(matrix.diagonal())
-    observed = events.T[list(spillover.channels)]
-    dyes = np.linalg.inv(matrix).T @ observed
-    brightest = np.argpartition(dyes, -_BRIGHTEST_EVENTS, axis=1)[:, -_BRIGHTEST_EVENTS:]
-    # Both by detector, dye and event.
-    seen = observed[:, brightest]
-    expected = spill.T[:, :, None] * np.take_along_axis(dyes, brightest, axis=1)
-    noise = -np.partition(observed, _BRIGHTEST_EVENTS, axis=1)[:, [_BRIGHTEST_EVENTS]]
-    telling = (spill.T >= _CLEAR_SPILL) & (expected.min(axis=2) > np.maximum(2 * noise, 0))
-    lacking = telling & ((seen < 0.1 * expected).sum(axis=2) >= 2)
-    # One mistyped entry, or one detector's changed gain, must not switch compensation off.
-    widespread = min(lacking.any(axis=0).sum(), lacking.any(axis=1).sum()) >= 2
-    return bool(lacking.sum() >= max(1, telling.sum() / 8 if widespread else telling.sum()))

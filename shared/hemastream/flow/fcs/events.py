@@ -14,7 +14,7 @@ from hemastream.flow.fcs.keywords import Keywords
 _BYTE_ORDERS = {"1,2,3,4": "<", "1,2": "<", "1": "<", "4,3,2,1": ">", "2,1": ">"}
 _FLOAT_BYTES = {"F": 4, "D": 8}
 _SHORTEST_HOLE = 512
-_SHORTEST_TAIL = 32
+_SHORTEST_TAIL = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ def _values(rows: NDArray[np.uint8], columns: tuple[Column, ...]) -> NDArray[np.
 
 def is_zero_filled(raw: NDArray[np.uint8], row_bytes: int) -> bool:
     """A copy that sets the file's size first leaves zeros at the end, or in holes."""
-    tail = max(2 * row_bytes, _SHORTEST_TAIL)
+    tail = max(row_bytes, _SHORTEST_TAIL)
     if len(raw) >= tail and not raw[-tail:].any():
         return True
     size = max(_SHORTEST_HOLE, 8 * row_bytes)

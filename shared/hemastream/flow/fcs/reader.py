@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from hemastream.errors import InputError
 from hemastream.flow.fcs.channels import borrowed_labels, describe_channels, labels_of
-from hemastream.flow.fcs.compensation import find_compensation, sample_of, shows_no_spillover
+from hemastream.flow.fcs.compensation import find_compensation
 from hemastream.flow.fcs.datasets import Dataset, FcsFile, open_fcs
 from hemastream.flow.fcs.keywords import Keywords
 from hemastream.flow.fcs.limits import MAX_LABEL_CHARACTERS
-from hemastream.flow.linear import without_log_amplification
+from hemastream.flow.fcs.spill_evidence import is_compensated_already
 from hemastream.flow.tube import Tube
 from hemastream_schemas.tubes import Channel, TubeDescription
 
@@ -72,7 +72,9 @@ def read_dataset(file: FcsFile, dataset: Dataset) -> Tube:
     first = file.datasets[0] if is_lmd(file) and dataset is file.datasets[1] else None
     labels = borrowed_labels(dataset, first) if first else labels_of(dataset)
     channels = describe_channels(dataset, labels, events)
-    state, spillover = find_compensation(dataset.keywords, channels, first and first.keywords)
+    state, spillover = find_compensation(
+        dataset.keywords, channels, first.keywords if first else None
+    )
     keywords = dataset.keywords | first.keywords if first else dataset.keywords
 
     def text(key: str) -> str:
@@ -88,13 +90,12 @@ def read_dataset(file: FcsFile, dataset: Dataset) -> Tube:
         keywords={key: text(key) for key in PASSED_ON if keywords.get(key)},
         simulated=bool(text(SIMULATED_KEYWORD)),
     )
-    if spillover and not first:
-        with np.errstate(all="ignore"):
-            sample = without_log_amplification(Tube(description, sample_of(events)))
-            if shows_no_spillover(sample / [channel.gain for channel in channels], spillover):
-                applied = {"compensation": "applied", "spillover": None}
-                description = description.model_copy(update=applied)
-    return Tube(description, events)
+    tube = Tube(description, events)
+    # An LMD's second dataset is raw by construction: no analysis program writes one.
+    if not first and is_compensated_already(tube):
+        applied = {"compensation": "applied", "spillover": None}
+        return Tube(description.model_copy(update=applied), events)
+    return tube
 
 
 def is_lmd(file: FcsFile) -> bool:

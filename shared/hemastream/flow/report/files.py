@@ -45,7 +45,7 @@ def report_stem(folder: Path, case_id: str) -> Path:
 
 
 def write_report(folder: Path, report: Report, page: str) -> Path:
-    """Write `NAME.html` and `NAME.json`, unless a later revision is there. Returns the page's path."""
+    """Write `NAME.html` and `NAME.json`, unless a later revision is there. Returns the first."""
     stem = report_stem(folder, report.case_id)
     old = _written(stem)
     if not old or (old.received_at, old.revision) <= (report.received_at, report.revision):

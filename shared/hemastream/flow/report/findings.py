@@ -29,7 +29,7 @@ class Findings:
 
 
 def shown_populations(diagnosis: Diagnosis) -> list[Population]:
-    """The weightiest, and any like no trained class. Plots and exports number them in this order."""
+    """The weightiest, and any like no trained class. Plots and exports use this order."""
     unknown = [p for p in diagnosis.populations if p.speaks_for == _UNKNOWN][:1]
     known = [p for p in diagnosis.populations if p.speaks_for != _UNKNOWN]
     return known[: SHOWN_POPULATIONS - len(unknown)] + unknown

@@ -144,7 +144,7 @@ def _detect(signals: Floats, rng: np.random.Generator) -> Floats:
     mixing[FLUORESCENCE, FLUORESCENCE] = panel.SPILLOVER
     observed: Floats = signals @ mixing
     noise = np.sqrt(observed * _SIGNAL_PER_PHOTON + _ELECTRONIC_NOISE**2)
-    noise *= _noise(*signals.shape, rng)
+    noise *= _noise(len(signals), signals.shape[1], rng)
     observed += noise
     return observed
 
