@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from hemastream_schemas.base import Record
 
 Subtype = Literal["ALL", "AML", "APL"]
@@ -25,7 +27,7 @@ class Assessment(Record):
     action: Action
     predictive_value: float | None = None
     """For an APL alert: the share of such alerts expected to be APL."""
-    contributions: dict[Subtype, dict[str, float]] = {}
+    contributions: dict[Subtype, dict[str, float]] = Field(default_factory=dict)
     """SHAP contribution of each value to each subtype's log-odds."""
     paediatric: dict[Subtype, float] | None = None
     reasons: tuple[str, ...] = ()

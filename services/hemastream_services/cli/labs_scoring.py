@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Scored = dict[str, Any]
 
+_LARGEST_TABLE_EXPLAINED = 10_000
 _MOST_EXPLAINED = 10
 _MOST_LISTED = 1000
 
@@ -37,6 +38,14 @@ def score(
         Path | None, typer.Option(help="A model's folder. By default the model in use.")
     ] = None,
     site: Annotated[str, typer.Option(help="Read the files with this site's settings.")] = "",
+    explain: Annotated[
+        bool,
+        typer.Option(
+            "--explain",
+            help="Give values, reasons and SHAP values even for a table of over "
+            f"{_LARGEST_TABLE_EXPLAINED:,} rows.",
+        ),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Score patients. Nothing is stored and nobody is notified."""
@@ -50,14 +59,20 @@ def score(
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
     chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
     faults: list[str] = []
-    (print_json if as_json else _print_for_people)(_scored(files, chosen, settings, site, faults))
+    scored = _scored(files, chosen, settings, site, explain, faults)
+    (print_json if as_json else _print_for_people)(scored)
     for fault in faults:
         print_error(fault)
     raise typer.Exit(1 if faults else 0)
 
 
 def _scored(
-    files: list[Path], model: LabModel, settings: Settings, site: str, faults: list[str]
+    files: list[Path],
+    model: LabModel,
+    settings: Settings,
+    site: str,
+    explain: bool,
+    faults: list[str],
 ) -> Iterator[Scored]:
     """A table's rows as they stand. Messages are joined by admission, across the files."""
     from hemastream.labs.admissions import ADMISSION_GAP_DAYS, score_results
@@ -75,7 +90,8 @@ def _scored(
         found = content.faults or (["It holds no results that we score."] if empty else [])
         faults += (f"{file}: {fault}" for fault in found)
         if isinstance(content, LabTable):
-            for row, fields in enumerate(model.assess_many(content.values)):
+            explained = explain or len(content) <= _LARGEST_TABLE_EXPLAINED
+            for row, fields in enumerate(model.assess_many(content.values, explain=explained)):
                 fields["notes"][:0] = content.remarks(row)
                 yield {"id": content.ids[row], **fields}
         else:
@@ -100,13 +116,13 @@ def _print_for_people(scored: Iterable[Scored]) -> None:
     headings = ("Patient", "Action", "APL", "Subtype", "ALL / AML / APL")
     print_table(headings, map(_row, patients[:_MOST_LISTED]))
     for patient in patients[:_MOST_EXPLAINED]:
-        if sentences := [*patient["reasons"], *patient["notes"]]:
+        if sentences := [*patient.get("reasons", ()), *patient["notes"]]:
             typer.echo(printable("\n  ".join([f"{patient['id']}:", *sentences])))
     counts = Counter(patient["action"] for patient in patients)
     typer.echo(f"\n{len(patients):,} scored: {', '.join(f'{n:,} {a}' for a, n in counts.items())}.")
     typer.echo("The percentages assume that the patient has acute leukaemia.")
     if len(patients) > _MOST_EXPLAINED:
-        typer.echo("The most urgent come first. --json gives every patient, with the reasons.")
+        typer.echo("The most urgent come first. --json gives every patient.")
 
 
 def _row(patient: Scored) -> list[str]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hemastream.labs.values import Flags, Floats
 
-_CELLS_PER_BLOCK = 1 << 17  # Patients × boxes that stay in the processor's cache.
+_CELLS_PER_BLOCK = 1 << 18  # Patients × boxes that stay in the processor's cache.
 
 
 class Boxes(NamedTuple):
@@ -28,7 +28,7 @@ class BoxSum:
     """For each patient, the sum of the weights (boxes × outputs) of the boxes they are in."""
 
     def __init__(self, boxes: Boxes, weights: Floats) -> None:
-        self._weights = np.asfortranarray(weights)
+        self._weights = np.ascontiguousarray(weights.T, dtype=np.float32)
         self._features = np.arange(boxes.low.shape[1], dtype=complex)
         edges, members = zip(*map(_members_by_value, *(part.T for part in boxes)), strict=True)
         self._members = np.concatenate(members)
@@ -42,13 +42,13 @@ class BoxSum:
         # Both libraries compare in single precision. `fmin` sends NaN to the last set.
         keys.imag = np.fmin(features.astype(np.float32), np.inf)
         stretches = self._edges.searchsorted(keys, side="right") - 1
-        boxes, outputs = self._weights.shape
+        outputs, boxes = self._weights.shape
         sums = np.empty((len(features), outputs))
         step = max(16, _CELLS_PER_BLOCK // boxes)
         for start in range(0, len(features), step):
             sets = self._members.take(stretches[start : start + step].T, axis=0)
             inside = np.unpackbits(np.bitwise_and.reduce(sets), axis=1, count=boxes)
-            np.dot(inside.astype(float), self._weights, out=sums[start : start + step])
+            sums[start : start + step] = inside.astype(np.float32) @ self._weights.T
         return sums
 
 

@@ -4,19 +4,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
+from operator import or_
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import orjson
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from hemastream.errors import InputError
 from hemastream.labs.gate import Gate
-from hemastream.labs.scores import Scores, prepare
+from hemastream.labs.rules import decide
+from hemastream.labs.scores import Fields, Scores, prepare
 from hemastream.labs.screen import Screen, Thresholds, signals
-from hemastream.labs.subtypes import ADULT_AGE, APL, Cutoffs, SubtypeModel, too_little_known
-from hemastream.labs.values import INDEX, Floats, as_matrix
+from hemastream.labs.subtypes import (
+    ADULT_AGE,
+    APL,
+    SUBTYPES,
+    Cutoffs,
+    SubtypeModel,
+    too_little_known,
+)
+from hemastream.labs.values import INDEX, Flags, Floats, as_matrix
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Record, content_id
 
@@ -27,7 +36,7 @@ FORMAT_VERSION = 1
 QUANTILE_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 DEFAULT_APL_PREVALENCE = 1e-4
 
-_PATIENTS_PER_BATCH = 4096
+_PATIENTS_PER_BATCH = 2048
 
 
 class Parts(Record):
@@ -39,7 +48,7 @@ class Parts(Record):
     gate: Gate
     screen: Screen
     paediatric: SubtypeModel | None = None
-    quantiles: dict[str, dict[str, list[float]]] = {}
+    quantiles: dict[str, dict[str, list[float]]] = Field(default_factory=dict)
     """Of the training cohort at `QUANTILE_LEVELS`: by subtype or "all", then by value."""
 
 
@@ -103,7 +112,8 @@ class LabModel:
     @cached_property
     def predictive_value(self) -> float:
         """The share of this model's alerts that are expected to be APL."""
-        return self.parts.screen.predictive_value(self.thresholds.alert, self.apl_prevalence)
+        screen = self.parts.screen
+        return round(screen.predictive_value(self.thresholds.alert, self.apl_prevalence), 4)
 
     def assess(self, values: Mapping[str, float | None], notes: Sequence[str] = ()) -> Assessment:
         """One patient. Keys are `age` and the analytes' names; `notes` are passed on."""
@@ -111,13 +121,18 @@ class LabModel:
         fields["notes"][:0] = notes
         return Assessment(**fields)
 
-    def assess_many(self, patients: Floats) -> Iterator[dict[str, Any]]:
-        """The fields of each row's `Assessment`, as plain objects that are ready for JSON."""
-        adult = self.parts.adult
+    def assess_many(self, patients: Floats, *, explain: bool = True) -> Iterator[Fields]:
+        """The fields of each row's `Assessment`, as plain objects that are ready for JSON.
+
+        Values, reasons and SHAP values take most of the time, and come only with `explain`.
+        """
         for start in range(0, len(patients), _PATIENTS_PER_BATCH):
             scores = self.score(patients[start : start + _PATIENTS_PER_BATCH])
-            contributions = adult.contributions(scores.values)
-            yield from scores.assessments(contributions, self.hash, self.predictive_value)
+            verdicts = scores.verdicts(self.hash, self.predictive_value)
+            if explain:
+                contributions = self.parts.adult.contributions(scores.values)
+                verdicts = map(or_, verdicts, scores.explanations(contributions))
+            yield from verdicts
 
     def score(self, patients: Floats) -> Scores:
         """Many patients, as arrays. Rows are under `values.COLUMNS`, and are cleaned here."""
@@ -127,24 +142,28 @@ class LabModel:
         too_little = too_little_known(values)
         outlier = parts.gate.outliers(values, probabilities) & ~too_little
         probabilities[too_little] = np.nan
-        paediatric = np.full(probabilities.shape, np.nan)
-        if (
-            parts.paediatric
-            and (child := (values[:, INDEX["age"]] < ADULT_AGE) & ~too_little).any()
-        ):
-            paediatric[child] = parts.paediatric.probabilities(values[child])
-        leukaemia, alert = signals(parts.screen.forest, values, probabilities[:, APL])
+        screened = signals(parts.screen.forest, values, probabilities[:, APL])
+        not_apl = parts.cutoffs.confidently_not[APL]
         return Scores(
             values=values,
             notes=notes,
             probabilities=probabilities,
-            paediatric=paediatric,
+            paediatric=self._paediatric_opinion(values, too_little),
             outlier=outlier,
-            leukaemia_score=leukaemia,
-            alert_score=alert,
+            leukaemia_score=screened.leukaemia,
+            alert_score=screened.alert,
+            decisions=decide(values, probabilities, outlier, screened, self.thresholds, not_apl),
             thresholds=self.thresholds,
             cutoffs=parts.cutoffs,
         )
+
+    def _paediatric_opinion(self, values: Floats, too_little: Flags) -> Floats:
+        opinion = np.full((len(values), len(SUBTYPES)), np.nan)
+        if model := self.parts.paediatric:
+            (children,) = ((values[:, INDEX["age"]] < ADULT_AGE) & ~too_little).nonzero()
+            if len(children):
+                opinion[children] = model.probabilities(values[children])
+        return opinion
 
 
 def _serialised(parts: Parts) -> bytes:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xgboost
+from scipy.stats.mstats import hdquantiles
 
 from hemastream.labs.forests import Tree, forest_of
 from hemastream.labs.screen import (
@@ -26,7 +27,7 @@ from hemastream.labs.values import Flags, Floats
 
 # What the thresholds allow among patients left out of training. Each leaves room for chance below
 # what a hospital is promised: 3 and 15 per 1,000 inpatients, and 12% of other leukaemias.
-_ALERTS_AMONG_CONTROLS = 0.0026
+_ALERTS_AMONG_CONTROLS = 0.0025
 _ALERTS_AMONG_OTHER_LEUKAEMIAS = 0.11
 _SCREENED_AMONG_CONTROLS = 0.012
 _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.05, 0.95
@@ -150,5 +151,6 @@ def with_thresholds(forest: Forest, is_apl: Flags, patients: Signals, controls: 
 
 
 def _threshold(scores: Floats, share: float) -> float:
-    allowed = np.quantile(scores, 1 - share)
+    # So far out, a plain quantile hangs on one patient. This one averages their neighbours too.
+    (allowed,) = hdquantiles(scores, [1 - share])
     return float(np.clip(allowed, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD).round(3))
