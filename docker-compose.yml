@@ -104,6 +104,14 @@ services:
     environment:
       <<: *environment
       HEMASTREAM_CONSOLE_HOST: 0.0.0.0
+      HEMASTREAM_INTAKE_FOLDER: /inbox
+    volumes:
+      - *data
+      - *settings
+      # Replaying a refused laboratory message writes it here.
+      - type: bind
+        source: ${LAB_FOLDER:?set it in .env}
+        target: /inbox
     ports: ["127.0.0.1:8000:8000"]
 
   kafka:
