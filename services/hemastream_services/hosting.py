@@ -64,6 +64,8 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     from hemastream.runtime.kafka.runner import KafkaRunner
 
     configure_logging(settings.log_level)
+    if SERVICES[name].lane == "flow":
+        _give_way_to_alerts()
     resources = open_resources(name, settings)
     host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
     stop_on_signals(host.stopping)
@@ -75,6 +77,8 @@ def run_on_kafka(name: str, settings: Settings) -> int:
 
 def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
     configure_logging(settings.log_level)
+    if lane == "flow":
+        _give_way_to_alerts()
     shared = open_resources(lane, settings)
     host = Host(shared.database, "embedded")
     stop_on_signals(host.stopping)
@@ -90,6 +94,12 @@ def _start(runner: Runner, host: Host, settings: Settings, resources: Resources)
     if resources.service == "console":  # It holds the results, and so knows what has expired.
         host.start("console", "retention", partial(keep_tidy, settings, resources))
     log.info("service started", service=resources.service)
+
+
+def _give_way_to_alerts() -> None:
+    """Before any thread starts, since on Linux each inherits its priority."""
+    if sys.platform != "win32":
+        os.nice(10)
 
 
 @contextmanager

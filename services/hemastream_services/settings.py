@@ -1,11 +1,19 @@
 """All settings: from `HEMASTREAM_*` variables first, then a TOML file, then the defaults."""
 
 import os
+import re
 from pathlib import Path
 from tomllib import TOMLDecodeError
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, SecretStr, ValidationError, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -67,6 +75,13 @@ class Settings(BaseSettings):
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     metrics: MetricsSettings = Field(default_factory=MetricsSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_a_known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"(sqlite|postgresql)(\+\w+)?://", url.get_secret_value()):
+            raise ValueError("it must start with sqlite:// or postgresql://")
+        return url
 
     @model_validator(mode="after")
     def _outlast_open_cases(self) -> Self:

@@ -33,11 +33,12 @@ def remove_expired(settings: Settings, resources: Resources, now: datetime) -> N
 def _remove_results(settings: Settings, resources: Resources, cutoff: datetime) -> None:
     # A stage must remember whatever is still shown, or its revisions would start again from 1.
     still_shown = (
-        exists().where(admissions.c.patient_key == states.c.key)
-        | exists().where(alerts.c.patient_key == states.c.key)
+        exists().where(admissions.c.patient_key == states.c.patient)
+        | exists().where(alerts.c.patient_key == states.c.patient)
         | exists().where(cases.c.case_key == states.c.key)
     )
-    idle = (states.c.updated_at < cutoff) & states.c.due_at.is_(None)
+    personal = states.c.patient.is_not(None) | (states.c.stage == "tile-qc")
+    idle = personal & (states.c.updated_at < cutoff) & states.c.due_at.is_(None)
     with resources.database.write() as connection:
         removed = remove_closed_before(connection, cutoff)
         remove_states(connection, resources, idle & ~still_shown)

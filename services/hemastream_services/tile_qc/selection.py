@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from hemastream.flow.model import FlowModel
-
 from hemastream_schemas.base import Patient
 from hemastream_schemas.cases import CaseStatus
 from hemastream_services.tile_qc.state import ReceivedTube

@@ -22,8 +22,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from hemastream.errors import InputError
-
 SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -36,8 +34,6 @@ TIMEOUT_SECONDS = 30
 class Database:
     def __init__(self, url: str) -> None:
         address = make_url(url)
-        if address.get_backend_name() not in ("sqlite", "postgresql"):
-            raise InputError("The database URL must start with sqlite:// or postgresql://.")
         if address.drivername == "postgresql":
             address = address.set(drivername="postgresql+pg8000")
         self.is_sqlite = address.get_backend_name() == "sqlite"

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 import traceback
 from pathlib import Path
 
@@ -50,6 +51,15 @@ def configure_logging(level: str) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    # While a broker is away it writes dozens of lines a second. Our loops say it once.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    threading.excepthook = _log_uncaught
+
+
+def _log_uncaught(raised: threading.ExceptHookArgs) -> None:
+    structlog.get_logger().error(
+        "thread ended", error=describe_safely(raised.exc_value or Exception())
+    )
 
 
 def _withhold_traceback(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:

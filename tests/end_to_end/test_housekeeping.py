@@ -1,0 +1,71 @@
+"""Erasure and retention, on what a real run has stored."""
+
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import func, select
+
+from hemastream.flow.fcs import tube_to_fcs
+from hemastream.runtime.tables import states
+from hemastream_services.catalogue import open_resources
+from hemastream_services.housekeeping.retention import remove_expired
+from hemastream_services.settings import Settings
+from tests.deployment.installation import installed
+from tests.deployment.outcome import drained
+from tests.deployment.workload import Workload, simulate
+from tests.support.command import hemastream, hemastream_json
+
+WORK = simulate(seed=6, cases=2, results=6)
+ERASED = "SIM-6-P0"
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory, model_dir):
+    folder = tmp_path_factory.mktemp("stored")
+    with installed(folder, model_dir) as site:
+        theirs, other = WORK.cases
+        for number, tube in enumerate(theirs.read()):
+            keywords = {"CASE NUMBER": theirs.case_id, "PATIENT ID": ERASED}
+            (site.flow_inbox / f"{number}.fcs").write_bytes(tube_to_fcs(tube, keywords))
+        site.drop_files(Workload([other], WORK.results, WORK.with_apl))
+        drained(site, WORK)
+    return folder / "data"
+
+
+@pytest.fixture(autouse=True)
+def copy_of_stored(stored, data_dir):
+    shutil.copytree(stored, data_dir)
+
+
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_an_erased_patient_leaves_no_trace_and_the_others_stay(data_dir):
+    assert "--authority" in hemastream("erase", "--patient", "P9", "--yes", check=False).stderr
+
+    hemastream("erase", "--patient", ERASED, "--authority", "GENERAL", "--yes")
+    hemastream("erase", "--patient", ERASED, "--yes")
+
+    everything = b"".join(path.read_bytes() for path in files_in(data_dir))
+    assert ERASED.encode() not in everything
+    assert WORK.cases[0].case_id.encode() not in everything
+    assert len(files_in(data_dir / "events")) == 4  # The other case's three tubes and its page.
+    assert len(hemastream_json("alerts", "list", "--all")) == 2
+    assert [each["case_id"] for each in hemastream_json("reports", "list")] == ["SIM-6-0002"]
+
+
+def test_retention_removes_what_is_old_but_never_an_open_alert_or_unreviewed_case(data_dir):
+    settings = Settings(retention={"events_days": 30, "results_days": 60})
+    resources = open_resources("console", settings)
+
+    remove_expired(settings, resources, datetime.now(UTC) + timedelta(days=29))
+    assert len(files_in(data_dir / "events")) == 8
+    remove_expired(settings, resources, datetime.now(UTC) + timedelta(days=61))
+
+    assert len(files_in(data_dir / "events")) == 2  # The reports' pages.
+    assert len(hemastream_json("reports", "list")) == 2
+    assert [each["patient_id"] for each in hemastream_json("alerts", "list", "--all")] == [ERASED]
+    with resources.database.read() as connection:
+        assert connection.scalar(select(func.count()).where(states.c.stage == "aipal-scorer")) == 1
