@@ -68,6 +68,7 @@ def replay(
     """Send the input round again, once its cause is mended. If it fails again it is open again."""
     from hemastream_services.console.laboratory import Laboratory
     from hemastream_services.console.store import dead_letters as store
+    from hemastream_services.console.store.replay import replay as send_again
     from hemastream_services.settings import load_settings
 
     if every == bool(letter_ids):
@@ -79,7 +80,7 @@ def replay(
     inbox = Laboratory.of(load_settings()).inbox
     for letter in letters:
         try:
-            went = store.replay(resources.outbox, letter, inbox, operator())
+            went = send_again(resources.outbox, letter, inbox, operator())
             typer.echo(f"{letter.id[:12]}: {went}")
         except InputError as error:
             print_error(f"{letter.id[:12]}: {error}")

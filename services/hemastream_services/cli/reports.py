@@ -27,7 +27,7 @@ def list_(
     from hemastream_services.console.store.cases import list_cases
     from hemastream_services.console.store.paging import Window
 
-    columns = ["case_id", "diagnosis", "trust", "atypical", "status", "reviewed"]
+    columns = ["case_id", "diagnosis", "trust", "reviewed", "summary"]
     with open_console().database.read() as connection:
         rows = (
             case.model_dump(mode="json") for case in list_cases(connection, None, Window(search))
@@ -42,9 +42,10 @@ def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> 
     if as_json:
         print_json([report.model_dump(mode="json")])
         return
-    lines = [f"{report.case_id}, revision {report.revision}", report.summary, *report.problems]
+    lines = [f"{report.case_id}, revision {report.revision}", report.summary]
     if report.diagnosis:
-        lines += [f"Trust: {report.diagnosis.trust}", *report.diagnosis.doubts]
+        lines.append(f"Trust: {report.diagnosis.trust}")
+    lines += report.cautions
     if report.simulated:
         lines.append("The model was trained on simulated cases.")
     typer.echo(printable("\n".join(lines)))
@@ -54,13 +55,39 @@ def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> 
 def export(
     case_id: str,
     out: Annotated[Path, typer.Option(help="The file to write.")],
-    form: Annotated[Literal["html", "json"], typer.Option("--format")] = "html",
+    form: Annotated[Literal["html", "json", "fhir"], typer.Option("--format")] = "html",
     revision: Revision = None,
 ) -> None:
     """Write a report to a file."""
+    import orjson
+
+    from hemastream.flow.report import to_fhir
+    from hemastream_services.console.exports import page_of
+
     resources, report = _open_report(case_id, revision)
-    page = resources.event_store.get(report.html) if form == "html" else None
-    out.write_bytes(page or report.model_dump_json().encode())
+    if form == "json":
+        out.write_bytes(report.model_dump_json().encode())
+    else:
+        page = page_of(resources, report)
+        out.write_bytes(page.encode() if form == "html" else orjson.dumps(to_fhir(report, page)))
+
+
+@app.command("export-reviews")
+def export_reviews(out: Annotated[Path, typer.Option(help="A new or empty folder.")]) -> None:
+    """Write the reviewed cases as FCS files with a manifest, for `flow train`."""
+    from hemastream.files import write_atomically
+    from hemastream_services.console.exports import training_files
+    from hemastream_services.console.store import audit
+
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty.")
+    resources = open_console()
+    with resources.database.write() as connection:
+        audit.record(connection, operator(), "export reviews")
+    for name, content in training_files(resources):
+        write_atomically(out / name, content)
+        if name.endswith(".csv"):
+            typer.echo(f"Wrote {out / name}.")
 
 
 def _open_report(case_id: str, revision: int | None) -> tuple["Resources", "Report"]:

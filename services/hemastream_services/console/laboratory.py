@@ -25,5 +25,5 @@ class Laboratory:
             alert_threshold=settings.scoring.alert_threshold,
             apl_prevalence=settings.scoring.apl_prevalence,
             prothrombin=site_for(settings.intake.sites).prothrombin,
-            identity=IdentityRules(),
+            identity=settings.export,
         )

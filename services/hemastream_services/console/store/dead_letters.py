@@ -1,16 +1,11 @@
-"""Input that could not be used: finding it, sending it round again, and closing it."""
+"""Input that could not be used: finding it and closing it."""
 
 from datetime import datetime
-from hashlib import sha256
-from pathlib import Path, PurePath
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from hemastream.errors import InputError
-from hemastream.files import write_atomically
-from hemastream.runtime.outbox import Envelope, Outbox
-from hemastream.runtime.tables import seen_files
 from hemastream_schemas.base import Record
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.changes import record_changes
@@ -42,6 +37,11 @@ class Letter(Record):
     @property
     def about(self) -> str:
         return self.case_id or self.patient_id or self.source
+
+
+def mentions(text: str) -> ColumnElement[bool]:
+    name = func.coalesce(dead_letters.c.case_id, dead_letters.c.source)
+    return name.icontains(text.strip(), autoescape=True)
 
 
 def list_letters(
@@ -77,36 +77,6 @@ def payload_of(connection: Connection, letter: Letter) -> bytes:
     return connection.scalar(query) or b""
 
 
-def replay(outbox: Outbox, letter: Letter, lab_inbox: Path, by: str) -> str:
-    """Returns a sentence on where the input went."""
-    with outbox.database.read() as connection:
-        payload = payload_of(connection, letter)
-    if letter.topic and not letter.truncated:
-        with outbox.transaction([Envelope(letter.topic, letter.subject, payload)]) as transaction:
-            close(transaction.connection, letter, "replayed", by)
-        return f"Put back on {letter.topic}."
-    if letter.stage == "cytometer-export":
-        raise InputError(
-            f"{letter.source} is still in the export folder. Export it again, or correct the "
-            "settings and restart: a refused file is read again when it changes and at each start. "
-            "Then dismiss this letter."
-        )
-    if letter.stage != "lab-intake" or letter.truncated or not payload:
-        raise InputError("The letter does not hold the whole input. Have it sent again.")
-    # The watcher passes over content that it has read, and it may have used part of this.
-    seen = (
-        seen_files.c.watcher == letter.stage,
-        seen_files.c.digest == sha256(payload).hexdigest(),
-    )
-    with outbox.database.write() as connection:
-        connection.execute(seen_files.delete().where(*seen))
-    path = lab_inbox / _site_folder(letter) / f"replayed-{letter.id}"
-    write_atomically(path, payload)
-    with outbox.database.write() as connection:
-        close(connection, letter, "replayed", by)
-    return f"Put in the lab inbox as {path.name}."
-
-
 def close(connection: Connection, letter: Letter, status: LetterStatus, by: str) -> None:
     """A failure that is newer than the one in hand stays open."""
     unchanged = (dead_letters.c.id == letter.id, dead_letters.c.failed_at == letter.failed_at)
@@ -118,11 +88,3 @@ def close(connection: Connection, letter: Letter, status: LetterStatus, by: str)
 def delete(connection: Connection, letter: Letter, by: str) -> None:
     close(connection, letter, "dismissed", by)
     connection.execute(dead_letters.delete().where(dead_letters.c.id == letter.id))
-
-
-def _site_folder(letter: Letter) -> str:
-    """A subfolder names the site, and so decides which codes and calibration apply."""
-    if letter.source in ("fhir", "poll"):
-        return letter.source
-    folders = PurePath(letter.source).parent.parts
-    return folders[0] if folders and folders[0].strip("./\\") else ""

@@ -21,5 +21,8 @@ def is_atypical(report: Report) -> bool:
 def case_urgency(report: Report) -> int:
     if report.diagnosis is None or report.status != "complete" or is_atypical(report):
         return NEEDS_A_PERSON
+    diagnosis = report.diagnosis
+    if diagnosis.normal and set(report.cautions) - {*diagnosis.doubts, *report.problems}:
+        return NEEDS_A_PERSON  # Something speaks against the reassurance.
     by_trust = {"challenging": NEEDS_A_PERSON, "probable": PROBABLE, "confident": CONFIDENT}
-    return by_trust[report.diagnosis.trust]
+    return by_trust[diagnosis.trust]

@@ -1,0 +1,1 @@
+"""The web server: pages for people, and an API for programs."""

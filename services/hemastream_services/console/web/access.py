@@ -1,0 +1,35 @@
+"""Roles and the CSRF token. Every router names the role that it needs."""
+
+import hmac
+
+from fastapi import APIRouter, Depends, HTTPException
+from fastapi.security import HTTPBearer
+
+from hemastream_services.console.store.users import Role
+from hemastream_services.console.web.context import Visit, Visiting
+
+SAFE_METHODS = ("GET", "HEAD")
+_DESCRIBES_THE_TOKEN = HTTPBearer(auto_error=False)  # For OpenAPI. The gate does the checking.
+
+
+def router_for(role: Role, prefix: str = "") -> APIRouter:
+    async def admit(visit: Visiting) -> None:
+        if not visit.user.may(role):
+            raise HTTPException(403, f"This needs the {role} role.")
+        if visit.kind == "session" and visit.request.method not in SAFE_METHODS:
+            await _check_csrf_token(visit)
+
+    return APIRouter(dependencies=[Depends(_DESCRIBES_THE_TOKEN), Depends(admit)], prefix=prefix)
+
+
+def csrf_token(session: str) -> str:
+    """Derived from the session, so any instance can check it and none need store it."""
+    return hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
+
+
+async def _check_csrf_token(visit: Visit) -> None:
+    given = visit.request.headers.get("x-csrf-token") or (await visit.request.form()).get("csrf")
+    if not isinstance(given, str) or not hmac.compare_digest(
+        given.encode(), csrf_token(visit.secret).encode()
+    ):
+        raise HTTPException(403, "The form is out of date. Reload the page and try again.")

@@ -1,0 +1,208 @@
+"""The JSON API: what the pages show and do, for programs."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated, TypeVar
+
+from fastapi import Form, Header, Query, Response, UploadFile
+from fastapi.responses import JSONResponse, StreamingResponse
+
+from hemastream.errors import InputError
+from hemastream.flow.report import dot_plot, to_fcs, to_fhir
+from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus
+from hemastream_schemas.assessments import Assessment
+from hemastream_schemas.base import Record
+from hemastream_schemas.reports import Report
+from hemastream_services.console import exports
+from hemastream_services.console.store import alerts, audit, cases, reviews
+from hemastream_services.console.store.cases import CaseSummary
+from hemastream_services.console.store.listings import AlertRow, ScoreRow
+from hemastream_services.console.store.reviews import Review, Verdict
+from hemastream_services.console.store.users import holder_of
+from hemastream_services.console.web.access import router_for
+from hemastream_services.console.web.context import Visit, Visiting
+from hemastream_services.console.web.documents import attachment, inert, zipped
+from hemastream_services.console.web.lookups import (
+    FoundAlert,
+    FoundPatient,
+    FoundReport,
+    PatientRecord,
+)
+from hemastream_services.console.web.pages.status import Status, read_status
+from hemastream_services.console.web.rendering import Pager, Paging
+from hemastream_services.console.web.typed_values import read_typed
+from hemastream_services.console.web.uploaded import report_on
+
+_api = partial(router_for, prefix="/api")
+reading, reviewing, administering = _api("reader"), _api("reviewer"), _api("admin")
+
+T = TypeVar("T")
+
+
+class Seen(Record):
+    revision: int
+    """Of the alert as it was seen. If it has become more urgent since, it stays open."""
+    outcome: AlertOutcome = "under_review"
+    comment: str = ""
+
+
+class Measurement(Record):
+    value: float
+    unit: str
+
+
+@reading.get("/alerts")
+def list_alerts(
+    visit: Visiting, pager: Paging, response: Response, status: AlertStatus | None = None
+) -> list[AlertRow]:
+    """Open alerts first, the most urgent first. A `Link` header gives the next page."""
+    with visit.console.read() as connection:
+        found = _page(pager, response, alerts.list_alerts(connection, status, pager.window))
+    visit.saw("list", *(alert.key for alert in found))
+    return [AlertRow.of(alert) for alert in found]
+
+
+@reading.get("/alerts/{alert_id}")
+def get_alert(visit: Visiting, alert: FoundAlert) -> Alert:
+    """The latest revision. Here `events` is the whole history."""
+    with visit.console.read() as connection:
+        history = alerts.history_of(connection, alert.alert_id)
+    return alert.model_copy(update={"events": tuple(history)})
+
+
+@reviewing.post("/alerts/{alert_id}/acknowledge", status_code=202)
+def acknowledge_alert(visit: Visiting, alert: FoundAlert, seen: Seen) -> None:
+    """The acknowledgement is durable on return. The alert changes a moment later."""
+    outbox = visit.console.resources.outbox
+    alerts.acknowledge(outbox, alert, seen.revision, visit.user.name, seen.outcome, seen.comment)
+
+
+@reading.get("/admissions")
+def list_admissions(visit: Visiting, pager: Paging, response: Response) -> list[ScoreRow]:
+    """Every admission's latest score, the newest first."""
+    with visit.console.read() as connection:
+        found = _page(pager, response, alerts.list_scores(connection, pager.window))
+    visit.saw("list", *(score.key for score in found))
+    return [ScoreRow.of(score) for score in found]
+
+
+@reading.get("/patients/{patient_key}")
+def get_patient(record: FoundPatient) -> PatientRecord:
+    return record
+
+
+@reading.get("/reports")
+def list_reports(
+    visit: Visiting, pager: Paging, response: Response, reviewed: bool | None = None
+) -> list[CaseSummary]:
+    """Each case's latest report, those that most need a person first."""
+    with visit.console.read() as connection:
+        found = _page(pager, response, cases.list_cases(connection, reviewed, pager.window))
+    visit.saw("list", *(key for case in found for key in (case.case_key, case.patient_key)))
+    return found
+
+
+@reading.get("/reports/{case}")
+def get_report(report: FoundReport) -> Report:
+    """`case` is the case's id or key."""
+    return report
+
+
+@reading.get("/reports/{case}/html", response_class=Response)
+def get_report_page(visit: Visiting, report: FoundReport) -> Response:
+    return inert(exports.page_of(visit.console.resources, report))
+
+
+@reading.get("/reports/{case}/fhir")
+def get_report_as_fhir(visit: Visiting, report: FoundReport) -> Response:
+    """A FHIR R4 DiagnosticReport."""
+    resource = to_fhir(report, exports.page_of(visit.console.resources, report))
+    return JSONResponse(resource, media_type="application/fhir+json")
+
+
+@reading.get("/reports/{case}/plot", response_class=Response)
+def plot_two_markers(visit: Visiting, report: FoundReport, tube: str, x: str, y: str) -> Response:
+    """SVG, with the report's populations in colour."""
+    model, prepared = exports.prepare_tube(visit.console.resources, report, tube)
+    return inert(dot_plot(model.panel, prepared, report.diagnosis, tube, x, y), "image/svg+xml")
+
+
+@reading.get("/reports/{case}/fcs", response_class=Response)
+def get_tube_as_fcs(visit: Visiting, report: FoundReport, tube: str) -> Response:
+    """With the report's populations as an extra channel."""
+    _, prepared = exports.prepare_tube(visit.console.resources, report, tube)
+    content = to_fcs(report, prepared, tube)
+    return Response(content, 200, attachment("tube.fcs"), "application/vnd.isac.fcs")
+
+
+@reading.get("/reports/{case}/reviews")
+def list_reviews(visit: Visiting, report: FoundReport) -> list[Review]:
+    with visit.console.read() as connection:
+        return reviews.reviews_of(connection, report.key)
+
+
+@reviewing.post("/reports/{case}/reviews", status_code=201)
+def review_case(visit: Visiting, report: FoundReport, verdict: Verdict) -> None:
+    with visit.console.resources.database.write() as connection:
+        reviews.add_review(connection, report, verdict, visit.user.name)
+
+
+@administering.get("/reviews.zip", response_class=Response)
+def export_reviews(visit: Visiting) -> Response:
+    """The accepted cases' tubes, with a manifest for `hemastream flow train`."""
+    resources = visit.console.resources
+    with resources.database.write() as connection:
+        audit.record(connection, visit.user.name, "export reviews")
+    archive = zipped(exports.training_files(resources))
+    return StreamingResponse(archive, 200, attachment("reviews.zip"), "application/zip")
+
+
+@reading.post("/calculator")
+def calculate(visit: Visiting, tests: dict[str, Measurement]) -> Assessment:
+    """Score one patient, such as `{"Fibrinogen": {"value": 80, "unit": "mg/dL"}}`."""
+    # With this many decimals, no number can be mistaken for one with a thousands mark.
+    entries = {test: (f"{each.value:.9f}", each.unit) for test, each in tests.items()}
+    typed = read_typed(entries, visit.console.laboratory.prothrombin)
+    if typed.faults:
+        raise InputError(" ".join(f"{test}: {fault}" for test, fault in typed.faults.items()))
+    return visit.console.lab_model().assess(typed.values, typed.notes)
+
+
+@reviewing.post("/upload")
+def report_on_files(
+    visit: Visiting, files: list[UploadFile], case_id: Annotated[str, Form(max_length=100)] = ""
+) -> Report:
+    """The report on one case's files. Nothing is kept."""
+    return report_on(visit, files, case_id).report
+
+
+@reading.get("/status")
+def get_status(visit: Visiting) -> Status:
+    return read_status(visit)
+
+
+@reading.get("/events", response_class=Response)
+def stream_events(
+    visit: Visiting,
+    after: Annotated[int | None, Query(ge=0)] = None,
+    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+) -> Response:
+    """Server-sent events `alert`, `report` and `dead_letter`, each with the id of what changed.
+
+    Resume with the last event's id. `after=0` starts from the beginning, and neither from now.
+    """
+    position = after if last_event_id is None else last_event_id
+    events = visit.console.watch.events(position, partial(_is_still_allowed, visit))
+    return StreamingResponse(events, 200, {"x-accel-buffering": "no"}, "text/event-stream")
+
+
+def _is_still_allowed(visit: Visit) -> bool:
+    with visit.console.read() as connection:
+        return holder_of(connection, visit.kind, visit.secret) is not None
+
+
+def _page(pager: Pager, response: Response, rows: Iterable[T]) -> list[T]:
+    page = pager.cut(rows)
+    if page.next:
+        response.headers["link"] = f'<{page.next}>; rel="next"'
+    return page.items

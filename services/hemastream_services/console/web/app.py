@@ -1,0 +1,75 @@
+"""Puts the application together."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from hemastream.runtime.health import read_heartbeats
+from hemastream_services.console.web import api
+from hemastream_services.console.web.context import Console
+from hemastream_services.console.web.errors import error_response
+from hemastream_services.console.web.gate import Gate
+from hemastream_services.console.web.overview import services_in_trouble
+from hemastream_services.console.web.pages import (
+    alerts,
+    calculator,
+    cases,
+    login,
+    patients,
+    status,
+    upload,
+)
+
+probes = APIRouter()
+
+
+@probes.get("/healthz")
+async def health() -> Response:
+    return JSONResponse({"ok": True})
+
+
+@probes.get("/readyz")
+def readiness(request: Request) -> Response:
+    with request.app.state.console.read() as connection:
+        ok = "console" not in services_in_trouble(read_heartbeats(connection))
+    return JSONResponse({"ok": ok}, 200 if ok else 503)
+
+
+PAGES = (
+    probes,
+    login.public,
+    login.reading,
+    alerts.reading,
+    alerts.reviewing,
+    cases.reading,
+    cases.reviewing,
+    patients.reading,
+    calculator.reading,
+    upload.reviewing,
+    status.reading,
+    status.administering,
+)
+API = (api.reading, api.reviewing, api.administering)
+
+
+def create_app(console: Console) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from other hosts.
+    app = FastAPI(
+        title="Hemastream",
+        version="1",
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.console = console
+    for router in (*PAGES, *API):
+        app.include_router(router, include_in_schema=router in API)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, error_response)
+    app.add_middleware(Gate, console=console)
+    return app

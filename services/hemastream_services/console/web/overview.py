@@ -1,0 +1,42 @@
+"""What the top of every page says: how much is waiting, and what is not working."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection
+
+from hemastream.runtime.health import Heartbeat, read_heartbeats
+from hemastream_schemas.assessments import Action
+from hemastream_services.console.settings import ConsoleSettings
+from hemastream_services.console.store import alerts, cases
+from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
+
+
+@dataclass(frozen=True)
+class Overview:
+    open_alerts: dict[Action, int]
+    cases_needing_a_person: int
+    last_result_at: datetime | None
+    lab_feed_silent: bool
+    lab_dead_letters: int
+    services_in_trouble: list[str]
+
+
+def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview:
+    last = alerts.last_live_result(connection)
+    patience = timedelta(minutes=settings.silent_minutes)
+    return Overview(
+        open_alerts=alerts.count_open(connection),
+        cases_needing_a_person=cases.count_needing_a_person(connection),
+        last_result_at=last,
+        lab_feed_silent=last is None or datetime.now(UTC) - last > patience,
+        lab_dead_letters=count_letters(connection, IS_OPEN, ~IS_FLOW),
+        services_in_trouble=services_in_trouble(read_heartbeats(connection)),
+    )
+
+
+def services_in_trouble(beats: Sequence[Heartbeat]) -> list[str]:
+    """Those with a loop that no instance is running well."""
+    working = {beat.loop for beat in beats if beat.moving and not beat.problem}
+    return sorted({beat.service for beat in beats if beat.loop not in working})

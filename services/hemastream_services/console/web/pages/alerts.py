@@ -1,0 +1,60 @@
+"""The alert feed, and one alert."""
+
+from typing import Annotated, get_args
+from urllib.parse import quote
+
+from fastapi import Form, Response
+from fastapi.responses import RedirectResponse
+
+from hemastream_schemas.alerts import AlertOutcome, AlertStatus
+from hemastream_services.console.store import alerts
+from hemastream_services.console.store.dead_letters import open_letters_about
+from hemastream_services.console.web.access import router_for
+from hemastream_services.console.web.context import Visiting
+from hemastream_services.console.web.lookups import FoundAlert
+from hemastream_services.console.web.rendering import Paging, render
+
+reading, reviewing = router_for("reader"), router_for("reviewer")
+
+
+@reading.get("/")
+def home() -> Response:
+    return RedirectResponse("/alerts", 303)
+
+
+@reading.get("/alerts")
+def feed(visit: Visiting, pager: Paging, status: AlertStatus = "open") -> Response:
+    with visit.console.read() as connection:
+        page = pager.cut(alerts.list_alerts(connection, status, pager.window))
+    visit.saw("list", *(alert.key for alert in page.items))
+    return render(visit, "alerts.html", page=page, status=status)
+
+
+@reading.get("/alerts/{alert_id}")
+def show(visit: Visiting, alert: FoundAlert, sent: bool = False) -> Response:
+    with visit.console.read() as connection:
+        history = alerts.history_of(connection, alert.alert_id)
+        letters = open_letters_about(connection, alert.key)
+    return render(
+        visit,
+        "alert.html",
+        alert=alert,
+        history=history,
+        letters=letters,
+        sent=sent,
+        last_outcome=next((event.outcome for event in reversed(history) if event.outcome), None),
+        outcomes=get_args(AlertOutcome),
+    )
+
+
+@reviewing.post("/alerts/{alert_id}/acknowledge")
+def acknowledge(
+    visit: Visiting,
+    alert: FoundAlert,
+    revision: Annotated[int, Form()],
+    outcome: Annotated[AlertOutcome, Form()] = "under_review",
+    comment: Annotated[str, Form()] = "",
+) -> Response:
+    outbox = visit.console.resources.outbox
+    alerts.acknowledge(outbox, alert, revision, visit.user.name, outcome, comment)
+    return RedirectResponse(f"/alerts/{quote(alert.alert_id)}?sent=1", 303)

@@ -1,0 +1,127 @@
+// Keeps the page current, and says so when it cannot. Forms and links work without it.
+
+const REFRESH_EVERY_MS = 15_000;
+const BETWEEN_REFRESHES_MS = 250;
+const SILENT_AFTER_MS = 10_000; // The server pings every four seconds.
+const GRACE_MS = 2_500; // Long enough for one reconnection.
+
+const byId = (id) => document.getElementById(id);
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
+const state = { stream: null, heardAt: Date.now(), busy: false, again: false, failed: false, loggedOut: false };
+
+function showLocalTimes(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const moment = new Date(time.dateTime);
+    const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+    time.title = time.textContent;
+    time.textContent = moment.toLocaleString("en-GB", { day: "numeric", month: "short", year, hour: "2-digit", minute: "2-digit" });
+  }
+}
+
+async function fetchPage(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(SILENT_AFTER_MS) });
+  state.loggedOut = new URL(response.url).pathname === "/login";
+  if (!response.ok || state.loggedOut) throw new Error("The page could not be fetched.");
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// Whoever is reading keeps their place: the focus stays, and so does anything they unfolded.
+function replaceContent(part, fresh) {
+  const focused = part.contains(document.activeElement) ? document.activeElement : null;
+  const unfolded = [...part.querySelectorAll("details[open]")].map((details) => details.id);
+  part.replaceChildren(...fresh.childNodes);
+  showLocalTimes(part);
+  for (const id of unfolded) byId(id)?.setAttribute("open", "");
+  const isSame = (other) => (focused.id ? other.id === focused.id : other.href === focused.href);
+  if (focused) [...part.querySelectorAll(focused.tagName)].find(isSame)?.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  state.again = true;
+  if (state.busy) return;
+  state.busy = true;
+  while (state.again) {
+    state.again = false;
+    try {
+      const page = await fetchPage(location.href);
+      document.title = page.title;
+      for (const [id, before] of served) {
+        const fresh = page.getElementById(id);
+        if (!fresh || fresh.innerHTML === before) continue;
+        served.set(id, fresh.innerHTML);
+        replaceContent(byId(id), fresh);
+      }
+      state.failed = false;
+    } catch {
+      state.failed = true;
+    }
+    showConnection();
+    await pause(BETWEEN_REFRESHES_MS);
+  }
+  state.busy = false;
+}
+
+// A browser allows six connections to a host, so a hidden tab gives up its stream and only polls.
+function connect() {
+  state.stream?.close();
+  state.stream = document.hidden ? null : new EventSource("/api/events");
+  if (!state.stream) return;
+  state.stream.addEventListener("error", () => {
+    state.heardAt = Math.min(state.heardAt, Date.now() - SILENT_AFTER_MS + GRACE_MS);
+  });
+  // The first ping fixes the stream's position, and the refresh covers all that came before.
+  let first = true;
+  state.stream.addEventListener("ping", () => {
+    state.heardAt = Date.now();
+    if (first || state.failed) refresh();
+    first = false;
+  });
+  for (const kind of ["alert", "report", "dead_letter"]) state.stream.addEventListener(kind, refresh);
+}
+
+const isSilent = () => state.stream !== null && Date.now() - state.heardAt > SILENT_AFTER_MS;
+
+function showConnection() {
+  const lost = state.failed || isSilent();
+  byId("logged-out").hidden = !state.loggedOut;
+  byId("offline").hidden = !lost || state.loggedOut;
+  byId("connection").hidden = lost;
+  if (lost && !document.title.startsWith("DISCONNECTED")) document.title = `DISCONNECTED · ${document.title}`;
+}
+
+function watchConnection() {
+  showConnection();
+  if (isSilent() && !state.loggedOut) {
+    connect();
+    refresh();
+  }
+}
+
+async function replot({ target }) {
+  const form = target.closest("[data-explorer]");
+  if (!form) return;
+  const url = new URL(`?${new URLSearchParams(new FormData(form))}`, location.href);
+  replaceContent(byId("explorer"), (await fetchPage(url)).getElementById("explorer"));
+}
+
+function fitReport(frame) {
+  const fit = () => {
+    const page = frame.contentDocument?.documentElement;
+    if (page) frame.style.height = `${page.offsetHeight + 2}px`;
+  };
+  frame.addEventListener("load", fit);
+  addEventListener("resize", fit);
+  fit();
+}
+
+showLocalTimes(document);
+document.querySelectorAll("iframe.report").forEach(fitReport);
+document.addEventListener("change", replot);
+document.addEventListener("visibilitychange", () => {
+  state.heardAt = Date.now();
+  connect();
+});
+setInterval(refresh, REFRESH_EVERY_MS);
+setInterval(watchConnection, GRACE_MS);
+connect();
