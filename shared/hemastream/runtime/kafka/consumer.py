@@ -90,11 +90,10 @@ class Consumer:
             for partition, offset in self._buffer.done().items()
             if partition in assigned and offset != self._committed.get(partition)
         }
-        if (
-            offsets
-            and await asyncio.to_thread(self._relay.catch_up)
-            and await faust.commit(offsets)
-        ):
+        if not offsets:
+            return
+        forwarded = await asyncio.to_thread(self._relay.catch_up)
+        if forwarded and await faust.commit(offsets):
             self._committed |= offsets
 
     async def _measure_lag(self, faust: FaustConsumer) -> None:

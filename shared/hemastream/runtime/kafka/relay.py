@@ -88,7 +88,7 @@ class Relay:
                 writer.execute(log.delete().where(log.c.position.in_([row[0] for row in rows])))
         return more
 
-    def _oldest(self, connection: Connection) -> tuple[Sequence[Row[Any]], bool]:
+    def _oldest(self, connection: Connection) -> tuple[Sequence[Row[int, str, str, bytes]], bool]:
         sizes = connection.execute(self._sizes).all()
         if not sizes:
             return [], False
