@@ -50,8 +50,10 @@ def evaluate(
 
     settings = load_settings()
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
+    chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
     laboratory = site_for(settings.intake.sites, site)
     table = read_lab_table(file, laboratory)
+    given = labs.read_probabilities(probabilities, table.ids) if probabilities else None
     files = {"Patients": file, "Controls": controls, "Probabilities": probabilities}
     with report_folder(out, "labs") as folder, progress_bars() as progress:
         report = labs.evaluate(
@@ -59,7 +61,7 @@ def evaluate(
             chosen,
             by=by or (),
             controls=read_lab_table(controls, laboratory) if controls else None,
-            probabilities=probabilities and labs.read_probabilities(probabilities, table.ids),
+            probabilities=given,
             max_missing=max_missing,
             seed=seed,
             sources={role: path.name for role, path in files.items() if path},

@@ -20,9 +20,20 @@ P = ParamSpec("P")
 
 WIDTH = 10.0
 GREY = "#6b7280"
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#f0e442")
-_MARKERS = "os^DvPX*<"
+# The first eight are Okabe and Ito's, which stay apart for colour-blind readers.
+_COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#f0e442",
+    "#7b3294",
+    "#999999",
+)
+_MARKERS = "os^DvPXph"
 _LONGEST_LABEL = 28
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _STYLE: Any = {

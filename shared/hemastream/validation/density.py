@@ -39,7 +39,7 @@ def pareto_density(values: Floats, points: int = 120) -> tuple[Floats, Floats]:
 
 def fitting_gaussian(values: Floats) -> tuple[float, float] | None:
     """A robust mean and standard deviation, unless the values are unlike a Gaussian's."""
-    if stats.normaltest(values).pvalue < 0.05:
+    if stats.shapiro(values).pvalue < 0.05:
         return None
     deviation = min(values.std(ddof=1), stats.iqr(values) / 1.349)
     return (stats.trim_mean(values, 0.1), deviation) if deviation else None
@@ -51,13 +51,20 @@ def draw_mirrored(axes: Axes, samples: Sequence[Floats], colours: Sequence[str])
         values = sample[np.isfinite(sample)]
         if not len(values):
             continue
-        if len(values) < _FEWEST_VALUES or len(np.unique(values)) < _FEWEST_DISTINCT:
+        if _too_coarse(values):
             jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
             axes.plot(position + jitter, values, ".", color=colour, alpha=0.6, markersize=5)
         else:
             _draw_shape(axes, position, values, colour)
         axes.plot(position + np.array([-0.2, 0.2]), [np.median(values)] * 2, color="black")
     axes.set_xlim(-0.6, len(samples) - 0.4)
+
+
+def _too_coarse(values: Floats) -> bool:
+    """A value that keeps recurring, such as a perfect score, would flatten the rest to a line."""
+    _, counts = np.unique(values, return_counts=True)
+    few = len(values) < _FEWEST_VALUES or len(counts) < _FEWEST_DISTINCT
+    return few or counts.max() > len(values) / 3
 
 
 def _draw_shape(axes: Axes, position: int, values: Floats, colour: str) -> None:

@@ -94,4 +94,4 @@ def mcc(matrix: Integers) -> float:
 
 
 def f1(positive: Flags, called: Flags) -> float:
-    return ratio(2 * np.sum(positive & called), positive.sum() + called.sum())
+    return ratio(2 * int(np.sum(positive & called)), positive.sum() + called.sum())

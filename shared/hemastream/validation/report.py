@@ -115,8 +115,13 @@ def _image(chart: Chart) -> str:
 @dataclass(frozen=True)
 class Column:
     heading: str
-    cells: list[str]
+    values: list[str]
+    intervals: list[str]
     numeric: bool
+
+    @property
+    def cells(self) -> list[str]:
+        return [" ".join(pair).rstrip() for pair in zip(self.values, self.intervals, strict=True)]
 
 
 def readable_columns(data: pd.DataFrame, names: Sequence[str] = ()) -> list[Column]:
@@ -124,25 +129,26 @@ def readable_columns(data: pd.DataFrame, names: Sequence[str] = ()) -> list[Colu
     ends = {f"{name}_{end}" for name in data for end in ("low", "high")}
     columns = []
     for name in names or [name for name in data.columns if name not in ends]:
-        cells = [as_text(cell) for cell in data[name].tolist()]
+        values, intervals = [_as_text(cell) for cell in data[name].tolist()], [""] * len(data)
         if f"{name}_low" in data:
-            intervals = zip(data[name], data[f"{name}_low"], data[f"{name}_high"], strict=True)
-            cells = [with_interval(*interval) for interval in intervals]
+            intervals = list(map(_interval, data[f"{name}_low"], data[f"{name}_high"]))
         heading = _ACRONYMS.sub(lambda word: word[0].upper(), name.replace("_", " "))
         heading = heading[:1].upper() + heading[1:]
-        columns.append(Column(heading, cells, pd.api.types.is_numeric_dtype(data[name])))
-    return [column for column in columns if any(column.cells)]
+        columns.append(
+            Column(heading, values, intervals, pd.api.types.is_numeric_dtype(data[name]))
+        )
+    return [column for column in columns if any(column.values)]
 
 
-def as_text(cell: object) -> str:
+def _as_text(cell: object) -> str:
     if isinstance(cell, float):
         decimals = 3 if abs(cell) <= 1 else 2 if abs(cell) < 10 else 1
         return "–" if isnan(cell) else f"{cell:,.{decimals}f}"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
-def with_interval(value: float, low: float, high: float) -> str:
-    return as_text(value) + ("" if isnan(low) else f" [{as_text(low)},\u00a0{as_text(high)}]")
+def _interval(low: float, high: float) -> str:
+    return "" if isnan(low) else f"[{_as_text(low)}, {_as_text(high)}]"
 
 
 def spread_out(name: str, estimate: Sequence[float]) -> dict[str, float]:

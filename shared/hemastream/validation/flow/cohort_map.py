@@ -128,5 +128,5 @@ def _separation(
             "cases": len(members),
             "same_diagnosis": alike if len(members) > 1 else np.nan,
             "by_chance": (len(members) - 1) / (len(diagnoses) - 1),
-            "mixes_most_with": names[shares.argmax()] if shares.any() else "",
+            "mixes_most_with": names[int(shares.argmax())] if shares.any() else "",
         }

@@ -17,6 +17,7 @@ from hemastream.validation.flow.scoring import ALL, DEGREES, MEASURES, Level, Su
 from hemastream.validation.report import FORMAT_VERSION, Exhibit, Report, Section
 
 _FEWEST_IN_CLASS = 10
+_FEWEST_FOR_ADVICE = 30
 _AS_GOOD = 0.02
 _RANGE = "In brackets is the range of 95% of the rounds."
 _SHAPES = (
@@ -53,10 +54,12 @@ def evaluate(
         "Performance": performance,
         "Diagnoses": _diagnoses(own, levels, cohort, truth),
         "Tile mining and baselines": _comparisons(calls, own, levels),
-        "How many cases are needed": _learning(calls, levels),
+        "How many cases are needed": _learning(calls, levels, truth),
     }
     sections = [Section(title, found) for title, part in parts.items() if (found := list(part))]
-    warnings = [*cases.cautions(cohort), *_cautions(labels.classes, truth, shuffle_labels)]
+    warnings = [*cases.cautions(cohort), *_cautions(labels.classes, truth, own)]
+    if shuffle_labels:
+        warnings.append("The diagnoses were shuffled on purpose. Every MCC should be near zero.")
     summary = {
         "format_version": FORMAT_VERSION,
         "cases": len(truth),
@@ -75,9 +78,10 @@ def evaluate(
     return Report("Validation of the flow cytometry method", facts, summary, sections, warnings)
 
 
-def _cautions(classes: Sequence[str], truth: Integers, shuffled: bool) -> Iterator[str]:
-    if shuffled:
-        yield "The diagnoses were shuffled on purpose. Every MCC should be close to zero."
+def _cautions(classes: Sequence[str], truth: Integers, own: pd.DataFrame) -> Iterator[str]:
+    reassured = own[(own["truth"] > 0) & (own["called"] == 0) & (own["trust"] == "confident")]
+    if missed := reassured["case"].nunique():
+        yield f"Abnormal cases confidently called normal in some round: {missed}. Review them."
     counts = dict(zip(classes, np.bincount(truth), strict=True))
     if few := [f"{name} ({count})" for name, count in counts.items() if count < _FEWEST_IN_CLASS]:
         yield f"Too few cases to validate {', '.join(few)}. More rounds add no evidence."
@@ -109,7 +113,6 @@ def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[Exhibit
     )
     table = scoring.pooled(subsets, levels, rounds)
     yield Exhibit("performance", "By level and degree of trust", caption, table)
-    rounds["share_of_cases"] = rounds["cases"] / (len(own) / own["round"].nunique())
     shown = [(level.name, "mcc") for level in levels] + [(levels[-1].name, "accuracy")]
     shown += [("L1", "false_negative_rate"), ("L1", "false_positive_rate")]
     drawn = figures.densities_chart(rounds, [ALL, *DEGREES], shown)
@@ -158,14 +161,16 @@ def _comparisons(
     yield Exhibit("methods-rounds", "The methods, round by round", _SHAPES, rounds, drawn)
 
 
-def _learning(calls: pd.DataFrame, levels: Sequence[Level]) -> Iterator[Exhibit]:
+def _learning(calls: pd.DataFrame, levels: Sequence[Level], truth: Integers) -> Iterator[Exhibit]:
     if not (sizes := scoring.by_training_size(calls)):
         return
     curve = _table(sizes, levels).drop(columns="share_of_cases")
     confident = {size: (own["trust"] == "confident").mean() for size, own in sizes.items()}
     curve["share_confident"] = curve["group"].map(confident)
     curve.insert(1, "training_cases", curve.pop("group").astype(int))
-    caption = f"{_advice(curve)} Bands hold 95% of the rounds. The test cases stay the same."
+    telling = np.sum(truth > 0) >= _FEWEST_FOR_ADVICE
+    advice = _advice(curve) if telling else "There are too few abnormal cases to tell: add more."
+    caption = f"{advice} Bands hold 95% of the rounds. The test cases stay the same."
     yield Exhibit("learning-curve", "Learning curve", caption, curve, figures.learning_chart(curve))
 
 
@@ -177,4 +182,7 @@ def _advice(curve: pd.DataFrame) -> str:
     if enough == most:
         gain = finest[most] - finest.iloc[-2]
         return f"The last doubling, to {most:,} cases, still added {gain:.2f} to the MCC: add more."
-    return f"From {enough:,} training cases on, the MCC is within {_AS_GOOD} of that with {most:,}."
+    return (
+        f"From {enough:,} training cases on, the MCC is within {_AS_GOOD} of the "
+        f"{finest[most]:.2f} that {most:,} give."
+    )

@@ -10,12 +10,11 @@ from matplotlib.ticker import NullLocator
 from hemastream.validation.charts import GREY, chart, colour, draw_confusion, marker, panels
 from hemastream.validation.density import draw_mirrored
 
-_NAMES = {
-    "accuracy": "Accuracy",
-    "mcc": "MCC",
+_TITLES = {
+    "accuracy": "Accuracy at {}",
+    "mcc": "MCC at {}",
     "false_positive_rate": "False positive rate",
     "false_negative_rate": "False negative rate",
-    "share_of_cases": "Share of cases",
 }
 
 
@@ -30,10 +29,9 @@ def densities_chart(
         samples = [own[measure][own["group"] == group].to_numpy(float) for group in groups]
         draw_mirrored(axes, samples, [colour(index) for index in range(len(groups))])
         axes.set_xticks(range(len(groups)), [fill(group, 12) for group in groups])
-        named = measure in ("accuracy", "mcc")
-        axes.set_title(f"{_NAMES[measure]} at {level}" if named else _NAMES[measure])
+        axes.set_title(_TITLES[measure].format(level))
         low, high = axes.get_ylim()
-        axes.set_ylim(max(low, -1.03), min(high, 1.03))
+        axes.set_ylim(max(low, -1.03 if measure == "mcc" else -0.03 * high), min(high, 1.03))
         axes.grid(axis="y")
     return figure
 

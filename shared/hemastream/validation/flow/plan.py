@@ -79,4 +79,4 @@ def draw_balanced(classes: Integers, count: int, rng: np.random.Generator) -> In
     """Positions that give each class its share to within one, and every case the same chance."""
     order = np.lexsort((rng.random(len(classes)), rng.permutation(classes.max() + 1)[classes]))
     steps = (np.arange(count) + rng.random()) * len(classes) / max(count, 1)
-    return order[steps.astype(int)]
+    return np.asarray(order[steps.astype(int)])

@@ -43,7 +43,7 @@ def levels_of(classes: Sequence[str]) -> list[Level]:
     }
     levels: dict[int, Level] = {}
     for name, grouped in groupings.items():
-        distinct = list(dict.fromkeys(grouped))
+        distinct = sorted(set(grouped))
         of_class = np.array([0, *(1 + distinct.index(group) for group in grouped)])
         levels.setdefault(len(distinct), Level(name, (normal, *distinct), of_class))
     return sorted(levels.values(), key=lambda level: level.name)

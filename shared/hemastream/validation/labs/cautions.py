@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hemastream.labs.diagnoses import written_diagnoses
 from hemastream.labs.model import LabModel
 from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.values import QUANTITIES
 from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, Cohort
-from hemastream.validation.labs.diagnoses import written_diagnoses
 from hemastream.validation.labs.overlap import has_seen, marked_as_training
 
 _MANY_EXCLUDED = 0.2

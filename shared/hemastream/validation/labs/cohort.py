@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from hemastream.labs.diagnoses import read_subtypes
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.table import LabTable
 from hemastream.labs.values import INDEX
 from hemastream.validation.arrays import Flags, Floats, Integers
-from hemastream.validation.labs.diagnoses import read_subtypes
 from hemastream.validation.labs.groups import Groups, groupings
 
 STUDY_VALUES = (
@@ -76,7 +76,8 @@ def assemble(
     scores = model.score(table.values)
     probabilities, outlier = scores.probabilities, scores.outlier
     if given is not None:
-        probabilities, outlier = given, model.parts.gate.outliers(scores.values, given)
+        probabilities = given.astype(float)
+        outlier = model.parts.gate.outliers(scores.values, probabilities)
 
     truth = read_subtypes(table)
     divisions = groupings(table.cells, scores.values[:, INDEX["age"]], by)

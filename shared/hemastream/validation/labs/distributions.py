@@ -37,8 +37,8 @@ def distributions(cohort: Cohort, training: Mapping[str, Sequence[float]]) -> pd
                 continue
             known, written = used[~np.isnan(used)], ~np.isnan(read)
             found = np.quantile(known if len(known) else [np.nan], QUANTILE_LEVELS).tolist()
-            impossible = np.mean(written & np.isnan(used))
-            converted = np.mean(written & (np.abs(read - used) > 1e-6))
+            impossible = float(np.mean(written & np.isnan(used)))
+            converted = float(np.mean(np.abs(read - used) > 1e-6))
             remark = _about_changes(impossible, converted)
             remark = remark or _about_median(feature, found, usual, len(known))
             shares = (np.isnan(used).mean(), impossible, converted)
@@ -83,7 +83,7 @@ def distributions_chart(table: pd.DataFrame) -> Figure:
         axes.hlines(range(lines), least, greatest, colours, linewidth=1)
         axes.hlines(range(lines), lower, upper, colours, linewidth=8)
         axes.plot(median, range(lines), "|", color="black", markersize=11, markeredgewidth=1.5)
-        for line in np.flatnonzero(np.isnan(median)):
+        for line in np.flatnonzero(np.isnan(median)).tolist():
             across = axes.get_yaxis_transform()
             axes.text(0.03, line, "no values", transform=across, va="center", color=GREY, size=8)
         axes.set_title(label(feature))

@@ -24,9 +24,9 @@ def shap_values(cohort: Cohort, model: LabModel) -> pd.DataFrame:
     values = cohort.scores.values[_drawn(cohort)]
     contributions = model.parts.adult.contributions(values)
     ranks = pd.DataFrame(values[:, ADULT_COLUMNS]).rank(pct=True).to_numpy()
-    columns = {"value": [label(name) for name in ADULT_FEATURES] * len(values)}
-    shap = {subtype: contributions[:, index].ravel() for index, subtype in enumerate(SUBTYPES)}
-    return pd.DataFrame({**columns, "rank": ranks.ravel(), **shap})
+    names = [label(name) for name in ADULT_FEATURES] * len(values)
+    shap = {str(subtype): contributions[:, index].ravel() for index, subtype in enumerate(SUBTYPES)}
+    return pd.DataFrame({"value": names, "rank": ranks.ravel()}).assign(**shap)
 
 
 @chart

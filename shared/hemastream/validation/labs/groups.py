@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hemastream.errors import InputError
+from hemastream.labs.diagnoses import CENTRE_HEADINGS
 from hemastream.labs.subtypes import ADULT_AGE
 from hemastream.tables import Table, heading_key
 from hemastream.validation.arrays import Flags, Floats
@@ -13,7 +14,6 @@ from hemastream.validation.categories import NOT_GIVEN, categories
 Groups = dict[str, Flags]
 """Each group's members, by its name."""
 
-CENTRE_HEADINGS = ("centre", "center", "site", "hospital", "institution")
 _SEX_HEADINGS = ("sex", "gender", "sexe", "geschlecht")
 _SEXES = {"m": "male", "man": "male", "f": "female", "w": "female", "woman": "female"}
 _AGE_BANDS = {

@@ -67,7 +67,7 @@ def auroc_chart(measures: pd.DataFrame) -> Figure:
         rows = measures[measures["subtype"] == subtype]
         axes.hlines(lines, rows["auroc_low"], rows["auroc_high"], colour(index))
         axes.plot(rows["auroc"], lines, "o", color=colour(index), markersize=4.5)
-        for line in rows["auroc"].isna().to_numpy().nonzero()[0]:
+        for line in rows["auroc"].isna().to_numpy().nonzero()[0].tolist():
             axes.text(left + 0.01, line, "too few patients", va="center", color=GREY, size=8)
         axes.set(title=subtype, xlabel="AUROC", xlim=(left, 1.01))
         axes.grid(axis="x")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from scipy.ndimage import gaussian_filter
 
 from hemastream.validation.arrays import Floats, Integers
 from hemastream.validation.charts import chart, colour, legend, marker, panels
@@ -23,17 +22,16 @@ def topographic_map(
 ) -> Figure:
     """`groups` gives each sample's position in `names`."""
     rows, columns = heights.shape
-    land = gaussian_filter(heights, sigma=1.2, mode="wrap")
     # A torus can be cut open anywhere. Along its highest ridges, the fewest valleys are split.
-    cut = np.array([land.mean(axis=0).argmax(), land.mean(axis=1).argmax()])
-    land = np.pad(np.roll(land, -cut, (1, 0)), 2, mode="wrap")
+    cut = np.array([heights.mean(axis=0).argmax(), heights.mean(axis=1).argmax()])
+    land = np.pad(np.roll(heights, -cut, (1, 0)), 2, mode="wrap")
     x, y = ((projection.points / projection.size * [columns, rows] - cut) % [columns, rows]).T + 1.5
 
     figure, [axes] = panels(1, height=7.4)
-    levels = np.linspace(0, land.max() or 1, 13)
+    levels = np.linspace(0, 1, 13)
     filled = axes.contourf(land, levels, cmap=_TERRAIN)
     axes.contour(land, levels, colors="black", linewidths=0.25, alpha=0.35)
-    area = float(np.clip(14_000 / len(x), 14, 70))
+    area = float(np.clip(24_000 / len(x), 14, 80))
     dots = {
         name: axes.scatter(
             x[groups == group],
@@ -41,8 +39,8 @@ def topographic_map(
             area,
             colour(group),
             marker=marker(group),
-            edgecolors="white",
-            linewidths=0.5,
+            edgecolors="black",
+            linewidths=0.35,
             clip_on=False,
             zorder=3,
         )
@@ -51,6 +49,6 @@ def topographic_map(
     axes.set(aspect="equal", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     bar = figure.colorbar(filled, shrink=0.5, label="Difference between neighbours")
-    bar.set_ticks([0, levels[-1]], labels=["alike", "unlike"])
-    legend(figure, dots, columns=7 if max(map(len, names)) < 13 else 4)
+    bar.set_ticks([0, 1], labels=["alike", "unlike"])
+    legend(figure, dots, columns=9 if max(map(len, names)) < 10 else 4)
     return figure

@@ -5,11 +5,13 @@ from math import pi, sqrt
 
 import numpy as np
 from numba import njit
+from scipy.ndimage import gaussian_filter
 
 from hemastream.validation.arrays import Floats, Integers
 from hemastream.validation.swarm.pswarm import Projection
 
 _FEWEST_NODES, _NODES_PER_SAMPLE = 4096, 8
+_WIDEST_BLUR = 2.5
 
 
 def u_matrix(data: Floats, projection: Projection, seed: int = 0) -> Floats:
@@ -24,6 +26,10 @@ def u_matrix(data: Floats, projection: Projection, seed: int = 0) -> Floats:
     for radius in range(max(20, columns // 6), 0, -1):
         _learn(weights, samples, homes, rng.permutation(len(data)), radius)
 
+    # Samples with many features are all somewhat unlike their neighbours. Unless that noise is
+    # averaged out, each crowd of them stands on a hill instead of in a valley.
+    spacing = sqrt(nodes / len(data))
+    weights = gaussian_filter(weights, min(spacing, _WIDEST_BLUR), mode="wrap", axes=(0, 1))
     steps = [step for step in product((-1, 0, 1), repeat=2) if any(step)]
     gaps = [np.linalg.norm(weights - np.roll(weights, step, (0, 1)), axis=2) for step in steps]
     heights = np.mean(gaps, axis=0)
