@@ -30,7 +30,7 @@ def like_healthy(wbc, neutrophils, lymphocytes, monocytes, platelets, **others):
 
 APL = like_healthy(2.4, 0.4, 0.7, 0.02, 22, MCHC_g_L=354, PT_percent=56, Fibrinogen_g_L=1.2)
 AML = like_healthy(38, 2, 3, 6, 55, age=70, MCV_fL=101, Fibrinogen_g_L=4.6, LDH_UI_L=520)
-ALL = like_healthy(30, 1.8, 4, 0.1, 60, age=28, MCV_fL=84, Fibrinogen_g_L=4.0, LDH_UI_L=1100)
+ALL = like_healthy(30, 1.8, 4, 0.1, 60, age=38, MCV_fL=84, Fibrinogen_g_L=4.0, LDH_UI_L=1100)
 SEPSIS = like_healthy(21, 18.5, 0.9, 1.3, 130, PT_percent=68, Fibrinogen_g_L=7.2)
 
 

@@ -52,7 +52,7 @@ def test_a_forest_without_a_split_predicts_its_base():
 
 
 def test_isolation_scores_are_scikit_learns_even_on_a_threshold():
-    fitted = IsolationForest(30, random_state=0).fit(table(300, seed=3, missing=0))
+    fitted = IsolationForest(n_estimators=30, random_state=0).fit(table(300, seed=3, missing=0))
     on_thresholds = [[each.tree_.threshold[0]] * 5 for each in fitted.estimators_]
     unseen = np.vstack([3 * table(300, seed=4, missing=0), on_thresholds])
     scores = -np.exp2(-isolation_forest(fitted).predict(unseen)[:, 0])

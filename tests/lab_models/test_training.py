@@ -6,7 +6,6 @@ import pytest
 from hemastream.errors import InputError
 from hemastream.labs.model import LabModel
 from hemastream.labs.training.cohort import read_cohort
-from hemastream.labs.training.comparison import compare
 from hemastream.labs.training.recipe import Recipe, cross_validate, train
 from hemastream.labs.training.variants import varied_copies, without_coagulation
 from hemastream.labs.values import INDEX
@@ -57,18 +56,14 @@ def test_paediatric_training_adds_an_opinion_and_changes_no_alert():
     assert model.assess(APL | {"age": 7}).action == "apl_alert"
 
 
-def test_cross_validation_leaves_out_whole_centres():
-    patients = cohort(30)
+def test_cross_validation_leaves_out_whole_centres_and_cannot_predict_shuffled_diagnoses():
+    patients = cohort(60)
+    patients = replace(patients, subtypes=np.random.default_rng(0).permutation(patients.subtypes))
     held_out = cross_validate(patients, Recipe())
-    assert held_out.by_centre
     left_out = sorted("".join(set(patients.centres[fold.patients])) for fold in held_out.folds)
-    assert left_out == ["north", "south", "west"]
-
-
-def test_shuffled_diagnoses_are_not_predicted():
-    patients = cohort(80)
-    shuffled = replace(patients, subtypes=np.random.default_rng(0).permutation(patients.subtypes))
-    assert all(each.value < 0.6 for each in compare(shuffled, Recipe()).new.auroc.values())
+    assert (held_out.by_centre, left_out) == (True, ["north", "south", "west"])
+    called = held_out.score_patients(patients.values).probabilities.argmax(axis=1)
+    assert np.mean(called == patients.subtypes) < 0.42
 
 
 def test_a_centre_that_holds_all_of_a_subtype_is_not_left_out_whole():
@@ -79,10 +74,10 @@ def test_a_centre_that_holds_all_of_a_subtype_is_not_left_out_whole():
     assert np.bincount(patients.folds(everyone)[patients.subtypes == 2]).tolist() == [9] * 5
 
 
-def test_the_smallest_cohort_allowed_trains_even_without_a_test():
+def test_the_smallest_cohort_allowed_trains_even_if_nobody_had_an_ldh():
     patients = cohort(28, centres=("",), LDH_UI_L=None)
     smallest = patients.select(np.arange(len(patients)) < 61)
-    assert compare(smallest, Recipe()).new.shares["APL that alert"].value == 1
+    assert train(smallest, Recipe()).assess(APL).action == "apl_alert"
 
 
 @pytest.mark.parametrize(

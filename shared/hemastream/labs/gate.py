@@ -12,7 +12,7 @@ from hemastream.labs.trees import Forest
 from hemastream.labs.values import Flags, Floats
 from hemastream_schemas.base import Record
 
-SURE = 0.75
+SURE = 0.65
 """The probability from which a call is judged by the more lenient limits."""
 _LIBRARY_LIMITS = (-0.5, -1.5)  # scikit-learn's "auto", which the study used.
 _PATIENTS_PER_BLOCK = 1024

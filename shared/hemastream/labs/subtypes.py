@@ -50,8 +50,8 @@ BySubtype = tuple[float, float, float]
 
 def too_little_known(patients: Floats) -> Flags:
     """Where probabilities would say more about the model's defaults than about the patient."""
-    known = np.isfinite(patients.take(ADULT_COLUMNS, axis=1)).sum(axis=1)
-    return np.less(known, _FEWEST_FEATURES)
+    known: NDArray[np.intp] = np.isfinite(patients.take(ADULT_COLUMNS, axis=1)).sum(axis=1)
+    return known < _FEWEST_FEATURES
 
 
 class Cutoffs(Record):
@@ -83,7 +83,8 @@ class SubtypeModel(Record):
     def probabilities(self, patients: Floats) -> Floats:
         """Patients × subtypes."""
         odds = np.exp(self.forest.predict(patients.take(self.columns, axis=1)))
-        return odds / odds.sum(axis=1, keepdims=True)
+        total: Floats = odds.sum(axis=1, keepdims=True)
+        return odds / total
 
     def contributions(self, patients: Floats) -> Floats:
         """SHAP values in log-odds: patients × subtypes × `features`."""

@@ -19,7 +19,7 @@ _NEIGHBOURS = 20
 _STUDY_SEED = 123
 
 # The study gated only the calls that it was unsure of. A sure call must be extreme to be withheld.
-_SET_ASIDE_WHEN_UNSURE = 0.15
+_SET_ASIDE_WHEN_UNSURE = 0.2
 _SET_ASIDE_WHEN_SURE = 0.01
 
 
@@ -72,7 +72,7 @@ def _limits(scores: Floats, share: float) -> tuple[float, float]:
 def _fit_scaling(patients: Floats) -> Scaling:
     """On logarithms, or a few enormous counts would set the scale for everyone."""
     features = patients[:, ADULT_COLUMNS]
-    medians = np.ma.median(np.ma.masked_invalid(features), axis=0).filled(0)
+    medians = np.nanmedian(np.where(np.isnan(features).all(axis=0), 0, features), axis=0)
     logarithms = np.log1p(np.where(np.isnan(features), medians, features))
     spread = logarithms.std(axis=0)
     return Scaling(
