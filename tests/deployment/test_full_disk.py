@@ -42,7 +42,7 @@ def test_a_full_disk_loses_nothing_and_the_backlog_drains(
         site.wait_until(lambda: any(each.total("hemastream_consumed_total") for each in everyone))
         ballast = fill(small_disk)
         site.drop_files(work.part(1, of=2))
-        site.wait_until(lambda: any(each.answers("/readyz", 503) for each in everyone))
+        site.wait_until(lambda: any(each.total("hemastream_loop_problem") for each in everyone))
 
         ballast.unlink()
         for server in servers:  # Either may stop itself on a full disk, and Compose restarts it.
