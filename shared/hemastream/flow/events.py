@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from hemastream.flow.arrays import Floats, Integers, Levels, Mask
@@ -75,10 +75,10 @@ class Events:
             self.levels.take(rows, axis=0), self.weights[rows], np.searchsorted(rows, self.starts)
         )
 
-    def thinned(self, most: int, cases: Mask | None = None) -> "Events":
+    def thinned(self, most: int, cases: Mask) -> "Events":
         """Up to `most` evenly spaced events of the chosen cases, weighted to make up for the rest."""
         sizes = np.diff(self.starts)
-        kept = np.minimum(sizes, most) * (True if cases is None else cases)
+        kept = np.minimum(sizes, most) * cases
         step = np.repeat(sizes / np.maximum(kept, 1), kept)
         starts = np.append(0, kept.cumsum())
         place = np.arange(starts[-1]) - np.repeat(starts[:-1], kept)
@@ -86,11 +86,29 @@ class Events:
         weights = (self.weights[rows] * step).astype(np.float32)
         return Events(self.levels.take(rows, axis=0), weights, starts)
 
-    def totals(self, values: Floats | None = None) -> Floats:
-        """For each case, the sum of its events' values, or else weights."""
-        running = np.append(0, np.cumsum(self.weights if values is None else values, dtype=float))
-        return np.diff(running[self.starts])
+    def totals(self) -> Floats:
+        """Each case's weight."""
+        return np.diff(np.append(0, np.cumsum(self.weights, dtype=float))[self.starts])
+
+    def histograms(self) -> Floats:
+        """By marker and level, over all the cases."""
+        return _histograms(self.levels, self.weights)
+
+    def quantiles(self, parts: Floats) -> Integers:
+        """By marker and part, over all the cases."""
+        below = self.histograms().cumsum(axis=1)[:, None]
+        levels: Integers = (below < below[..., -1:] * parts[:, None]).sum(axis=2)
+        return levels
 
     def each(self, of_cases: NDArray[Any]) -> NDArray[Any]:
         """Each event's case's value."""
         return np.repeat(of_cases, np.diff(self.starts), axis=0)
+
+
+@njit(cache=True, nogil=True)
+def _histograms(levels: Levels, weights: Floats) -> Floats:
+    shares = np.zeros((levels.shape[1], TOP + 1))
+    for event in range(len(levels)):
+        for marker in range(levels.shape[1]):
+            shares[marker, levels[event, marker]] += weights[event]
+    return shares

@@ -12,7 +12,6 @@ from hemastream.flow.card import TrainingRecord
 from hemastream.flow.cohort import Cohort, LeftOut, evenly_spaced, summarise_cohort
 from hemastream.flow.committee.gate import learn_gate
 from hemastream.flow.committee.learning import learn_committee
-from hemastream.flow.events import Events
 from hemastream.flow.labels import Labels, assign_classes
 from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.model import FlowModel, Knowledge
@@ -63,7 +62,12 @@ def fit(
         chosen = _representatives(classes, typical, MOST_REPRESENTATIVES)
         gates = {control.tube.name: control.gate for control in controls}
         committee, probabilities = learn_committee(
-            [summaries[i] for i in chosen], classes[chosen], labels.classes, gates, progress
+            cohort.panel,
+            [summaries[i] for i in chosen],
+            classes[chosen],
+            labels.classes,
+            gates,
+            progress,
         )
 
     left_out = cohort.left_out + [
@@ -108,7 +112,7 @@ def _learn_quality(
     controls = []
     for done, tube in enumerate(cohort.panel.tubes, start=1):
         files = [cohort.cases[i].summary.tubes[tube.name] for i in chosen]
-        gate = learn_gate(Events.of(files), classes[chosen])
+        gate = learn_gate(files, classes[chosen])
         controls.append(TubeControl.learn(tube, gate, files, cohort.panel.scale))
         progress("Learning gates and tile mining", done, len(cohort.panel.tubes))
     return tuple(controls)

@@ -13,7 +13,7 @@ from hemastream.flow.committee.experts import softmax
 from hemastream.flow.committee.forest import Forest, grow_forest
 from hemastream_schemas.base import Record
 
-_TREES = 120
+_TREES = 80
 _FOREST_FLOOR = 0.01
 _POOL_FLOOR = 1e-4
 _PULL_TO_EQUAL_WEIGHTS = 4.0

@@ -1,6 +1,8 @@
 """From a case's summary to a diagnosis, its degree of trust and its reasons."""
 
 from collections.abc import Iterator, Mapping
+from heapq import nlargest
+from operator import attrgetter
 
 import numpy as np
 
@@ -9,9 +11,10 @@ from hemastream.flow.committee.bench import Bench
 from hemastream.flow.committee.combiner import Combiner, Opinions
 from hemastream.flow.committee.experts import Expert, softmax
 from hemastream.flow.committee.explanation import explain
+from hemastream.flow.committee.known_ground import KnownGround
+from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.committee.trust import TrustRule, vote_trust
-from hemastream.flow.committee.unfamiliar import KnownGround, KnownPhenotypes
 from hemastream.flow.panel import Panel
 from hemastream.flow.summary import CaseSummary
 from hemastream_schemas.base import Record
@@ -26,7 +29,8 @@ class Committee(Record):
     combiner: Combiner
     trust: TrustRule
     phenotypes: KnownPhenotypes
-    ground: dict[str, KnownGround]
+    ground_of_controls: dict[str, KnownGround]
+    ground_of_all: dict[str, KnownGround]
 
     def diagnose(
         self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
@@ -37,7 +41,7 @@ class Committee(Record):
         verdict = self.combiner.decide(opinions, complete=not missing)
         winner, classes = verdict.winner, self.bench.classes
 
-        strangers = list(self._strangers(panel, case, called_normal=winner == 0))
+        strangers = nlargest(1, self._strangers(panel, case, winner == 0), key=attrgetter("share"))
         unfamiliar = [_stranger_doubt(stranger, winner == 0) for stranger in strangers]
         if winner and not missing:
             unfamiliar += self._misfit_doubts(panel, opinions, winner)
@@ -65,23 +69,25 @@ class Committee(Record):
             vote_trust=vote_trust(competence),
             doubts=(*unfamiliar, *flaws, *unsure),
             votes=(*detection, *(subtype if winner else ())),
-            populations=(*populations, *strangers),
+            populations=(*populations, *strangers) if winner else (*strangers, *populations),
             model=model,
         )
 
     def _strangers(
         self, panel: Panel, case: CaseSummary, called_normal: bool
     ) -> Iterator[Population]:
+        ground = self.ground_of_controls if called_normal else self.ground_of_all
         for name, tube in case.tubes.items():
-            if stranger := self.ground[name].stranger(tube, called_normal):
+            if stranger := ground[name].stranger(tube):
+                in_controls = self.ground_of_controls[name].most[stranger.window]
                 yield Population(
                     tube=name,
                     conditions=stranger.box.conditions(panel.tube(name).markers),
                     share=stranger.share,
                     share_of_events=stranger.share,
                     controls_low=0,
-                    controls_high=stranger.in_controls,
-                    controls_high_of_events=stranger.in_controls,
+                    controls_high=in_controls,
+                    controls_high_of_events=in_controls,
                     speaks_for=UNKNOWN,
                     weight=0,
                 )

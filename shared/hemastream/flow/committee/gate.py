@@ -1,45 +1,74 @@
-"""Learns a tube's parent gate: a small region of the controls that holds every abnormal cell.
+"""Learns a tube's parent gate: a small region of the controls that holds the abnormal cells.
 
 On a lymphoma panel it finds the B cells. Where no such region exists, the gate is all events.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.alpods import LEAVES, Trees
+from hemastream.flow.arrays import Floats, Integers
+from hemastream.flow.committee.known_ground import KnownGround
 from hemastream.flow.events import TOP, Box, Events
+from hemastream.flow.summary import TubeSummary
 
-_EVENTS_PER_CASE = 1500
+_CASES_PER_CLASS = 40
+_FEWEST_CASES = 3
+_FEWEST_IN_A_CLASS = 5
+_CLEAR_EXCESS = 0.01
+_STRAY_EVENTS = 0.1
+_STRAY_CASES = 0.1
 _MOST_CUTS = 3
-_CLEAR_SURPLUS = 0.02
-_STRAY_EVENTS = 0.15
-_STRAY_CASES = 0.08
-_FEWEST_IN_A_CLASS = 4
+_CASES_PER_CUT = 15
 _MOST_KEPT_BY_A_CUT = 0.85
 _MOST_KEPT_BY_THE_GATE = 0.3
 _SLACK = 1.12
-_WIDEST_MARGIN = 40
+_WIDEST_MARGIN = 50
 
 
-def learn_gate(events: Events, classes: Integers) -> Box:
+def learn_gate(tubes: Sequence[TubeSummary], classes: Integers) -> Box:
     """`classes` is 0 for the controls."""
-    events = events.thinned(_EVENTS_PER_CASE)
-    normal = classes == 0
-    surplus = _surplus(events, classes)
-    clear = ~normal & (events.totals(surplus) >= _CLEAR_SURPLUS)
-    if clear.sum() < 3:
+    by_class = [
+        [tubes[case] for case in np.flatnonzero(classes == label)[:_CASES_PER_CLASS]]
+        for label in np.unique(classes)
+    ]
+    ground = KnownGround.of_controls(by_class[0])
+    extents = [_extents(cases, ground) for cases in by_class[1:]]
+    # Rare classes are taken together, so that one odd marrow cannot undo the gate.
+    rare = [extent for own in extents if len(own) < _FEWEST_IN_A_CLASS for extent in own]
+    groups = [own for own in extents if len(own) >= _FEWEST_IN_A_CLASS]
+    groups += [rare] * (len(rare) >= _FEWEST_CASES)
+    if not groups:
         return Box()
-    floors, ceilings = _extent(events, surplus, clear, classes)
+    lows = [np.quantile(own, _STRAY_CASES, axis=0, method="higher")[0] for own in groups]
+    highs = [np.quantile(own, 1 - _STRAY_CASES, axis=0, method="lower")[1] for own in groups]
+    # A few clones have much in common by chance, such as their light chain.
+    most_cuts = min(1 + sum(map(len, groups)) // _CASES_PER_CUT, _MOST_CUTS)
+    return _enclose(Events.of(by_class[0]), np.min(lows, axis=0), np.max(highs, axis=0), most_cuts)
 
-    controls = events.thinned(_EVENTS_PER_CASE, normal)
+
+def _extents(tubes: list[TubeSummary], ground: KnownGround) -> list[Integers]:
+    """For each case with a clear clone: its lowest and its highest levels, strays apart."""
+    extents = []
+    for tube in tubes:
+        stranger = ground.stranger(tube)
+        if stranger and stranger.excess >= _CLEAR_EXCESS:
+            clone = Events.of([tube]).within(stranger.box)
+            extents.append(clone.quantiles(np.array([_STRAY_EVENTS, 1 - _STRAY_EVENTS])).T)
+    return extents
+
+
+def _enclose(controls: Events, floors: Integers, ceilings: Integers, most_cuts: int) -> Box:
+    """Makes the cuts that shed the most control events and spare the clones."""
     everything = controls.weights.sum()
     gate = Box()
-    for _ in range(_MOST_CUTS):
-        kept, column, low, high = min(
-            cut
-            for column in range(events.levels.shape[1])
-            for cut in _cuts(controls, column, floors[column], ceilings[column])
-        )
+    for _ in range(most_cuts):
+        cuts = []
+        for column, histogram in enumerate(controls.histograms() / controls.weights.sum()):
+            kept_below, high = _widened(histogram, int(ceilings[column]))
+            kept_above, from_top = _widened(histogram[::-1], TOP - int(floors[column]))
+            cuts += [(kept_below, column, 0, high), (kept_above, column, TOP - from_top, TOP)]
+        kept, column, low, high = min(cuts)
         if kept > _MOST_KEPT_BY_A_CUT:
             break
         gate = gate.narrowed(column, low, high)
@@ -47,49 +76,6 @@ def learn_gate(events: Events, classes: Integers) -> Box:
         if not len(controls.weights):
             return Box()
     return gate if controls.weights.sum() <= _MOST_KEPT_BY_THE_GATE * everything else Box()
-
-
-def _surplus(events: Events, classes: Integers) -> Floats:
-    """The weight of events in leaves that are several times fuller than in nearly any control."""
-    leaves, shares = Trees.grow(events, [np.minimum(classes, 1)]).sort(events)
-    shares = shares[:, 0, -LEAVES:]
-    usual_most = np.quantile(shares[classes == 0], 0.95, axis=0) + 1e-4
-    overfull = shares > 3 * usual_most
-    surplus: Floats = events.weights * overfull[events.each(np.arange(events.cases)), leaves[0]]
-    return surplus
-
-
-def _extent(
-    events: Events, surplus: Floats, clear: Mask, classes: Integers
-) -> tuple[Integers, Integers]:
-    """For each marker, the levels between which nearly all of each class's surplus lies."""
-    cells = events.each(np.arange(events.cases)) * (TOP + 1)
-    bounds = []
-    for column in events.levels.T:
-        histograms = np.bincount(cells + column, surplus, events.cases * (TOP + 1))
-        below = histograms.reshape(events.cases, -1)[clear].cumsum(axis=1)
-        below /= below[:, -1:]
-        bounds.append([(below < part).sum(axis=1) for part in (_STRAY_EVENTS, 1 - _STRAY_EVENTS)])
-    lows, highs = np.transpose(bounds, (1, 2, 0))
-    # Rare classes are taken together, so that one odd marrow cannot undo the gate.
-    groups = np.where(np.bincount(classes[clear]) < _FEWEST_IN_A_CLASS, 0, 1)[classes[clear]] * classes[clear]
-    members = [groups == group for group in np.unique(groups) if (groups == group).sum() > 1]
-    floors = [np.quantile(lows[own], _STRAY_CASES, axis=0, method="higher") for own in members]
-    ceilings = [
-        np.quantile(highs[own], 1 - _STRAY_CASES, axis=0, method="lower") for own in members
-    ]
-    return np.min(floors, axis=0), np.max(ceilings, axis=0)
-
-
-def _cuts(
-    controls: Events, column: int, floor: int, ceiling: int
-) -> list[tuple[float, int, int, int]]:
-    """The cuts below and above the surplus, with the share of the controls that each keeps."""
-    histogram = np.bincount(controls.levels[:, column], controls.weights, TOP + 1)
-    histogram /= histogram.sum()
-    kept_below, high = _widened(histogram, ceiling)
-    kept_above, from_top = _widened(histogram[::-1], TOP - floor)
-    return [(kept_below, column, 0, high), (kept_above, column, TOP - from_top, TOP)]
 
 
 def _widened(histogram: Floats, edge: int) -> tuple[float, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,14 +10,17 @@ from hemastream.flow.arrays import Floats, Integers, Mask
 from hemastream.flow.committee.bench import Bench
 from hemastream.flow.committee.combiner import Combiner, Opinions
 from hemastream.flow.committee.committee import Committee
+from hemastream.flow.committee.gains import vary_gains
+from hemastream.flow.committee.known_ground import KnownGround
+from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
 from hemastream.flow.committee.populations import Atlas, class_contrasts
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.committee.recruiting import cohens_d, recruit
 from hemastream.flow.committee.trust import TrustRule
-from hemastream.flow.committee.unfamiliar import KnownGround, KnownPhenotypes
 from hemastream.flow.events import Box, Events
 from hemastream.flow.labels import HCL
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.panel import Panel, PanelTube
+from hemastream.flow.summary import CaseSummary, TubeSummary
 from hemastream.progress import Progress
 
 FOLDS = 4
@@ -42,6 +46,7 @@ class _Tube:
 
 
 def learn_committee(
+    panel: Panel,
     cases: Sequence[CaseSummary],
     classes: Integers,
     names: tuple[str, ...],
@@ -49,7 +54,8 @@ def learn_committee(
     progress: Progress,
 ) -> tuple[Committee, Floats]:
     """The committee, and each case's out-of-fold probabilities. `classes` indexes `names`."""
-    tubes = {name: _gather(cases, name, gate) for name, gate in gates.items()}
+    rng = np.random.default_rng(0)
+    tubes = {tube.name: _gather(cases, tube, gates[tube.name], rng) for tube in panel.tubes}
     step = "Training the experts"
     progress(step, 0, FOLDS + 1)
     readings = {name: tube.read(classes) for name, tube in tubes.items()}
@@ -65,25 +71,32 @@ def learn_committee(
         readings = {name: tube.read(known) for name, tube in tubes.items()}
         _copy(_seat(readings, known, names, hairy_cell_tube).hear(readings), unseen, held_out)
 
+    def files(tube: str, chosen: Mask) -> list[TubeSummary]:
+        return [case.tubes[tube] for case in compress(cases, chosen)]
+
+    of_controls = {name: KnownGround.of_controls(files(name, classes == 0)) for name in tubes}
     combiner, probabilities = Combiner.learn(unseen, classes)
     committee = Committee(
         bench=bench,
         combiner=combiner,
         trust=TrustRule.learn(probabilities, classes),
         phenotypes=KnownPhenotypes.learn(unseen.surplus, classes, bench.surplus_widths),
-        ground={
-            name: KnownGround.learn([case.tubes[name] for case in cases], classes, tube.grain)
-            for name, tube in tubes.items()
+        ground_of_controls=of_controls,
+        ground_of_all={
+            name: ground.including(files(name, classes > 0)) for name, ground in of_controls.items()
         },
     )
     progress(step, FOLDS + 1, FOLDS + 1)
     return committee, probabilities
 
 
-def _gather(cases: Sequence[CaseSummary], name: str, gate: Box) -> _Tube:
-    tubes = [case.tubes[name] for case in cases]
-    events = Events.of(tubes)
-    usual_count = float(np.median([tube.acquisition.events for tube in tubes]))
+def _gather(
+    cases: Sequence[CaseSummary], tube: PanelTube, gate: Box, rng: np.random.Generator
+) -> _Tube:
+    files = [case.tubes[tube.name] for case in cases]
+    events = Events.of(files)
+    vary_gains(events, tube.scales, rng)
+    usual_count = float(np.median([file.acquisition.events for file in files]))
     grain = max(_EVENTS_IN_A_GRAIN / usual_count, _SMALLEST_GRAIN)
     return _Tube(gate, events.within(gate), events, grain)
 

@@ -15,7 +15,9 @@ OF_PARENT, OF_GATE, OF_EVENTS = range(3)
 _MOST_CLASS_TREES = 8
 _CONTROLS_RANGE = (0.025, 0.975)
 _SMALLEST_SPREAD = 0.012
-_FIRST_EVIDENCE, _FULL_EVIDENCE = 1.0, 5.0
+_TELLING = slice(OF_PARENT, None, OF_EVENTS)
+_FIRST_EVIDENCE = np.array([1, 3], np.float32)[:, None, None, None]
+_EVIDENCE_RANGE = 4
 _SURPLUS_POWER = 6
 
 
@@ -55,14 +57,14 @@ class Atlas(Record):
         usual_split = (in_controls / (_parents(in_controls) + grain)).mean(axis=0)
         census = Census(events, leaves, _shares(of_events, usual_split, grain))
         controls = census.shares[:, classes == 0]
-        splits = _stabilised(controls[OF_PARENT])
+        steady = _stabilised(controls[_TELLING])
         atlas = cls(
             gate=gate,
             trees=trees,
             grain=grain,
             usual_split=usual_split,
-            centre=splits.mean(axis=0),
-            spread=splits.std(axis=0) + _SMALLEST_SPREAD,
+            centre=steady.mean(axis=1, keepdims=True),
+            spread=steady.std(axis=1, keepdims=True) + _SMALLEST_SPREAD,
             controls=np.quantile(controls, _CONTROLS_RANGE, axis=1),
         )
         return atlas, census
@@ -77,9 +79,10 @@ class Atlas(Record):
 
         A node is measured against its parent, so against its sibling. That ratio, such as kappa to
         lambda among cells that are otherwise alike, varies far less between people than any share.
+        Its share of all events counts too, but only from further outside the controls' spread.
         """
-        deviations = (_stabilised(census.shares[OF_PARENT]) - self.centre) / self.spread
-        excess: Floats = (deviations - _FIRST_EVIDENCE) / (_FULL_EVIDENCE - _FIRST_EVIDENCE)
+        deviations = (_stabilised(census.shares[_TELLING]) - self.centre) / self.spread
+        excess: Floats = (deviations - _FIRST_EVIDENCE).max(axis=0) / _EVIDENCE_RANGE
         return excess.clip(0, 1)
 
     def surplus(self, census: Census) -> tuple[Floats, Floats]:

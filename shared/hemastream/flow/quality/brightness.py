@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
-from hemastream.flow.arrays import Floats, Levels, Mask, Stored
-from hemastream.flow.events import TOP, Events
+from hemastream.flow.arrays import Floats, Mask, Stored
+from hemastream.flow.events import Events
 from hemastream.flow.panel import Scale
 from hemastream.flow.quality.limits import upper_limit
 from hemastream_schemas.base import Record
@@ -51,19 +50,4 @@ def find_landmarks(outside: Events, everything: Events) -> Floats:
     """By marker: quantiles of the events outside the gate, then the bright end of all events."""
     # A large clone crowds out the healthy cells of its kind, so fewer must do to show a stain.
     brightest = np.array([1 - _BRIGHTEST * float(outside.weights.sum()) ** 3])
-    return np.hstack([_quantiles(outside, _QUANTILES), _quantiles(everything, brightest)])
-
-
-def _quantiles(events: Events, parts: Floats) -> Floats:
-    below = _histograms(events.levels, events.weights).cumsum(axis=1)[:, None]
-    levels: Floats = (below < below[..., -1:] * parts[:, None]).sum(axis=2, dtype=float)
-    return levels
-
-
-@njit(cache=True, nogil=True)
-def _histograms(levels: Levels, weights: Floats) -> Floats:
-    shares = np.zeros((levels.shape[1], TOP + 1))
-    for event in range(len(levels)):
-        for marker in range(levels.shape[1]):
-            shares[marker, levels[event, marker]] += weights[event]
-    return shares
+    return np.hstack([outside.quantiles(_QUANTILES), everything.quantiles(brightest)], dtype=float)
