@@ -121,6 +121,7 @@ def test_an_undefined_value_in_an_unused_channel_cannot_spread():
         (dataset(with_value(2, np.inf)), "FL1-A has 1 values"),
         (dataset(keywords={"$NEXTDATA": True}) + dataset(), "2 datasets"),
         (dataset(keywords={"$NEXTDATA": True}) * limits.MAX_DATASETS, "more than 400 datasets"),
+        (b"FCS3.1          58 9999999" + b"       0" * 4, "more than 4 MiB"),
         (lmd(EVENTS)[:6000], "cut short"),
         (lmd(EVENTS, second={"@CHECKSUM": 1}), "checksum"),
     ],

@@ -59,6 +59,17 @@ def test_a_normal_result_reassures_only_if_nothing_speaks_against_it(model, norm
     assert "not excluded" in headline(cll), "its B cells are light-chain restricted"
 
 
+def test_a_sound_tube_describes_the_clone_before_a_spoiled_one(model, cll):
+    quality, lead = cll.report.quality, cll.report.diagnosis.populations[0]
+    clog = (QualityFinding(check="clog", reason="Clog."),)
+    tubes = tuple(
+        tube.model_copy(update={"findings": clog if tube.tube == lead.tube else ()})
+        for tube in quality.tubes
+    )
+    report = recomposed(cll, model, quality=quality.model_copy(update={"tubes": tubes})).report
+    assert next(each.tube for each in report.phenotype if each.marker == "CD19") != lead.tube
+
+
 def test_a_missing_tube_is_named_and_nothing_is_read_from_it(model, cll_tubes):
     report = report_case(model, cll_tubes[::2], "SIM-001").report
     assert report.headline.startswith("Incomplete case")

@@ -6,7 +6,13 @@ import pytest
 from hemastream.errors import InputError
 from hemastream.flow.linear import linear_events
 from hemastream.flow.manifest import find_cases, read_manifest
-from hemastream.flow.simulation import DIAGNOSES, SPOILS, simulate_case, simulate_cohort
+from hemastream.flow.simulation import (
+    DIAGNOSES,
+    SPOILS,
+    simulate_case,
+    simulate_cohort,
+    write_cohort,
+)
 from hemastream.flow.simulation.lymphomas import patient_cells
 from tests.support.command import hemastream
 
@@ -67,6 +73,12 @@ def test_an_unknown_diagnosis_or_spoiling_is_refused():
         simulate_case("AML", 1)
     with pytest.raises(InputError, match="choose from missing_antibody"):
         simulate_case("CLL", 1, spoil="rain")
+
+
+def test_a_laboratorys_own_manifest_is_not_overwritten(tmp_path):
+    (tmp_path / "manifest.csv").write_text("case_id,file\n27-004512,a.lmd\n")
+    with pytest.raises(InputError, match="another folder"):
+        write_cohort(simulate_cohort(1, events=100), tmp_path)
 
 
 def test_the_command_writes_files_that_say_they_are_simulated(tmp_path):

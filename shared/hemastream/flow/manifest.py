@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from os.path import commonpath
 from pathlib import Path, PurePath
+from unicodedata import normalize
 
 from hemastream.errors import InputError
 from hemastream.flow.fcs import SUFFIXES, read_keywords, read_tube
@@ -105,7 +106,8 @@ def _rows(table: Table, folder: Path) -> Iterator[_Row]:
         path = folder / file.replace("\\", "/")
         if not path.is_file():
             raise InputError(f"Row {number} of the manifest lists {path}, which is not there.")
-        yield _Row(number, case_id, path, tube, diagnosis)
+        tube = normalize("NFKC", tube).removesuffix(".0")
+        yield _Row(number, normalize("NFC", case_id), path, tube, normalize("NFKC", diagnosis))
 
 
 def _listed_case(case_id: str, rows: list[_Row]) -> LabelledCase:

@@ -39,6 +39,7 @@ class FcsFile:
 
     def __init__(self, stream: io.RawIOBase | io.BufferedIOBase) -> None:
         self._stream = stream
+        self._text_bytes = 0
         self._size = stream.seek(0, io.SEEK_END)
         if self._size > limits.MAX_FILE_BYTES:
             raise InputError(f"The file is larger than {limits.MAX_FILE_BYTES >> 20:,} MiB.")
@@ -114,7 +115,8 @@ class FcsFile:
         first, last = span
         if not 0 < first < last:
             raise InputError("The header gives impossible offsets for the keywords.")
-        if last - first >= limits.MAX_TEXT_BYTES:
+        self._text_bytes += last - first + 1
+        if self._text_bytes > limits.MAX_TEXT_BYTES:
             raise InputError(f"The keywords take more than {limits.MAX_TEXT_BYTES >> 20} MiB.")
         return parse_keywords(self._read(origin + first, last - first + 1).tobytes())
 

@@ -2,6 +2,7 @@
 
 MAX_FILE_BYTES = 2**30
 MAX_TEXT_BYTES = 4 * 2**20
+"""Of all datasets together."""
 MAX_DATASETS = 400
 MAX_CHANNELS = 256
 MAX_VALUES = 2**28

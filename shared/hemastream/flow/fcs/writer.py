@@ -22,7 +22,7 @@ def tube_to_fcs(tube: Tube, keywords: Mapping[str, str] | None = None) -> bytes:
     file = io.BytesIO()
     flowio.create_fcs(
         file,
-        array("f", tube.events.tobytes()),
+        array("f", tube.events.astype("f", copy=False).tobytes()),
         names,
         [channel.label for channel in description.channels],
         {key: value for key, value in pairs.items() if value},

@@ -33,7 +33,9 @@ def compose_report(
     case: CaseDiagnosed, model: FlowModel | None, prepared: PreparedCase | None
 ) -> ComposedReport:
     """The same case gives the same bytes. One that was not scored needs no model or events."""
-    findings = find(prepared, case.diagnosis) if prepared and case.diagnosis else Findings()
+    findings = Findings()
+    if prepared and case.diagnosis:
+        findings = find(prepared, case.diagnosis, case.quality)
     repeated = {name: value for name, value in case if name not in ("id", "kind")}
     report = Report(
         **repeated,

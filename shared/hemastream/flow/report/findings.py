@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hemastream.flow.markers import marker_order
 from hemastream.flow.preparation import PreparedCase
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, channel_with
-from hemastream_schemas.diagnoses import Diagnosis, Population
+from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
 from hemastream_schemas.reports import Criterion, Expression, LightChains
 
 SHOWN_POPULATIONS = 4
@@ -42,8 +42,9 @@ def is_raised(population: Population) -> bool:
     )
 
 
-def find(prepared: PreparedCase, diagnosis: Diagnosis) -> Findings:
-    abnormal = _abnormal_populations(diagnosis)
+def find(prepared: PreparedCase, diagnosis: Diagnosis, quality: Quality | None) -> Findings:
+    atypical = {tube.tube for tube in quality.tubes if tube.findings} if quality else set()
+    abnormal = _abnormal_populations(diagnosis, atypical)
     views = [Staining(p.tube, prepared.tubes[p.tube], prepared.mask(p)) for p in abnormal]
     views = [view for view in views if view.events >= FEWEST_EVENTS]
     expressions: dict[str, Expression] = {}
@@ -65,13 +66,14 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis) -> Findings:
     )
 
 
-def _abnormal_populations(diagnosis: Diagnosis) -> list[Population]:
+def _abnormal_populations(diagnosis: Diagnosis, atypical_tubes: set[str]) -> list[Population]:
     """The weightiest raised population, then those in other tubes that may be the same cells."""
     by_tube: dict[str, Population] = {}
     for population in diagnosis.populations:
         if is_raised(population) and (not diagnosis.normal or population.speaks_for == _UNKNOWN):
             by_tube.setdefault(population.tube, population)
-    found = list(by_tube.values())
+    # What stands out in a spoiled tube may be the spoiling, so a sound tube leads.
+    found = sorted(by_tube.values(), key=lambda population: population.tube in atypical_tubes)
     return found[:1] + [other for other in found[1:] if _alike_in_size(found[0], other)]
 
 

@@ -24,6 +24,7 @@ GATE_COLOUR = "#3d4a5c"
 _GREYS = ("#ffffff", "#ccd1d8", "#b6bcc6", "#9ea6b2", "#878f9d")
 _GREY_OF_COUNT = np.searchsorted([1, 2, 4, 10], np.arange(11), side="right").astype(np.uint8)
 _MOST_BACKGROUND_EVENTS = 50_000
+_FEW_EVENTS = 5000
 _SPARSE = 600
 
 
@@ -79,7 +80,10 @@ def _extent(conditions: Sequence[Condition], marker: str) -> tuple[int, int]:
 def _raster(tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> bytes:
     pixels = (~tube[y]).astype(np.uint16) << 8 | tube[x]
     background = pixels[:: (len(pixels) - 1) // _MOST_BACKGROUND_EVENTS + 1]
-    image = _GREY_OF_COUNT.take(np.bincount(background, minlength=2**16), mode="clip")
+    counts = np.bincount(background, minlength=2**16)
+    if len(background) < _FEW_EVENTS:  # too few to pile up, so each is drawn dark
+        counts *= len(_GREY_OF_COUNT)
+    image = _GREY_OF_COUNT.take(counts, mode="clip")
     for index, layer in enumerate(layers, start=len(_GREYS)):
         own = pixels.compress(layer.mask)
         image[own] = index

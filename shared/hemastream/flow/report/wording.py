@@ -98,16 +98,14 @@ def description(diagnosis: Diagnosis, findings: Findings) -> str:
     if findings.clone is None:
         lacking = "" if diagnosis.normal else "No single population clearly exceeds the controls"
         return "; ".join(filter(None, (lacking, b_cells)))
-    own = findings.clone_chains
-    parts = (
-        phenotype(_telling(findings.phenotype, findings.clone)),
-        RESTRICTIONS[own.restriction] if own else b_cells,
-        size(findings.clone),
-    )
-    text = ", ".join(filter(None, parts))
-    if findings.clone.share_of_events > findings.clone.controls_high_of_events:
-        return text
-    return f"{text}; but {size_in_gate(findings.clone)}"
+    clone, own = findings.clone, findings.clone_chains
+    # A population with both chains may be a clone among normal cells, so it proves nothing.
+    restriction = RESTRICTIONS[own.restriction] if own and own.restriction != "polytypic" else ""
+    markers = phenotype(_telling(findings.phenotype, clone))
+    text = ", ".join(filter(None, (markers, restriction, size(clone))))
+    if clone.share_of_events <= clone.controls_high_of_events:
+        text += f"; but {size_in_gate(clone)}"
+    return f"{text}. {b_cells}" if b_cells and not restriction else text
 
 
 def _telling(expressions: Sequence[Expression], clone: Population) -> list[Expression]:

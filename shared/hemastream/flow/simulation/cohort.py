@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from hemastream.errors import InputError
 from hemastream.flow.fcs import tube_to_fcs
 from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.simulation.acquisition import Spoil, simulate_case
 from hemastream.flow.simulation.panel import TUBE_NAMES
 from hemastream.progress import Progress, silent
 from hemastream.tables import write_csv
+
+_ID_PREFIX = "SIM-"
 
 MIX = {
     "normal": 0.35,
@@ -47,7 +50,7 @@ def simulate_cohort(
     simulate = partial(simulate_case, events=events, gain_shift=gain_shift, spoil=spoil)
     return [
         LabelledCase(
-            case_id=f"SIM-{seed}-{number:04}",
+            case_id=f"{_ID_PREFIX}{seed}-{number:04}",
             diagnosis=diagnosis,
             tube_names=TUBE_NAMES,
             read=partial(simulate, diagnosis, int(rng.integers(2**63))),
@@ -67,12 +70,16 @@ def write_case(case: LabelledCase, folder: Path) -> list[Path]:
 
 def write_cohort(cases: Sequence[LabelledCase], folder: Path, progress: Progress = silent) -> Path:
     """Write the cases' files and a manifest, and return the manifest's path."""
+    manifest = folder / "manifest.csv"
+    if manifest.exists() and _ID_PREFIX.encode() not in manifest.read_bytes():
+        raise InputError(
+            f"{manifest} lists other cases than simulated ones. Choose another folder."
+        )
     rows = []
     for done, case in enumerate(cases, start=1):
         for name, path in zip(case.tube_names, write_case(case, folder), strict=True):
             rows.append((case.case_id, name, path.name, case.diagnosis))
         progress("Simulating cases", done, len(cases))
-    manifest = folder / "manifest.csv"
     with manifest.open("w", newline="", encoding="utf-8") as file:
         write_csv(file, ("case_id", "tube", "file", "diagnosis"), rows)
     return manifest
