@@ -43,7 +43,7 @@ def test_true_labels_are_learnt_and_shuffled_ones_are_not(cohort):
     assert mcc_at_l3(real) > 0.8
     assert abs(mcc_at_l3(evaluate(cohort, plan, shuffle_labels=True))) < 0.25
     assert real["methods"].data["group"].nunique() == 4
-    assert set(real["learning-curve"].data["training_cases"]) == {12, 24, 48}
+    assert set(real["learning-curve"].data["training_cases"]) == {6, 12, 24, 48}
     assert "simulated" in real.warnings[0]
 
 

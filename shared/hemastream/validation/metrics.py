@@ -70,7 +70,9 @@ def proportion(flags: Flags) -> Estimate:
     share, prior = float(flags.mean()), _Z_95**2 / total
     centre = (share + prior / 2) / (1 + prior)
     reach = _Z_95 * sqrt((share * (1 - share) + prior / 4) / total) / (1 + prior)
-    return Estimate(share, min(max(centre - reach, 0), share), max(min(centre + reach, 1), share))
+    return Estimate(
+        share, min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share)
+    )
 
 
 def confusion(truth: Integers, called: Integers, classes: int) -> Integers:

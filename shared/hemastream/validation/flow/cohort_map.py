@@ -44,7 +44,7 @@ def map_cohort(
     if len(cohort.cases) > MOST_CASES:
         _, codes = categories([case.diagnosis for case in cohort.cases])
         cohort = cohort.subset(draw_balanced(codes, MOST_CASES, np.random.default_rng(seed)))
-        warnings.append(f"Only {MOST_CASES:,} cases are mapped, drawn evenly from each diagnosis.")
+        warnings.append(f"Only {MOST_CASES:,} cases are mapped, with each diagnosis in proportion.")
     names, diagnoses = categories([case.diagnosis for case in cohort.cases])
     if len(names) > MOST_GROUPS:
         raise InputError(f"A map can show {MOST_GROUPS} diagnoses, and there are {len(names)}.")

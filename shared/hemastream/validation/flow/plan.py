@@ -15,7 +15,7 @@ CITRUS = "CITRUS"
 FOREST = "clusters and forest"
 FEWER_CASES = "fewer cases"
 
-_SMALLEST_TRAINING_SET = 8
+_SMALLEST_TRAINING_SET = 6
 _CURVE_POINTS = 4
 
 

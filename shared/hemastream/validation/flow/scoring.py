@@ -37,7 +37,7 @@ def levels_of(classes: Sequence[str]) -> list[Level]:
     """The study's three levels, less any that says the same as another for these classes."""
     normal, *diseases = classes
     groupings = {
-        "L1": ["abnormal"] * len(diseases),
+        "L1": ["abnormal"] * len(diseases) if len(diseases) > 1 else diseases,
         "L3": diseases,
         "L2": [name if name in (CLL_LIKE, HCL) else "other" for name in diseases],
     }

@@ -9,12 +9,15 @@ from matplotlib.ticker import PercentFormatter
 
 from hemastream.labs.scores import Scores
 from hemastream.labs.subtypes import APL, SUBTYPES
+from hemastream.labs.values import INDEX
 from hemastream.validation.charts import chart, colour, panels
 from hemastream.validation.labs.cohort import Cohort
+from hemastream.validation.labs.distributions import label
 from hemastream.validation.metrics import proportion
 from hemastream.validation.report import spread_out
 from hemastream_schemas.assessments import Action
 
+_TELLING = ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -31,6 +34,20 @@ def actions(cohort: Cohort, controls: Scores | None) -> pd.DataFrame:
         | {action: int(np.sum(scores.action[members] == action)) for action in get_args(Action)}
         | {"APL_called_unlikely": int(np.sum(scores.apl[members] == "unlikely"))}
         for name, (scores, members) in groups.items()
+    )
+
+
+def missed(cohort: Cohort) -> pd.DataFrame:
+    scores = cohort.scores
+    rows = cohort.diagnosed & (cohort.truth == APL) & (scores.action != "apl_alert")
+    verdicts = {
+        "row": np.array(cohort.table.cells.row_numbers)[rows],
+        "apl": scores.apl[rows],
+        "action": scores.action[rows],
+        "alert_score": scores.alert_score[rows],
+    }
+    return pd.DataFrame(
+        verdicts | {label(name): scores.values[rows, INDEX[name]] for name in _TELLING}
     )
 
 
@@ -63,13 +80,14 @@ def trade_off_chart(points: pd.DataFrame) -> Figure:
     axes.plot(rate[current], found[current], "D", color=colour(1), ms=8, label=label, clip_on=False)
     for point in points.drop_duplicates("alerts_per_1000_controls")[::2].to_dict("records"):
         place = (point["alerts_per_1000_controls"], point["sensitivity"])
-        axes.annotate(f"{point['threshold']:.3g}", place, (4, -13), textcoords="offset points")
+        offset = (4, -13 if point["sensitivity"] > 0.1 else 7)
+        axes.annotate(f"{point['threshold']:.3g}", place, offset, textcoords="offset points")
     axes.set_xscale("symlog", linthresh=1, linscale=0.4)
     ticks = [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
     axes.set_xticks(ticks, map(str, ticks))
     axes.set(xlim=(0, max(5, 1.4 * rate.max())), ylim=(0, 1.02))
     axes.set(xlabel="Alerts per 1,000 controls", ylabel="APL patients alerted on")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center")
     axes.grid()
     return figure

@@ -66,5 +66,4 @@ def about_patients(cohort: Cohort) -> Iterator[str]:
 def about_reassurance(cohort: Cohort) -> Iterator[str]:
     missed = cohort.diagnosed & (cohort.truth == APL) & (cohort.scores.apl == "unlikely")
     if missed.any():
-        rows = ", ".join(str(cohort.table.cells.row_numbers[row]) for row in missed.nonzero()[0])
-        yield f"APL was called unlikely in {missed.sum()} who had it. Review rows {rows}."
+        yield f"APL was called unlikely in {missed.sum()} who had it. The report gives their rows."

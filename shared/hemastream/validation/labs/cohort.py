@@ -84,10 +84,11 @@ def assemble(
     centres = _centres(divisions, len(table))
     missing, unmeasured = _missing_share(scores.values, centres)
     repeated = _repeats(table.ids, centres, truth >= 0)
+    unscored = "too few values to score" if given is None else "no probabilities given"
     rules = {
         "no diagnosis of ALL, AML or APL": truth < 0,
         "same id as an earlier row": repeated,
-        "no probabilities": np.isnan(probabilities).any(axis=1),
+        unscored: np.isnan(probabilities).any(axis=1),
         f"more than {max_missing:.0%} of values missing": missing > max_missing,
     }
     included, exclusions = np.ones(len(table), bool), {}

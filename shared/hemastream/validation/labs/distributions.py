@@ -56,9 +56,9 @@ def _about_changes(impossible: float, converted: float) -> str:
 
 
 def _about_median(feature: str, found: Sequence[float], usual: Sequence[float], known: int) -> str:
-    least, _, expected, _, greatest = usual
+    least, lower, expected, upper, greatest = usual
     median = found[2]
-    near = expected / _SUSPECT_RATIO < median < expected * _SUSPECT_RATIO
+    near = min(lower, expected / _SUSPECT_RATIO) <= median <= max(upper, expected * _SUSPECT_RATIO)
     if feature == "age" or known < FEWEST_IN_CLASS or np.isnan(expected):
         return ""
     if near and least <= median <= greatest:

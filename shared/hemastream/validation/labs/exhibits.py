@@ -87,6 +87,9 @@ def about_alerts(cohort: Cohort, controls: Scores | None) -> Iterator[Exhibit]:
     yield Exhibit(
         "actions", "What would have been done", caption, alerting.actions(cohort, controls)
     )
+    if len(missed := alerting.missed(cohort)):
+        caption = "Review each. Rows are numbered as a spreadsheet shows them."
+        yield Exhibit("missed", "APL without an alert", caption, missed)
     if not controls:
         return
     points = alerting.trade_off(cohort, controls)
