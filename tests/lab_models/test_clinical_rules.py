@@ -66,7 +66,10 @@ def test_other_leukaemias_go_to_review(either_model, values):
     assert either_model.assess(values).action == "leukaemia_review"
 
 
-@pytest.mark.parametrize("values", [APL, AML, ALL, {"WBC_G_L": 180}, {"Blasts_percent": 12}])
+@pytest.mark.parametrize(
+    "values",
+    [APL, AML, ALL, {"WBC_G_L": 180}, {"WBC_G_L": 30, "Platelets_G_L": 40}, {"Blasts_percent": 12}],
+)
 def test_a_leukaemic_count_asks_for_coagulation_and_names_no_subtype(either_model, values):
     assessment = either_model.assess(lacking(values, *COAGULATION))
     assert (assessment.apl, assessment.action) == ("not_excluded", "order_coagulation")
@@ -92,8 +95,17 @@ def test_a_milder_coagulopathy_with_a_normal_differential_still_gets_a_smear(eit
     assert (assessment.apl, assessment.action) == ("not_excluded", "leukaemia_review")
 
 
-def test_two_mild_cytopenias_never_make_apl_unlikely(either_model):
-    assert either_model.assess(like_healthy(3.4, 2.2, 0.8, 0.3, 140)).apl == "not_excluded"
+@pytest.mark.parametrize(
+    "values",
+    [
+        like_healthy(3.4, 2.2, 0.8, 0.3, 140),
+        HEALTHY | {"Fibrinogen_g_L": 1.4},
+        HEALTHY | {"Platelets_G_L": 45},
+        HEALTHY | {"Blasts_percent": 1},
+    ],
+)
+def test_one_sign_of_apl_is_enough_not_to_exclude_it(either_model, values):
+    assert either_model.assess(values).apl == "not_excluded"
 
 
 def test_an_inr_counts_towards_the_alert_and_is_marked_as_estimated(either_model):

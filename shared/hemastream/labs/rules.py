@@ -14,10 +14,13 @@ Labels = NDArray[np.str_]
 ESSENTIAL = ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
 """APL is never unlikely without these."""
 _JUDGED = np.array([INDEX[name] for name in (*ESSENTIAL, "Blasts_percent")])
+_COUNTED = np.array(
+    [INDEX[name] for name in ("WBC_G_L", "Platelets_G_L", "ANC_G_L", "Blasts_percent")]
+)
 
 _NOTABLE_BLASTS = 5
-_HYPERLEUKOCYTOSIS = 100
-_LOW_FIBRINOGEN, _LOW_PLATELETS = 1.5, 100
+_LEUKOCYTOSIS, _HYPERLEUKOCYTOSIS = 25, 100
+_LOW_FIBRINOGEN, _LOW_PLATELETS, _VERY_LOW_PLATELETS = 1.5, 100, 50
 _LEUKOPENIA, _THROMBOCYTOPENIA = 3.5, 150
 
 # Each from the least to the most urgent.
@@ -36,6 +39,15 @@ class Decisions(NamedTuple):
     coagulopathy: Flags
 
 
+def plainly_leukaemic(values: Floats) -> Flags:
+    """Blood counts that need no screen."""
+    wbc, platelets, neutrophils, blasts = values.take(_COUNTED, axis=1).T
+    # An analyser that sees blasts holds its differential back for the microscope.
+    held_back = (wbc >= _LEUKOCYTOSIS) & (platelets <= _VERY_LOW_PLATELETS) & np.isnan(neutrophils)
+    plain: Flags = held_back | (wbc >= _HYPERLEUKOCYTOSIS) | (blasts >= _NOTABLE_BLASTS)
+    return plain
+
+
 def decide(
     values: Floats,
     probabilities: Floats,
@@ -47,26 +59,23 @@ def decide(
     """A comparison with a missing value is false, so no rule below rests on one."""
     wbc, platelets, fibrinogen, quick, blasts = values.take(_JUDGED, axis=1).T
     has_coagulation = np.isfinite(fibrinogen + quick)
+    low_fibrinogen = fibrinogen <= _LOW_FIBRINOGEN
 
     # The gate has no say here: the sickest patients are the most extreme.
     alert = signals.alert >= thresholds.alert
 
-    leukaemic = (
-        (signals.leukaemia >= thresholds.leukaemia)
-        | (blasts >= _NOTABLE_BLASTS)
-        | (wbc >= _HYPERLEUKOCYTOSIS)
-    )
+    leukaemic = (signals.leukaemia >= thresholds.leukaemia) | plainly_leukaemic(values)
     near_alert = signals.alert >= thresholds.alert / 2
-    coagulopathy = (fibrinogen <= _LOW_FIBRINOGEN) & (platelets <= _LOW_PLATELETS)
+    coagulopathy = low_fibrinogen & (platelets <= _LOW_PLATELETS)
     concern = leukaemic | near_alert | coagulopathy
 
     # APL can begin as two mild cytopenias with normal coagulation.
-    no_bicytopenia = (wbc > _LEUKOPENIA) | (platelets > _THROMBOCYTOPENIA)
+    bicytopenia = (wbc <= _LEUKOPENIA) & (platelets <= _THROMBOCYTOPENIA)
     model_excludes = (probabilities[:, APL] < confidently_not_apl) & ~outlier
     unlikely = (
         (has_coagulation & np.isfinite(wbc + platelets))
         & (signals.alert < thresholds.doubt)
-        & (no_bicytopenia & ~coagulopathy)
+        & ~(bicytopenia | low_fibrinogen | (platelets <= _VERY_LOW_PLATELETS) | (blasts > 0))
         & (model_excludes | ~leukaemic)
     )
 

@@ -8,7 +8,10 @@ from hemastream.labs.training.cohort import FOLDS, Cohort
 from hemastream.labs.training.comparison import Comparison
 from hemastream.labs.training.recipe import Recipe
 
-IN_USE_CAVEAT = "If the model in use was trained on some of these patients, its column flatters it."
+IN_USE_CAVEAT = (
+    "If the model in use was trained on some of these patients, its column is too good, "
+    "and so are the alerts of a screen that is kept from it."
+)
 
 _TEMPLATE = """\
 # Lab model {hash}

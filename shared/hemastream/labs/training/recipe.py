@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hemastream.errors import InputError
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
+from hemastream.labs.rules import Labels, plainly_leukaemic
 from hemastream.labs.screen import Screen, Signals, signals
 from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.cohort import Cohort, Integers
@@ -48,6 +48,17 @@ def train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabMod
     return _train(cohort, recipe, progress)
 
 
+class HeldOut(NamedTuple):
+    """As in `Scores`, but from several models."""
+
+    probabilities: Floats
+    paediatric: Floats
+    outlier: Flags
+    alert_score: Floats
+    apl: Labels
+    action: Labels
+
+
 class Fold(NamedTuple):
     model: LabModel
     patients: Flags
@@ -62,22 +73,11 @@ class CrossValidation:
     folds: list[Fold]
     by_centre: bool
 
-    def score_patients(self, values: Floats) -> "HeldOut":
+    def score_patients(self, values: Floats) -> HeldOut:
         return _gathered([(fold.model, fold.patients) for fold in self.folds], values)
 
-    def score_controls(self, values: Floats) -> "HeldOut":
+    def score_controls(self, values: Floats) -> HeldOut:
         return _gathered([(fold.model, fold.controls) for fold in self.folds], values)
-
-
-class HeldOut(NamedTuple):
-    """As in `Scores`, but from several models."""
-
-    probabilities: Floats
-    paediatric: Floats
-    outlier: Flags
-    alert_score: Floats
-    apl: NDArray[np.str_]
-    action: NDArray[np.str_]
 
 
 def cross_validate(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> CrossValidation:
@@ -119,9 +119,8 @@ def _train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabMo
         return LabModel.of(recipe.kept.parts.model_copy(update={"paediatric": paediatric}))
     is_adult = ~cohort.is_child
     probabilities, gate_scores = np.empty((len(cohort), len(SUBTYPES))), np.empty((len(cohort), 2))
-    for left_out, _ in _splits(
-        cohort.folds(is_adult), recipe, "Learning subtypes and outliers", progress
-    ):
+    step = "Learning subtypes and outliers"
+    for left_out, _ in _splits(cohort.folds(is_adult), recipe, step, progress):
         rest, values = cohort.select(~left_out & is_adult), cohort.values[left_out]
         probabilities[left_out] = fit_adult(rest).probabilities(values)
         gate_scores[left_out] = fit_gate(rest).scores(values, probabilities[left_out].argmax(1))
@@ -144,16 +143,18 @@ def _screen(cohort: Cohort, recipe: Recipe, progress: Progress) -> Screen:
     held_out = [np.empty((len(Signals._fields), len(group))) for group in groups]
     # The thresholds must suit the final forest, which has seen all these centres. One that lacks
     # a centre knows fewer kinds of leukaemia, and scores the controls too low.
-    for split in _splits(
-        cohort.mixed_folds(~cohort.is_child), recipe, "Learning the screen", progress
-    ):
+    folds = cohort.mixed_folds(~cohort.is_child)
+    for split in _splits(folds, recipe, "Learning the screen", progress):
         rest = cohort.select(~split[0])
         model = fit_adult(rest.select(~rest.is_child))
         forest = fit_forest(rest, recipe.controls[~split[1]])
         for scores, group, rows in zip(held_out, groups, split, strict=True):
             scores[:, rows] = signals(forest, group[rows], model.probabilities(group[rows])[:, APL])
+    patients, controls = map(Signals._make, held_out)
+    # What the rules flag on their own comes out of the same allowance.
+    controls.leukaemia[plainly_leukaemic(recipe.controls)] = 1
     forest = fit_forest(cohort, recipe.controls)
-    return with_thresholds(forest, cohort.subtypes == APL, *map(Signals._make, held_out))
+    return with_thresholds(forest, cohort.subtypes == APL, patients, controls)
 
 
 def _quantiles(cohort: Cohort) -> dict[str, dict[str, list[float]]]:
