@@ -14,6 +14,8 @@ from hemastream_services.cli.validation_output import OutOption, SeedOption, del
 app = typer.Typer()
 
 _MOST_WORKERS_UNASKED = 8
+_MOST_CASES_IN_WORKERS = 10_000
+"""Each worker holds the whole cohort, at about 0.25 MB a case."""
 
 Manifest = Annotated[Path, typer.Argument(help="A table of case_id,tube,file,diagnosis.")]
 ScaleOption = Annotated[
@@ -60,13 +62,14 @@ def evaluate(
     plan = flow.Plan(rounds, test_share, comparison_rounds, curve_rounds, seed)
     cases = read_manifest(manifest)
     assign_classes([case.diagnosis for case in cases], normal)  # Refuse before reading any file.
+    affordable = max(1, _MOST_CASES_IN_WORKERS // len(cases))
     with report_folder(out, "flow") as folder, progress_bars() as progress:
         report = flow.evaluate(
             summarise_cohort(cases, scale=scale.value, progress=progress),
             plan,
             normal=normal,
             shuffle_labels=shuffle_labels,
-            workers=workers or min(cpu_count(), _MOST_WORKERS_UNASKED),
+            workers=workers or min(cpu_count(), _MOST_WORKERS_UNASKED, affordable),
             sources={"Manifest": manifest.name},
             progress=progress,
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from io import StringIO
+from math import ceil
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -85,7 +86,7 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, in rows that are each `height` inches high."""
     columns = columns or count
-    rows = -(-count // columns)
+    rows = ceil(count / columns)
     figure = Figure(figsize=(width, height * rows))
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
@@ -106,8 +107,11 @@ def short(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 
-def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 6) -> None:
+def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     labels = [short(label) for label in entries]
+    inches_each = 0.75 + 0.08 * max(map(len, labels))
+    rows = ceil(len(labels) * inches_each / figure.get_figwidth())
+    columns = ceil(len(labels) / rows)
     figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
 
 

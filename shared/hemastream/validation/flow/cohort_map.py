@@ -82,7 +82,7 @@ def map_cohort(
         Exhibit(
             "clusters",
             "By cluster",
-            f"The swarm's {structure} clusters. Ridges between them confirm that they are real.",
+            f"The swarm's {structure} clusters. Believe a border only where a ridge runs along it.",
             places,
             topographic_map(heights, projection, found, cluster_names),
         ),

@@ -1,13 +1,14 @@
 """Trains and tests the planned models, on several cores if asked."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from hemastream.errors import UnavailableError
 from hemastream.flow.baselines import Baseline, Citrus, ClusterForest
 from hemastream.flow.cohort import Cohort
 from hemastream.flow.summary import CaseSummary
@@ -88,7 +89,12 @@ def _all_calls(study: Study, trials: Sequence[Trial], workers: int) -> Iterator[
         return
     # A forked process would inherit the locks of threads that it does not have.
     with ProcessPoolExecutor(workers, get_context("spawn"), _receive, (study,)) as pool:
-        yield from pool.map(_calls_in_worker, trials)
+        try:
+            yield from pool.map(_calls_in_worker, trials)
+        except BrokenExecutor as error:
+            raise UnavailableError(
+                "A worker was killed, perhaps for lack of memory. Try fewer workers."
+            ) from error
 
 
 _study: Study

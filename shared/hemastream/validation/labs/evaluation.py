@@ -57,7 +57,8 @@ def evaluate(
         raise InputError(f"No patient can be evaluated ({reasons or 'the table has no rows'}).")
     control_scores = model.score(controls.values) if controls else None
     measures = _measures(cohort, seed, progress)
-    values = distributions.distributions(cohort, model.parts.quantiles.get("all", {}))
+    usual = model.parts.quantiles or LabModel.bundled().parts.quantiles
+    values = distributions.distributions(cohort, usual["all"])
 
     parts = {
         "Patients": exhibits.about_patients(cohort, controls),
@@ -93,6 +94,10 @@ def evaluate(
         "Model": model.hash + ("" if own else ", for the cutoffs, gate and usual values only"),
         "Intervals": f"95%. AUROC: {RESAMPLES:,} bootstrap resamples, seed {seed}. Shares: Wilson.",
     }
+    if not model.parts.quantiles:
+        facts["Training cohort"] = (
+            "This model does not describe its own: the bundled model's is shown."
+        )
     return Report("Validation of the blood-test model", facts, summary, sections, warnings)
 
 

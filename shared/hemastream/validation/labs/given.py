@@ -9,11 +9,11 @@ from hemastream.errors import InputError
 from hemastream.labs.intake.spellings import spellings
 from hemastream.labs.subtypes import SUBTYPES
 from hemastream.tables import Table, heading_key, read_table
+from hemastream.tables.numbers import MISSING
 from hemastream.validation.arrays import Floats
 
 _HEADINGS = {name: (f"p_{name}", f"prediction_{name}", name) for name in SUBTYPES}
 _KNOWN = {heading_key(heading) for headings in _HEADINGS.values() for heading in headings}
-_BLANKS = {"", "na", "n/a", "nan", "null", "none", "-"}
 
 
 def read_probabilities(source: Path | bytes, ids: Sequence[str]) -> Floats:
@@ -27,7 +27,7 @@ def read_probabilities(source: Path | bytes, ids: Sequence[str]) -> Floats:
         raise InputError("The probabilities need the columns id, p_ALL, p_AML and p_APL.")
     by_id: dict[str, list[float]] = {}
     for row, (patient, *cells) in enumerate(zip(given_ids, *filter(None, columns), strict=True)):
-        if all(cell.casefold() in _BLANKS for cell in cells):
+        if not patient or all(cell.casefold() in MISSING for cell in cells):
             continue
         shares = _shares(cells, table, row)
         if by_id.setdefault(patient, shares) != shares:

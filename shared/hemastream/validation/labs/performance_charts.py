@@ -51,7 +51,7 @@ def curves_chart(curves: pd.DataFrame) -> Figure:
             )
             if len(groups) == 1 and curve == "calibration":
                 axes.vlines(points["x"], points["y_low"], points["y_high"], colour(0), lw=0.8)
-    legend(figure, lines, columns=4)
+    legend(figure, lines)
     return figure
 
 

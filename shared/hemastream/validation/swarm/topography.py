@@ -50,5 +50,5 @@ def topographic_map(
     axes.spines[:].set_visible(False)
     bar = figure.colorbar(filled, shrink=0.5, label="Difference between neighbours")
     bar.set_ticks([0, 1], labels=["alike", "unlike"])
-    legend(figure, dots, columns=9 if max(map(len, names)) < 10 else 4)
+    legend(figure, dots)
     return figure
