@@ -84,5 +84,8 @@ class Diagnosis(Record):
     """Why the trust is not higher."""
     votes: tuple[Vote, ...]
     populations: tuple[Population, ...]
-    """Those that the decision used, weightiest first."""
+    """Those that the decision used, weightiest first.
+
+    One that is like no trained class has no weight, speaks for `unknown` and stands near the top.
+    """
     model: str

@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 
 from hemastream.flow.arrays import Floats, Integers
+from hemastream.flow.committee.combiner import call
 from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.panel import Panel
@@ -37,7 +38,7 @@ class TrainingRecord(Record):
         trust: TrustRule,
         simulated: bool,
     ) -> "TrainingRecord":
-        calls = probabilities.argmax(axis=1)
+        calls = call(probabilities)
         confusion = np.zeros((len(given), len(given)), int)
         np.add.at(confusion, (classes, calls), 1)
         degrees = np.array([trust.degree(row) for row in probabilities])
@@ -74,7 +75,7 @@ def write_card(model_hash: str, panel: Panel, committee: Committee, record: Trai
         _panel(panel, committee),
         "Values are taken as stored."
         if panel.scale == "stored"
-        else "Values are compensated by each file's matrix, and fluorescence is on an arcsinh scale.",
+        else "Values are compensated by each file's matrix, and stains are on an arcsinh scale.",
         "## Experts",
         _experts(committee),
         "## Results out of fold",

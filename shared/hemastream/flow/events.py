@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from pydantic import Field
 
 from hemastream.flow.arrays import Floats, Integers, Levels, Mask
 from hemastream.flow.summary import TubeSummary
@@ -19,7 +20,7 @@ TOP = 255
 class Box(Record):
     """A fast-and-frugal rule: at most one interval of levels for each marker's column."""
 
-    intervals: dict[int, tuple[int, int]] = {}
+    intervals: dict[int, tuple[int, int]] = Field(default_factory=dict)
 
     def narrowed(self, column: int, low: int, high: int) -> "Box":
         old_low, old_high = self.intervals.get(column, (0, TOP))
@@ -76,7 +77,7 @@ class Events:
         )
 
     def thinned(self, most: int, cases: Mask) -> "Events":
-        """Up to `most` evenly spaced events of the chosen cases, weighted to make up for the rest."""
+        """Up to `most` evenly spaced events of each chosen case, weighted to stand for all."""
         sizes = np.diff(self.starts)
         kept = np.minimum(sizes, most) * cases
         step = np.repeat(sizes / np.maximum(kept, 1), kept)

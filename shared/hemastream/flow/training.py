@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from hemastream.errors import InputError
 from hemastream.flow.arrays import Integers, Mask
 from hemastream.flow.card import TrainingRecord
-from hemastream.flow.cohort import Cohort, LeftOut, evenly_spaced, summarise_cohort
+from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, evenly_spaced, summarise_cohort
 from hemastream.flow.committee.gate import learn_gate
 from hemastream.flow.committee.learning import learn_committee
 from hemastream.flow.labels import Labels, assign_classes
@@ -37,7 +37,7 @@ def train(
     progress: Progress = silent,
 ) -> FlowModel:
     """`normal` is the healthy cases' label, if it is not a usual one such as `normal` or `NC`."""
-    _classes([case.diagnosis for case in cases], normal)  # Refuse before reading any file.
+    _classes(cases, normal)  # Refuse before reading any file.
     cohort = summarise_cohort(cases, scale=scale, progress=progress)
     return fit(cohort, normal=normal, tile_mining=tile_mining, progress=progress)
 
@@ -49,8 +49,8 @@ def fit(
     tile_mining: bool = True,
     progress: Progress = silent,
 ) -> FlowModel:
-    """Everything that depends on labels. Without `tile_mining`, atypical cases are learned from too."""
-    labels, classes = _classes([case.diagnosis for case in cohort.cases], normal)
+    """All that depends on labels. Without `tile_mining`, atypical cases are learned from too."""
+    labels, classes = _classes(cohort.cases, normal)
     summaries = [case.summary for case in cohort.cases]
     # Threads would add up in a varying order, and the model's hash would vary with it.
     with threadpool_limits(1):
@@ -89,18 +89,24 @@ def fit(
     return FlowModel(knowledge, left_out)
 
 
-def _classes(diagnoses: Sequence[str], normal: str | None) -> tuple[Labels, Integers]:
-    labels = assign_classes(diagnoses, normal)
+def _classes(
+    cases: Sequence[LabelledCase | SummarisedCase], normal: str | None
+) -> tuple[Labels, Integers]:
+    if unlabelled := [case.case_id for case in cases if not case.diagnosis.strip()]:
+        raise InputError(
+            f"{len(unlabelled)} of the cases have no diagnosis. The first is {unlabelled[0]}."
+        )
+    labels = assign_classes([case.diagnosis for case in cases], normal)
     if len(labels.classes) > MOST_CLASSES:
         raise InputError(
             f"There are {len(labels.classes)} different diagnoses, and the limit is "
             f"{MOST_CLASSES}. Give each disease one spelling, and group the rare ones."
         )
     controls = Counter(labels.of_cases)[labels.normal]
-    if controls < FEWEST_CONTROLS or len(diagnoses) - controls < FEWEST_ABNORMAL:
+    if controls < FEWEST_CONTROLS or len(cases) - controls < FEWEST_ABNORMAL:
         raise InputError(
             f"Training needs at least {FEWEST_CONTROLS} normal and {FEWEST_ABNORMAL} abnormal "
-            f"cases that can be used, but has {controls} and {len(diagnoses) - controls}."
+            f"cases that can be used, but has {controls} and {len(cases) - controls}."
         )
     return labels, np.array([labels.classes.index(label) for label in labels.of_cases])
 
@@ -133,7 +139,7 @@ def _find_atypical(
 
 
 def _keep_every_class(typical: Mask, classes: Integers) -> Mask:
-    """A class that is small, or mostly atypical, may be so by its nature. It keeps all its cases."""
+    """A class that is small, or mostly atypical and perhaps so by nature, keeps all its cases."""
     left = np.bincount(classes, typical)
     spared = (left < _FEWEST_TYPICAL) | (2 * left < np.bincount(classes))
     kept: Mask = typical | spared[classes]

@@ -68,7 +68,7 @@ class Pool(Record):
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one case. A push is in log odds, towards the likeliest class."""
+    """On one case. A push is in log odds, towards the class that is called."""
 
     probabilities: Floats
     detection_pushes: Floats
@@ -77,7 +77,7 @@ class Verdict:
 
     @property
     def winner(self) -> int:
-        return int(self.probabilities.argmax())
+        return int(call(self.probabilities))
 
 
 class Combiner(Record):
@@ -110,9 +110,9 @@ class Combiner(Record):
             voted, added = self.forest.predict(inputs)
             probabilities = self.final.probabilities(_both(pooled, voted))
             pool_weight, forest_weight = self.final.weights
-            by_forest = forest_weight * _in_log_odds(voted, added, int(probabilities.argmax()))
+            by_forest = forest_weight * _in_log_odds(voted, added, int(call(probabilities)))
 
-        winner = int(probabilities.argmax())
+        winner = int(call(probabilities))
         detection, subtype = opinions.detection[0], opinions.subtype[0]
         on_detection, on_subtype, on_surplus = np.split(
             by_forest, np.cumsum([len(detection), subtype.size])
@@ -122,6 +122,11 @@ class Combiner(Record):
         if winner:
             on_subtype += pool_weight * self.subtype.weights * subtype[:, winner - 1]
         return Verdict(probabilities, on_detection, on_subtype, on_surplus)
+
+
+def call(probabilities: Floats) -> Integers:
+    """Normal only if that is likelier than all diseases together; else the likeliest disease."""
+    return np.where(probabilities[..., 0] > 0.5, 0, 1 + probabilities[..., 1:].argmax(axis=-1))
 
 
 def _pooled(detection: Pool, subtype: Pool, opinions: Opinions) -> Floats:

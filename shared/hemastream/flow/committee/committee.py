@@ -1,18 +1,15 @@
 """From a case's summary to a diagnosis, its degree of trust and its reasons."""
 
 from collections.abc import Iterator, Mapping
-from heapq import nlargest
-from operator import attrgetter
 
 import numpy as np
 
 from hemastream.flow.arrays import Floats
 from hemastream.flow.committee.bench import Bench
-from hemastream.flow.committee.combiner import Combiner, Opinions
+from hemastream.flow.committee.combiner import Combiner, Opinions, call
 from hemastream.flow.committee.experts import Expert, softmax
 from hemastream.flow.committee.explanation import explain
-from hemastream.flow.committee.known_ground import KnownGround
-from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
+from hemastream.flow.committee.novelty import Novelty
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.committee.trust import TrustRule, vote_trust
 from hemastream.flow.panel import Panel
@@ -20,17 +17,14 @@ from hemastream.flow.summary import CaseSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality, Trust, Vote
 
-UNKNOWN = "unknown"
-"""What a population speaks for if it is like no trained class."""
+_PLACE_OF_THE_UNKNOWN = 2
 
 
 class Committee(Record):
     bench: Bench
     combiner: Combiner
     trust: TrustRule
-    phenotypes: KnownPhenotypes
-    ground_of_controls: dict[str, KnownGround]
-    ground_of_all: dict[str, KnownGround]
+    novelty: Novelty
 
     def diagnose(
         self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
@@ -41,8 +35,12 @@ class Committee(Record):
         verdict = self.combiner.decide(opinions, complete=not missing)
         winner, classes = verdict.winner, self.bench.classes
 
-        strangers = nlargest(1, self._strangers(panel, case, winner == 0), key=attrgetter("share"))
-        unfamiliar = [_stranger_doubt(stranger, winner == 0) for stranger in strangers]
+        unknown = (
+            self.novelty.unlike_any_case(panel, case)
+            if winner
+            else self.novelty.unlike_controls(panel, case, readings)
+        )
+        unfamiliar = [_unknown_doubt(unknown, winner == 0)] if unknown else []
         if winner and not missing:
             unfamiliar += self._misfit_doubts(panel, opinions, winner)
         flaws = [f"Tube {name} is missing." for name in missing] + [
@@ -60,6 +58,8 @@ class Committee(Record):
         subtype = _votes(self.bench.subtype, self.combiner.subtype.weights, readings)
         competence = _abnormal_share(detection, classes[0])
         populations = explain(panel, self.bench, readings, verdict) if explained else []
+        if unknown:
+            populations.insert(_PLACE_OF_THE_UNKNOWN if winner else 0, unknown)
         return Diagnosis(
             label=classes[winner],
             normal=winner == 0,
@@ -69,31 +69,12 @@ class Committee(Record):
             vote_trust=vote_trust(competence),
             doubts=(*unfamiliar, *flaws, *unsure),
             votes=(*detection, *(subtype if winner else ())),
-            populations=(*populations, *strangers) if winner else (*strangers, *populations),
+            populations=tuple(populations),
             model=model,
         )
 
-    def _strangers(
-        self, panel: Panel, case: CaseSummary, called_normal: bool
-    ) -> Iterator[Population]:
-        ground = self.ground_of_controls if called_normal else self.ground_of_all
-        for name, tube in case.tubes.items():
-            if stranger := ground[name].stranger(tube):
-                in_controls = self.ground_of_controls[name].most[stranger.window]
-                yield Population(
-                    tube=name,
-                    conditions=stranger.box.conditions(panel.tube(name).markers),
-                    share=stranger.share,
-                    share_of_events=stranger.share,
-                    controls_low=0,
-                    controls_high=in_controls,
-                    controls_high_of_events=in_controls,
-                    speaks_for=UNKNOWN,
-                    weight=0,
-                )
-
     def _misfit_doubts(self, panel: Panel, opinions: Opinions, winner: int) -> list[str]:
-        levels = self.phenotypes.misfits(opinions.surplus[0], winner)
+        levels = self.novelty.phenotypes.misfits(opinions.surplus[0], winner)
         markers = [marker for tube in panel.tubes for marker in tube.markers]
         named = ", ".join(dict.fromkeys(markers[level] for level in levels))
         label = self.bench.classes[winner]
@@ -102,19 +83,20 @@ class Committee(Record):
         )
 
     def _unsure_doubt(self, probabilities: Floats) -> str:
-        first, second = np.argsort(-probabilities, kind="stable")[:2]
+        first = int(call(probabilities))
+        second = next(c for c in np.argsort(-probabilities, kind="stable") if c != first)
         classes = self.bench.classes
         if self.trust.confident[first] is None:
             return f"Too few training cases were surely and rightly called {classes[first]}."
         return f"{classes[second]} is not ruled out ({probabilities[second]:.0%})."
 
 
-def _stranger_doubt(stranger: Population, called_normal: bool) -> str:
-    markers = " and ".join(condition.marker for condition in stranger.conditions)
-    known = "control" if called_normal else "training case"
+def _unknown_doubt(unknown: Population, called_normal: bool) -> str:
+    markers = ", ".join(condition.marker for condition in unknown.conditions)
+    known = "the controls" if called_normal else "any training case"
     return (
-        f"In tube {stranger.tube}, {stranger.share:.1%} of events are like those of no {known} "
-        f"on {markers}."
+        f"In tube {unknown.tube}, a population set apart by {markers} "
+        f"({unknown.share_of_events:.2%} of events) is far fuller than in {known}."
     )
 
 

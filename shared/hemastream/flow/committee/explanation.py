@@ -12,7 +12,7 @@ from hemastream.flow.committee.combiner import Verdict
 from hemastream.flow.committee.populations import OF_EVENTS, OF_GATE, OF_PARENT
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.events import Box
-from hemastream.flow.panel import Panel
+from hemastream.flow.panel import Panel, PanelTube
 from hemastream_schemas.diagnoses import Population
 
 _MOST_SHOWN = 5
@@ -31,7 +31,7 @@ class _Reason:
 def explain(
     panel: Panel, bench: Bench, readings: Mapping[str, Reading], verdict: Verdict
 ) -> list[Population]:
-    """An abnormal verdict is explained by cells that are there, a normal one by cells that are not."""
+    """Cells that are there explain an abnormal verdict, and cells that are not a normal one."""
     pushes, on_surplus = _pushes(bench, readings, verdict)
     total = float(sum(push.sum() for push in pushes.values()) + sum(on_surplus.values()))
     reasons = [
@@ -45,7 +45,13 @@ def explain(
     ]
     reasons.sort(key=lambda reason: -reason.push)
     return [
-        _describe(panel, readings[reason.tube], reason, bench.classes[verdict.winner], total)
+        describe(
+            panel.tube(reason.tube),
+            readings[reason.tube],
+            reason.population,
+            bench.classes[verdict.winner],
+            reason.push / total,
+        )
         for reason in reasons[:_MOST_SHOWN]
         if reason.push > _SMALLEST_PART_OF_THE_FIRST * reasons[0].push
     ]
@@ -104,10 +110,10 @@ def _raised(tube: str, reading: Reading, pushes: Floats, on_surplus: float) -> l
     return reasons
 
 
-def _describe(
-    panel: Panel, reading: Reading, reason: _Reason, speaks_for: str, total: float
+def describe(
+    tube: PanelTube, reading: Reading, population: int, speaks_for: str, weight: float
 ) -> Population:
-    atlas, census, tree, node = reading.locate(reason.population)
+    atlas, census, tree, node = reading.locate(population)
     shares = census.shares[:, 0, tree, node]
     low, high = atlas.controls[..., tree, node]
     gate, rule, base = atlas.gate, atlas.trees.box(tree, node), OF_GATE
@@ -115,11 +121,10 @@ def _describe(
         parent = atlas.trees.box(tree, PARENTS[node])
         last_split = rule.intervals.items() - parent.intervals.items()
         gate, rule, base = gate.within(parent), Box(intervals=dict(last_split)), OF_PARENT
-    markers = panel.tube(reason.tube).markers
     return Population(
-        tube=reason.tube,
-        conditions=rule.conditions(markers),
-        gate=gate.conditions(markers),
+        tube=tube.name,
+        conditions=rule.conditions(tube.markers),
+        gate=gate.conditions(tube.markers),
         share=shares[base],
         share_of_events=shares[OF_EVENTS],
         controls_low=low[base],
@@ -127,5 +132,5 @@ def _describe(
         controls_low_of_events=low[OF_EVENTS],
         controls_high_of_events=high[OF_EVENTS],
         speaks_for=speaks_for,
-        weight=reason.push / total,
+        weight=weight,
     )

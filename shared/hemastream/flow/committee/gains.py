@@ -1,4 +1,4 @@
-"""Varies the training cases' gains, so that no expert leans on where a service visit leaves them."""
+"""Varies the training cases' gains, so that the experts outlast a service visit."""
 
 from collections.abc import Sequence
 

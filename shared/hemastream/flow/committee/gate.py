@@ -32,7 +32,7 @@ def learn_gate(tubes: Sequence[TubeSummary], classes: Integers) -> Box:
         [tubes[case] for case in np.flatnonzero(classes == label)[:_CASES_PER_CLASS]]
         for label in np.unique(classes)
     ]
-    ground = KnownGround.of_controls(by_class[0])
+    ground = KnownGround.of_controls(by_class[0], Box())
     extents = [_extents(cases, ground) for cases in by_class[1:]]
     # Rare classes are taken together, so that one odd marrow cannot undo the gate.
     rare = [extent for own in extents if len(own) < _FEWEST_IN_A_CLASS for extent in own]

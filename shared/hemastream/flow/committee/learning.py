@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from hemastream.flow.committee.bench import Bench
 from hemastream.flow.committee.combiner import Combiner, Opinions
 from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.gains import vary_gains
-from hemastream.flow.committee.known_ground import KnownGround
-from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
+from hemastream.flow.committee.novelty import Novelty, largest_deviation
 from hemastream.flow.committee.populations import Atlas, class_contrasts
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.committee.recruiting import cohens_d, recruit
@@ -20,7 +18,7 @@ from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.events import Box, Events
 from hemastream.flow.labels import HCL
 from hemastream.flow.panel import Panel, PanelTube
-from hemastream.flow.summary import CaseSummary, TubeSummary
+from hemastream.flow.summary import CaseSummary
 from hemastream.progress import Progress
 
 FOLDS = 4
@@ -63,6 +61,7 @@ def learn_committee(
     bench = _seat(readings, classes, names, hairy_cell_tube)
     unseen = bench.hear(readings)  # For its shape: each row is replaced in its fold.
 
+    deviations = np.zeros(len(cases))
     folds = _folds(classes)
     for fold in range(FOLDS):
         progress(step, fold + 1, FOLDS + 1)
@@ -70,21 +69,14 @@ def learn_committee(
         known = np.where(held_out, -1, classes)
         readings = {name: tube.read(known) for name, tube in tubes.items()}
         _copy(_seat(readings, known, names, hairy_cell_tube).hear(readings), unseen, held_out)
+        deviations[held_out] = largest_deviation(readings)[held_out]
 
-    def files(tube: str, chosen: Mask) -> list[TubeSummary]:
-        return [case.tubes[tube] for case in compress(cases, chosen)]
-
-    of_controls = {name: KnownGround.of_controls(files(name, classes == 0)) for name in tubes}
     combiner, probabilities = Combiner.learn(unseen, classes)
     committee = Committee(
         bench=bench,
         combiner=combiner,
         trust=TrustRule.learn(probabilities, classes),
-        phenotypes=KnownPhenotypes.learn(unseen.surplus, classes, bench.surplus_widths),
-        ground_of_controls=of_controls,
-        ground_of_all={
-            name: ground.including(files(name, classes > 0)) for name, ground in of_controls.items()
-        },
+        novelty=Novelty.learn(bench, cases, classes, unseen.surplus, deviations),
     )
     progress(step, FOLDS + 1, FOLDS + 1)
     return committee, probabilities

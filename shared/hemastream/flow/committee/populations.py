@@ -16,8 +16,6 @@ _MOST_CLASS_TREES = 8
 _CONTROLS_RANGE = (0.025, 0.975)
 _SMALLEST_SPREAD = 0.012
 _TELLING = slice(OF_PARENT, None, OF_EVENTS)
-_FIRST_EVIDENCE = np.array([1, 3], np.float32)[:, None, None, None]
-_EVIDENCE_RANGE = 4
 _SURPLUS_POWER = 6
 
 
@@ -74,19 +72,16 @@ class Atlas(Record):
         leaves, of_events = self.trees.sort(events)
         return Census(events, leaves, _shares(of_events, self.usual_split, self.grain))
 
-    def excess(self, census: Census) -> Floats:
-        """By case, tree and node, from 0 to 1: how surely it is fuller than in controls.
+    def deviations(self, census: Census) -> Floats:
+        """How far above the controls each node's shares of its parent and of all events are.
 
-        A node is measured against its parent, so against its sibling. That ratio, such as kappa to
-        lambda among cells that are otherwise alike, varies far less between people than any share.
-        Its share of all events counts too, but only from further outside the controls' spread.
+        In the controls' standard deviations, by case, tree and node.
         """
-        deviations = (_stabilised(census.shares[_TELLING]) - self.centre) / self.spread
-        excess: Floats = (deviations - _FIRST_EVIDENCE).max(axis=0) / _EVIDENCE_RANGE
-        return excess.clip(0, 1)
+        deviations: Floats = (_stabilised(census.shares[_TELLING]) - self.centre) / self.spread
+        return deviations
 
     def surplus(self, census: Census) -> tuple[Floats, Floats]:
-        """By case: the mean levels of the cells that controls do not account for, and their share."""
+        """By case: the mean levels and the share of the cells that controls do not account for."""
         usual_most = self.controls[1, OF_GATE, :, -LEAVES:] + 1e-3
         unexplained = 1 - usual_most / np.maximum(census.shares[OF_GATE, ..., -LEAVES:], usual_most)
         events = census.events

@@ -12,6 +12,8 @@ from hemastream.flow.committee.populations import OF_EVENTS, OF_GATE, Atlas, Cen
 
 Source = Literal["excess", "share", "phenotype"]
 
+_USUAL_OF_PARENT, _USUAL_OF_EVENTS, _FURTHER_UNTIL_SURE = 1, 3, 4
+"""In standard deviations of the controls."""
 _LEVEL_MARKS = np.arange(16, 256, 28)
 _MARK_WIDTH = 20
 
@@ -30,9 +32,26 @@ class Reading:
         return features
 
     @cached_property
+    def _deviations(self) -> list[Floats]:
+        return [a.deviations(census) for a, census in zip(self.atlases, self.censuses, strict=True)]
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """Of each population of the first atlas, against its parent."""
+        return _side_by_side([self._deviations[0][0] * self.atlases[0].trees.distinct])
+
+    @cached_property
     def excess(self) -> Floats:
-        pairs = zip(self.atlases, self.censuses, strict=True)
-        return _side_by_side([atlas.excess(census) for atlas, census in pairs])
+        """From 0 to 1: how surely each population is fuller than in controls.
+
+        Its share of its parent, such as kappa among cells that are otherwise alike, varies far less
+        between people than its share of all events, and so counts from a smaller deviation.
+        """
+        beyond = [
+            np.maximum(of_parent - _USUAL_OF_PARENT, of_events - _USUAL_OF_EVENTS)
+            for of_parent, of_events in self._deviations
+        ]
+        return (_side_by_side(beyond) / _FURTHER_UNTIL_SURE).clip(0, 1)
 
     @cached_property
     def share(self) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hemastream.flow.arrays import Floats, Integers, Mask
+from hemastream.flow.committee.combiner import call
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Trust
 
@@ -21,7 +22,7 @@ class TrustRule(Record):
     @classmethod
     def learn(cls, probabilities: Floats, classes: Integers) -> "TrustRule":
         """From out-of-fold probabilities. A call counts as right only if its subtype is."""
-        sureness, calls = probabilities.max(axis=1), probabilities.argmax(axis=1)
+        sureness, calls = probabilities.max(axis=1), call(probabilities)
         right = calls == classes
 
         def by_class(threshold: float | None, fewest: int) -> tuple[float | None, ...]:
@@ -41,10 +42,11 @@ class TrustRule(Record):
         )
 
     def degree(self, probabilities: Floats) -> Trust:
-        call, sureness = probabilities.argmax(), probabilities.max()
-        if sureness >= (self.confident[call] or np.inf):
+        called = int(call(probabilities))
+        sureness = probabilities[called]
+        if sureness >= (self.confident[called] or np.inf):
             return "confident"
-        return "probable" if sureness >= (self.probable[call] or np.inf) else "challenging"
+        return "probable" if sureness >= (self.probable[called] or np.inf) else "challenging"
 
 
 def vote_trust(self_competence: float) -> Trust:

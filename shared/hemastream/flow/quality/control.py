@@ -120,7 +120,8 @@ class TubeControl(Record):
             yield "Like the training files, it has no spillover matrix and is taken as compensated."
         piled_up = (run.saturation > _SATURATED) & (run.saturation <= self.most_saturation)
         if piled_up.any():
-            yield f"As in the training files, some events are off scale on {', '.join(self._markers(piled_up))}."
+            markers = ", ".join(self._markers(piled_up))
+            yield f"As in the training files, some events are off scale on {markers}."
 
     def _finding(self, check: str, columns: Integers | Mask, reason: str) -> QualityFinding:
         markers = self._markers(columns)

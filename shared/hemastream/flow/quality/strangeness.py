@@ -19,7 +19,7 @@ _MOST_PATTERNS = 24
 _NOISE = 0.012
 _FOLDS = 3
 _TYPICAL = 0.92
-_CHANCE = 0.002
+_CHANCE = 0.0005
 
 
 class TileModel(Record):
