@@ -10,6 +10,7 @@ from hemastream_schemas.base import Message, content_id
 
 MAX_PAYLOAD_BYTES = 1_500_000
 MAX_REASON_CHARS = 2_000
+MAX_SUBJECT_CHARS = 200
 
 
 class DeadLetter(Message):
@@ -44,6 +45,7 @@ class DeadLetter(Message):
         source: str = "",
         subject: str = "",
     ) -> Self:
+        reason, source, subject = map(_storable, (reason, source, subject[:MAX_SUBJECT_CHARS]))
         return cls(
             id=content_id(stage, source, subject, sha256(payload).hexdigest()),
             stage=stage,
@@ -55,3 +57,8 @@ class DeadLetter(Message):
             failed_at=failed_at,
             payload=payload[:MAX_PAYLOAD_BYTES],
         )
+
+
+def _storable(text: str) -> str:
+    """A foreign key or file name may hold what neither JSON nor PostgreSQL accepts."""
+    return text.encode(errors="replace").decode().replace("\0", "?")

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from threading import Event
 from typing import get_args
@@ -34,6 +35,7 @@ from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings
 
 EMBEDDED_METRICS_PORT = 9400
+FULL_DISK_BYTES = 1_000_000
 DEMO_MARKER = "demo-only"
 """A file that says that a data folder has never held real data."""
 
@@ -54,7 +56,7 @@ def everything_running(settings: Settings) -> Iterator[None]:
         _serve_probes(probes, settings, EMBEDDED_METRICS_PORT, stopping)
         runner = EmbeddedRunner(ROUTES)
         lanes = {lane: partial(_run_lane, lane, settings, runner) for lane in get_args(Lane)}
-        with supervised(lanes), suppress(KeyboardInterrupt):
+        with supervised(lanes, partial(_report_death, resources)), suppress(KeyboardInterrupt):
             yield
         stopping.set()
 
@@ -126,9 +128,22 @@ def _shared_registry(resources: Resources) -> CollectorRegistry:
     return registry
 
 
+def _report_death(resources: Resources, lane: str) -> None:
+    """It stands until the lane is running again."""
+    services = [name for name, entry in SERVICES.items() if entry.lane == lane]
+    theirs = heartbeats.update().where(heartbeats.c.service.in_(services))
+    with resources.database.write() as connection:
+        connection.execute(theirs.values(problem="The process died, and is being started again."))
+
+
 def _stored_beats(resources: Resources) -> list[Heartbeat]:
     with resources.database.read() as connection:
-        return read_heartbeats(connection)
+        beats = read_heartbeats(connection)
+    if shutil.disk_usage(resources.data_dir).free < FULL_DISK_BYTES:
+        # The lanes cannot store their heartbeats, and a restart would not help them.
+        now = datetime.now(UTC)
+        return [replace(beat, moved_at=now, problem="The disk is full.") for beat in beats]
+    return beats
 
 
 def _serve_probes(probes: Probes, settings: Settings, default_port: int, stopping: Event) -> None:

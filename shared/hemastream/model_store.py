@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError
@@ -49,7 +50,9 @@ class ModelStore:
         try:
             status = self._index_file.stat()
         except FileNotFoundError:
-            return ()
+            if self._index[0] is None:
+                return ()
+            raise UnavailableError(f"{self._index_file} has gone. Is its share mounted?") from None
         version = (status.st_ino, status.st_mtime_ns)
         if version != self._index[0]:
             try:
@@ -99,10 +102,12 @@ class ModelStore:
 
     def add(self, model: LabModel | FlowModel, kind: Kind, name: str) -> Installed:
         """Copy the model in. It is not used until `use` is called."""
+        with TemporaryDirectory() as scratch:
+            model.save(Path(scratch))
+            for file in Path(scratch).iterdir():
+                write_atomically(self._folder / model.hash / file.name, file.read_bytes())
         if known := next((each for each in self.installed() if each.hash == model.hash), None):
             return known
-        self._folder.mkdir(parents=True, exist_ok=True)
-        model.save(self._folder / model.hash)
         entry = Installed(kind=kind, name=name, hash=model.hash)
         self._write([*self.installed(), entry])
         return entry

@@ -2,15 +2,21 @@
 
 import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from sqlalchemy import func, select
 
 from hemastream.flow.fcs import tube_to_fcs
+from hemastream.runtime.states import state_rows
 from hemastream.runtime.tables import states
 from hemastream_services.catalogue import open_resources
+from hemastream_services.cytometer_export.messages import tube_messages
+from hemastream_services.cytometer_export.settings import ExportSettings
 from hemastream_services.housekeeping.retention import remove_expired
 from hemastream_services.settings import Settings
+from hemastream_services.tile_qc.join import CaseJoin
+from hemastream_services.tile_qc.settings import QcSettings
 from tests.deployment.installation import installed
 from tests.deployment.outcome import drained
 from tests.deployment.workload import Workload, simulate
@@ -42,6 +48,10 @@ def files_in(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
+def stored_items(data_dir):
+    return len(list(data_dir.glob("events/v1/*/*")))
+
+
 def test_an_erased_patient_leaves_no_trace_and_the_others_stay(data_dir):
     assert "--authority" in hemastream("erase", "--patient", "P9", "--yes", check=False).stderr
 
@@ -51,9 +61,26 @@ def test_an_erased_patient_leaves_no_trace_and_the_others_stay(data_dir):
     everything = b"".join(path.read_bytes() for path in files_in(data_dir))
     assert ERASED.encode() not in everything
     assert WORK.cases[0].case_id.encode() not in everything
-    assert len(files_in(data_dir / "events")) == 4  # The other case's three tubes and its page.
+    assert stored_items(data_dir) == 4  # The other case's three tubes and its page.
     assert len(hemastream_json("alerts", "list", "--all")) == 2
     assert [each["case_id"] for each in hemastream_json("reports", "list")] == ["SIM-6-0002"]
+
+
+def test_a_patient_is_erased_from_a_case_whose_id_another_patient_shares(data_dir):
+    resources = open_resources("tile-qc", Settings())
+    join, state = CaseJoin(QcSettings(), resources), None
+    for patient, tube in zip(("FIRST", "SECOND"), WORK.cases[0].read(), strict=False):
+        file = tube_to_fcs(tube, {"CASE NUMBER": "27-0142", "PATIENT ID": f"{patient}-7"})
+        for message in tube_messages(ExportSettings(), Path("f.fcs"), file, datetime.now(UTC)):
+            state = join.handle(message, state).state
+    with resources.database.write() as connection:
+        connection.execute(states.insert(), state_rows("tile-qc", {message.key: state}))
+
+    hemastream("erase", "--patient", "FIRST-7", "--yes")
+
+    database = (data_dir / "hemastream.db").read_bytes()
+    assert b"FIRST-7" not in database
+    assert b"SECOND-7" in database
 
 
 def test_retention_removes_what_is_old_but_never_an_open_alert_or_unreviewed_case(data_dir):
@@ -61,10 +88,10 @@ def test_retention_removes_what_is_old_but_never_an_open_alert_or_unreviewed_cas
     resources = open_resources("console", settings)
 
     remove_expired(settings, resources, datetime.now(UTC) + timedelta(days=29))
-    assert len(files_in(data_dir / "events")) == 8
+    assert stored_items(data_dir) == 8
     remove_expired(settings, resources, datetime.now(UTC) + timedelta(days=61))
 
-    assert len(files_in(data_dir / "events")) == 2  # The reports' pages.
+    assert stored_items(data_dir) == 2  # The reports' pages.
     assert len(hemastream_json("reports", "list")) == 2
     assert [each["patient_id"] for each in hemastream_json("alerts", "list", "--all")] == [ERASED]
     with resources.database.read() as connection:

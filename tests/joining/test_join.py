@@ -88,6 +88,20 @@ def test_a_tube_that_was_run_again_replaces_the_first_run(resources):
     assert latest.revision == 2
     assert [tube.id for tube in latest.tubes] == [FIRST[0].id, again[0].id, THIRD[0].id]
     assert "measured 2 times" in latest.problems[0]
+    assert "identity" in [finding.check for finding in latest.quality.tubes[0].findings]
+
+
+def test_an_archive_that_reuses_a_case_id_is_told_apart_by_the_instruments_dates(resources):
+    def dated(tube, day):
+        description = tube[0].description.model_copy(update={"acquired": f"{day} 09:15:02:33"})
+        return changed(tube, description=description)
+
+    earlier = [dated(tube, "04-MAR-2025") for tube in (FIRST, SECOND, THIRD)]
+    later = [dated(tube, "19-NOV-2026") for tube in tubes_of(5)]
+    revisions = Case(resources).receive(*earlier, *later).revisions
+
+    used = [[tube.id for tube in revision.tubes] for revision in revisions]
+    assert used == [[tube[0].id for tube in run] for run in (earlier, later)]
 
 
 def test_a_tube_whose_events_never_arrive_is_reported(resources):

@@ -1,3 +1,7 @@
+import errno
+import os
+from pathlib import Path
+
 import pytest
 
 from hemastream.errors import InputError
@@ -89,3 +93,36 @@ def test_a_share_that_drops_out_is_reported_and_nothing_is_read_twice(watcher, t
     watcher.drop_and_wait("two.")
 
     assert watcher.ids() == ["P-one.", "P-two."]
+
+
+def test_a_locked_file_holds_up_no_other_and_is_read_once_released(watcher, monkeypatch):
+    read_bytes, locks = Path.read_bytes, {"locked"}
+
+    def read_unless_locked(path):
+        if path.name in locks:
+            raise OSError(errno.EBUSY, "Device or resource busy")
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", read_unless_locked)
+    (watcher.folder / "locked").write_text("late.")
+    watcher.start(patience_seconds=0.05)
+    watcher.drop_and_wait("other.")
+    [letter] = wait_until(lambda: [each for each in watcher.sent if isinstance(each, DeadLetter)])
+    locks.clear()
+
+    assert "busy" in letter.reason
+    assert wait_until(lambda: "P-late." in watcher.ids())
+
+
+def test_odd_names_and_links_hold_up_nothing(watcher, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "linked").write_text("linked.")
+    (watcher.folder / "link").symlink_to(tmp_path / "elsewhere")
+    (watcher.folder / "circle").symlink_to(watcher.folder)
+    (watcher.folder / "knot").symlink_to(watcher.folder / "knot")
+    (watcher.folder / os.fsdecode(b"\xe9chantillon")).write_text("cut")
+    watcher.start(patience_seconds=0.05)
+
+    wait_until(lambda: any(isinstance(each, DeadLetter) for each in watcher.sent))
+    assert watcher.ids().count("P-linked.") == 1
+    assert "cannot be read" in watcher.loop.problem

@@ -75,6 +75,16 @@ def test_damaged_events_are_never_returned(tmp_path):
         store.get("../other")
 
 
+def test_a_store_that_has_been_unmounted_makes_the_message_wait(tmp_path):
+    store = EventStore(str(tmp_path / "share"))
+    digest = store.put(b"events")
+    (tmp_path / "share").rename(tmp_path / "away")
+
+    for use in (lambda: store.get(digest), lambda: store.put(b"more")):
+        with pytest.raises(UnavailableError, match="mounted"):
+            use()
+
+
 def test_a_store_that_cannot_be_written_makes_the_message_wait(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UnavailableError):

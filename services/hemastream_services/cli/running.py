@@ -15,12 +15,13 @@ def run() -> None:
     """Run every service on this machine."""
     import time
 
-    from hemastream_services.hosting import DEMO_MARKER, everything_running
+    from hemastream_services.demo.sandbox import silence_any_demo
+    from hemastream_services.hosting import everything_running
     from hemastream_services.settings import load_settings
 
     settings = load_settings()
+    silence_any_demo(settings)
     with everything_running(settings):
-        (settings.data_dir / DEMO_MARKER).unlink(missing_ok=True)
         typer.echo(f"Data: {settings.data_dir.resolve()}\nConsole: {settings.console.url}")
         while True:
             time.sleep(3600)
@@ -30,12 +31,15 @@ def run() -> None:
 def service(name: Annotated[str, typer.Argument(help="Such as tile-qc or aipal-scorer.")]) -> None:
     """Run one service on Kafka."""
     from hemastream_services.catalogue import SERVICES
+    from hemastream_services.demo.sandbox import silence_any_demo
     from hemastream_services.hosting import run_on_kafka
     from hemastream_services.settings import load_settings
 
     if name not in SERVICES:
         raise InputError(f"There is no service {name}. Choose from: {', '.join(SERVICES)}.")
-    raise typer.Exit(run_on_kafka(name, load_settings()))
+    settings = load_settings()
+    silence_any_demo(settings)
+    raise typer.Exit(run_on_kafka(name, settings))
 
 
 @app.command()

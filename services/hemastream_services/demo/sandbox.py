@@ -6,11 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hemastream.runtime.http import listen
+from hemastream.runtime.tables import states
+from hemastream_services.console import store
 from hemastream_services.console.settings import ConsoleSettings
+from hemastream_services.console.store.tables import users
 from hemastream_services.hosting import DEMO_MARKER
 from hemastream_services.lab_intake.settings import IntakeSettings
+from hemastream_services.resources import Resources
 from hemastream_services.settings import MetricsSettings, Settings
 
+DEMO_USER = "demo"
 LOOPBACK = "127.0.0.1"
 
 
@@ -29,6 +34,16 @@ def demo_settings(site: Settings) -> Iterator[Settings]:
             metrics=MetricsSettings(port=_free_port(site.metrics.port or 0)),
             intake=IntakeSettings(mllp_enabled=False),
         )
+
+
+def silence_any_demo(site: Settings) -> None:
+    """Before real use of a folder that the demo had: its alerts page nobody, and its login goes."""
+    if (site.data_dir / DEMO_MARKER).exists():
+        resources = store.ready(Resources.open("console", site.data_dir))
+        with resources.database.write() as connection:
+            connection.execute(states.update().values(due_at=None))
+            connection.execute(users.delete().where(users.c.name == DEMO_USER))
+        (site.data_dir / DEMO_MARKER).unlink()
 
 
 def _is_spare(folder: Path) -> bool:

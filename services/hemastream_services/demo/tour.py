@@ -16,7 +16,7 @@ from hemastream_services.console.store.cases import list_cases
 from hemastream_services.console.store.tables import admissions, cases, dead_letters
 from hemastream_services.console.store.users import login_link
 from hemastream_services.demo import hospital
-from hemastream_services.demo.sandbox import demo_settings
+from hemastream_services.demo.sandbox import DEMO_USER, demo_settings
 from hemastream_services.hosting import everything_running
 from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings
@@ -37,7 +37,7 @@ def run_demo(site: Settings, *, then_exit: bool) -> None:
         _show_results(console)
         if then_exit:
             return
-        link = login_link(console.database, settings.console.url, "demo", "admin")
+        link = login_link(console.database, settings.console.url, DEMO_USER, "admin")
         typer.echo(f"Reports are in {settings.reports.folder_in(settings.data_dir)}")
         typer.echo(f"Open the console with this one-time link:\n\n  {link}\n")
         typer.echo("More patients and cases will keep arriving. Press Ctrl-C to stop.")

@@ -8,7 +8,11 @@ from hemastream_services.alert_feed import deliveries
 from hemastream_services.catalogue import open_resources
 from hemastream_services.console import store
 from hemastream_services.console.store.erasure import Removed, erase
-from hemastream_services.housekeeping.traces import remove_files, remove_states
+from hemastream_services.housekeeping.traces import (
+    remove_files,
+    remove_from_shared_cases,
+    remove_states,
+)
 from hemastream_services.settings import Settings
 
 
@@ -20,13 +24,15 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Remove
     with resources.database.write() as connection:
         removed = erase(connection, whom, by)
         keys = {key, *map(case_key, removed.case_ids)}
-        unreported = remove_states(
-            connection, resources, states.c.key.in_(keys) | (states.c.patient == key)
-        )
+        shared = []
+        if isinstance(whom, Patient):
+            shared = remove_from_shared_cases(connection, resources, whom)
+        theirs = states.c.key.in_(keys) | (states.c.patient == key)
+        unreported = remove_states(connection, resources, theirs)
         keys.update(map(case_key, unreported))
         connection.execute(log.delete().where(log.c.key.in_(keys)))
         queue = deliveries.deliveries
         connection.execute(queue.delete().where(queue.c.patient == key))
         remove_files(settings, resources, removed.case_ids, removed.hashes)
     resources.database.scrub()
-    return replace(removed, case_ids=sorted({*removed.case_ids, *unreported}))
+    return replace(removed, case_ids=sorted({*removed.case_ids, *unreported, *shared}))

@@ -8,7 +8,11 @@ from hemastream.runtime.loops import Loop
 from hemastream.runtime.tables import states
 from hemastream_services.console.store.erasure import event_hashes_before, remove_closed_before
 from hemastream_services.console.store.tables import admissions, alerts, cases
-from hemastream_services.housekeeping.traces import remove_files, remove_states
+from hemastream_services.housekeeping.traces import (
+    remove_files,
+    remove_states,
+    remove_unreported_events,
+)
 from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings
 
@@ -23,8 +27,10 @@ def keep_tidy(settings: Settings, resources: Resources, loop: Loop) -> None:
 
 def remove_expired(settings: Settings, resources: Resources, now: datetime) -> None:
     if days := settings.retention.events_days:
+        cutoff = now - timedelta(days=days)
         with resources.database.read() as connection:
-            expired = event_hashes_before(connection, now - timedelta(days=days))
+            expired = event_hashes_before(connection, cutoff)
+            remove_unreported_events(connection, resources, states.c.updated_at < cutoff)
         resources.event_store.delete(expired)
     if days := settings.retention.results_days:
         _remove_results(settings, resources, now - timedelta(days=days))

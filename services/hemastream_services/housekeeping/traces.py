@@ -1,11 +1,14 @@
 """What a case or patient leaves outside the console's tables."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from hemastream.flow.report import report_stem
+from hemastream.runtime.database import upsert
+from hemastream.runtime.states import state_rows
 from hemastream.runtime.tables import states
+from hemastream_schemas.base import Patient, case_key
 from hemastream_services.console.store.tables import blobs
 from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings
@@ -19,13 +22,45 @@ def remove_states(
 
     Returns the ids of the cases among them.
     """
-    joins = connection.scalars(select(states.c.value).where(which, states.c.stage == "tile-qc"))
-    cases = [CaseState.model_validate_json(value) for value in joins]
+    cases = remove_unreported_events(connection, resources, which)
+    connection.execute(states.delete().where(which))
+    return cases
+
+
+def remove_unreported_events(
+    connection: Connection, resources: Resources, which: ColumnElement[bool]
+) -> list[str]:
+    cases = list(_joins(connection, which))
     for case in cases:
         in_use = connection.scalars(select(blobs.c.digest).where(blobs.c.digest.in_(case.chunks)))
         resources.event_store.delete(case.chunks - set(in_use))
-    connection.execute(states.delete().where(which))
     return [case.case_id for case in cases]
+
+
+def remove_from_shared_cases(
+    connection: Connection, resources: Resources, whom: Patient
+) -> list[str]:
+    """Take a patient's tubes out of cases whose id another patient has too."""
+    mentioned = states.c.value.contains(whom.model_dump_json(), autoescape=True)
+    cases = [
+        case
+        for case in _joins(connection, mentioned)
+        if any(tube.patient not in (None, whom) for tube in case.tubes)
+    ]
+    for case in cases:
+        others = tuple(tube for tube in case.tubes if tube.patient != whom)
+        kept = frozenset(digest for tube in others for digest in tube.stored.chunks)
+        resources.event_store.delete(case.chunks - kept)
+        patient = next((tube.patient for tube in reversed(others) if tube.patient), None)
+        left = {"tubes": others, "chunks": case.chunks & kept, "patient": patient}
+        rows = state_rows("tile-qc", {case_key(case.case_id): case.model_copy(update=left)})
+        connection.execute(upsert(connection, states), rows)
+    return [case.case_id for case in cases]
+
+
+def _joins(connection: Connection, which: ColumnElement[bool]) -> Iterator[CaseState]:
+    stored = connection.scalars(select(states.c.value).where(which, states.c.stage == "tile-qc"))
+    return map(CaseState.model_validate_json, stored)
 
 
 def remove_files(

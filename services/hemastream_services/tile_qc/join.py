@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from hemastream.runtime.stage import Outcome
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseChecked, StoredTube
+from hemastream_schemas.diagnoses import Quality, QualityFinding
 from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
 from hemastream_services.resources import Resources
 from hemastream_services.tile_qc.selection import Selection, select
@@ -81,6 +82,7 @@ class CaseJoin:
         quality = None
         if model:
             quality = model.check(model.prepare([self.resources.load_tube(tube) for tube in tubes]))
+            quality = _doubting_identity(quality) if selection.may_be_mixed else quality
         checked = CaseChecked(
             id=checked_id,
             case_id=state.case_id,
@@ -105,6 +107,18 @@ def deadline_of(state: CaseState, now: datetime) -> CaseDeadline:
         due_at=state.due_at,
         fired_at=now,
     )
+
+
+def _doubting_identity(quality: Quality) -> Quality:
+    """A finding makes the case atypical: it goes to a person, and is never `confident`."""
+    finding = QualityFinding(
+        check="identity",
+        reason="The tubes come from different runs, and their files name no patient. "
+        "Check that they are all from one sample.",
+    )
+    first, *others = quality.tubes
+    first = first.model_copy(update={"findings": (*first.findings, finding)})
+    return quality.model_copy(update={"tubes": (first, *others)})
 
 
 def _whole_tubes(state: CaseState) -> list[ReceivedTube]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 
 from hemastream.flow.model import FlowModel
 from hemastream_schemas.base import Patient
@@ -17,13 +17,14 @@ class Selection:
     problems: Sequence[str]
     patient: Patient | None = None
     model: FlowModel | None = None
+    may_be_mixed: bool = False
+    """The tubes come from different runs, and nothing but the case id says that they belong."""
 
 
 def select(
     tubes: Sequence[ReceivedTube], models: Sequence[FlowModel], join_within: timedelta
 ) -> Selection:
-    newest = max(tube.received_at for tube in tubes)
-    recent = [tube for tube in tubes if newest - tube.received_at <= join_within]
+    recent = _recent(tubes, join_within)
     problems = []
     if len(recent) < len(tubes):
         problems.append(
@@ -53,7 +54,18 @@ def select(
     if strangers := len(recent) - sum(map(len, found.values())):
         problems.append(f"{strangers} tube(s) are not part of this panel and were not used.")
     latest = [found[name][-1] for name in model.panel.tube_names if name in found]
-    return Selection("incomplete" if missing else "complete", latest, problems, patient, model)
+    runs_differ = len({(len(runs), runs[-1].acquired_on) for runs in found.values()}) > 1
+    may_be_mixed = runs_differ and not all(tube.patient for tube in latest)
+    status: CaseStatus = "incomplete" if missing else "complete"
+    return Selection(status, latest, problems, patient, model, may_be_mixed)
+
+
+def _recent(tubes: Sequence[ReceivedTube], within: timedelta) -> list[ReceivedTube]:
+    """By arrival, and by the instrument's date too, since an archive arrives all at once."""
+    last_arrival = max(tube.received_at for tube in tubes)
+    dated = [(t, t.acquired_on) for t in tubes if last_arrival - t.received_at <= within]
+    last_day = max((day for _, day in dated if day), default=date.min)
+    return [tube for tube, day in dated if day is None or last_day - day <= within]
 
 
 def _recognised(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:

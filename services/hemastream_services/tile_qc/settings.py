@@ -9,4 +9,4 @@ class QcSettings(Section):
     case_timeout_seconds: PositiveFloat = 900
     """How long after its latest tube a case with a missing tube is reported as incomplete."""
     join_days: PositiveFloat = 7
-    """Tubes received further apart than this are not joined: the case id may have been reused."""
+    """Tubes further apart than this are not joined: the case id may have been reused."""

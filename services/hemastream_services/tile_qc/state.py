@@ -1,5 +1,9 @@
 """What tile-qc remembers about a case."""
 
+import re
+from datetime import date
+
+from dateutil import parser
 from pydantic import AwareDatetime
 
 from hemastream.runtime.stage import State
@@ -11,6 +15,15 @@ class ReceivedTube(Record):
     stored: StoredTube
     patient: Patient | None
     received_at: AwareDatetime
+
+    @property
+    def acquired_on(self) -> date | None:
+        """As the instrument dated it, if that can be read."""
+        day, *_ = re.split(r"[ T]?\d{1,2}:\d\d", self.stored.description.acquired)
+        try:
+            return parser.parse(day, default=self.received_at).date()
+        except (ValueError, OverflowError):
+            return None
 
 
 class CaseState(State):

@@ -29,6 +29,13 @@ SQLITE_PRAGMAS = (
     "journal_size_limit = 67108864",
 )
 TIMEOUT_SECONDS = 30
+# A host that loses power must not keep its locks for the two hours of TCP's default keepalive.
+POSTGRESQL_PARAMETERS = {
+    "lock_timeout": "25s",
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
+}
 
 
 class Database:
@@ -37,9 +44,10 @@ class Database:
         if address.drivername == "postgresql":
             address = address.set(drivername="postgresql+pg8000")
         self.is_sqlite = address.get_backend_name() == "sqlite"
+        parameters = {} if self.is_sqlite else {"startup_params": POSTGRESQL_PARAMETERS}
         self.engine = create_engine(
             address,
-            connect_args={"timeout": TIMEOUT_SECONDS},
+            connect_args={"timeout": TIMEOUT_SECONDS, **parameters},
             hide_parameters=True,
             pool_pre_ping=not self.is_sqlite,
             pool_size=10,

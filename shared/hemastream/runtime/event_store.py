@@ -18,15 +18,19 @@ class EventStore:
     def __init__(self, url: str) -> None:
         self._files, root = fsspec.url_to_fs(url)
         self._root = f"{root.rstrip('/')}/v1"
+        self._marker = f"{self._root}/hemastream-event-store"
+        self._is_local = isinstance(self._files, LocalFileSystem)
+        self._marked = False
 
     def put(self, content: bytes) -> str:
         """Returns the hash, once the bytes are durable."""
         digest = sha256(content).hexdigest()
-        with _reaching_the_store():
-            if isinstance(self._files, LocalFileSystem):
-                write_atomically(Path(self._path(digest)), content)
-            else:
-                self._files.pipe_file(self._path(digest), content)
+        if not self._marked:
+            self._write(self._marker, b"")
+            self._marked = True
+        elif self._is_local:
+            self._require_marker()
+        self._write(self._path(digest), content)
         return digest
 
     def get(self, digest: str) -> bytes:
@@ -35,6 +39,7 @@ class EventStore:
         with _reaching_the_store(), suppress(FileNotFoundError):
             content = self._files.cat_file(path)
         if content is None:
+            self._require_marker()
             raise InputError(f"The event store does not hold {digest}.")
         if sha256(content).hexdigest() != digest:
             raise InputError(f"The event store's copy of {digest} is damaged.")
@@ -44,6 +49,20 @@ class EventStore:
         for path in map(self._path, digests):
             with _reaching_the_store(), suppress(FileNotFoundError):
                 self._files.rm_file(path)
+
+    def _write(self, path: str, content: bytes) -> None:
+        with _reaching_the_store():
+            if self._is_local:
+                write_atomically(Path(path), content)
+            else:
+                self._files.pipe_file(path, content)
+
+    def _require_marker(self) -> None:
+        """Tells a share that is not mounted from a store that lacks one item."""
+        with _reaching_the_store():
+            is_there = self._files.exists(self._marker)
+        if not is_there:
+            raise UnavailableError("The event store is missing. Is its share mounted?")
 
     def _path(self, digest: str) -> str:
         if not re.fullmatch("[0-9a-f]{64}", digest):

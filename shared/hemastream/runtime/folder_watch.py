@@ -4,20 +4,25 @@ It polls, because network shares do not report remote writes. It remembers files
 a renamed file or a share that comes back is not read into the stream again.
 """
 
+import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import chain, islice
 from pathlib import Path
 
 import structlog
 from sqlalchemy import ColumnElement, select
 
-from hemastream.errors import InputError, UnavailableError
+from hemastream.errors import InputError
 from hemastream.runtime.database import upsert
 from hemastream.runtime.faults import is_passing, reason_for
+from hemastream.runtime.folder_scan import FolderScan, Version
+from hemastream.runtime.guards import attempt
 from hemastream.runtime.logs import describe_safely
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.outbox import Envelope, Outbox
@@ -26,14 +31,12 @@ from hemastream_schemas.base import Message, content_id
 from hemastream_schemas.dead_letters import DeadLetter
 
 POLL_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 5.0
+NEVER = math.inf
 BYTES_PER_COMMIT = 1_000_000
 MESSAGES_PER_COMMIT = 500
-UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
 
 log = structlog.get_logger()
-
-Version = tuple[str, int, int, int]
-"""A file's path, size, and times of last write and last change."""
 
 
 @dataclass
@@ -51,94 +54,84 @@ class FolderWatch:
     """In lower case. The default takes every file."""
     max_backlog: int | None = None
     """Pause while this many of the messages are still on their way."""
-    _settled: set[Version] = field(default_factory=set)
-    _first_seen: dict[Version, float] = field(default_factory=dict)
-    _refused: set[Version] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._scan = FolderScan(self.folder, self.suffixes)
+        self._due: dict[Version, float] = {}
+        self._refusals: Counter[Version] = Counter()
 
     def run(self, loop: Loop) -> None:
         while loop.running():
             started = time.monotonic()
-            ready = self._scan()
+            ready = self._ready()
+            loop.problem = "A subfolder or link cannot be read." if self._scan.unreadable else ""
             # A large or distant folder is scanned less often, so that scanning stays cheap.
-            pause = max(POLL_SECONDS, 10 * (time.monotonic() - started))
+            pause = min(POLL_SECONDS + 10 * (time.monotonic() - started), LONGEST_PAUSE_SECONDS)
             for version in ready:
                 while loop.running() and self._is_backed_up():
                     loop.sleep(POLL_SECONDS)
                 if loop.running():
-                    self._take(version)
+                    self._due[version] = self._take(version)
             loop.sleep(pause)
 
-    def _scan(self) -> list[Version]:
-        """The versions that have been quiet for long enough, oldest first."""
-        if not self.folder.is_dir():
-            raise UnavailableError("The watched folder is missing or cannot be reached.")
+    def _ready(self) -> list[Version]:
+        present = self._scan.versions()
         now = time.monotonic()
-        present = set(self._versions(str(self.folder)))
-        self._settled &= present
-        self._refused &= present
-        self._first_seen = {new: self._first_seen.get(new, now) for new in present - self._settled}
-        ready = [
-            version
-            for version, since in self._first_seen.items()
-            if now - since
-            >= (self.patience_seconds if version in self._refused else self.quiet_seconds)
-        ]
-        return sorted(ready, key=lambda version: (version[2], version[0]))
-
-    def _versions(self, folder: str) -> Iterator[Version]:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                name = entry.name.lower()
-                if name.startswith((".", "~$")) or name.endswith(UNFINISHED_SUFFIXES):
-                    continue
-                try:
-                    if entry.is_dir(follow_symlinks=False):
-                        yield from self._versions(entry.path)
-                    elif name.endswith(self.suffixes) and entry.is_file():
-                        yield _version(entry.path, entry.stat())
-                except (FileNotFoundError, PermissionError):
-                    continue  # It went meanwhile, or is a system folder such as lost+found.
+        self._due = {each: self._due.get(each, now + self.quiet_seconds) for each in present}
+        self._refusals = Counter({each: n for each, n in self._refusals.items() if each in present})
+        return sorted(version for version, due in self._due.items() if due <= now)
 
     def _is_backed_up(self) -> bool:
         return self.max_backlog is not None and self.outbox.backlog() >= self.max_backlog
 
-    def _take(self, version: Version) -> None:
-        path = Path(version[0])
-        signature = content_id(os.fsencode(path).hex(), *version[1:])
+    def _take(self, version: Version) -> float:
+        """Returns when to look at this version again."""
+        path = Path(version.path)
+        signature = content_id(
+            os.fsencode(path).hex(), version.size, version.written_ns, version.changed_ns
+        )
+        if self._remembers(seen_files.c.signature == signature):
+            return NEVER
         content = b""
         try:
-            if not self._remembers(seen_files.c.signature == signature):
-                content = self._content(path, version[1])
-                if _version(version[0], path.stat()) != version:
-                    return
-                self._publish(path.relative_to(self.folder), content, signature)
-        except FileNotFoundError:
-            return
+            content = self._content(version)
+            self._publish(path.relative_to(self.folder), content, signature)
         except Exception as error:
             if is_passing(error):
                 raise
-            if version not in self._refused:
-                self._refused.add(version)  # Most likely it is still being written.
-                return
-            self._dead_letter(path, content, error)
-        self._settled.add(version)
+            # The first time, it is most likely still being written.
+            self._refusals[version] += 1
+            if self._refusals[version] == 2:
+                self._dead_letter(path, content, error)
+            may_improve = self._refusals[version] == 1 or isinstance(error.__cause__, OSError)
+            return time.monotonic() + self.patience_seconds if may_improve else NEVER
+        return NEVER
 
-    def _content(self, path: Path, size: int) -> bytes:
-        if size > self.max_bytes:
-            raise InputError(f"The file has {size:,} bytes, and the limit is {self.max_bytes:,}.")
+    def _content(self, version: Version) -> bytes:
+        if version.size > self.max_bytes:
+            raise InputError(
+                f"The file has {version.size:,} bytes; the limit is {self.max_bytes:,}."
+            )
+        path = Path(version.path)
         try:
-            return path.read_bytes()
-        except PermissionError as error:
-            # Windows says this while the instrument still has the file open.
-            raise InputError("The file is locked, or the service may not read it.") from error
+            content = path.read_bytes()
+            if Version.of(version.path, path.stat()) != version:
+                raise InputError("The file changed while it was being read.")
+        except OSError as error:
+            # An instrument may hold one file locked, and the others must not wait for it.
+            raise InputError(f"The file cannot be read: {error.strerror}.") from error
+        return content
 
     def _publish(self, path: Path, content: bytes, signature: str) -> None:
         """The file is remembered last, so a crash repeats messages and loses none."""
         digest = sha256(content).hexdigest()
         batch: list[Envelope] = []
         if not self._remembers(seen_files.c.digest == digest):
+            with attempt(self.outbox.database, self.outbox.sender, signature):
+                messages = iter(self.read(path, content, datetime.now(UTC)))
+                first = list(islice(messages, 1))  # By now the reader has parsed the file.
             size = 0
-            for message in self.read(path, content, datetime.now(UTC)):
+            for message in chain(first, messages):
                 batch.append(Envelope.around(message))
                 size += len(batch[-1].value)
                 if size >= BYTES_PER_COMMIT or len(batch) >= MESSAGES_PER_COMMIT:
@@ -160,11 +153,7 @@ class FolderWatch:
             stage=self.outbox.sender,
             reason=reason_for(error),
             failed_at=datetime.now(UTC),
-            source=os.fsencode(path.relative_to(self.folder)).decode(errors="replace"),
+            source=str(path.relative_to(self.folder)),
         )
         self.outbox.publish(letter)
         log.warning("dead letter", stage=letter.stage, id=letter.id, error=describe_safely(error))
-
-
-def _version(path: str, status: os.stat_result) -> Version:
-    return path, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -66,28 +66,35 @@ class Guards:
         self._failing = True
 
     @contextmanager
-    def attempt(self, value: bytes) -> Iterator[None]:
-        """Leaves a mark on disk that only the death of the process fails to remove."""
-        digest = sha256(value).hexdigest()
-        mark = (attempts.c.stage == self._stage, attempts.c.digest == digest)
-        with _one_suspect:
-            with self._database.write() as connection:
-                tries = connection.scalar(select(attempts.c.tries).where(*mark)) or 0
-                row = {"stage": self._stage, "digest": digest, "tries": tries + 1}
-                connection.execute(upsert(connection, attempts), row)
-            try:
-                if tries >= MAX_TRIES:
-                    raise InputError(f"The service died {tries} times on this message.")
+    def watching(self, value: bytes) -> Iterator[None]:
+        """Around the handling of one message, while wary."""
+        try:
+            with _one_suspect, attempt(self._database, self._stage, sha256(value).hexdigest()):
                 yield
-            finally:
-                with self._database.write() as connection:
-                    connection.execute(attempts.delete().where(*mark))
-                self._clear_a_suspect()
+        finally:
+            self._clear_a_suspect()
 
     def _clear_a_suspect(self) -> None:
         self._suspects_left -= 1
         self._wary_since = self._wary_since or time.monotonic()
         self.wary = self._suspects_left > 0 or time.monotonic() - self._wary_since < WARY_SECONDS
+
+
+@contextmanager
+def attempt(database: Database, stage: str, digest: str) -> Iterator[None]:
+    """Leaves a mark on disk that only the death of the process fails to remove."""
+    mark = (attempts.c.stage == stage, attempts.c.digest == digest)
+    with database.write() as connection:
+        tries = connection.scalar(select(attempts.c.tries).where(*mark)) or 0
+        if tries >= MAX_TRIES:  # The marks stay, since Kafka may deliver it again.
+            raise InputError(f"The service died {tries} times on this input.")
+        row = {"stage": stage, "digest": digest, "tries": tries + 1}
+        connection.execute(upsert(connection, attempts), row)
+    try:
+        yield
+    finally:
+        with database.write() as connection:
+            connection.execute(attempts.delete().where(*mark))
 
 
 def forget_failures(connection: Connection, stage: str) -> None:

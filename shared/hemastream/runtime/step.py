@@ -61,7 +61,7 @@ class Step:
 
     def _process(self, deliveries: Sequence[Delivery]) -> None:
         """Commit the batch. If it fails, halve it until the message at fault stands alone."""
-        wary = self._guards.attempt(deliveries[0].value) if self._guards.wary else nullcontext()
+        wary = self._guards.watching(deliveries[0].value) if self._guards.wary else nullcontext()
         try:
             with wary, metrics.DURATION.labels(self.name).time():
                 self._commit(deliveries)
@@ -97,7 +97,9 @@ class Step:
             replace_states(transaction.connection, self.name, rows, before)
             if self.stage.store:
                 self.stage.store(transaction.connection, messages)
-            self._guards.count_success(transaction.connection)
+            # Taking in a chunk or a repeat does not show that the stage can do its work.
+            if outgoing or self.stage.store:
+                self._guards.count_success(transaction.connection)
             self.inbox.consume(transaction.connection, deliveries)
 
     def _read_states(self, keys: Sequence[str]) -> dict[str, str]:
@@ -140,7 +142,7 @@ class Step:
             subject=delivery.key,
         )
         with self.outbox.transaction([Envelope.around(letter)]) as transaction:
-            self._guards.count_failure(transaction.connection, delivery.key)
+            self._guards.count_failure(transaction.connection, letter.subject)
             self.inbox.consume(transaction.connection, [delivery])
         log.warning("dead letter", stage=self.name, id=letter.id, error=describe_safely(error))
 

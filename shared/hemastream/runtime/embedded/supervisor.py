@@ -2,15 +2,14 @@
 
 import multiprocessing
 import os
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from multiprocessing.process import BaseProcess
 from threading import Event, Thread
 
 import structlog
 
 from hemastream.runtime.host import HALTED, SHUTDOWN_SECONDS
+from hemastream.runtime.logs import describe_safely
 
 RESTART_SECONDS = 1.0
 RESTART_AFTER_HALT_SECONDS = 30.0
@@ -19,45 +18,49 @@ log = structlog.get_logger()
 
 
 @contextmanager
-def supervised(children: Mapping[str, Callable[[], None]]) -> Iterator[None]:
+def supervised(
+    children: Mapping[str, Callable[[], None]], on_death: Callable[[str], None]
+) -> Iterator[None]:
     stopping = Event()
-    supervisor = Thread(target=_supervise, args=[children, stopping], name="supervisor")
-    supervisor.start()
+    keepers = [
+        Thread(target=_keep_alive, args=[name, child, on_death, stopping], name=name)
+        for name, child in children.items()
+    ]
+    for keeper in keepers:
+        keeper.start()
     try:
         yield
     finally:
         stopping.set()
-        supervisor.join()
+        for keeper in keepers:
+            keeper.join()
 
 
-def _supervise(children: Mapping[str, Callable[[], None]], stopping: Event) -> None:
-    processes = {name: _spawn(name, child) for name, child in children.items()}
-    restart_at: dict[str, float] = {}
-    try:
-        while not stopping.wait(0.2):
-            for name, process in processes.items():
-                if process.is_alive():
-                    continue
-                if name not in restart_at:
-                    log.error("process ended; restarting", process=name, code=process.exitcode)
-                    halted = process.exitcode == HALTED
-                    delay = RESTART_AFTER_HALT_SECONDS if halted else RESTART_SECONDS
-                    restart_at[name] = time.monotonic() + delay
-                elif time.monotonic() >= restart_at[name]:
-                    del restart_at[name]
-                    processes[name] = _spawn(name, children[name])
-    finally:
-        for process in processes.values():
-            process.terminate()
-        for process in processes.values():
-            process.join(SHUTDOWN_SECONDS + 2)
-            process.kill()
+def _keep_alive(
+    name: str, child: Callable[[], None], on_death: Callable[[str], None], stopping: Event
+) -> None:
+    while not stopping.is_set():
+        code = None
+        try:
+            code = _run_once(name, child, stopping)
+            # Ctrl-C reaches the children too, and they may end before we hear of it.
+            if code not in (0, HALTED) and not stopping.wait(0.1):
+                log.error("process died; restarting", process=name, code=code)
+                on_death(name)
+        except Exception as error:
+            log.error("supervision failed; retrying", process=name, error=describe_safely(error))
+        stopping.wait(RESTART_AFTER_HALT_SECONDS if code == HALTED else RESTART_SECONDS)
 
 
-def _spawn(name: str, child: Callable[[], None]) -> BaseProcess:
+def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | None:
     process = multiprocessing.get_context("spawn").Process(target=_live, args=[child], name=name)
     process.start()
-    return process
+    while process.is_alive() and not stopping.wait(0.2):
+        pass
+    process.terminate()
+    process.join(SHUTDOWN_SECONDS + 2)
+    process.kill()
+    return process.exitcode
 
 
 def _live(child: Callable[[], None]) -> None:

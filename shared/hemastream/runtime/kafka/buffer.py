@@ -27,10 +27,11 @@ class Buffer:
             self._waiting.append((partition, delivery))
             self._changed.notify()
 
-    def done(self) -> dict[TopicPartition, int]:
-        """For each partition, the offset before which every effect is in the database."""
+    def take_done(self) -> dict[TopicPartition, int]:
+        """The offsets before which every effect is in the database, where they have moved."""
         with self._changed:
-            return dict(self._done)
+            done, self._done = self._done, {}
+        return done
 
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
         with self._changed:

@@ -24,7 +24,7 @@ from hemastream.runtime.service import Route
 
 COMMIT_EVERY_SECONDS = 0.5
 LAG_EVERY_SECONDS = 3.0
-STALLED_AFTER_SECONDS = 45.0
+STALLED_AFTER_SECONDS = 30.0
 
 
 class Consumer:
@@ -33,8 +33,8 @@ class Consumer:
         self._group = f"{settings.prefix}hemastream-{route.stage}"
         self._topics = {settings.prefix + topic.name: topic for topic in route.consumes}
         self._next: dict[TopicPartition, int] = {}
-        self._committed: dict[TopicPartition, int] = {}
-        self._last_progress = time.monotonic()
+        self._to_commit: dict[TopicPartition, int] = {}
+        self._expected_since: dict[TopicPartition, float] = {}
 
     async def run(self, loop: Loop) -> None:
         async with (
@@ -53,7 +53,8 @@ class Consumer:
                 await _leave_group(faust)
 
     async def _keep_committing(self, loop: Loop, faust: FaustConsumer) -> None:
-        self._last_progress = lag_due = time.monotonic()
+        self._expected_since.clear()
+        lag_due = time.monotonic()
         while loop.running():
             await asyncio.sleep(COMMIT_EVERY_SECONDS)
             faust.raise_if_failed()
@@ -81,28 +82,32 @@ class Consumer:
         topic = self._topics[partition.topic]
         self._buffer.add(partition, Delivery(topic, key, record.value or b"", record.offset))
         self._next[partition] = record.offset + 1
-        self._last_progress = time.monotonic()
+        self._expected_since.pop(partition, None)
 
     async def _commit(self, faust: FaustConsumer) -> None:
-        assigned = faust.assignment()
-        offsets = {
-            partition: offset
-            for partition, offset in self._buffer.done().items()
-            if partition in assigned and offset != self._committed.get(partition)
-        }
-        if not offsets:
+        assigned, done = faust.assignment(), self._to_commit | self._buffer.take_done()
+        self._to_commit = {each: offset for each, offset in done.items() if each in assigned}
+        if not self._to_commit:
             return
         forwarded = await asyncio.to_thread(self._relay.catch_up)
-        if forwarded and await faust.commit(offsets):
-            self._committed |= offsets
+        if forwarded and await faust.commit(self._to_commit):
+            self._to_commit = {}
 
     async def _measure_lag(self, faust: FaustConsumer) -> None:
-        lags = await self._offsets.lags(self._topics)
-        self._buffer.group_lag = sum(lags.values())
-        if len(self._buffer) or not any(lags.get(each) for each in faust.assignment()):
-            self._last_progress = time.monotonic()
-        elif time.monotonic() - self._last_progress > STALLED_AFTER_SECONDS:
+        """Also notices a partition that is stuck, even beside busy ones."""
+        uncommitted = await self._offsets.uncommitted(self._topics)
+        self._buffer.group_lag = sum(map(len, uncommitted.values()))
+        now, has_room = time.monotonic(), len(self._buffer) < self._buffer.capacity
+        self._expected_since = {
+            each: self._expected_since.get(each, now)
+            for each in faust.assignment()
+            if has_room and uncommitted.get(each) and not self._is_in_hand(each, uncommitted[each])
+        }
+        if any(now - since > STALLED_AFTER_SECONDS for since in self._expected_since.values()):
             raise UnavailableError("Messages are waiting but none arrive. Rejoining the group.")
+
+    def _is_in_hand(self, partition: TopicPartition, uncommitted: range) -> bool:
+        return self._next.get(partition, 0) >= uncommitted.stop
 
 
 async def _leave_group(faust: FaustConsumer) -> None:

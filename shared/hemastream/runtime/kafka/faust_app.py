@@ -6,6 +6,7 @@ rebalance as done, so offsets are committed explicitly instead.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import faust
@@ -27,6 +28,7 @@ class FaustConsumer:
     ) -> None:
         self._receive = receive
         self._failure: BaseException | None = None
+        self._scratch = TemporaryDirectory()  # Faust makes a folder even with no tables.
         self._app: Any = faust.App(
             group,
             broker=[f"kafka://{address}" for address in settings.addresses],
@@ -43,6 +45,7 @@ class FaustConsumer:
             table_standby_replicas=0,
             topic_allow_declare=False,
             topic_disable_leader=True,
+            datadir=self._scratch.name,
             web_enabled=False,
             env_prefix="HEMASTREAM_FAUST_",  # Or variables such as BROKER_URL would win.
             loop=asyncio.get_running_loop(),
@@ -50,7 +53,8 @@ class FaustConsumer:
         self._app.agent(self._app.topic(*topics, acks=False), name=group)(self._agent)
 
     async def start(self) -> None:
-        await self._app.start()
+        with self._scratch:
+            await self._app.start()
 
     async def stop(self) -> None:
         await self._app.stop()

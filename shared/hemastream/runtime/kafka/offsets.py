@@ -21,8 +21,8 @@ class GroupOffsets:
         offsets = await self.admin.list_consumer_group_offsets(self.group)
         return {partition: max(0, each.offset) for partition, each in offsets.items()}
 
-    async def lags(self, topics: Collection[str]) -> dict[TopicPartition, int]:
-        """For all the group's partitions, whichever instance has them."""
+    async def uncommitted(self, topics: Collection[str]) -> dict[TopicPartition, range]:
+        """The offsets in all the group's partitions, whichever instance has them."""
         partitions = [
             TopicPartition(topic["topic"], partition["partition"])
             for topic in await self.admin.describe_topics(list(topics))
@@ -32,7 +32,7 @@ class GroupOffsets:
         starts = await self.reader.beginning_offsets(partitions)
         ends = await self.reader.end_offsets(partitions)
         return {
-            each: max(0, ends[each] - max(starts[each], committed.get(each, 0)))
+            each: range(max(starts[each], committed.get(each, 0)), ends[each])
             for each in partitions
         }
 

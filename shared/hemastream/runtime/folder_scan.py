@@ -1,0 +1,71 @@
+"""Lists the files in a watched folder, and says when it cannot see them all."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from hemastream.errors import UnavailableError
+
+UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
+SYSTEM_FOLDERS = ("lost+found", "$recycle.bin", "system volume information", "#recycle", "@eadir")
+
+
+class Version(NamedTuple):
+    """A file as it was at one moment. Versions sort oldest first."""
+
+    written_ns: int
+    path: str
+    size: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, path: str, status: os.stat_result) -> Self:
+        return cls(status.st_mtime_ns, path, status.st_size, status.st_ctime_ns)
+
+
+@dataclass
+class FolderScan:
+    folder: Path
+    suffixes: tuple[str, ...]
+    unreadable: bool = False
+    """The latest scan could not look into some entry."""
+    _device: int | None = None
+    _visited: set[tuple[int, int]] = field(default_factory=set)
+
+    def versions(self) -> set[Version]:
+        if not self.folder.is_dir():
+            raise UnavailableError("The watched folder is missing or cannot be reached.")
+        self.unreadable, self._visited = False, set()
+        found = set(self._walk(str(self.folder)))
+        device = self.folder.stat().st_dev
+        if not found and self._device not in (None, device):
+            raise UnavailableError("The watched folder is empty and on another disk: unmounted?")
+        self._device = device
+        return found
+
+    def _walk(self, folder: str) -> Iterator[Version]:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = entry.name.lower()
+                hidden = name.startswith((".", "~$")) or name in SYSTEM_FOLDERS
+                if hidden or name.endswith(UNFINISHED_SUFFIXES):
+                    continue
+                try:
+                    if entry.is_dir():
+                        yield from self._walk(entry.path) if self._is_new(entry) else ()
+                    elif name.endswith(self.suffixes) and entry.is_file():
+                        yield Version.of(entry.path, entry.stat())
+                except FileNotFoundError:
+                    continue  # It went meanwhile.
+                except OSError:
+                    self.unreadable = True
+
+    def _is_new(self, folder: os.DirEntry[str]) -> bool:
+        """Links to folders are followed, but not round in a circle."""
+        if not folder.is_symlink():
+            return True
+        status, before = Path(folder.path).stat(), len(self._visited)
+        self._visited.add((status.st_dev, status.st_ino))
+        return len(self._visited) > before
