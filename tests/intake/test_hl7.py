@@ -149,3 +149,38 @@ def test_a_damaged_message_is_read_or_refused_and_never_crashes(start, length, n
     with suppress(InputError):
         delivery = read(message[:start] + noise + message[start + length :])
         assert len(delivery.results) <= 1
+
+
+@pytest.mark.parametrize(
+    ("segment", "expected"),
+    [
+        (obx("777-3", "18,000", "/uL", kind="ST"), 18),
+        (obx("2532-0", "1,610", "U/L", kind="ST"), 1610),
+        (obx("3255-7", "<60 mg/dL", "", kind="TX"), 0.6),
+    ],
+)
+def test_numbers_sent_as_text_are_read(segment, expected):
+    assert one_value(segment).value == expected
+
+
+def test_a_zero_that_stands_for_a_pending_result_is_no_value():
+    assert one_value(obx("3255-7", "0.0", "g/L", "I"), obx("777-3", 18, "G/L", "I")).value == 18
+
+
+def test_many_promyelocytes_count_as_blasts():
+    found = one_value(obx("709-6", 2, "%"), obx("783-1", 60, "%"))
+    assert (found.analyte, found.value) == ("Blasts_percent", 62)
+    assert one_value(obx("709-6", 2, "%"), obx("783-1", 1, "%")).value == 2
+
+
+@pytest.mark.parametrize(("panel", "withdrawn"), [("COAG", "Fibrinogen_g_L"), ("5902-2", "INR")])
+def test_a_cancelled_coagulation_order_no_longer_reassures(panel, withdrawn):
+    cancelled = values(only(oru(pid(), obr(panel=panel, status="X"))))
+    assert cancelled[withdrawn] is None
+    assert "Platelets_G_L" not in cancelled
+
+
+def test_the_age_may_be_a_result_or_a_year_of_birth():
+    message = oru(pid().replace("19800615", "1980"), obr(), PLATELETS, obx("AGE", 41, "a"))
+    assert only(message, codes={"AGE": "age"}).age == 41
+    assert only(message).age == 44

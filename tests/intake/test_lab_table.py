@@ -79,6 +79,19 @@ def test_a_table_reads_the_same_in_every_form(saved):
         ("LDH (µkat/L)", "5", {"LDH_UI_L": 300}),
         ("Age (months)", "18", {"age": 1.5}),
         ("Fibrinogen", "85 mg/dL", {"Fibrinogen_g_L": 0.85}),
+        ("Fibrinogen", "85", {"Fibrinogen_g_L": 0.85}),
+        ("Fibrinogène (g/L)", "inf. à 0,4", {"Fibrinogen_g_L": 0.4}),
+        ("Fibrinogen n. Clauss [mg/dl]", "85 -", {"Fibrinogen_g_L": 0.85}),
+        ("Quick (TPZ) [%]", "52", {"PT_percent": 52}),
+        ("Lymphozyten rel. [%]", "60", {"Lymphocytes_percent": 60}),
+        ("LDH 37°C [U/l]", "1.610", {"LDH_UI_L": 1610}),
+        ("Polynucléaires neutrophiles (G/L)", "0,3", {"ANC_G_L": 0.3}),
+        ("Plaquetas (x10³/µL)", "18", {"Platelets_G_L": 18}),
+        ("MO%", "3", {"Monocytes_percent": 3}),
+        ("WBC", "145", {"WBC_G_L": 145}),
+        ("WBC", "1900", {"WBC_G_L": 1.9}),
+        ("Promyelocytes %", "60", {"Blasts_percent": 60}),
+        ("Promyelocytes %", "1", {}),
     ],
 )
 def test_a_heading_gives_the_test_and_its_unit(heading, cell, expected):
@@ -98,7 +111,7 @@ def test_a_heading_gives_the_test_and_its_unit(heading, cell, expected):
         ("PT", "45", "needs a unit"),
         ("PT (%)", "0.45", "not 0.45"),
         ("PT (%)", "14 s", "no known unit"),
-        ("WBC (G/L)", "1,234", "could be 1.234 or 1234"),
+        ("Fibrinogen (g/L)", "1,234", "could be 1.234 or 1234"),
         ("Platelets (G/L)", "5-10", "no known unit"),
         ("Platelets (G/L)", "clumped", "not a number"),
     ],
@@ -149,3 +162,50 @@ def test_a_site_can_name_its_own_headings():
 def test_a_table_without_blood_tests_is_refused():
     with pytest.raises(InputError, match="No column holds a blood test"):
         table_of("id,age,sodium\na,40,140\n")
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "name", "expected"),
+    [
+        ("WBC,Neutrophils,Lymphocytes", "1.9,0.3,0.9", "ANC_G_L", 0.3),
+        ("WBC,Neutrophils,Lymphocytes", "1.9,15,60", "ANC_percent", 15),
+        ("WBC,Neutrophils,Lymphocytes", "50,10,5", "ANC_G_L", None),
+        ("WBC,ANC", "1.9,40", "ANC_G_L", 0.04),
+        ("WBC,ALC", "401,350", "Lymphocytes_G_L", 350),
+        ("MCHC,Hb", "34,8.5", "Hb_g_L", 85),
+        ("MCHC,Hb", "21,8.5", "Hb_g_L", None),
+        ("Plaquettes,TP", "18,52", "PT_percent", 52),
+        ("Platelets,TP", "18,52", "PT_percent", None),
+        ("Platelets,Platelets unit", "1.8,10^4/uL", "Platelets_G_L", 18),
+        ("Platelets,Unit", "900,/uL", "Platelets_G_L", 0.9),
+        ("Platelets,Unit", "1.8,lakh", "Platelets_G_L", None),
+    ],
+)
+def test_the_other_columns_settle_a_unit_or_it_stays_unknown(headings, cells, name, expected):
+    assert rows_of(f"{headings}\n{cells}\n")[0].get(name) == expected
+
+
+@pytest.mark.parametrize(("usual", "name"), [(12, "PT_s"), (95, "PT_percent")])
+def test_a_whole_ward_settles_whether_pt_is_in_seconds(usual, name):
+    assert rows_of("PT\n40\n" + f"{usual}\n" * 4)[0] == {name: 40}
+
+
+def test_a_value_in_another_unit_than_its_column_is_not_converted():
+    content = "Fibrinogen\n310\n280\n3.1\n"
+    assert rows_of(content)[2] == {}
+    assert "'3.1' has no known unit" in table_of(content).remarks(2)[-1]
+
+
+def test_unknown_columns_are_named_if_they_may_be_the_blood_count():
+    assert "BIELE" in table_of("id,BIELE,MCV\na,1.9,90\n").remarks(0)[0]
+    assert table_of(CLEAN.replace("age", "weight")).remarks(0) == []
+
+
+def test_a_cancelled_row_is_not_scored():
+    assert rows_of("Status,WBC_G_L\ncancelled,7\nD,3\n") == [{}, {"WBC_G_L": 3}]
+
+
+def test_a_last_row_that_may_be_cut_short_is_scored_and_says_so():
+    table = table_of(CLEAN + "009,50,2,20")
+    assert table.ids[-1] == "009"
+    assert "file ends within this row" in table.remarks(2)[0]

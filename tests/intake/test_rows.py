@@ -132,3 +132,17 @@ def test_a_long_history_is_sent_in_parts_and_loses_nothing():
     rows = "".join(f"A,S{number},WBC,3,G/L\n" for number in range(count))
     results = read("mrn,sample id,test,value,unit\n" + rows).results
     assert [len(result.observations) for result in results] == [count - 1, 1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "IPP;Analyse;Résultat;Unité\nA;Plaquettes;18;G/L\nA;Fibrinogène;<0,4;g/L\n",
+        "MRN,Component,Result Value,Units\nA,Platelets,18,K/uL\nA,Fibrinogen,<40,mg/dL\n",
+        "MRN,Test,Comparator,Value\nA,Platelets,,18\nA,Fibrinogen,<,0.4\n",
+    ],
+)
+def test_rows_of_results_read_the_same_from_any_system(content):
+    result = only(content)
+    assert values(result) == {"Platelets_G_L": 18, "Fibrinogen_g_L": 0.4}
+    assert result.observations[1].comparator == "<"

@@ -31,6 +31,7 @@ def read(data):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
         CLEAN.rstrip(),
+        CLEAN + "(2 rows)\nPrinted on Monday,,\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Ward 4, March, all patients, by site\n\n" + CLEAN + "Printed on Monday\n",
         CLEAN.replace("008", "id,site,count\n008"),
@@ -45,7 +46,12 @@ def test_a_table_reads_the_same_however_it_was_saved(saved):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("9,Lyon,3,5", "4 cells under 3"), ('9,"Lyon,3', "quotation mark")]
+    ("row", "cause"),
+    [
+        ("9,Lyon,3,5", "4 cells under 3"),
+        ('9,"Lyon,3', "quotation mark"),
+        ("9;Lyon;3", "not separated like"),
+    ],
 )
 def test_a_bad_row_is_named_and_spares_the_others(row, cause):
     table = read(CLEAN.replace("008", f"{row}\n008"))
@@ -61,10 +67,15 @@ def test_cells_with_line_breaks_stay_whole_throughout_a_long_table():
     assert table.columns[1] == ["a\nb\nc"] * 700
 
 
-def test_a_row_cut_off_by_the_end_of_the_file_is_not_read():
-    table = read(CLEAN + "009,Ly")
-    assert table.columns == COLUMNS
-    assert "cut short" in table.faults[0]
+def test_a_short_last_row_without_a_line_end_is_read_and_marked():
+    table = read(CLEAN + "009,Lyon")
+    assert (table.columns[1][-1], table.unfinished_row, table.faults) == ("Lyon", 4, [])
+    assert read(CLEAN + "009,Lyon\n").unfinished_row is None
+
+
+@pytest.mark.parametrize("alone", ["009", "Patient 9", "009,,"])
+def test_a_row_with_only_an_id_is_kept(alone):
+    assert read(f"{CLEAN}{alone}\n").columns[0][2:] == [alone.strip(",")]
 
 
 def test_sheets_with_the_same_headings_are_one_table_and_others_are_named():

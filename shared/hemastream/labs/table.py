@@ -8,18 +8,25 @@ import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.columns import Column, decimal_marks, read_column
-from hemastream.labs.intake.differential import DERIVATIONS
+from hemastream.labs.intake.differential import (
+    DERIVATIONS,
+    NOTABLE_PROMYELOCYTES,
+    PROMYELOCYTE_NOTE,
+)
+from hemastream.labs.intake.layout import Tests, find_tests, id_column, unknown_headings
 from hemastream.labs.intake.materials import rows_of_other_fluids
 from hemastream.labs.intake.site import DEFAULT_SITE, Site
-from hemastream.labs.intake.spellings import NamedTest, is_known_heading, spellings
+from hemastream.labs.intake.spellings import is_known_heading, spellings
+from hemastream.labs.intake.status import row_statuses
 from hemastream.labs.intake.times import TableTimes, age_at
-from hemastream.labs.intake.units import conversion
+from hemastream.labs.intake.unit_inference import units_by_company
 from hemastream.labs.prothrombin import Calibration, calibration_note
 from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
 from hemastream.tables import Table, read_table
 from hemastream.tables.numbers import Comparator
 
-_SUMMARY_ROWS = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "median"})
+_BLOOD_COUNT = {"WBC", "Platelets"}
+_CUT_SHORT = "The file ends within this row: check that its last value is whole."
 
 
 @dataclass
@@ -33,7 +40,7 @@ class LabTable:
     notes: list[str] = field(default_factory=list)
     """What holds for every row: columns left out, and units taken from the values."""
     left_out: dict[int, list[str]] = field(default_factory=dict)
-    """By row: a sentence for each cell that could not be used."""
+    """By row: a sentence for each cell that could not be used as it stands."""
     comparators: dict[int, dict[str, Comparator]] = field(default_factory=dict)
     """By row and analyte: where the value is only a bound."""
     converted: dict[int, str] = field(default_factory=dict)
@@ -54,6 +61,14 @@ class LabTable:
             exact[row, [INDEX[name] for name in bounds]] = nan
         return exact
 
+    def remark(self, row: int, sentence: str) -> None:
+        self.left_out.setdefault(row, []).append(sentence)
+
+    def leave_out(self, row: int, why: str) -> None:
+        self.values[row] = nan
+        self.comparators.pop(row, None)
+        self.left_out[row] = [f"Left out every value: {why}."]
+
     def remarks(self, row: int) -> list[str]:
         """All that the reader of this row's score should know about its values."""
         remarks = self.notes + self.left_out.get(row, [])
@@ -67,7 +82,7 @@ class LabTable:
 
 def read_lab_table(source: Path | bytes, site: Site = DEFAULT_SITE) -> LabTable:
     """Read CSV or xlsx. Bad cells and rows are named in the result and spare the others."""
-    return calibrated(as_lab_table(read_cells(source, site), site), site.prothrombin)
+    return ready_to_score(as_lab_table(read_cells(source, site), site), site)
 
 
 def read_cells(source: Path | bytes, site: Site) -> Table:
@@ -75,34 +90,54 @@ def read_cells(source: Path | bytes, site: Site) -> Table:
 
 
 def as_lab_table(cells: Table, site: Site) -> LabTable:
-    tests = {
-        position: named
-        for position, heading in enumerate(cells.headings)
-        if (named := site.test_named(heading))
-    }
+    cells, tests = find_tests(cells, site)
     if all(named.test == "age" for named in tests.values()):
         raise InputError(
             "No column holds a blood test that we know. Expected one row per patient, under "
             "headings such as 'WBC (G/L)', 'Platelets_G_L' or 'Fibrinogen (mg/dL)'."
         )
-    cells = _without_summaries(_take_units_row(cells, tests))
-    marks = decimal_marks((cells.columns[position] for position in tests), cells.separator)
-    columns = [
-        read_column(cells.headings[position], named, cells.columns[position], mark)
-        for (position, named), mark in zip(tests.items(), marks, strict=True)
-    ]
+    columns = _read_columns(cells, tests)
     _refuse_fractions(columns)
     table = LabTable(_row_ids(cells), np.full((len(cells), len(COLUMNS)), nan), cells)
     _fill(table, columns)
     _add_ages(table, site)
     for row, fluid in rows_of_other_fluids(cells).items():
-        table.values[row] = nan
-        table.comparators.pop(row, None)
-        table.left_out[row] = [f"Left out every value: the specimen is '{fluid[:40]}', not blood."]
+        table.leave_out(row, f"the specimen is '{fluid[:40]}', not blood")
+    if cells.unfinished_row in cells.row_numbers[-1:]:
+        table.remark(len(table) - 1, _CUT_SHORT)
+    lacks_count = _BLOOD_COUNT - {named.test for named in tests.values()}
+    if lacks_count and (unknown := unknown_headings(cells, tests)):
+        table.notes.append(f"Columns not recognised: {', '.join(unknown)[:300]}.")
     return table
 
 
-def calibrated(table: LabTable, calibration: Calibration | None) -> LabTable:
+def ready_to_score(table: LabTable, site: Site) -> LabTable:
+    """For rows that are scored as they stand. The stream does the same by itself."""
+    for row, status in enumerate(row_statuses(table.cells, of_results=False)):
+        if status == "cancelled":
+            table.leave_out(row, "the row is cancelled")
+    _calibrate(table, site.prothrombin)
+    return table
+
+
+def _read_columns(cells: Table, tests: Tests) -> list[Column]:
+    found = decimal_marks((cells.columns[position] for position in tests), cells.separator)
+    marks = dict(zip(tests, found, strict=True))
+
+    def read(at: int, settled: str = "") -> Column:
+        return read_column(cells.headings[at], tests[at], cells.columns[at], marks[at], settled)
+
+    columns = {at: read(at) for at in tests}
+    doubtful = {tests[at]: at for at, each in columns.items() if not (each.unit or each.quantity)}
+    settled = units_by_company(
+        {test: columns[at].values for test, at in doubtful.items()},
+        {column.quantity: column.values for column in columns.values() if column.quantity},
+    )
+    columns |= {doubtful[test]: read(doubtful[test], unit) for test, unit in settled.items()}
+    return list(columns.values())
+
+
+def _calibrate(table: LabTable, calibration: Calibration | None) -> None:
     """Fill in Quick % where only an INR or seconds were measured."""
     quick = table.values[:, INDEX["PT_percent"]]
     for name, curve in calibration.curves().items() if calibration else ():
@@ -110,16 +145,10 @@ def calibrated(table: LabTable, calibration: Calibration | None) -> LabTable:
         wanted = np.isnan(quick) & (measured >= limits.low) & (measured <= limits.high)
         quick[wanted] = curve.quick(measured[wanted]).round(1)
         table.converted.update(dict.fromkeys(np.flatnonzero(wanted).tolist(), name))
-    return table
-
-
-def _id_column(cells: Table) -> list[str] | None:
-    fields = ("patient", "stay", "name", "specimen")
-    return cells.column(*(heading for name in fields for heading in spellings(name)))
 
 
 def _row_ids(cells: Table) -> list[str]:
-    written = _id_column(cells) or [""] * len(cells)
+    written = id_column(cells) or [""] * len(cells)
     return [text or f"row-{number}" for number, text in enumerate(written, start=1)]
 
 
@@ -135,33 +164,7 @@ def _add_ages(table: LabTable, site: Site) -> None:
                     raise InputError("a date of birth needs a date of collection")
                 ages[row] = age_at(born, collected)
         except InputError as error:
-            table.left_out.setdefault(row, []).append(f"Left out age: {error}.")
-
-
-def _take_units_row(cells: Table, tests: dict[int, NamedTest]) -> Table:
-    """If the first row holds units, move them into `tests`."""
-    first = {position: cells.columns[position][0] for position in tests if len(cells)}
-    units = {position: text for position, text in first.items() if text.strip("-0123456789.,")}
-    if not any(conversion(tests[position].test, text) for position, text in units.items()):
-        return cells
-    if any(text[:1].isdigit() for position, text in first.items() if position not in units):
-        return cells
-    for position, text in units.items():
-        named = tests[position]
-        above, below = conversion(named.test, named.unit), conversion(named.test, text)
-        if not named.unit:
-            tests[position] = named._replace(unit=text)
-        elif below and below != above:
-            tests[position] = named._replace(unit=f"{named.unit} or {text}")
-    return cells.select(range(1, len(cells)))
-
-
-def _without_summaries(cells: Table) -> Table:
-    labels = [cells.columns[0], _id_column(cells) or cells.columns[0]]
-    end = len(cells)
-    while end and any(label[end - 1].casefold().strip(":") in _SUMMARY_ROWS for label in labels):
-        end -= 1
-    return cells if end == len(cells) else cells.select(range(end))
+            table.remark(row, f"Left out age: {error}.")
 
 
 def _refuse_fractions(columns: list[Column]) -> None:
@@ -188,11 +191,13 @@ def _fill(table: LabTable, columns: list[Column]) -> None:
         if column.quantity is None:
             continue
         for row, sentence in column.left_out.items():
-            table.left_out.setdefault(row, []).append(sentence)
+            table.remark(row, sentence)
         merged[column.quantity] = _merge(table, merged.get(column.quantity), column)
     _add_derived(merged)
     for name in merged.keys() & INDEX.keys():
         table.values[:, INDEX[name]] = merged[name]
+    if "Promyelocytes_percent" in merged:
+        _count_as_blasts(table, merged["Promyelocytes_percent"])
     for column in columns:
         for row, comparator in column.comparators.items():
             if column.quantity in INDEX and not np.isnan(merged[column.quantity][row]):
@@ -206,12 +211,18 @@ def _add_derived(merged: dict[str, Floats]) -> None:
             merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
 
 
+def _count_as_blasts(table: LabTable, promyelocytes: Floats) -> None:
+    blasts = table.values[:, INDEX["Blasts_percent"]]
+    for row in np.flatnonzero(promyelocytes >= NOTABLE_PROMYELOCYTES).tolist():
+        blasts[row] = min(np.nan_to_num(blasts[row]) + promyelocytes[row], 100)
+        table.remark(row, PROMYELOCYTE_NOTE)
+
+
 def _merge(table: LabTable, earlier: Floats | None, column: Column) -> Floats:
     """Two columns may give one analyte, as long as they agree."""
     if earlier is None:
         return column.values
     differ = np.abs(earlier - column.values) > 0.05 * np.abs(earlier)
     for row in np.flatnonzero(differ).tolist():
-        sentence = f"Left out {column.heading}: another column gives it a different value."
-        table.left_out.setdefault(row, []).append(sentence)
+        table.remark(row, f"Left out {column.heading}: another column gives it a different value.")
     return np.where(differ, nan, np.where(np.isnan(earlier), column.values, earlier))

@@ -12,6 +12,7 @@ from hemastream.errors import InputError
 from hemastream.tables.limits import MAX_ROWS
 
 SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WINDOW_LINES = 500
 """The most lines in one row, so that an open quotation is not followed to the file's end."""
 
@@ -24,9 +25,8 @@ class Unreadable:
 
 
 def text_lines(data: bytes) -> list[str]:
-    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-    # What is valid UTF-8 is UTF-8, however unusual its words look.
-    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    # Sampling one character makes this the first encoding that fits, however odd the words look.
+    text = from_bytes(data, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS).best()
     if text is None:
         raise InputError("The file is neither a text table nor an xlsx workbook.")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:

@@ -24,10 +24,12 @@ COMPARATORS: dict[str, Comparator | None] = {
     ">": ">",
     ">=": ">=",
     "≥": ">=",
+    **dict.fromkeys(("less than", "inf", "inf.", "inf à", "inf. à", "inférieur à"), "<"),
+    **dict.fromkeys(("greater than", "sup", "sup.", "sup à", "sup. à", "supérieur à"), ">"),
 }
 
 _NUMBER = re.compile(
-    r"(?P<comparator><=|>=|[<>≤≥=])?\s*(?P<sign>[-+−])?"
+    rf"(?P<comparator>(?i:{'|'.join(map(re.escape, COMPARATORS))}))\s*(?P<sign>[-+−])?"
     r"(?P<digits>[1-9]\d{0,2}(?:[ '’]\d{3})+(?![\d^*])(?:[.,]\d+)?|[.,]?\d[\d.,]*)"
     r"(?P<exponent>[eE][-+]?\d{1,3})?\s*(?P<suffix>.*)",
     re.DOTALL,
@@ -58,6 +60,11 @@ def proven_marks(cells: Iterable[str]) -> set[DecimalMark]:
     return {mark for mark in marks if mark in text and _PROOF[mark].search(text)}
 
 
+def mark_for_whole_numbers(cells: Iterable[str]) -> DecimalMark:
+    """The decimal mark under which `1,234` or `1.234`, as these cells write it, is 1234."""
+    return "." if any("," in cell for cell in cells) else ","
+
+
 def read_number(text: str, decimal: DecimalMark | None) -> Number | None:
     """None if the text says "missing". `decimal` only settles forms such as `1,234`."""
     text = unicodedata.normalize("NFKC", text[: _MAX_LENGTH + 1]).strip()
@@ -75,7 +82,7 @@ def read_number(text: str, decimal: DecimalMark | None) -> Number | None:
     if parts is None or not math.isfinite(value):
         raise InputError(f"'{text}' is not a number")
     sign = -1 if parts["sign"] in ("-", "−") else 1
-    return Number(sign * value, COMPARATORS[parts["comparator"] or ""], parts["suffix"])
+    return Number(sign * value, COMPARATORS.get(parts["comparator"].lower()), parts["suffix"])
 
 
 def _plain_digits(digits: str, decimal: DecimalMark | None) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -17,6 +17,8 @@ IsKnown = Callable[[str], object]
 
 _BLOCK_ROWS = 256
 """Rows are turned into columns a few at a time, while they are still in the CPU's cache."""
+_LABEL = re.compile(r"\w\S*(?<!:)( \w*\d)?")
+_WORD = re.compile(rf"[^\s{SEPARATORS}]+")
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Table:
     """Each row's number as a spreadsheet shows it."""
     faults: list[str] = field(default_factory=list)
     """A sentence for each row that is not here because its cells fit no headings."""
+    unfinished_row: int | None = None
+    """The number of the last row, if the file ends before its last cell and its line end."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -49,7 +53,7 @@ class Table:
     def select(self, rows: Sequence[int]) -> "Table":
         columns = [[column[row] for row in rows] for column in self.columns]
         numbers = [self.row_numbers[row] for row in rows]
-        return Table(self.headings, columns, self.separator, numbers, self.faults)
+        return replace(self, columns=columns, row_numbers=numbers)
 
 
 def heading_key(heading: str) -> str:
@@ -133,14 +137,11 @@ def _empty_table(found: _Candidate, separator: str = "") -> Table:
 
 def _add_rows(table: Table, rows: Iterator[tuple[int, Row]], *, open_ended: bool) -> None:
     width = len(table.headings)
-    block = list(islice(rows, _BLOCK_ROWS))
-    while block:
-        following = list(islice(rows, _BLOCK_ROWS))
-        unfinished = block[-1][0] if open_ended and not following else None
+    while block := list(islice(rows, _BLOCK_ROWS)):
         kept = []
         for number, row in block:
-            if not (isinstance(row, list) and len(row) == width and row[0].strip()):
-                row = _fit(table, number, row, unfinished=number == unfinished)
+            if not (isinstance(row, list) and len(row) == width and "".join(row[1:3]).strip()):
+                row = _fit(table, number, row)
             if row and row != table.headings:
                 kept.append(row)
                 table.row_numbers.append(number)
@@ -148,26 +149,40 @@ def _add_rows(table: Table, rows: Iterator[tuple[int, Row]], *, open_ended: bool
             column.extend(map(str.strip, cells))
         if len(table) * width > limits.MAX_CELLS:
             raise InputError(f"The table has more than {limits.MAX_CELLS:,} cells. Split it.")
-        block = following
+        number, last = block[-1]
+        is_short = open_ended and isinstance(last, list) and len(last) < width
+        table.unfinished_row = number if is_short else None
 
 
-def _fit(table: Table, number: int, row: Row, *, unfinished: bool) -> list[str]:
+def _fit(table: Table, number: int, row: Row) -> list[str]:
     """The row at the table's width, or nothing if it is empty, a footnote or faulty."""
     width = len(table.headings)
     if isinstance(row, Unreadable):
         fault = f"has a stray quotation mark or an overlong cell: {row.line[:200]}"
-    elif not "".join(row).strip() or len(row) == 1 < width:
+    elif not "".join(row).strip(" \t\xa0\x1a-=:"):
         return []
     elif "".join(row[width:]).strip():
         fault = f"has {len(row)} cells under {width} headings: {_quoted(table, row)}"
-    elif unfinished and len(row) < width:
-        fault = f"is cut short by the end of the file: {_quoted(table, row)}"
-    else:
+    elif width == 1 or "".join(row[1:]).strip() or _is_label(row[0]):
         return row[:width] + [""] * (width - len(row))
+    elif _is_mostly_numbers(row[0]):
+        fault = f"is not separated like the headings: {row[0][:200]}"
+    else:
+        return []
     table.faults.append(f"Row {number} {fault}")
     if len(table.faults) > limits.MAX_FAULTY_ROWS:
         raise InputError(f"More than {limits.MAX_FAULTY_ROWS:,} rows are faulty. {table.faults[0]}")
     return []
+
+
+def _is_label(cell: str) -> bool:
+    """Whether a cell that stands alone is an id, rather than a remark or a whole row."""
+    return _LABEL.fullmatch(" ".join(_WORD.findall(cell))) is not None
+
+
+def _is_mostly_numbers(cell: str) -> bool:
+    words = _WORD.findall(cell)
+    return 2 * sum(word.lstrip("<>").replace(".", "").isdigit() for word in words) > len(words)
 
 
 def _quoted(table: Table, row: list[str]) -> str:

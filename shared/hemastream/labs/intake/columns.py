@@ -3,40 +3,27 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from math import inf, nan
+from math import nan
 
 import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.spellings import NamedTest
-from hemastream.labs.intake.units import conversion, is_flag
+from hemastream.labs.intake.unit_inference import strays, unit_by_values
+from hemastream.labs.intake.units import conversion, is_flag, is_whole
 from hemastream.labs.values import Floats
 from hemastream.tables.numbers import (
     MISSING,
     Comparator,
     DecimalMark,
     Number,
+    mark_for_whole_numbers,
     proven_marks,
     read_number,
 )
 
 _BLOCK = 512
 _AS_NAN = {spelling: "nan" for word in MISSING for spelling in (word, word.upper())}
-
-# Under a heading without a unit, the canonical unit is taken only if the column's median lies
-# where no other unit in common use puts it. Haemoglobin 9 could be g/dL or mmol/L.
-_ONLY_ONE_UNIT_FITS = {
-    "age": ("years", 0, inf),
-    "WBC": ("G/L", 0, 99.9),
-    "Platelets": ("G/L", 0, 999),
-    "Hb": ("g/L", 26, 270),
-    "INR": ("INR", 0, inf),
-    "MCV": ("fL", 0, inf),
-    "MCHC": ("g/L", 26, 500),
-    "Fibrinogen": ("g/L", 0, 9.9),
-    "LDH": ("U/L", 80, inf),
-}
-_IMPLIED = {"G/L": ("G/L", 0, 49.9), "%": ("%", 2, 200)}
 
 
 @dataclass
@@ -45,6 +32,8 @@ class Column:
     values: Floats
     quantity: str | None = None
     """None if the unit is unknown: then `note` says so, and the values must not be used."""
+    unit: str = ""
+    """Of the cells that have none of their own."""
     note: str = ""
     comparators: dict[int, Comparator] = field(default_factory=dict)
     left_out: dict[int, str] = field(default_factory=dict)
@@ -58,16 +47,20 @@ def decimal_marks(columns: Iterable[list[str]], separator: str) -> list[DecimalM
 
 
 def read_column(
-    heading: str, named: NamedTest, cells: list[str], decimal: DecimalMark | None
+    heading: str, named: NamedTest, cells: list[str], decimal: DecimalMark | None, settled: str = ""
 ) -> Column:
+    """`settled` is the unit that the table's other columns prove, if the heading names none."""
+    if decimal is None and is_whole(named.test, named.unit):
+        decimal = mark_for_whole_numbers(cells)
     column = Column(heading, np.full(len(cells), nan))
     typed_units = _read_numbers(column, cells, decimal)
-    unit = named.unit or _only_possible_unit(named, np.delete(column.values, list(typed_units)))
+    bare = np.delete(column.values, list(typed_units))
+    unit = column.unit = named.unit or settled or unit_by_values(named, bare)
     usual = conversion(named.test, unit) if unit else None
     typed = {row: conversion(named.test, text) for row, text in typed_units.items()}
     found = usual or next(filter(None, typed.values()), None)
     if found is None or (named.unit and not usual):
-        why = f"the unit '{named.unit}' is unknown" if named.unit else "the heading needs a unit"
+        why = "its unit is unknown" if named.unit else "the heading needs a unit"
         column.note = f"Left out column '{heading}': {why}."
         return column
     inferred = usual and not named.unit and len(typed) < np.isfinite(column.values).sum()
@@ -75,6 +68,8 @@ def read_column(
         column.note = f"Column '{heading}' names no unit, and its values fit only {unit}."
     column.quantity = found.quantity
     factors = np.full(len(cells), usual.factor if usual else nan, dtype=float)
+    if not named.unit:
+        factors[strays(named.test, unit, column.values)] = nan
     for row, own in typed.items():
         factors[row] = own.factor if own and own.quantity == found.quantity else nan
     _scale(column, factors, cells)
@@ -121,20 +116,6 @@ def _plain_numbers(cells: list[str], decimal: DecimalMark | None) -> Floats | No
     except ValueError:
         return None
     return None if np.isinf(values).any() else values
-
-
-def _only_possible_unit(named: NamedTest, values: Floats) -> str:
-    rule = _ONLY_ONE_UNIT_FITS.get(named.test) or _IMPLIED.get(named.implies)
-    known = values[~np.isnan(values)]
-    if rule is None:
-        return ""
-    unit, low, high = rule
-    if not known.size:
-        return unit  # No value depends on it.
-    median = np.sort(known)[known.size // 2]
-    # Cells per microlitre come in whole numbers.
-    fractional_count = unit == "G/L" and median < 1000 and median % 1 > 0
-    return unit if low <= median <= high or fractional_count else ""
 
 
 def _scale(column: Column, factors: Floats, cells: list[str]) -> None:

@@ -3,9 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
+NOTABLE_PROMYELOCYTES = 5
+"""From this percentage on they count as blasts, as they do in APL. Fewer are seen in infection."""
+PROMYELOCYTE_NOTE = "Promyelocytes were counted as blasts."
+
+
+def _share(count: Any, wbc: Any) -> Any:
+    return 100 * count / (wbc + 1e-12)
+
+
 DERIVATIONS: tuple[tuple[str, tuple[str, str], Callable[[Any, Any], Any]], ...] = (
     ("ANC_G_L", ("Segmented_G_L", "Bands_G_L"), lambda segmented, bands: segmented + bands),
     ("ANC_percent", ("Segmented_percent", "Bands_percent"), lambda seg, bands: seg + bands),
-    ("Blasts_percent", ("Blasts_G_L", "WBC_G_L"), lambda blasts, wbc: 100 * blasts / (wbc + 1e-12)),
+    ("Blasts_percent", ("Blasts_G_L", "WBC_G_L"), _share),
+    ("Promyelocytes_percent", ("Promyelocytes_G_L", "WBC_G_L"), _share),
 )
 """What is derived, from what, and how, for numbers and arrays alike."""

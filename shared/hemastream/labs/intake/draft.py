@@ -6,15 +6,19 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.differential import DERIVATIONS
+from hemastream.labs.intake.differential import (
+    DERIVATIONS,
+    NOTABLE_PROMYELOCYTES,
+    PROMYELOCYTE_NOTE,
+)
 from hemastream.labs.intake.loinc import LOINC
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.spellings import NamedTest, named_test
 from hemastream.labs.intake.times import age_at
-from hemastream.labs.intake.units import UNITS, Conversion, conversion, is_flag
+from hemastream.labs.intake.units import UNITS, Conversion, conversion, is_flag, is_whole
 from hemastream.labs.prothrombin import calibration_note
 from hemastream.labs.values import QUANTITIES, check_value
-from hemastream.tables.numbers import Comparator, DecimalMark, read_number
+from hemastream.tables.numbers import Comparator, DecimalMark, mark_for_whole_numbers, read_number
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.results import LabResult, ResultStatus
 
@@ -81,6 +85,9 @@ class Draft:
         self, quantity: str, value: float, comparator: Comparator | None, context: Context
     ) -> None:
         """Add a value in its canonical unit, or name it as impossible."""
+        if quantity == "age":
+            self.age = value
+            return
         kept, note = check_value(quantity, value) if quantity in QUANTITIES else (value, "")
         if kept is None:
             self.left_out.append(note)
@@ -98,6 +105,8 @@ class Draft:
         decimal: DecimalMark | None = None,
     ) -> None:
         """Add a value as it was written. `units` are the sender's spellings of its one unit."""
+        if decimal is None and any(is_whole(named.test, unit) for unit in units or [named.unit]):
+            decimal = mark_for_whole_numbers([text])
         try:
             number = None if context.status == "cancelled" else read_number(text, decimal)
             if number is not None:
@@ -108,7 +117,7 @@ class Draft:
         except InputError as error:
             self.left_out.append(f"Left out {named.test}: {error}.")
         # A correction says that the earlier value was wrong, even if it brings no new one.
-        if context.status in ("cancelled", "corrected"):
+        if context.status in ("cancelled", "corrected") and named.test != "age":
             for quantity in _possible_quantities(named, units):
                 self._withdraw(quantity, context)
 
@@ -128,7 +137,7 @@ class Draft:
     def finish(self, arrival: Arrival, place: str, *, even_if_empty: bool = False) -> Outcomes:
         """The result; a fault if every value was left out; by default nothing if none was ours."""
         entries = _without_overruled(list(dict.fromkeys(self._entries)))
-        entries += self._derived(entries)
+        entries = _with_promyelocytes_as_blasts(entries + self._derived(entries))
         observations = [_observation(entry) for entry in entries if entry.quantity in QUANTITIES]
         age = self._age(entries)
         left_out = tuple(dict.fromkeys(self.left_out))[:_MAX_LEFT_OUT]
@@ -211,6 +220,25 @@ def _differential(measured: dict[str, _Entry]) -> Iterator[_Entry]:
                 yield _Entry(name, value, None, measured[first].context, note)
             elif values[0] is None:
                 yield measured[first]._replace(quantity=name)
+
+
+def _with_promyelocytes_as_blasts(entries: list[_Entry]) -> list[_Entry]:
+    notable = {
+        entry.context: entry.value
+        for entry in entries
+        if entry.quantity == "Promyelocytes_percent" and entry.value
+        if entry.value >= NOTABLE_PROMYELOCYTES
+    }
+    others, blasts = [], {}
+    for entry in entries:
+        if entry.quantity == "Blasts_percent" and entry.context in notable:
+            blasts[entry.context] = entry.value or 0
+        else:
+            others.append(entry)
+    return others + [
+        _Entry("Blasts_percent", min(share + blasts.get(at, 0), 100), None, at, PROMYELOCYTE_NOTE)
+        for at, share in notable.items()
+    ]
 
 
 def _conversion(named: NamedTest, units: Sequence[str], text: str) -> Conversion:

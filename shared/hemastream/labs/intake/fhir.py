@@ -1,10 +1,8 @@
 """Results in FHIR R4 Observations."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 
-from hemastream.errors import InputError
 from hemastream.labs.intake.draft import Arrival, Context, Draft, Identify, Outcomes, coded_test
 from hemastream.labs.intake.fhir_bundle import (
     Bundle,
@@ -18,7 +16,7 @@ from hemastream.labs.intake.fhir_bundle import (
 from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.status import read_status
-from hemastream.labs.intake.times import first_time, read_time
+from hemastream.labs.intake.times import first_time, read_birth_date
 from hemastream_schemas.base import Patient
 
 
@@ -58,8 +56,7 @@ def _add(
     encounter = _inherited(lineage, "encounter")
     visit = _stable_id(encounter, bundle.resolve(encounter))
     draft = drafts.setdefault((patient, visit), Draft(site, patient, visit or None))
-    with suppress(InputError):
-        draft.born = draft.born or read_time(_full_date(string(person, "birthDate")), site)
+    draft.born = draft.born or read_birth_date(string(person, "birthDate"), site)
     for part in parts:
         code, quantity = child(part, "code"), child(part, "valueQuantity")
         units = string(quantity, "code"), string(quantity, "unit")
@@ -125,11 +122,6 @@ def _stable_id(reference: Json, resource: Json) -> str:
     ]
     written = next((string(identifier, "value") for identifier in identifiers), "")
     return literal(reference)[1].partition("/")[2] or written
-
-
-def _full_date(date: str) -> str:
-    """A birth date may be only a year, or a year and month."""
-    return date + {4: "-07-01", 7: "-15"}.get(len(date), "")
 
 
 def _context(draft: Draft, lineage: list[Json], specimen_id: str, specimen: Json) -> Context:

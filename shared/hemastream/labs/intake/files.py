@@ -13,7 +13,7 @@ from hemastream.labs.intake.hl7 import read_hl7
 from hemastream.labs.intake.hl7_syntax import is_hl7, parse_message, split_messages
 from hemastream.labs.intake.rows import has_row_per_result, read_patient_rows, read_result_rows
 from hemastream.labs.intake.site import NO_SITES, Sites, site_for
-from hemastream.labs.table import LabTable, as_lab_table, calibrated, read_cells
+from hemastream.labs.table import LabTable, as_lab_table, read_cells, ready_to_score
 from hemastream.tables.reading import read_bytes
 from hemastream.tables.workbook import is_workbook
 from hemastream_schemas.results import LabResult
@@ -66,7 +66,7 @@ def read_file(
     """Like `read_results`, but a table with one row per patient stays a matrix, for speed."""
     opened = _open(read_bytes(source), sites, Arrival(datetime.now(UTC)), origin)
     if isinstance(opened, LabTable):
-        return calibrated(opened, site_for(sites, origin).prothrombin)
+        return ready_to_score(opened, site_for(sites, origin))
     return Delivery.of(opened)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -14,18 +13,25 @@ from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.site import Site, Sites, site_for
 from hemastream.labs.intake.spellings import NamedTest
 from hemastream.labs.intake.status import read_status
-from hemastream.labs.intake.times import first_time, read_time
-from hemastream.labs.intake.units import UNITS
+from hemastream.labs.intake.times import first_time, read_birth_date
+from hemastream.labs.intake.units import UNITS, conversion
 from hemastream_schemas.base import Patient
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
 _RESULT_TYPES = (*UNSOLICITED_TYPES, "ORF")
 _RECORD_NUMBER_TYPES = ("MR", "MRN", "PI")
 _FREE_TEXT_TYPES = ("TX", "FT")
-_BARE_NUMBER = re.compile(r"[<>= ]*[\d.,]+")
-_BLOOD_COUNT = [
-    NamedTest(test) for test in UNITS if test not in ("age", "Fibrinogen", "LDH", "PT", "INR")
-]
+_NUMBER_AND_REST = re.compile(r"[<>= ]*[\d.,]+ ?(.*)")
+_PENDING = ("I", "N", "O")
+_ZERO = re.compile(r"\^?[0.,]+")
+_CLOTTING_TIME = ["PT", "INR"]
+_COAGULATION = [*_CLOTTING_TIME, "Fibrinogen"]
+_BLOOD_COUNT = [test for test in UNITS if test not in ("age", "LDH", *_COAGULATION)]
+_PANELS = {
+    **dict.fromkeys((*BLOOD_COUNT_PANELS, "CBC", "CBCD", "FBC", "NFS", "BB"), _BLOOD_COUNT),
+    **dict.fromkeys(("COAG", "COAGS", "DIC"), _COAGULATION),
+    **dict.fromkeys(("PT", "PTINR", "PT/INR"), _CLOTTING_TIME),
+}
 
 
 @dataclass
@@ -102,8 +108,7 @@ def _new_draft(group: _PatientGroup, header: Segment, site: Site) -> Draft | Non
     # Without the sender as a last resort, two hospitals' patient 123 would become one.
     authority = site.issuer(_authority(chosen)) or header.text(4)
     draft = Draft(site, Patient(id=chosen.text(), authority=authority), group.visit or None)
-    with suppress(InputError):
-        draft.born = read_time(group.identity.text(7), site)
+    draft.born = read_birth_date(group.identity.text(7), site)
     return draft
 
 
@@ -149,10 +154,18 @@ def _known_results(draft: Draft, results: list[Segment]) -> Iterator[tuple[Named
         code = result.field(3)
         if named := coded_test((code.text(1), code.text(4)), draft.site):
             # A corrected comment must not pass for a correction that withdraws the value.
-            if not is_free_text or _BARE_NUMBER.fullmatch(result.text(5)):
+            is_comment = is_free_text and not _is_measurement(named, result.text(5))
+            # Some senders fill a numeric field with 0 until the result is in.
+            is_placeholder = result.text(11) in _PENDING and _ZERO.fullmatch(result.raw(5))
+            if not (is_comment or is_placeholder):
                 yield named, result
         elif result.raw(6):
             draft.notice_unmapped(code.text(1), (code.text(2), code.text(5)), _units(result))
+
+
+def _is_measurement(named: NamedTest, text: str) -> bool:
+    parts = _NUMBER_AND_REST.fullmatch(text)
+    return parts is not None and (not parts[1] or conversion(named.test, parts[1]) is not None)
 
 
 def _value(result: Segment) -> str:
@@ -175,7 +188,9 @@ def _units(result: Segment) -> tuple[str, ...]:
 def _ordered_tests(request: Segment, site: Site) -> list[NamedTest]:
     """What a cancellation without results refers to. Other orders may share its number."""
     codes = request.text(4), request.text(4, 4)
-    if any(code in BLOOD_COUNT_PANELS or code.upper() in ("CBC", "FBC") for code in codes):
-        return _BLOOD_COUNT
+    if panel := next(filter(None, (_PANELS.get(code.upper()) for code in codes)), None):
+        return list(map(NamedTest, panel))
     named = coded_test(codes, site)
+    if named and named.test in _CLOTTING_TIME:
+        return list(map(NamedTest, _CLOTTING_TIME))
     return [named] if named else []

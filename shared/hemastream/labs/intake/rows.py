@@ -1,23 +1,22 @@
 """Results in a table, with one row per patient or one row per result."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Container, Sequence
 from datetime import datetime
 from math import isnan
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.columns import decimal_marks
+from hemastream.labs.intake.columns import decimal_marks, read_column
 from hemastream.labs.intake.draft import Arrival, Context, Draft, Outcomes, coded_test
 from hemastream.labs.intake.materials import rows_of_other_fluids
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.spellings import NamedTest, is_known_heading, named_test, spellings
-from hemastream.labs.intake.status import read_status
+from hemastream.labs.intake.status import row_statuses
 from hemastream.labs.intake.times import TableTimes
 from hemastream.labs.table import LabTable
 from hemastream.labs.values import COLUMNS
 from hemastream.tables import Table
-from hemastream.tables.numbers import MISSING, read_number
+from hemastream.tables.numbers import COMPARATORS, MISSING, DecimalMark
 from hemastream_schemas.base import Patient, content_id
 
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
@@ -36,9 +35,8 @@ class _Fields:
     def __init__(self, cells: Table, site: Site) -> None:
         self._site = site
         self._times = TableTimes(cells, site)
-        names = ("patient", "authority", "stay", "visit", "specimen", "status", "unit")
-        # In a table of patients, "status D" is more likely a death than a deletion.
-        self._status_letters = has_row_per_result(cells) or bool(cells.column("result status"))
+        self.statuses = row_statuses(cells, of_results=has_row_per_result(cells))
+        names = ("patient", "authority", "stay", "visit", "specimen")
         self._columns = {name: cells.column(*spellings(name)) for name in names}
 
     def has(self, name: str) -> bool:
@@ -65,10 +63,9 @@ class _Fields:
             return None
 
     def context(self, row: int, draft: Draft) -> Context:
-        status = self.text("status", row)
         return Context(
             self.text("specimen", row),
-            read_status(status if self._status_letters or len(status) > 1 else ""),
+            self.statuses[row] if self.statuses else "final",
             self.time("collected", row, draft),
             self.time("issued", row, draft),
         )
@@ -89,7 +86,7 @@ def read_patient_rows(table: LabTable, site: Site, arrival: Arrival) -> Outcomes
         draft = Draft(site, patient, fields.text("visit", row) or None)
         draft.left_out = table.notes + table.left_out.get(row, [])
         context = fields.context(row, draft)
-        if not context.specimen and not fields.has("status"):
+        if not context.specimen and not fields.statuses:
             # Nothing can correct such a row, and it must not lend its WBC to another.
             context = context._replace(specimen=digest)
         _add_values(draft, values, table, row, context)
@@ -103,11 +100,7 @@ def _add_values(
 ) -> None:
     comparators = table.comparators.get(row, {})
     for name, value in zip(COLUMNS, values, strict=True):
-        if isnan(value):
-            continue
-        if name == "age":
-            draft.age = value
-        else:
+        if not isnan(value):
             draft.add(name, value, comparators.get(name), context)
 
 
@@ -128,11 +121,15 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
     tests = {written: _test(written, site) for written in set(labels)}
     if tests and not any(tests.values()):
         raise InputError("No row names a test that we know. Add the site's codes to its settings.")
-    values = cells.column(*spellings("value")) or []
-    ages = cells.column("age", "age years", "patient age") or [""] * len(cells)
+    values = _values(cells)
     (decimal,) = decimal_marks([values], cells.separator)
+    other_fluids = rows_of_other_fluids(cells)
+    row_tests = [None if row in other_fluids else tests[each] for row, each in enumerate(labels)]
+    units, notes = _units(cells, row_tests, values, decimal)
+    ages = cells.column("age", "age years", "patient age") or [""] * len(cells)
+    years = read_column("age", NamedTest("age"), ages, decimal).values.tolist()
 
-    groups = _rows_by_admission(cells, fields)
+    groups = _rows_by_admission(cells, fields, other_fluids)
     for (patient, visit), rows in groups.items():
         if patient is None:
             ours = (row for row in rows if tests[labels[row]])
@@ -140,22 +137,47 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival) -> Outcomes:
             continue
         draft = Draft(site, patient, visit or None)
         for row in rows:
-            written, unit = labels[row], [fields.text("unit", row)]
-            named = tests[written]
-            _read_age(draft, values[row] if named and named.test == "age" else ages[row])
             draft.born = draft.born or fields.time("born", row, draft)
-            if named is None:
-                draft.notice_unmapped(written[0], written[1:], unit)
-            elif named.test != "age":
-                draft.read(named, values[row], unit, fields.context(row, draft), decimal)
+            if draft.age is None and not isnan(years[row]):
+                draft.age = years[row]
+            if named := row_tests[row]:
+                draft.read(named, values[row], [units[row]], fields.context(row, draft), decimal)
+                draft.left_out += notes.get(row, ())
+            else:
+                draft.notice_unmapped(labels[row][0], labels[row][1:], [units[row]])
         yield from draft.finish(arrival, f"The patient of row {cells.row_numbers[rows[0]]}")
 
 
+def _values(cells: Table) -> list[str]:
+    values = cells.column(*spellings("value")) or []
+    if comparators := cells.column(*spellings("comparator")):
+        return [
+            sign + value if value[:1].isdigit() and sign in COMPARATORS else value
+            for sign, value in zip(comparators, values, strict=True)
+        ]
+    return values
+
+
+def _units(
+    cells: Table, tests: list[NamedTest | None], values: list[str], decimal: DecimalMark | None
+) -> tuple[list[str], dict[int, list[str]]]:
+    """Each row's unit, and notes by row. Without that column, a test's values may settle it."""
+    if written := cells.column(*spellings("unit")):
+        return ["" if text.casefold() in MISSING else text for text in written], {}
+    units, notes = [""] * len(cells), {}
+    for named in {named for named in tests if named and not named.unit}:
+        rows = [row for row, test in enumerate(tests) if test == named]
+        column = read_column(named.test, named, [values[row] for row in rows], decimal)
+        for row, value in zip(rows, column.values.tolist(), strict=True):
+            units[row] = "" if isnan(value) else column.unit
+            notes[row] = [column.note] if column.unit and column.note else []
+    return units, notes
+
+
 def _rows_by_admission(
-    cells: Table, fields: _Fields
+    cells: Table, fields: _Fields, other_fluids: Container[int]
 ) -> dict[tuple[Patient | None, str], list[int]]:
     groups: dict[tuple[Patient | None, str], list[int]] = {}
-    other_fluids = rows_of_other_fluids(cells)
     for row in range(len(cells)):
         if row not in other_fluids:
             groups.setdefault((fields.patient(row), fields.text("visit", row)), []).append(row)
@@ -167,9 +189,3 @@ def _test(written: Sequence[str], site: Site) -> NamedTest | None:
     if any(_LOINC_FORM.fullmatch(text) or text.casefold() in site.codes for text in written):
         return coded_test(written, site)
     return next((named_test(text) for text in written if is_known_heading(text)), None)
-
-
-def _read_age(draft: Draft, text: str) -> None:
-    with suppress(InputError):
-        if draft.age is None and (age := read_number(text, None)) and not age.suffix:
-            draft.age = age.value

@@ -9,55 +9,74 @@ from hemastream.labs.intake.units import conversion
 from hemastream.tables import heading_key
 
 _TESTS = {
-    "age": "age, patient age, age at diagnosis, age at admission, alter",
-    "WBC": "wbc, wcc, white cells, white cell, white blood cells, white blood cell, leukocytes, "
-    "leukocyte, leucocytes, leucocyte, leukozyten, leuko, leukos, globules blancs, total wbc",
+    "age": "age, patient age, age at diagnosis, age at admission, alter, edad, eta, leeftijd",
+    "WBC": "wbc, wbcs, wcc, tlc, white cells, white cell, white blood cells, white blood cell, "
+    "leukocytes, leukocyte, leucocytes, leucocyte, leukozyten, leuko, leukos, leuk, leuco, gb, "
+    "globules blancs, leucocitos, leucociti, globuli bianchi, leukocyten, leukocyter",
     "Platelets": "platelets, platelet, plt, plts, thrombocytes, thrombocyte, thrombozyten, "
-    "thrombo, thrombos, plaquettes",
-    "Neutrophils": "anc, neutrophils, neutrophil, neut, neuts, neu, neutro, neutrophile, "
-    "neutrophiles, pnn",
-    "Segmented": "segmented, segmented neutrophils, neutrophils segmented, segs",
-    "Bands": "bands, band neutrophils, neutrophils band",
-    "Lymphocytes": "alc, lymphocytes, lymphocyte, lymph, lymphs, lym, lympho, lymphozyten",
-    "Monocytes": "amc, monocytes, monocyte, mono, monos, mon, monozyten",
-    "Blasts": "blasts, blast, blastes, blasten, peripheral blasts",
-    "Hb": "hb, hgb, haemoglobin, hemoglobin, hamoglobin, hemoglobine",
-    "MCHC": "mchc, ccmh, mean corpuscular haemoglobin concentration, "
+    "thrombo, thrombos, plaquettes, plaq, plq, plaquetas, piastrine, trombocyten, trombocyter",
+    "Neutrophils": "anc, neutrophils, neutrophil, neut, neuts, neu, ne, neutro, neutrophile, "
+    "neutrophiles, pnn, polynucleaires neutrophiles, poly neutrophiles, neutrophile granulozyten, "
+    "neutrofilos, neutrofili, neutrofielen",
+    "Segmented": "segmented, segmented neutrophils, neutrophils segmented, segs, segmentkernige",
+    "Bands": "bands, band neutrophils, neutrophils band, stabkernige",
+    "Lymphocytes": "alc, lymphocytes, lymphocyte, lymph, lymphs, lym, ly, lympho, lymphos, "
+    "lymphozyten, linfocitos, linfociti, lymfocyten",
+    "Monocytes": "amc, monocytes, monocyte, mono, monos, mon, mo, monozyten, monocitos, monociti, "
+    "monocyten",
+    "Blasts": "blasts, blast, blastes, blasten, blastos, blasti, peripheral blasts",
+    "Promyelocytes": "promyelocytes, promyelocyte, promyelo, promyelozyten, promielocitos, "
+    "promielociti",
+    "Hb": "hb, hgb, haemoglobin, hemoglobin, hamoglobin, haemoglobine, hemoglobine, hemoglobina, "
+    "emoglobina",
+    "MCHC": "mchc, ccmh, chcm, mean corpuscular haemoglobin concentration, "
     "mean corpuscular hemoglobin concentration, mean cell haemoglobin concentration",
-    "MCV": "mcv, vgm, mean corpuscular volume, mean cell volume",
-    "Fibrinogen": "fibrinogen, fibrinogene, fib, fibr, fbg, fg, fibrinogen clauss",
-    "LDH": "ldh, ld, lactate dehydrogenase",
+    "MCV": "mcv, vgm, vcm, mean corpuscular volume, mean cell volume, volume globulaire moyen",
+    "Fibrinogen": "fibrinogen, fibrinogene, fibrinogeno, fibrinogeen, fib, fibr, fbg, "
+    "fg, fibrinogen activity, clauss fibrinogen",
+    "LDH": "ldh, ld, lactate dehydrogenase, lactate deshydrogenase, laktatdehydrogenase",
     "PT": "pt, prothrombin time, prothrombin, prothrombin activity, protime, quick, quick wert, "
-    "pt quick, quick pt, pt activity, tp, taux de prothrombine",
+    "pt quick, quick pt, pt activity, tp, taux de prothrombine, tpz, thromboplastinzeit, "
+    "actividad de protrombina, tiempo de protrombina, tempo di protrombina",
     "INR": "inr, pt inr, international normalised ratio, international normalized ratio",
 }
 _TEST_BY_KEY = {
     heading_key(name): test for test, names in _TESTS.items() for name in names.split(",")
 }
-_COUNT_WORDS = re.compile(r"(?<![a-z])(abs|absolute|count)(?![a-z])|#")
-_FILLER = re.compile(r"(?<![a-z])(in|level|value|result)(?![a-z])")
+_COUNT_WORDS = re.compile(r"(?<![a-z])(abs|absolu[et]?|absolute|count)(?![a-z])|#")
+_SHARE_WORDS = re.compile(r"(?<![a-z])(rel|relati(f|ve?))(?![a-z])")
+_SHARE_NAMES = re.compile("quick|activi|taux")
+_PREFIX = re.compile(r"^\s*(total|blood|serum|plasma)[ _]|^[bps]-")
+_FILLER = re.compile(
+    r"(?<![a-z])(in|level|value|result|total|blood|serum|plasma|auto(mated)?|manual"
+    r"|(n\.? ?|nach )?clauss|ifcc|37 ?°c)(?![a-z])"
+)
 
 FIELDS = {
     "patient": "patient id, patient identifier, patient number, patient no, pat id, pt id, pid, "
     "mrn, medical record number, hospital number, nhs number, ipp, patienten id, subject id, "
-    "id, patient, subject, case id, record id",
-    "stay": "admission id, encounter id, hadm id, visit id, fallnummer",
+    "n patient, no patient, numero patient, id patient, nip, pat nr, patientennummer, "
+    "patienten nr, nhc, id, patient, subject, case id, record id",
+    "stay": "admission id, encounter id, hadm id, visit id, csn, fallnummer, fall nr, iep, nda",
     "name": "patient name, name, study id, lab id, lab number, case, case number, no, nr",
     "authority": "authority, assigning authority, issuing authority",
     "visit": "visit, visit id, visit number, admission, admission id, encounter, encounter id, "
-    "hadm id, fallnummer",
+    "hadm id, csn, fallnummer, fall nr, iep, nda",
     "specimen": "specimen id, sample id, specimen number, sample number, accession, "
-    "accession number, specimen, sample",
+    "accession number, auftragsnummer, specimen, sample",
     "material": "specimen type, sample type, material, fluid, specimen, sample",
     "collected": "collected at, collected, collection time, collection date, collection datetime, "
     "date collected, sample date, sample time, specimen date, drawn, datetime, timestamp, "
-    "charttime, date, time, datum",
+    "charttime, date de prelevement, heure de prelevement, abnahme, "
+    "abnahmedatum, abnahmezeit, entnahme, date, time, datum, uhrzeit, heure, fecha",
     "issued": "issued at, issued, reported at, reported, result time, result date, storetime",
     "born": "date of birth, birth date, dob, born, geburtsdatum, date de naissance",
     "status": "result status, status",
-    "test": "loinc, loinc code, test code, code, analyte, test, test name, parameter, label",
-    "value": "value, result, result value, valuenum, wert, valeur",
-    "unit": "unit, units, uom, valueuom, einheit, unite",
+    "test": "loinc, loinc code, test code, code, analyte, test, test name, component, "
+    "component name, parameter, parametre, analyse, analyt, examen, untersuchung, label",
+    "value": "value, result, result value, valuenum, wert, messwert, ergebnis, valeur, resultat",
+    "comparator": "comparator, operator",
+    "unit": "unit, units, uom, valueuom, result unit, result units, einheit, unite, unites",
 }
 """Headings of the other columns, the preferred first.
 
@@ -71,7 +90,7 @@ class NamedTest(NamedTuple):
     unit: str = ""
     """Whatever the name says besides the test. It may be no unit that we know."""
     implies: str = ""
-    """`G/L` if the name says "a count", `%` if it says "Quick": the kind, but not the unit."""
+    """`G/L` if the name says "a count", `%` if "Quick" or "relative": a kind, not a unit."""
 
 
 def spellings(field: str) -> list[str]:
@@ -92,7 +111,8 @@ def named_test(name: str) -> NamedTest | None:
         return None
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).casefold()
     text, counted = _COUNT_WORDS.subn(" ", text)
-    text = re.sub(r"^\s*(%|percent)(.*)", r"\2 %", text)
+    text, shared = _SHARE_WORDS.subn(" ", text)
+    text = re.sub(r"^\s*(%|percent)(.*)", r"\2 %", _PREFIX.sub("", text))
     # The longest name wins. It ends with a word, or a known unit follows it directly.
     for end in range(len(text), 0, -1):
         key = heading_key(text[:end])
@@ -101,7 +121,8 @@ def named_test(name: str) -> NamedTest | None:
         unit = _without_synonym(test, _FILLER.sub("", text[end:]))
         if not text[end : end + 1].isalpha() or conversion(test, unit):
             is_count = counted or key in ("anc", "alc", "amc")
-            return NamedTest(test, unit, "%" if "quick" in key else "G/L" if is_count else "")
+            is_share = shared or (test == "PT" and _SHARE_NAMES.search(key))
+            return NamedTest(test, unit, "%" if is_share else "G/L" if is_count else "")
     return None
 
 

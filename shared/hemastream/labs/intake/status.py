@@ -1,11 +1,13 @@
 """A result's status, by HL7's letters, FHIR's codes or a table's words."""
 
+from hemastream.labs.intake.spellings import spellings
+from hemastream.tables import Table
 from hemastream_schemas.results import ResultStatus
 
 _SPELLINGS: dict[ResultStatus, str] = {
     "preliminary": "p r s i preliminary prelim partial registered",
-    "corrected": "c corrected amended",
-    "cancelled": "x d w cancelled canceled deleted entered-in-error",
+    "corrected": "c corrected amended corrigé korrigiert",
+    "cancelled": "x d w cancelled canceled deleted entered-in-error annulé storniert",
 }
 _STATUS = {word: status for status, words in _SPELLINGS.items() for word in words.split()}
 
@@ -13,3 +15,10 @@ _STATUS = {word: status for status, words in _SPELLINGS.items() for word in word
 def read_status(text: str) -> ResultStatus:
     """Blank and local statuses count as final: a value is never ignored for its status."""
     return _STATUS.get(text.casefold(), "final")
+
+
+def row_statuses(cells: Table, *, of_results: bool) -> list[ResultStatus]:
+    """Empty without such a column. Of a patient, status D is more likely death than deletion."""
+    letters = of_results or cells.column("result status")
+    column = cells.column(*spellings("status")) or []
+    return [read_status(text if letters or len(text) > 1 else "") for text in column]

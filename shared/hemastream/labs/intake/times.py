@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -30,6 +31,13 @@ def read_time(text: str, site: Site) -> datetime | None:
         return _in_zone(datetime.fromisoformat(iso), site)
     except (ValueError, OverflowError, OSError):
         raise InputError(f"'{text[:40]}' is not a date") from None
+
+
+def read_birth_date(text: str, site: Site) -> datetime | None:
+    """It may be only a year, or a year and month. An unreadable one costs no result."""
+    with suppress(InputError):
+        return read_time(text + {4: "0701", 6: "15", 7: "-15"}.get(len(text), ""), site)
+    return None
 
 
 def first_time(texts: Iterable[str], site: Site, left_out: list[str]) -> datetime | None:

@@ -22,7 +22,7 @@ def unit_key(unit: str) -> str:
     """`x10^9/L`, `10*9/l` and `10⁹ per L` are one unit."""
     # A micro sign from a Latin-1 sender arrives as the replacement character.
     text = re.sub("â?[μ\ufffd]|micro|mc(?=l)", "u", unicodedata.normalize("NFKC", unit).casefold())
-    text = re.sub(r"\.([a-z]+)-1", r"/\1", text)
+    text = re.sub(r"\.([a-z]+)-1", r"/\1", re.sub(r"(?<=%)\{\w*\}", "", text))
     text = re.sub(r"(?<![a-z])(per|cells?|zellen)(?![a-z])", "", text)
     text = re.sub(r"[^\w%]|_", "", re.sub("percent(age)?|pct", "%", text))
     return re.sub(r"^x?10(e|exp)?(?=\d)", "10", re.sub("cu?mm|mmcu", "mm3", text))
@@ -57,7 +57,9 @@ def _cells(name: str) -> dict[str, Conversion]:
 
 
 UNITS = {
-    "age": _units("age", {1: "years year yrs yr y a ans Jahre", 1 / 12: "months month mo"})
+    "age": _units(
+        "age", {1: "years year yrs yr y a ans Jahre años anni", 1 / 12: "months month mo"}
+    )
     | _units("age", {7 / 365.25: "weeks wk", 1 / 365.25: "days d"}),
     "WBC": _units("WBC_G_L", _COUNT),
     "Platelets": _units("Platelets_G_L", _COUNT),
@@ -67,9 +69,10 @@ UNITS = {
     "Lymphocytes": _cells("Lymphocytes"),
     "Monocytes": _cells("Monocytes"),
     "Blasts": _cells("Blasts"),
+    "Promyelocytes": _cells("Promyelocytes"),
     "Hb": _units("Hb_g_L", _HAEMOGLOBIN),
     "MCHC": _units("MCHC_g_L", _HAEMOGLOBIN) | _units("MCHC_g_L", {10: "%"}),
-    "MCV": _units("MCV_fL", {1: "fL u3 um3 cu_um"}),
+    "MCV": _units("MCV_fL", {1: "fL femtolitre femtoliter u3 um3 cu_um"}),
     "Fibrinogen": _units(
         "Fibrinogen_g_L", {1: "g/L mg/mL", 0.01: "mg/dL mg% mg/100mL", 0.001: "mg/L"}
     ),
@@ -83,10 +86,16 @@ UNITS = {
     "INR": _INR | _units("INR", {1: "{} 1 ratio"}),
 }
 """By test, then by `unit_key`."""
+_WHOLE = {units.get(unit_key("/uL")) for units in UNITS.values()} - {None} | {("LDH_UI_L", 1)}
 
 
 def conversion(test: str, unit: str) -> Conversion | None:
     return UNITS[test].get(unit_key(unit[:80]))
+
+
+def is_whole(test: str, unit: str) -> bool:
+    """Whether results in this unit have no decimals, so that `1,234` can only be 1234."""
+    return conversion(test, unit) in _WHOLE
 
 
 def is_flag(text: str) -> bool:
