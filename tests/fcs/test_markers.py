@@ -6,11 +6,12 @@ from hemastream.flow.markers import Signal, interpret_channels, marker_of
 
 SPELLINGS = {
     "CD19": ["cd19", "CD 19", "CD-19 APC-A750", "CD19APC", "PE-Cy7 CD19", "CD19_BV421-A"],
+    "CD45": ["45 KO", "45-KrO", "CD45OC515", "huCD45", "CD45 RB705", "CD45SuperBright600"],
     "CD5": ["CD5 PerCP-Cy5.5", "CD5-PC5.5", "CD5ECD", "anti-CD5 Spark NIR 685", "CD5:PE"],
-    "CD8": ["CD8APC", "CD8-A"],
-    "CD11c": ["CD11C", "cd11cPC7"],
-    "CD79b": ["CD79B-PC5.5"],
-    "CD45RA": ["cd45ra FITC"],
+    "CD8": ["CD8APC", "CD8-A", "CD8a", "CD8 alpha"],
+    "CD11c": ["CD11C", "cd11cPC7", "CD 11 c", "11c APC"],
+    "CD79b": ["CD79B-PC5.5", "CD79 b", "CD79β", "CD79beta"],
+    "CD45RA": ["cd45ra FITC", "CD45 RA", "CD45-RA PE"],
     "CD62L": ["CD62L-PE"],
     "CD3": ["sCD3", "smCD3 APC"],
     "cyCD3": ["cCD3", "cyt CD3", "CyCD3-PacB", "cy-CD3"],
@@ -19,12 +20,14 @@ SPELLINGS = {
     "HLA-DR": ["HLADr", "HLA DR-PacBlue", "DR PB"],
     "FMC7": ["FMC-7 FITC"],
     "CD4+CD20": ["CD20/CD4", "CD4+CD20 PB", "CD20+4"],
-    "CD56+Kappa": ["IgK/CD56 PE", "CD56+IgK"],
+    "CD56+Kappa": ["IgK/CD56 PE", "CD56+IgK", "K/CD56", "CD56/K PE"],
     "BCL2": ["Bcl-2 PE", "BCL2-FITC"],
     "": [
         "",
         " ",
         "nix-APCA700",
+        "530/30",
+        "530 FITC",
         "FITC-A",
         "PerCP-Cy5-5-A",
         "FL1 INT LOG",
@@ -61,6 +64,14 @@ def test_one_signal_of_each_stained_detector_is_used_in_any_order(channels):
         "CD5": "FITC-A",
         "CD19": "CD19-PE",
     }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("Forward Scatter", "Side Scatter"), ("FSC 488/10-A", "SSC 488/10-A"), ("FSC-A", "BSC-A")],
+)
+def test_scatter_is_found_under_each_makers_name(names):
+    assert used((names[0], ""), (names[1], "")) == {"FSC": names[0], "SSC": names[1]}
 
 
 def test_a_tube_without_labels_is_known_by_its_detectors():

@@ -49,12 +49,54 @@ def test_fcs_3_2_may_give_one_channel_its_own_type():
         {"header": (0, 0)},
         {"header": (4096, END + 1), "keywords": {"$ENDDATA": END + 1}},
         {"header": (4000, END)},
+        {"header": (4096, 99_999_999)},
+        {"header": (0, 0), "keywords": {"$TOT": None, "$NEXTDATA": None}},
+        {"header": (4096, 4096), "keywords": {"$ENDDATA": 4096}},
+        {"header": (4096, END - 1), "keywords": {"$ENDDATA": END - 1}},
+        {"data": EVENTS.tobytes() + bytes(384)},
+        {"keywords": {"$NEXTDATA": True}},
+        {"keywords": {"$BYTEORD": "1,2,3,4,5,6,7,8"}},
         {"keywords": {"$BEGINDATA": 4090, "$ENDDATA": END - 6}},
         {"keywords": {"$TOT": None, "$BEGINDATA": None, "$ENDDATA": None}, "version": "2.0"},
     ],
 )
-def test_the_right_offsets_are_found(oddity):
-    assert np.array_equal(read_tube(dataset(EVENTS, **oddity)).events, EVENTS)
+def test_the_right_offsets_are_found_and_show_what_is_missing(oddity):
+    content = dataset(EVENTS, **oddity)
+    assert np.array_equal(read_tube(content).events, EVENTS)
+    for damaged in (content[: END - 15], content[: END - 99].ljust(len(content), b"\0")):
+        with pytest.raises(InputError):
+            read_tube(damaged)
+
+
+@pytest.mark.parametrize("oddity", [{}, {"header": (4096, 0), "keywords": {"$ENDDATA": 0}}])
+def test_a_crc_may_follow_the_events(oddity):
+    assert np.array_equal(read_tube(dataset(EVENTS, **oddity) + b"00031337").events, EVENTS)
+
+
+@pytest.mark.parametrize("digits", [3, 6])
+def test_events_may_be_digits_of_fixed_width(digits):
+    events = EVENTS % 1000
+    data = "".join(f"{value:{digits}.0f}" for value in events.ravel()).encode()
+    keywords = {"$DATATYPE": "A"} | {f"$P{n}B": digits for n in range(1, 5)}
+    assert np.array_equal(read_tube(dataset(events, keywords=keywords, data=data)).events, events)
+
+
+def test_channels_that_are_mostly_zero_are_no_sign_of_damage():
+    events = EVENTS * [1, 0, 0, 0]
+    assert np.array_equal(read_tube(dataset(events.astype("<u2"))).events, events)
+
+
+def test_a_range_that_is_no_power_of_two_keeps_every_value():
+    content = dataset(EVENTS.astype("<u2"), keywords={"$P1R": 1000, "$P2R": 1023})
+    assert np.array_equal(read_tube(content).events, EVENTS)
+
+
+def test_a_matrix_in_supplemental_text_is_waited_for():
+    extra = b"/$SPILLOVER/2,fl1_a,FL2 A,1,0.01,0.01,1/"
+    start = dataset(keywords={"$BEGINSTEXT": END + 1, "$ENDSTEXT": END + len(extra)})
+    assert read_tube(start + extra).description.spillover.channels == (2, 3)
+    with pytest.raises(InputError, match="not copied in full"):
+        read_tube(start + bytes(len(extra)))
 
 
 def test_a_doubled_delimiter_is_an_empty_value_or_an_escape():
@@ -114,13 +156,17 @@ def test_an_undefined_value_in_an_unused_channel_cannot_spread():
         (dataset(keywords={"$PAR": 10**9}), "channels"),
         (dataset(keywords={"$PAR": None}), r"lacks the keyword \$PAR"),
         (dataset(keywords={"$MODE": "U"}), "list mode"),
-        (dataset(keywords={"$DATATYPE": "A"}), "DATATYPE"),
+        (dataset(keywords={"$DATATYPE": "X"}), "DATATYPE"),
+        (dataset(keywords={"$DATATYPE": "A", "$P1B": "*"}), "no fixed width"),
+        (dataset(keywords={"$DATATYPE": "A"} | {f"$P{n}B": 4 for n in "1234"}), "no number"),
+        (dataset(keywords={"$BEGINDATA": 4097}, header=(4097, END)) + b"0" * 8, "do not fit"),
+        (lmd(EVENTS)[: 4096 + 1200], "cut short"),
         (dataset(keywords={"$BYTEORD": "3,4,1,2"}), "BYTEORD"),
         (dataset(keywords={"$NEXTDATA": 60}), "inside its own"),
         (dataset(EVENTS[:0]), "no events"),
         (dataset(with_value(2, np.inf)), "FL1-A has 1 values"),
         (dataset(keywords={"$NEXTDATA": True}) + dataset(), "2 datasets"),
-        (dataset(keywords={"$NEXTDATA": True}) * limits.MAX_DATASETS, "more than 400 datasets"),
+        (dataset(keywords={"$NEXTDATA": True}) * 401, "more than 400 datasets"),
         (b"FCS3.1          58 9999999" + b"       0" * 4, "more than 4 MiB"),
         (lmd(EVENTS)[:6000], "cut short"),
         (lmd(EVENTS, second={"@CHECKSUM": 1}), "checksum"),

@@ -14,7 +14,7 @@ _DYE = r"""(?:
   | Texas[ -]?Red | Pac(?:ific)?[ -]?(?:Blue?|Orange|[BO]) | P[BO] | Kr(?:ome)?[ -]?O(?:r|range)?
   | KO | AmCyan | (?:BD[ ])?Horizon | Fire | Dazzle | Vio(?:Blue|Green|let)?
   | (?:Alexa(?:[ ]?Fluor)?\W? | AF | Ax | AA | A | B[BVU]V? | Qdot | CF | eF(?:luor)? | SB | SNv
-      | [BRVY]) [ -]? \d{3}
+      | OC | R[BY] | Super[ ]?Bright | cFluor[ ]?[BRVYG]{0,3} | [BRVY]) [ -]? \d{3}
 )(?:\d{3})?"""
 _DETECTOR = r"(?: FL[ _-]?\d+ | (?:[BRVY]L?|YG|UV)\d{1,2} )"
 _SIGNAL = r"(?: [AHW] | INT | PEAK | TOF | LIN | LOG | Area | Height | Width )"
@@ -35,26 +35,34 @@ _SPELLINGS = {
     **{f"Ig{heavy}": rf"Ig[ -]?{heavy}" for heavy in "MDGA"},
 }
 _ANTIGEN = re.compile(
-    rf"""(?<![a-z0-9]) (?: (?P<inside>cyt?|ic?|c) | sm? | m )?? [ -]?
-    (?: CD[ -]?(?P<number>\d+)(?P<suffix>R[ABO]|[a-e]|[LP])??
+    rf"""(?<![a-z0-9]) (?: (?P<inside>cyt?|ic?|c) | sm? | m | hu? )?? [ -]?
+    (?: CD[ -]?(?P<number>\d+) (?P<suffix> [ -]?R[ABO] | [a-eLP] | (?<=11|79)[ ][a-c] )?
       | {" | ".join(f"(?P<named{i}>{form})" for i, form in enumerate(_SPELLINGS.values()))} )
     (?= $ | [^a-z0-9] | {_DYE} )""",
     _FLAGS,
 )
 _CD_LIST = re.compile(r"CD[ ]?\d+[a-e]? (?:[+/]\d{1,3}[a-e]?\b)+", _FLAGS)  # as in CD16+56
-_ABBREVIATIONS = {"K": "Kappa", "L": "Lambda", "DR": "HLA-DR"}
+_BARE_NUMBER = re.compile(rf"^ (?=[1-3]?\d\d?[a-c]?[ _-]*{_DYE})", _FLAGS)  # as in 19-ECD
+_BARE_CHAIN = re.compile(r"(?<![^/+])(?=[KL][/+]CD)|(?<=\d[/+])(?=[KL]\b)")  # as in K/CD8
+_GREEK_CHAIN = re.compile(r"(?<=\d)[ -]?(?:(α|alpha)|β|beta)", re.IGNORECASE)  # noqa: RUF001
+_SAME_ANTIBODY = {"CD8a": "CD8", "CD3e": "CD3"}
+_ABBREVIATIONS = {"K": "Kappa", "KAP": "Kappa", "L": "Lambda", "LAM": "Lambda", "DR": "HLA-DR"}
 _NO_STAIN = {"NIX", "EMPTY", "BLANK", "NONE", "NA", "UNUSED", "UNSTAINED", "LEER", "VIDE", "X"}
 
 COMPENSATED_NAME = re.compile(r"^(?:(?:FJ)?Comp[ _-]+|<)|>$", re.IGNORECASE)
 """How analysis programs rename a channel that they export compensated."""
 
-_SCATTER = re.compile(rf"(?P<axis>[FS])SC?(?P<rest>(?:[ ._-]*{_SIGNAL})*)", _FLAGS)
+_SCATTER = re.compile(
+    rf"""(?: (?P<forward> FSC? | Forward[ _-]?Scatter ) | SSC? | BSC | Side[ _-]?Scatter )
+    (?:[ ]488/\d+)? (?:[ ._-]*{_SIGNAL})*""",
+    _FLAGS,
+)
 _OTHER_SCATTER = re.compile(r"(?:[VBR]-?|violet\W)?[FS]SC?(?![a-z])", re.IGNORECASE)
 _HOUSEKEEPING = re.compile(
     r"time|event|hdr-|doublet|ratio|population|(?:^|[ _.-])(?:w|tof|width)(?:$|[ _.-])",
     re.IGNORECASE,
 )
-_SIGNAL_SUFFIX = re.compile(rf"(?:[ ._-]+{_SIGNAL})+$", _FLAGS)
+_SIGNAL_SUFFIX = re.compile(rf"(?:[ ._-]+{_SIGNAL}(?:LIN|LOG)?)+$", _FLAGS)
 _HEIGHT = re.compile(r"[ ._-](?:H|PEAK|Height)\b", re.IGNORECASE)
 
 
@@ -72,7 +80,8 @@ def marker_order(marker: str) -> str:
 
 def marker_of(label: str) -> str:
     """`cd 19-APC-A750` is `CD19`, and `IgK/CD56 PE` is `CD56+Kappa`. Empty if there is no stain."""
-    if antigens := antigens_in(label):
+    label = _GREEK_CHAIN.sub(lambda found: "a" if found[1] else "b", label)
+    if antigens := antigens_in(_BARE_CHAIN.sub("Ig", _BARE_NUMBER.sub("CD", label))):
         return "+".join(antigens)
     stain = re.sub(r"[\W_]", "", _NOT_THE_STAIN.sub(" ", label)).upper()
     return "" if stain in _NO_STAIN or stain.isdigit() else _ABBREVIATIONS.get(stain, stain)
@@ -80,8 +89,9 @@ def marker_of(label: str) -> str:
 
 def _standard_name(found: re.Match[str]) -> str:
     if found["number"]:
-        suffix = (found["suffix"] or "").upper()
+        suffix = (found["suffix"] or "").strip(" -").upper()
         name = f"CD{found['number']}{suffix.lower() if suffix in 'ABCDE' else suffix}"
+        name = _SAME_ANTIBODY.get(name, name)
     else:
         name = next(name for i, name in enumerate(_SPELLINGS) if found[f"named{i}"])
     return f"cy{name}" if found["inside"] and name not in ("MPO", "TdT") else name
@@ -141,7 +151,7 @@ def _interpret(name: str, label: str) -> Meaning:
     if signal_of(name) == "W":
         return Meaning("", "unused")
     if scatter := _SCATTER.fullmatch(name) or _SCATTER.fullmatch(label):
-        return Meaning(f"{scatter['axis'].upper()}SC", "scatter")
+        return Meaning("FSC" if scatter["forward"] else "SSC", "scatter")
     if _OTHER_SCATTER.match(name):
         return Meaning("", "unused")
     named = "+".join(antigens_in(name))

@@ -80,11 +80,18 @@ def _listed_matrix(text: str, channels: Sequence[Channel]) -> tuple[list[int], M
         raise ValueError("the matrix has the wrong number of fields")
     known = {str(number): number - 1 for number in range(1, len(channels) + 1)}
     known |= {channel.label: column for column, channel in enumerate(channels)}
+    known |= {_loosely(channel.name): column for column, channel in enumerate(channels)}
     known |= {channel.name: column for column, channel in enumerate(channels)}
-    columns = [known.get(name.strip(), -1) for name in fields[1 : 1 + size]]
+    names = fields[1 : 1 + size]
+    columns = [known.get(name.strip(), known.get(_loosely(name), -1)) for name in names]
     if -1 in columns or len(set(columns)) < size:
         raise ValueError("the matrix names a channel twice, or one that is not in the file")
     return columns, np.array(fields[1 + size :], np.float64).reshape(size, size)
+
+
+def _loosely(name: str) -> str:
+    """Programs rewrite a name's slashes, commas and spaces in one keyword and not the other."""
+    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _is_identity(text: str | None) -> bool:

@@ -17,6 +17,7 @@ from hemastream.flow.fcs.keywords import Keywords, parse_keywords
 
 _HEADER = re.compile(rb"FCS(\d\.\d).{4}([ \d]{8})([ \d]{8})([ \d]{8})([ \d]{8})", re.DOTALL)
 _HEADER_BYTES = 58
+_CRC_BYTES = 8
 _VERSIONS = ("2.0", "3.0", "3.1", "3.2")
 _CUT_SHORT = "The file ends too soon: it is cut short, or still being copied."
 
@@ -71,7 +72,8 @@ class FcsFile:
             dataset, length = self._dataset_at(origin)
             yield dataset
             step = dataset.keywords.integer("$NEXTDATA", 0)
-            if not step:
+            # Some writers point to the file's end. An LMD, which starts as 2.0, was cut there.
+            if not step or (origin + step == self._size and dataset.version != "2.0"):
                 return
             if step < length:
                 raise InputError("The keyword $NEXTDATA points inside its own dataset.")
@@ -85,15 +87,56 @@ class FcsFile:
         if 0 < extra[0] < extra[1] and self._starts_alike(origin + text[0], origin + extra[0]):
             keywords = Keywords(self._keywords(origin, extra) | keywords)
         layout = layout_of(keywords)
-        start, count = _locate_events(keywords, layout.row_bytes, text, data)
+        start, count = self._locate_events(origin, keywords, layout.row_bytes, text, data)
         if count * len(layout.columns) > limits.MAX_VALUES:
             raise InputError(f"The file holds more than {limits.MAX_VALUES:,} values.")
-        if text[0] > start and not self._read(origin + text[1] - 1, 2).any():
-            raise InputError("The keywords end in zeros: the file was not copied in full.")
+        for first, last in (text, extra):
+            if start < first < last and not self._read(origin + last - 1, 2).any():
+                raise InputError("The keywords end in zeros: the file was not copied in full.")
         end = start + count * layout.row_bytes
         if origin + end > self._size:
             raise InputError(_CUT_SHORT)
         return Dataset(version, keywords, layout, count, origin + start), max(end, text[1])
+
+    def _locate_events(
+        self, origin: int, keywords: Keywords, row_bytes: int, text: Span, header: Span
+    ) -> tuple[int, int]:
+        """Where the events start, and how many there are.
+
+        HEADER and TEXT both give offsets, and either may be wrong. The right ones span $TOT events,
+        or one byte more. If both do, those that follow on from TEXT win, and then HEADER's.
+        """
+        stated = (keywords.integer("$BEGINDATA", 0), keywords.integer("$ENDDATA", 0))
+        first, last = header if all(header) else stated
+        count = keywords.integer("$TOT", max(last - first + 1, 0) // row_bytes)
+        if not count:
+            return text[1], 0
+        length = count * row_bytes
+        spans = [
+            (first, last)
+            for first, last in (header, stated)
+            if first >= _HEADER_BYTES and (first >= text[1] or first + length <= text[0] + 1)
+        ]
+        starts = [first for first, last in spans if last - first + 1 - length in (0, 1)]
+        if not starts and len({first for first, _ in spans}) == 1:
+            first, last = spans[0]
+            if self._events_end_at(origin + first + length, origin + last + 1, row_bytes):
+                starts = [first]
+        if not starts:
+            raise InputError(
+                f"The file's offsets do not fit its {count:,} events of {row_bytes} bytes: "
+                "it is damaged or incomplete."
+            )
+        return min(starts, key=lambda first: first != text[1] + 1), count
+
+    def _events_end_at(self, end: int, stated_end: int, row_bytes: int) -> bool:
+        """Against the offsets: only the file's end or its CRC follows, or else only padding."""
+        if self._size - end in (0, _CRC_BYTES):
+            rest = self._read(end, self._size - end).tobytes()
+            if not rest or rest.isdigit():
+                return True
+        padding = stated_end - end
+        return padding >= row_bytes and not self._read(end, padding).tobytes().strip(b"\0 ")
 
     def _starts_alike(self, first: int, second: int) -> bool:
         """Some instruments keep other things than keywords in the supplemental TEXT segment."""
@@ -125,31 +168,6 @@ class FcsFile:
 def open_fcs(source: Path | bytes) -> Iterator[FcsFile]:
     with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as stream:
         yield FcsFile(stream)
-
-
-def _locate_events(keywords: Keywords, row_bytes: int, text: Span, header: Span) -> tuple[int, int]:
-    """Where the events start, and how many there are.
-
-    HEADER and TEXT both give offsets, and either may be wrong. The right ones span $TOT events,
-    or one byte more. If both do, those that follow on from TEXT win, and then HEADER's.
-    """
-    stated = (keywords.integer("$BEGINDATA", 0), keywords.integer("$ENDDATA", 0))
-    count = keywords.integer("$TOT", max(header[1] - header[0] + 1, 0) // row_bytes)
-    if not count:
-        return text[1], 0
-    starts = [
-        first
-        for first, last in (header, stated)
-        if first >= _HEADER_BYTES
-        and last - first + 1 - count * row_bytes in (0, 1)
-        and (first >= text[1] or last <= text[0])
-    ]
-    if not starts:
-        raise InputError(
-            f"The file's offsets do not fit its {count:,} events of {row_bytes} bytes: "
-            "it is damaged or incomplete."
-        )
-    return min(starts, key=lambda first: first != text[1] + 1), count
 
 
 def _verify_checksum(dataset: Dataset, raw: NDArray[np.uint8]) -> None:

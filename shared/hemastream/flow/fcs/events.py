@@ -1,4 +1,4 @@
-"""The DATA segment of a dataset: floats, or integers of any width that fills whole bytes."""
+"""The DATA segment of a dataset: floats, digits, or integers of whole bytes."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,11 @@ from hemastream.errors import InputError
 from hemastream.flow.fcs import limits
 from hemastream.flow.fcs.keywords import Keywords
 
-_BYTE_ORDERS = {"1,2,3,4": "<", "1,2": "<", "1": "<", "4,3,2,1": ">", "2,1": ">"}
+_BYTE_ORDERS = {
+    ",".join("12345678"[:width][::step]): order
+    for width in range(1, 9)
+    for step, order in ((-1, ">"), (1, "<"))
+}
 _FLOAT_BYTES = {"F": 4, "D": 8}
 _SHORTEST_HOLE = 512
 _SHORTEST_TAIL = 16
@@ -55,8 +59,13 @@ def _column(keywords: Keywords, number: int, order: str) -> Column:
     kind = (keywords.get(f"$P{number}DATATYPE") or keywords.get("$DATATYPE", "")).upper()
     if kind in _FLOAT_BYTES:
         return Column(f"{order}f{_FLOAT_BYTES[kind]}", _FLOAT_BYTES[kind])
+    if kind == "A":
+        digits = keywords.get(f"$P{number}B", "")
+        if not digits.isdecimal() or len(digits) > 2 or not int(digits):
+            raise InputError("The events are text of no fixed width. Export them as numbers.")
+        return Column(f"|S{int(digits)}", int(digits))
     if kind != "I":
-        raise InputError(f"The $DATATYPE {kind[:10]!r} is not supported, only I, F and D.")
+        raise InputError(f"The $DATATYPE {kind[:10]!r} is not supported, only I, F, D and A.")
     bits = keywords.integer(f"$P{number}B")
     width = (bits + 7) // 8  # the FC500 says 10 bits and stores 16
     if width not in (1, 2, 3, 4, 8):
@@ -71,7 +80,7 @@ def decode_events(raw: NDArray[np.uint8], layout: Layout) -> NDArray[np.float32]
     columns = layout.columns
     rows = raw.reshape(-1, layout.row_bytes)
     with np.errstate(over="ignore", invalid="ignore"):
-        if len({column.dtype for column in columns}) == 1 and columns[0].width != 3:
+        if len({column.dtype for column in columns}) == 1 and columns[0].dtype[1:] != "u3":
             return _values(rows, columns)
         events = np.empty((len(rows), len(columns)), np.float32)
         offset = 0
@@ -84,13 +93,16 @@ def decode_events(raw: NDArray[np.uint8], layout: Layout) -> NDArray[np.float32]
 def _values(rows: NDArray[np.uint8], columns: tuple[Column, ...]) -> NDArray[np.float32]:
     """Columns that are all of one type."""
     dtype = columns[0].dtype
-    if columns[0].width == 3:
+    if dtype[1:] == "u3":
         rows = np.pad(rows, ((0, 0), (0, 1) if dtype[0] == "<" else (1, 0)))
         dtype = f"{dtype[0]}u4"
     values = np.ascontiguousarray(rows).view(dtype)
     if columns[0].integer:
         values &= np.array([column.mask for column in columns], dtype)
-    return values.astype(np.float32, copy=False)
+    try:
+        return values.astype(np.float32, copy=False)
+    except ValueError as error:
+        raise InputError("The events hold text that is no number: the file is damaged.") from error
 
 
 def is_zero_filled(raw: NDArray[np.uint8], row_bytes: int) -> bool:
