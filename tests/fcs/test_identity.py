@@ -7,6 +7,8 @@ from hemastream.errors import InputError
 from hemastream.flow.identity import IdentityRules, identify
 from hemastream_schemas.base import Patient
 
+SHARED_NAMES = ("CLL", "Monday", "Jan 2027", "2027-01", "20270102", "2027-01-02 run", "Navios1")
+
 
 def case_id(path, keywords=None):
     return identify(keywords or {}, PurePath(path)).case_id
@@ -25,6 +27,23 @@ def case_id(path, keywords=None):
         ("P203/P203_tube2.fcs", {}, "P203"),
         ("2027/C-1042/T1.fcs", {"CASE NUMBER": "C-1042"}, "C-1042"),
         ("P203_Tube_002.fcs", {}, "P203"),
+        ("P203_T1.fcs", {}, "P203"),
+        ("P203tube1.fcs", {}, "P203"),
+        ("tube2_P203.fcs", {}, "P203"),
+        ("P203_Tube1_CD5.fcs", {}, "P203"),
+        ("P203/P203_2.fcs", {}, "P203"),
+        ("P203/Tube 2 kappa.fcs", {}, "P203"),
+        ("P203/Specimen_001_Tube_002.fcs", {}, "P203-Specimen_001"),
+        ("27-004512_B1.fcs", {}, "27-004512"),
+        ("27-004512_LST.fcs", {}, "27-004512"),
+        ("27-004512 kappa lambda.fcs", {}, "27-004512"),
+        ("CLL-0042_tube1.fcs", {}, "CLL-0042"),
+        ("patient 7/tube1.fcs", {}, "patient 7"),
+        ("normal_3/tube1.fcs", {}, "normal_3"),
+        ("CLL 12 tube 1.fcs", {}, "CLL 12"),
+        ("12.fcs", {}, "12"),
+        ("007/tube1.fcs", {}, "007"),
+        ("a.fcs", {"$SRC": "PB 27-004512"}, "PB 27-004512"),
         ("sample1.fcs", {"@SAMPLEID1": "XX00_0000"}, "sample1"),
     ],
 )
@@ -37,6 +56,8 @@ def test_a_case_is_named_as_its_laboratory_would_name_it(path, keywords, expecte
     [
         *("Specimen_001", "NoRead", "Default Patient ID", "Sample 9", "PB", "A1", "-1", "001"),
         *("XXXX", "0000000", "2027-01-02", "02-Jan-27", "CD19/CD5", "Tube_001", "M\ufffdller 1"),
+        *("PB 1", "BM_001", "20270102", "02.01.2027 PB", "12/03/1950", "2027-01-02 10:15"),
+        *("Specimen_001_1", "Lymphoma panel 2", "B-NHL 1", "10 color", "Ward 12", "TRIAL2027"),
     ],
 )
 def test_a_placeholder_joins_nothing(placeholder):
@@ -59,6 +80,10 @@ def test_a_placeholder_joins_nothing(placeholder):
         ("morning/1.fcs", "morning/2.fcs"),
         ("PB_tube1.fcs", "PB_tube2.fcs"),
         ("monday/sample1.fcs", "tuesday/sample1.fcs"),
+        *((f"{folder}/T1.fcs", f"{folder}/T2.fcs") for folder in SHARED_NAMES),
+        *((f"{name}_tube1.fcs", f"{name}_tube2.fcs") for name in SHARED_NAMES),
+        ("270102_1.fcs", "270102_2.fcs"),
+        ("P203/Specimen_001_Tube_001.fcs", "P203/Specimen_002_Tube_002.fcs"),
         ("ward5/P1.fcs", "ward5/P2.fcs"),
         ("site1/P1/tube1.fcs", "site2/P1/tube2.fcs"),
     ],
@@ -71,6 +96,10 @@ def test_a_misfiled_tube_does_not_join_its_folders_case():
     own = case_id("C-1042/tube1.fcs", {"$SRC": "C-1042"})
     assert case_id("C-1042/tube2.fcs", {"$SRC": "C-1043"}) not in (own, "C-1043")
     assert case_id("C-1042/tube2.fcs", {"$SRC": "C-104"}) != own
+
+
+def test_the_last_patients_id_left_in_the_keywords_does_not_join_the_next():
+    assert case_id("C-1043_tube2.fcs", {"$SRC": "C-1042"}) == "C-1043 (C-1042)"
 
 
 def test_the_patient_comes_from_keywords_or_the_pattern():

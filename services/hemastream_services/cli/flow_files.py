@@ -1,4 +1,4 @@
-"""`flow inspect`, `flow simulate` and `flow export`."""
+"""`flow inspect`, `flow resend`, `flow simulate` and `flow export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -27,10 +27,11 @@ def inspect(
     from hemastream.flow.fcs.inspection import inspect_file
     from hemastream_services.settings import load_settings
 
-    rules = load_settings().export
+    settings = load_settings()
     for file in files:
+        name = settings.export.name_of(file, settings.data_dir)
         try:
-            datasets = inspect_file(file, rules)
+            datasets = inspect_file(file, settings.export, name)
         except InputError as error:
             raise InputError(f"{file}: {error}") from error
         if as_json:
@@ -45,6 +46,30 @@ def inspect(
                     for c in dataset.channels
                 ),
             )
+
+
+@app.command()
+def resend(
+    files: Annotated[list[Path], typer.Argument(help="FCS or LMD files, under their right names.")],
+) -> None:
+    """Send files again after renaming or moving them, which the watcher does not do."""
+    from hemastream_services.catalogue import open_resources
+    from hemastream_services.cytometer_export.resending import resend_file
+    from hemastream_services.settings import load_settings
+
+    settings = load_settings()
+    resources = open_resources("cytometer-export", settings)
+    failed = False
+    for file in files:
+        try:
+            case_id = resend_file(file, settings.export, resources)
+        except (InputError, OSError) as error:
+            print_error(f"{file}: {error}")
+            failed = True
+            continue
+        typer.echo(printable(f"{file}: sent as case {case_id}"))
+    if failed:
+        raise typer.Exit(1)
 
 
 @app.command()

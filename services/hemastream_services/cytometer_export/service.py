@@ -15,10 +15,9 @@ MAX_BACKLOG = 128
 
 
 def build(settings: ExportSettings, resources: Resources) -> Service:
-    folder = settings.folder
+    folder = settings.folder_in(resources.data_dir)
     # A configured folder is never created: an empty stand-in would hide a share that is down.
-    if folder is None:
-        folder = resources.data_dir / "inbox" / "flow"
+    if settings.folder is None:
         folder.mkdir(parents=True, exist_ok=True)
     watch = FolderWatch(
         folder,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from hemastream.flow.identity import IdentityRules
+from hemastream.flow.identity import IdentityRules, names_only_a_tube
 from hemastream_services.section import Section
 
 
@@ -15,3 +15,16 @@ class ExportSettings(Section, IdentityRules):
     """How long a file must stay unchanged. It can be short: the reader checks completeness."""
     patience_seconds: PositiveFloat = 30
     """How long an unreadable file must stay unchanged before it becomes a dead letter."""
+
+    def folder_in(self, data_dir: Path) -> Path:
+        return self.folder or data_dir / "inbox" / "flow"
+
+    def name_of(self, file: Path, data_dir: Path) -> Path:
+        """A file's path as the watcher sees it. One from elsewhere keeps only a case's folder."""
+        file = file.parent.resolve() / file.name
+        watched = self.folder_in(data_dir).resolve()
+        if file.is_relative_to(watched):
+            return file.relative_to(watched)
+        if self.file_pattern:
+            return file
+        return Path(file.parent.name if names_only_a_tube(file) else "", file.name)

@@ -1,7 +1,7 @@
 """Decides which case and patient a file belongs to.
 
 Joining two patients' tubes is far worse than failing to join one patient's, so whatever could be
-shared by two patients (an instrument's default name, a date, a surname) is no id.
+shared by two patients (an instrument's default name, a date, a batch) is no id.
 """
 
 import re
@@ -12,40 +12,14 @@ from pathlib import PurePath
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from hemastream.errors import InputError
-from hemastream.flow.markers import antigens_in
+from hemastream.flow.naming import is_an_id, is_particular, without_tube
 from hemastream_schemas.base import Patient, content_id
 
 MAX_ID_CHARACTERS = 200
 
-_GENERIC = r"(?:specimen|sample|tube|well|plate|data|experiment|group|patient|test|new|untitled)"
-_MATERIAL = r"blood | (?:bone[\W_]*)?marrow | PB | BM | KM | CSF | LN"
-_DATE = r"\d{4}[-._]\d\d?[-._]\d\d? | \d\d?[-./]\w{1,3}[-./](?:20)?\d\d"
-_FLAGS = re.IGNORECASE | re.VERBOSE
-_PLACEHOLDER = re.compile(
-    rf"""{_GENERIC}(?:[\W_]*(?:id|name))?[\W_]*\d{{0,3}} | {_DATE}
-    | -?\d{{1,3}} | [A-P]\d\d?                    # a daily counter, a well
-    | [x\W_]*(?P<digit>\d)(?:[x\W_]|(?P=digit))*  # blanked out, as in XX00-0000
-    """,
-    _FLAGS,
-)
-_DEFAULT_NAME = re.compile(
-    rf"""(?: {_GENERIC} | {_MATERIAL} | {_DATE}
-    | (?:specimen|tube|data|experiment)[\W_]*0\d\d(?:[\W_].*)? )?""",
-    _FLAGS,
-)
-_BATCH_FOLDER = re.compile(
-    r"""20\d\d(?:[01]\d[0-3]\d)? | \d\d?
-    | (?:batch|run|week|day|plate|rack|carousel|export|fcs|lmd|files?|flow|today)
-      s?[\W_]*\d*""",
-    _FLAGS,
-)
-_TUBE_NAME = re.compile(
-    r"(?:tube|t|panel)[\W_]*\d{1,3} | tube[\W_]*[a-z] | 0?\d | [a-z] | LST | ALOT"
-    r"| B-?CLPD[\W_]*\d? | [BT][\W_]*cells?",
-    _FLAGS,
-)
-_LIKE_AN_ID = re.compile(r"\d | ^case | ^patient", _FLAGS)
-_TUBE_SUFFIX = re.compile(r"[\W_]+tube[\W_]*(?:\d{1,3}|[a-z])(?:_\d{3})?$", _FLAGS)
+_BARE_TUBE = re.compile(r"0?\d|[a-z]", re.IGNORECASE)
+_DIVA_SPECIMEN = re.compile(r"Specimen_\d{3}")
+_LIKE_AN_ID = re.compile(r"\d|^case|^patient", re.IGNORECASE)
 
 
 class IdentityRules(BaseModel):
@@ -100,19 +74,41 @@ def identify(
 def _case_id(keywords: Mapping[str, str], path: PurePath, rules: IdentityRules) -> str:
     stated = _first_id(keywords, rules.case_keywords)
     *folders, name = _without_extension(path).parts
-    if folders and names_only_a_tube(path) and _names_a_case(folders[-1], name):
-        folder = folders[-1]
-        if stated and re.search(rf"(?<![^\W_]){re.escape(stated)}(?![^\W_])", folder):
-            return folder
-        # The folder and the keywords disagree, and either may be what tells patients apart.
-        return f"{folder} ({stated})" if stated else "-".join(folders)
+    sample = without_tube(name)
+    # Where the path and the keywords disagree, either may be what tells patients apart.
+    if folders and _is_a_tube_of(folders[-1], name):
+        if not stated:
+            return "-".join(folders)
+        return folders[-1] if _mentions(folders[-1], stated) else f"{folders[-1]} ({stated})"
     if stated:
-        return stated
-    sample = _TUBE_SUFFIX.sub("", name)
-    if names_only_a_tube(path) or _is_default_name(sample):
-        # Tomorrow's file of the same name will be somebody else's.
-        return "-".join([*folders, name, content_id(dict(keywords))[:8]])
-    return "-".join(folders if folders[-1:] == [sample] else [*folders, sample])
+        another = sample not in (name, stated) and _shape(sample) == _shape(stated)
+        return f"{sample} ({stated})" if another else stated
+    in_own_folder = folders and _DIVA_SPECIMEN.fullmatch(sample) and is_an_id(folders[-1])
+    named = _names_a_case(sample) or (name.isdigit() and len(name) == 2)
+    if in_own_folder or (named and not names_only_a_tube(path)):
+        return "-".join(folders if folders[-1:] == [sample] else [*folders, sample])
+    # Tomorrow's file of the same name will be somebody else's.
+    return "-".join([*folders, name, content_id(dict(keywords))[:8]])
+
+
+def _is_a_tube_of(folder: str, name: str) -> bool:
+    if _BARE_TUBE.fullmatch(name.removeprefix(f"{folder}_")):
+        # `misc/1.fcs` may as well be the first patient of many.
+        return bool(_LIKE_AN_ID.search(folder)) and _names_a_case(folder)
+    return not without_tube(name) and _names_a_case(folder)
+
+
+def _names_a_case(name: str) -> bool:
+    """An archive may number its cases from 001."""
+    return is_particular(name) or (name.isdigit() and len(name) == 3)
+
+
+def _mentions(text: str, case_id: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(case_id)}(?![^\W_])", text))
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d", "0", text)
 
 
 def _without_extension(path: PurePath) -> PurePath:
@@ -124,39 +120,18 @@ def _first_id(keywords: Mapping[str, str], wanted: Sequence[str]) -> str:
     # CellQuest numbers its own keywords, as in `&10Patient ID`.
     numbered = {key.lstrip("&0123456789"): text for key, text in keywords.items() if key[:1] == "&"}
     values = (keywords.get(key.upper()) or numbered.get(key.upper(), "") for key in wanted)
-    return next((" ".join(value.split()) for value in values if _is_an_id(value)), "")
+    return next((" ".join(value.split()) for value in values if _is_usable(value)), "")
 
 
-def _is_an_id(text: str) -> bool:
-    return (
-        len(text) <= MAX_ID_CHARACTERS
-        and any(character.isdigit() for character in text)
-        and "\N{REPLACEMENT CHARACTER}" not in text
-        and not _PLACEHOLDER.fullmatch(text)
-        and not _names_only_stains(text)
-    )
-
-
-def _names_only_stains(text: str) -> bool:
-    return bool(antigens_in(text)) and not re.search(r"\d{4}", text)
+def _is_usable(text: str) -> bool:
+    legible = len(text) <= MAX_ID_CHARACTERS and "\N{REPLACEMENT CHARACTER}" not in text
+    return legible and is_an_id(text)
 
 
 def names_only_a_tube(path: PurePath) -> bool:
     """Whether a file's name, such as `tube2.fcs` or `kappa-lambda.fcs`, leaves its case open."""
     name = _without_extension(path).name
-    words = re.split(r"[\W_]+", name)
-    return bool(_TUBE_NAME.fullmatch(name)) or all(antigens_in(word) for word in words)
-
-
-def _names_a_case(folder: str, file: str) -> bool:
-    if file.isalnum() and (file.isdigit() or len(file) == 1) and not _LIKE_AN_ID.search(folder):
-        return False  # `morning/1.fcs` may as well be the morning's first patient
-    return not _BATCH_FOLDER.fullmatch(folder) and not _is_default_name(folder)
-
-
-def _is_default_name(name: str) -> bool:
-    """`Specimen_001` is what BD's software calls everybody; `sample7` was named by a person."""
-    return bool(_DEFAULT_NAME.fullmatch(name))
+    return bool(_BARE_TUBE.fullmatch(name)) or not without_tube(name)
 
 
 def _storable(text: str) -> str:

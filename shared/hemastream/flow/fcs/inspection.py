@@ -1,5 +1,7 @@
 """What a file holds, dataset by dataset, for a person who is setting up an instrument."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Literal
 
@@ -8,8 +10,9 @@ import numpy as np
 from hemastream.flow.fcs.channels import labels_of
 from hemastream.flow.fcs.compensation import MEANINGS, State
 from hemastream.flow.fcs.datasets import Dataset, FcsFile, open_fcs
+from hemastream.flow.fcs.keywords import Keywords
 from hemastream.flow.fcs.reader import is_lmd, read_dataset
-from hemastream.flow.identity import DEFAULT_RULES, IdentityRules, identify
+from hemastream.flow.identity import DEFAULT_RULES, Identity, IdentityRules, identify
 from hemastream_schemas.base import Record
 from hemastream_schemas.tubes import ChannelRole
 
@@ -48,24 +51,28 @@ class InspectedDataset(Record):
         )
 
 
-def inspect_file(path: Path, rules: IdentityRules = DEFAULT_RULES) -> list[InspectedDataset]:
+def inspect_file(
+    path: Path, rules: IdentityRules = DEFAULT_RULES, name: PurePath | None = None
+) -> list[InspectedDataset]:
+    """`name` is the file's path below the watched folder, which may give its case id."""
     with open_fcs(path) as file:
-        return [_inspect(path, file, dataset, rules) for dataset in file.datasets]
+        identifying = partial(identify, path=name or PurePath(path.name), rules=rules)
+        return [_inspect(path, file, dataset, identifying) for dataset in file.datasets]
 
 
-def _inspect(path: Path, file: FcsFile, dataset: Dataset, rules: IdentityRules) -> InspectedDataset:
+def _inspect(
+    path: Path, file: FcsFile, dataset: Dataset, identifying: Callable[[Keywords], Identity]
+) -> InspectedDataset:
     tube = read_dataset(file, dataset)
     description = tube.description
     keywords = dataset.keywords | file.datasets[0].keywords if is_lmd(file) else dataset.keywords
-    # A pattern may name folders, and which of them lie below the watched one is not known here.
-    name = path if rules.file_pattern else PurePath(path.name)
     channels = zip(description.channels, labels_of(dataset), tube.events.T, strict=True)
     return InspectedDataset(
         file=str(path),
         dataset=file.datasets.index(dataset) + 1,
         version=dataset.version,
         scored=dataset is file.datasets[-1] and (len(file.datasets) == 1 or is_lmd(file)),
-        case_id=identify(keywords, name, rules).case_id,
+        case_id=identifying(Keywords(keywords)).case_id,
         instrument=description.instrument,
         simulated=description.simulated,
         events=description.events,
