@@ -36,7 +36,7 @@ def prepare_tube(resources: Resources, report: Report, tube: str) -> tuple[FlowM
 def training_files(resources: Resources) -> Iterator[File]:
     """Each accepted case's tubes, then `manifest.csv`, and `left-out.csv` if any case was."""
     with resources.database.read() as connection:
-        accepted = list(accepted_cases(connection))
+        accepted = accepted_cases(connection)
     listed: list[tuple[str, ...]] = []
     left_out: list[tuple[str, ...]] = []
     for key, revision, diagnosis in accepted:

@@ -77,8 +77,9 @@ def scores_of(connection: Connection, patient_key: str) -> list[AdmissionScored]
 
 
 def last_live_result(connection: Connection) -> datetime | None:
-    query = select(admissions.c.received_at).where(admissions.c.standing == LIVE)
-    return connection.scalar(query.order_by(admissions.c.received_at.desc()).limit(1))
+    query = select(func.max(admissions.c.received_at)).where(admissions.c.standing == LIVE)
+    latest: datetime | None = connection.scalar(query)
+    return latest
 
 
 def acknowledge(

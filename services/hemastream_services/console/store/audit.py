@@ -20,4 +20,7 @@ def entries(connection: Connection, subject: str | None, limit: int) -> Iterator
     query = select(audit).order_by(audit.c.position.desc()).limit(limit)
     if subject:
         query = query.where(audit.c.subject == subject)
-    return map(dict, connection.execute(query).mappings())
+    return (
+        {"at": row.at, "actor": row.actor, "action": row.action, "subject": row.subject}
+        for row in connection.execute(query)
+    )

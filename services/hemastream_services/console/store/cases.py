@@ -70,4 +70,7 @@ def find_report(connection: Connection, key: str, revision: int | None = None) -
 
 def revisions_of(connection: Connection, key: str) -> dict[int, datetime]:
     query = select(reports.c.revision, reports.c.received_at).where(reports.c.case_key == key)
-    return dict(connection.execute(query.order_by(reports.c.revision)).tuples().all())
+    return {
+        row.revision: row.received_at
+        for row in connection.execute(query.order_by(reports.c.revision))
+    }

@@ -39,7 +39,7 @@ def erase(connection: Connection, whom: Patient | str, by: str) -> Removed:
     if isinstance(whom, Patient):
         key, name = whom.key, whom.id
         named_earlier = select(reports.c.case_key).where(reports.c.patient_key == key)
-        theirs = (cases.c.patient_key == key) | (
+        theirs: Condition = (cases.c.patient_key == key) | (
             cases.c.patient_key.is_(None) & cases.c.case_key.in_(named_earlier)
         )
     else:

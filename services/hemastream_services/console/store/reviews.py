@@ -1,12 +1,11 @@
 """What people decided about cases."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from hemastream.errors import InputError
-from hemastream_schemas.base import Record
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.alerts import MAX_COMMENT_CHARS
@@ -17,7 +16,7 @@ from hemastream_services.console.store.urgency import REVIEWED
 MAX_DIAGNOSIS_CHARS = 80
 
 
-class Verdict(Record):
+class Verdict(BaseModel):
     revision: int
     """Of the report that the reviewer saw."""
     sample_accepted: bool = True
@@ -58,9 +57,9 @@ def reviews_of(connection: Connection, case_key: str) -> list[Review]:
     return [Review.model_validate(row) for row in rows]
 
 
-def accepted_cases(connection: Connection) -> Iterator[tuple[str, int, str]]:
+def accepted_cases(connection: Connection) -> list[tuple[str, int, str]]:
     """The key, revision and reviewed diagnosis of each case whose latest sample was accepted."""
     query = select(cases.c.case_key, cases.c.revision, cases.c.reviewed_diagnosis).where(
         cases.c.reviewed_diagnosis.is_not(None)
     )
-    return iter(connection.execute(query.order_by(cases.c.case_id)).tuples())
+    return [tuple(row) for row in connection.execute(query.order_by(cases.c.case_id))]

@@ -6,12 +6,12 @@ from typing import Annotated, TypeVar
 
 from fastapi import Form, Header, Query, Response, UploadFile
 from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot, to_fcs, to_fhir
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus
 from hemastream_schemas.assessments import Assessment
-from hemastream_schemas.base import Record
 from hemastream_schemas.reports import Report
 from hemastream_services.console import exports
 from hemastream_services.console.store import alerts, audit, cases, reviews
@@ -39,15 +39,15 @@ reading, reviewing, administering = _api("reader"), _api("reviewer"), _api("admi
 T = TypeVar("T")
 
 
-class Seen(Record):
+class Seen(BaseModel):
     revision: int
     """Of the alert as it was seen. If it has become more urgent since, it stays open."""
     outcome: AlertOutcome = "under_review"
     comment: str = ""
 
 
-class Measurement(Record):
-    value: float
+class Measurement(BaseModel):
+    value: FiniteFloat
     unit: str
 
 

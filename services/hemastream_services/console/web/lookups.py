@@ -43,7 +43,7 @@ def _report(
         report = next(filter(None, found), None)
     if report is None:
         raise HTTPException(404, "There is no such report.")
-    visit.saw("view case", report.key, report.patient and report.patient.key)
+    visit.saw("view case", report.key, report.patient.key if report.patient else None)
     return report
 
 

@@ -1,0 +1,143 @@
+import csv
+import io
+from dataclasses import replace
+from functools import partial
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+from hemastream.flow.fcs import read_tube, tube_to_fcs
+from hemastream.flow.manifest import read_manifest
+from hemastream.flow.simulation import simulate_case, simulate_cohort
+from hemastream.flow.training import train
+from hemastream.flow.tube import Tube
+from tests.console.harness import EVENTS, MIX
+from tests.console.messages import report
+
+
+@pytest.fixture
+def site(site, flow_model):
+    site.use(flow_model)
+    return site
+
+
+def review(site, case, **verdict):
+    path = f"/api/reports/{case.key}/reviews"
+    return site.client("reviewer").post(path, json={"revision": 1} | verdict)
+
+
+def exported(site, folder):
+    ZipFile(io.BytesIO(site.client("admin").get("/api/reviews.zip").content)).extractall(folder)
+    return read_manifest(folder / "manifest.csv")
+
+
+def upload(site, keywords, simulated=True, **form):
+    tubes = [
+        Tube(tube.description.model_copy(update={"simulated": simulated}), tube.events)
+        for tube in simulate_case("CLL", 100, events=EVENTS)
+    ]
+    files = [
+        ("files", (f"tube{number}.fcs", tube_to_fcs(tube, keywords(number))))
+        for number, tube in enumerate(tubes)
+    ]
+    return site.client("reviewer").post("/api/upload", files=files, data=form)
+
+
+def test_a_case_is_plotted_and_exported_by_its_key_or_its_id(site, flow_model):
+    case, client = site.scored_case(flow_model, "C1"), site.client("reader")
+    assert client.get("/api/reports/C1").json()["id"] == case.id
+    base, markers = f"/api/reports/{case.key}", {"tube": "2", "x": "Kappa", "y": "Lambda"}
+    assert "Lambda against Kappa" in client.get(f"{base}/plot", params=markers).text
+    assert "Lambda against Kappa" in client.get(f"/cases/{case.key}", params=markers).text
+    assert client.get(f"{base}/plot", params=markers | {"x": "CD999"}).status_code == 422
+    assert len(read_tube(client.get(f"{base}/fcs?tube=1").content).events) == EVENTS
+    assert client.get(f"{base}/fhir").json()["resourceType"] == "DiagnosticReport"
+    assert "sandbox" in client.get(f"{base}/html").headers["content-security-policy"]
+
+
+def test_a_review_needs_a_diagnosis_and_the_latest_report(site):
+    site.store(report())
+    assert "needs a diagnosis" in review(site, report(), diagnosis=" ").text
+    site.store(report(revision=2))
+    assert "newer report" in review(site, report(), diagnosis="FL").text
+    assert review(site, report(), revision=2, sample_accepted=False).status_code == 201
+
+
+def test_exported_reviews_train_a_model_on_the_corrected_labels(site, flow_model, tmp_path):
+    labels = ["NC"] * 6 + ["Local entity"] * 5
+    for seed, label in enumerate(labels):
+        case = site.scored_case(
+            flow_model, f"C{seed:02}", "normal" if label == "NC" else "CLL", seed
+        )
+        review(site, case, diagnosis="first thought").raise_for_status()
+        review(site, case, diagnosis=label).raise_for_status()
+    review(site, site.scored_case(flow_model, "rejected"), sample_accepted=False, diagnosis="FL")
+    site.scored_case(flow_model, "unreviewed")
+
+    cohort = exported(site, tmp_path / "cohort")
+
+    assert [case.diagnosis for case in cohort] == labels
+    original = simulate_case("normal", 0, events=EVENTS)[0]
+    np.testing.assert_array_equal(cohort[0].read()[0].events, original.events)
+    assert train(cohort).classes == ("NC", "Local entity")
+
+
+def test_an_export_keeps_formulas_as_text_and_names_what_it_left_out(site, flow_model, tmp_path):
+    review(site, site.scored_case(flow_model, "=cmd|../x"), diagnosis="@SUM(A1)")
+    expired = site.scored_case(flow_model, "+expired", seed=7)
+    review(site, expired, diagnosis="FL")
+    site.resources.event_store.delete(expired.tubes[0].chunks)
+    assert len(exported(site, tmp_path)) == 1
+    listed, left_out = (
+        list(csv.reader((tmp_path / name).read_text().splitlines()))[1]
+        for name in ("manifest.csv", "left-out.csv")
+    )
+    assert (listed[0], listed[3], left_out[0]) == ("'=cmd|../x", "'@SUM(A1)", "'+expired")
+
+
+def test_uploaded_files_get_the_same_diagnosis_and_are_not_kept(site, flow_model):
+    answer = upload(site, lambda _: {"CASE NUMBER": "U1"}).json()
+    assert site.client("reader").get("/api/reports").json() == []
+    streamed = site.scored_case(flow_model, "C1").diagnosis
+    assert (answer["case_id"], answer["diagnosis"]) == ("U1", streamed.model_dump(mode="json"))
+
+
+def test_a_simulated_model_never_scores_an_uploaded_patient(site):
+    answer = upload(site, lambda _: {"CASE NUMBER": "U1"}, simulated=False)
+    assert answer.status_code == 422
+    assert "only simulated tubes" in answer.text
+
+
+def test_an_upload_of_mixed_or_damaged_files_names_the_cause(site):
+    assert "different cases" in upload(site, lambda n: {"CASE NUMBER": f"U{n}0"}).text
+    assert (
+        "different patients" in upload(site, lambda n: {"PATIENT ID": f"SIM-4711{n}"}, case_id="U").text
+    )
+    answer = site.client("reviewer").post("/upload", files={"files": ("notes.txt", b"Dear")})
+    assert answer.status_code == 422
+    assert "notes.txt: " in answer.text
+
+
+def test_markup_in_a_marker_name_stays_text(site):
+    def relabelled(tubes):
+        for tube in tubes:
+            channels = tuple(
+                each.model_copy(update={"label": "<i>&", "marker": "<i>&"})
+                if each.marker == "CD23"
+                else each
+                for each in tube.description.channels
+            )
+            yield Tube(tube.description.model_copy(update={"channels": channels}), tube.events)
+
+    cohort = simulate_cohort(10, 1, events=EVENTS, mix=MIX)
+    model = train(
+        [replace(each, read=partial(list, [*relabelled(each.read())])) for each in cohort]
+    )
+    site.use(model)
+    case = site.reported(model, [*relabelled(simulate_case("CLL", 100, events=EVENTS))], "C1")
+    axes = {"tube": "1", "x": "<i>&", "y": "CD19"}
+    for path in (f"/cases/{case.key}", "/api/reports/C1/plot", "/api/reports/C1/html"):
+        text = site.client("reader").get(path, params=axes).text
+        assert "&lt;i&gt;&amp;" in text, path
+        assert "<i>&" not in text, path
