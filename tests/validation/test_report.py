@@ -44,7 +44,7 @@ def test_users_text_stays_text_in_the_page_the_chart_and_the_spreadsheet(folder)
 
 def test_the_page_needs_no_other_file_and_shows_intervals_beside_their_values(folder):
     page = (folder / "report.html").read_text("utf-8")
-    assert set(re.findall(r'(?:src|href)="(#|data:|.)', page)) == {"#", "data:"}
+    assert set(re.findall(r'(?:src|href)="(data:|.)', page)) == {"data:"}
     assert "0.500 <small>[0.250, 0.750]" in page
 
 

@@ -65,5 +65,5 @@ def learning_chart(curve: pd.DataFrame) -> Figure:
         axes.xaxis.set_minor_locator(NullLocator())
         axes.set_xlabel("Training cases")
         axes.grid()
-        axes.legend()
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return figure

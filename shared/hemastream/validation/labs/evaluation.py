@@ -44,6 +44,8 @@ def evaluate(
     Given `probabilities` replace the model's. Whoever computed them has already chosen whom to
     score, so the rule on missing values then applies only if `max_missing` is set.
     """
+    if not len(table):
+        raise InputError(" ".join(["The table has no patients.", *table.faults[:1]]))
     own = probabilities is None
     if controls is not None and not (own and len(controls)):
         raise InputError("Controls need at least one row, and cannot go with given probabilities.")
@@ -54,7 +56,7 @@ def evaluate(
     excluded |= {reason: int(rows.sum()) for reason, rows in cohort.exclusions.items()}
     if not cohort.included.any():
         reasons = "; ".join(f"{reason}: {count}" for reason, count in excluded.items() if count)
-        raise InputError(f"No patient can be evaluated ({reasons or 'the table has no rows'}).")
+        raise InputError(f"No patient can be evaluated ({reasons}).")
     control_scores = model.score(controls.values) if controls else None
     measures = _measures(cohort, seed, progress)
     usual = model.parts.quantiles or LabModel.bundled().parts.quantiles

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from math import ceil, pi, sqrt
 
 import numpy as np
-from numba import njit
 
 from hemastream.progress import Progress, silent
 from hemastream.validation.arrays import Flags, Floats, Integers
+from hemastream.validation.swarm.kernels import vectorised
 
 _ROW_HEIGHT = sqrt(3) / 2
 _NODES_PER_BOT = 4
@@ -72,7 +72,7 @@ def _targets(nodes: Integers, rows: int, columns: int, rng: np.random.Generator)
     return np.asarray(row * columns + column, np.int64)
 
 
-@njit(cache=True, nogil=True)
+@vectorised
 def _move(
     distances: Floats,
     nodes: Integers,
@@ -104,7 +104,7 @@ def _move(
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@vectorised
 def _cost(
     distances: Floats, bot: int, xs: Floats, ys: Floats, size: Floats, falloff: np.float32
 ) -> float:

@@ -4,10 +4,10 @@ from itertools import product
 from math import pi, sqrt
 
 import numpy as np
-from numba import njit
 from scipy.ndimage import gaussian_filter
 
 from hemastream.validation.arrays import Floats, Integers
+from hemastream.validation.swarm.kernels import vectorised
 from hemastream.validation.swarm.pswarm import Projection
 
 _FEWEST_NODES, _NODES_PER_SAMPLE = 4096, 8
@@ -37,7 +37,7 @@ def u_matrix(data: Floats, projection: Projection, seed: int = 0) -> Floats:
     return np.asarray(np.clip((heights - floor) / (ceiling - floor or 1), 0, 1))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@vectorised
 def _learn(weights: Floats, samples: Floats, homes: Integers, order: Integers, radius: int) -> None:
     """Pull the nodes round each sample's home towards the sample."""
     rows, columns, features = weights.shape
