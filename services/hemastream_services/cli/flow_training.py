@@ -70,7 +70,7 @@ def train(
     if model.left_out:
         typer.echo(f"Left out {len(model.left_out)}: {out / LEFT_OUT_FILE} says why.")
     typer.echo(f"Model {model.hash} is described in {out / CARD_FILE}.")
-    typer.echo(f"To put it to use: hemastream models install {out}")
+    typer.echo("Validate it with `flow evaluate`, and see `hemastream models --help` to use it.")
 
 
 @app.command()
@@ -121,6 +121,8 @@ def _score_case(
 
         composed = report_case(model, tubes, case.case_id, case.patient)
         write_report(reports, composed.report, composed.page)
+        if composed.report.quality and composed.report.diagnosis:
+            return composed.report.quality, composed.report.diagnosis
     prepared = model.prepare(tubes)
     quality = model.check(prepared)
     return quality, model.diagnose(prepared, quality)

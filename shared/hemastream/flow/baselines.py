@@ -33,8 +33,9 @@ class _Clustering:
         # The nearest centre is the one with the greatest x·c - |c|²/2.
         closeness = tube.levels.astype(np.float32) @ self.centres.T
         closeness -= np.square(self.centres).sum(axis=1) / 2
-        shares: Floats = np.bincount(closeness.argmax(axis=1), tube.weights, len(self.centres))
-        return shares @ self.features
+        in_clusters = np.bincount(closeness.argmax(axis=1), tube.weights, len(self.centres))
+        shares: Floats = in_clusters @ self.features
+        return shares
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from pydantic import Field
 
 from hemastream.flow.arrays import Floats, Integers, Levels, Mask
+from hemastream.flow.kernels import kernel
 from hemastream.flow.summary import TubeSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Condition
@@ -106,7 +106,7 @@ class Events:
         return np.repeat(of_cases, np.diff(self.starts), axis=0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _histograms(levels: Levels, weights: Floats) -> Floats:
     shares = np.zeros((levels.shape[1], TOP + 1))
     for event in range(len(levels)):

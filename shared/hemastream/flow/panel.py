@@ -38,11 +38,13 @@ class Scale(Record):
         """Where linear, compensated values fall on the scale, neither rounded nor clipped."""
         shown = np.asarray(value, float)
         shown = np.arcsinh(shown / self.cofactor) if self.cofactor else shown
-        return 256 * (shown - self.low) / (self.high - self.low)
+        levels: Floats = 256 * (shown - self.low) / (self.high - self.low)
+        return levels
 
     def value(self, level: ArrayLike) -> Floats:
         shown = self.low + np.asarray(level, float) / 256 * (self.high - self.low)
-        return self.cofactor * np.sinh(shown) if self.cofactor else shown
+        values: Floats = self.cofactor * np.sinh(shown) if self.cofactor else shown
+        return values
 
 
 class PanelTube(Record):
@@ -61,6 +63,11 @@ class Panel(Record):
     @property
     def tube_names(self) -> tuple[str, ...]:
         return tuple(tube.name for tube in self.tubes)
+
+    @property
+    def backbone(self) -> set[str]:
+        """The markers that every tube has: those that the laboratory gates on."""
+        return set.intersection(*(set(tube.markers) for tube in self.tubes))
 
     def tube(self, name: str) -> PanelTube:
         return self.tubes[self.tube_names.index(name)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from hemastream.errors import InputError
 from hemastream.flow.arrays import Floats, Levels, Mask
+from hemastream.flow.kernels import kernel
 from hemastream.flow.linear import linear_map, without_log_amplification
 from hemastream.flow.panel import Panel, measured_columns
 from hemastream.flow.quality.acquisition import measure_acquisition
@@ -122,7 +122,7 @@ def _arcsinh_table() -> Floats:
 _ARCSINH = _arcsinh_table()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _quantise(
     values: Floats, curved: Mask, ends: Floats, table: Floats, levels: Levels, start: int
 ) -> None:

@@ -6,9 +6,9 @@ thinning, so shares stay unbiased.
 """
 
 import numpy as np
-from numba import njit
 
 from hemastream.flow.arrays import Floats, Integers, Levels
+from hemastream.flow.kernels import kernel
 
 SAMPLE_SIZE = 5000
 _THINNING_POWER = 0.6
@@ -35,7 +35,7 @@ def _chances(sizes: Integers) -> Floats:
     return chances
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _group(levels: Levels) -> tuple[Integers, Integers]:
     """Past ten markers some groups share a number, which costs precision but adds no bias."""
     groups = np.zeros(levels.shape[1], np.uint16)
@@ -49,7 +49,7 @@ def _group(levels: Levels) -> tuple[Integers, Integers]:
     return groups, sizes
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _draw(groups: Integers, chances: Floats) -> Levels:
     """Systematic sampling within each group: a tube always gives the same sample."""
     drawn = np.zeros(len(groups), np.uint8)

@@ -118,7 +118,8 @@ def _learn_quality(
     controls = []
     for done, tube in enumerate(cohort.panel.tubes, start=1):
         files = [cohort.cases[i].summary.tubes[tube.name] for i in chosen]
-        gate = learn_gate(files, classes[chosen])
+        backbone = np.isin(tube.markers, list(cohort.panel.backbone))
+        gate = learn_gate(files, classes[chosen], backbone)
         controls.append(TubeControl.learn(tube, gate, files, cohort.panel.scale))
         progress("Learning gates and tile mining", done, len(cohort.panel.tubes))
     return tuple(controls)

@@ -7,10 +7,10 @@ does not split has the threshold 255, so all its events go to the left.
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from hemastream.flow.arrays import Floats, Integers, Levels, Mask, Stored
 from hemastream.flow.events import TOP, Box, Events
+from hemastream.flow.kernels import kernel
 from hemastream_schemas.base import Record
 
 DEPTH = 6
@@ -117,7 +117,7 @@ def _best_splits(histograms: Floats) -> tuple[Integers, Integers]:
     return markers, np.where(scores.any(axis=1), (bins + 1) * _BIN_WIDTH - 1, TOP)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _descend_and_count(
     levels: Levels,
     weights: Floats,
@@ -138,7 +138,7 @@ def _descend_and_count(
             counts[marker, np.uint8(levels[event, marker] // _BIN_WIDTH)] += weight
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sort(
     levels: Levels, weights: Floats, starts: Integers, markers: Levels, thresholds: Levels
 ) -> tuple[Levels, Floats]:

@@ -61,7 +61,9 @@ def _pushes(
     bench: Bench, readings: Mapping[str, Reading], verdict: Verdict
 ) -> tuple[dict[str, Floats], dict[str, float]]:
     """By tube: the push of each population, and that of the surplus cells' phenotype."""
-    pushes = {tube: np.zeros(len(reading.distinct)) for tube, reading in readings.items()}
+    pushes: dict[str, Floats] = {
+        tube: np.zeros(len(reading.distinct)) for tube, reading in readings.items()
+    }
     on_surplus = dict.fromkeys(bench.surplus_widths, 0.0)
     seats = [(bench.detection, verdict.detection_pushes, min(verdict.winner, 1))]
     if verdict.winner:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from hemastream.flow.arrays import Integers, Levels
 from hemastream.flow.events import TOP, Events
+from hemastream.flow.kernels import kernel
 from hemastream.flow.panel import Scale
 
 _ON_ARCSINH_SCALES, _ON_LINEAR_SCALES = 0.15, 0.045
@@ -23,7 +23,7 @@ def vary_gains(events: Events, scales: Sequence[Scale], rng: np.random.Generator
     _translate(events.levels, events.starts, tables)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _translate(levels: Levels, starts: Integers, tables: Levels) -> None:
     for case in range(len(tables)):
         for event in range(starts[case], starts[case + 1]):

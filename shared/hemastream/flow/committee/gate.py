@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers
+from hemastream.flow.arrays import Floats, Integers, Mask
 from hemastream.flow.committee.known_ground import KnownGround
 from hemastream.flow.events import TOP, Box, Events
 from hemastream.flow.summary import TubeSummary
@@ -21,13 +21,13 @@ _STRAY_CASES = 0.1
 _MOST_CUTS = 3
 _CASES_PER_CUT = 15
 _MOST_KEPT_BY_A_CUT = 0.85
-_MOST_KEPT_BY_THE_GATE = 0.3
+_MOST_KEPT_BY_THE_BACKBONE, _MOST_KEPT_BY_ANY_GATE = 0.12, 0.3
 _SLACK = 1.12
 _WIDEST_MARGIN = 50
 
 
-def learn_gate(tubes: Sequence[TubeSummary], classes: Integers) -> Box:
-    """`classes` is 0 for the controls."""
+def learn_gate(tubes: Sequence[TubeSummary], classes: Integers, backbone: Mask) -> Box:
+    """`classes` is 0 for the controls. The `backbone` markers are preferred if they do well."""
     by_class = [
         [tubes[case] for case in np.flatnonzero(classes == label)[:_CASES_PER_CLASS]]
         for label in np.unique(classes)
@@ -44,7 +44,16 @@ def learn_gate(tubes: Sequence[TubeSummary], classes: Integers) -> Box:
     highs = [np.quantile(own, 1 - _STRAY_CASES, axis=0, method="lower")[1] for own in groups]
     # A few clones have much in common by chance, such as their light chain.
     most_cuts = min(1 + sum(map(len, groups)) // _CASES_PER_CUT, _MOST_CUTS)
-    return _enclose(Events.of(by_class[0]), np.min(lows, axis=0), np.max(highs, axis=0), most_cuts)
+    controls, floors, ceilings = Events.of(by_class[0]), np.min(lows, axis=0), np.max(highs, axis=0)
+    on_backbone = floors * backbone, np.where(backbone, ceilings, TOP)
+    for limits, most_kept in (
+        (on_backbone, _MOST_KEPT_BY_THE_BACKBONE),
+        ((floors, ceilings), _MOST_KEPT_BY_ANY_GATE),
+    ):
+        gate = _enclose(controls, *limits, most_cuts)
+        if 0 < controls.within(gate).weights.sum() <= most_kept * controls.cases:
+            return gate
+    return Box()
 
 
 def _extents(tubes: list[TubeSummary], ground: KnownGround) -> list[Integers]:
@@ -60,7 +69,6 @@ def _extents(tubes: list[TubeSummary], ground: KnownGround) -> list[Integers]:
 
 def _enclose(controls: Events, floors: Integers, ceilings: Integers, most_cuts: int) -> Box:
     """Makes the cuts that shed the most control events and spare the clones."""
-    everything = controls.weights.sum()
     gate = Box()
     for _ in range(most_cuts):
         cuts = []
@@ -74,8 +82,8 @@ def _enclose(controls: Events, floors: Integers, ceilings: Integers, most_cuts: 
         gate = gate.narrowed(column, low, high)
         controls = controls.within(gate)
         if not len(controls.weights):
-            return Box()
-    return gate if controls.weights.sum() <= _MOST_KEPT_BY_THE_GATE * everything else Box()
+            break
+    return gate
 
 
 def _widened(histogram: Floats, edge: int) -> tuple[float, int]:

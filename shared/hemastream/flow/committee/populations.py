@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from hemastream.flow.arrays import Floats, Integers, Levels, Stored
 from hemastream.flow.committee.alpods import LEAVES, PARENTS, Trees
 from hemastream.flow.events import Box, Events
+from hemastream.flow.kernels import kernel
 from hemastream_schemas.base import Record
 
 OF_PARENT, OF_GATE, OF_EVENTS = range(3)
@@ -118,7 +118,7 @@ def _stabilised(shares: Floats) -> Floats:
     return np.arcsin(np.sqrt(shares))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _surplus(
     levels: Levels, weights: Floats, starts: Integers, leaves: Levels, unexplained: Floats
 ) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ def recruit(
         answers = np.where(subtypes < 0, -1, np.take(question.answer_of_outcome, subtypes))
         features = reading.features(question.source)
         if question.source == "phenotype":
-            columns = np.arange(features.shape[1])
+            columns: Integers = np.arange(features.shape[1])
         else:
             contrasts = [
                 (answers == a, (answers >= 0) & (answers != a))

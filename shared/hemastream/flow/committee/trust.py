@@ -7,7 +7,7 @@ from hemastream.flow.committee.combiner import call
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Trust
 
-_CONFIDENT_AT_LEAST, _CONFIDENT_ERRORS, _CONFIDENT_CASES = 0.98, 0.005, 40
+_CONFIDENT_AT_LEAST, _CONFIDENT_ERRORS, _CONFIDENT_CASES = 0.98, 0.005, 50
 _PROBABLE_AT_LEAST, _PROBABLE_ERRORS, _PROBABLE_CASES = 0.7, 0.1, 8
 _CONFIDENT_IN_CLASS, _PROBABLE_IN_CLASS = 5, 2
 _VOTES_FOR_PROBABLE = 0.8

@@ -11,8 +11,9 @@ from hemastream.flow.tube import Tube
 _STRETCHES = 20
 _SHORTEST_STRETCH = 100
 _EVENTS_FOR_SATURATION = 2048
+_EVENTS_FOR_SPREAD = 1000
 _FEWEST_TICKS = 10
-_CHANCE_ERRORS = 3
+_CHANCE_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,11 @@ def _drift(levels: Levels, stretches: int) -> Floats:
     in_stretches = levels[:, : length * stretches].reshape(len(levels), stretches, length)
     means = in_stretches.sum(axis=2, dtype=np.uint32) / length
     middle = np.sort(means, axis=1)[:, stretches // 2, None]
-    chance = _CHANCE_ERRORS * in_stretches[:, 0, :500].std(axis=1) / np.sqrt(length)
+    chance = (
+        _CHANCE_ERRORS
+        * levels[:, :: levels.shape[1] // _EVENTS_FOR_SPREAD + 1].std(axis=1)
+        / np.sqrt(length)
+    )
     drift: Floats = np.maximum(np.abs(means - middle).max(axis=1) - chance, 0)
     return drift
 

@@ -20,6 +20,7 @@ _NOISE = 0.012
 _FOLDS = 3
 _TYPICAL = 0.92
 _CHANCE = 0.0005
+_DAMPING = 1.5
 
 
 class TileModel(Record):
@@ -62,9 +63,9 @@ class TileMining(Record):
     def learn(cls, tubes: Sequence[Events]) -> "TileMining":
         """Each tube's gains are jittered, so that an ordinary change of gain is not strange."""
         rng = np.random.default_rng(0)
-        markers = tubes[0].levels.shape[1]
-        profiles = np.array([_profile(t, rng.normal(0, _GAIN_IN_LEVELS, markers)) for t in tubes])
-        trusted = np.array([[_trust(tube)] for tube in tubes])
+        shifts = rng.normal(0, _GAIN_IN_LEVELS, (len(tubes), tubes[0].levels.shape[1]))
+        profiles = np.array([_profile(*pair) for pair in zip(tubes, shifts, strict=True)])
+        reliability = np.array([[_reliability(tube)] for tube in tubes])
         distances = np.square(profiles - np.median(profiles, axis=0)).sum(axis=1)
         typical = distances <= np.quantile(distances, _TYPICAL)
         folds = np.arange(len(tubes)) % _FOLDS
@@ -72,12 +73,12 @@ class TileMining(Record):
         for fold in range(_FOLDS):
             model = TileModel.learn(profiles[typical & (folds != fold)])
             squares[folds == fold] = model.squared_errors(profiles[folds == fold])
-        limit = upper_limit(_strangeness(squares * trusted), _CHANCE, anchor=0.8)
+        limit = upper_limit(_strangeness(squares * reliability), _CHANCE, anchor=0.8)
         return cls(model=TileModel.learn(profiles[typical]), limit=limit)
 
     def judge(self, tube: Events) -> tuple[float, Integers]:
         """The strangeness, and the columns of the markers that contribute most."""
-        squares = self.model.squared_errors(_profile(tube)) * _trust(tube)
+        squares = self.model.squared_errors(_profile(tube)) * _reliability(tube)
         pairs = marker_pairs(tube.levels.shape[1])
         by_marker = np.bincount(pairs.ravel(), squares.reshape(len(pairs), -1).sum(1).repeat(2))
         worst = np.argsort(-by_marker, kind="stable")[:3]
@@ -89,9 +90,9 @@ def _profile(tube: Events, shifts: Floats | None = None) -> Floats:
     return np.sqrt(shares.ravel() / max(tube.weights.sum(), 1e-9), dtype=float)
 
 
-def _trust(tube: Events) -> float:
+def _reliability(tube: Events) -> float:
     """The fewer cells a clone leaves, the more its own strays and debris weigh among them."""
-    return float(tube.weights.sum()) ** 1.5
+    return float(tube.weights.sum() ** _DAMPING)
 
 
 def _strangeness(squares: Floats) -> Floats:

@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from hemastream.flow.arrays import Floats, Integers, Levels
+from hemastream.flow.kernels import kernel
 from hemastream.flow.summary import TubeSummary
 
 TILES_PER_SIDE = 3
@@ -33,7 +33,7 @@ def tile_profile(tube: TubeSummary) -> Floats:
     return np.sqrt(tile_shares(tube.levels, tube.weights, TILES_PER_SIDE)).ravel()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(levels: Levels, weights: Floats, tiles: Levels, shares: Floats) -> None:
     place = np.zeros(levels.shape[1], np.uint8)
     for event in range(len(levels)):
