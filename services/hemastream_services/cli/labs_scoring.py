@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -90,6 +91,7 @@ def _scored(
         found = content.faults or (["It holds no results that we score."] if empty else [])
         faults += (f"{file}: {fault}" for fault in found)
         if isinstance(content, LabTable):
+            gc.freeze()  # Or the collector would walk all the table's cells, again and again.
             explained = explain or len(content) <= _LARGEST_TABLE_EXPLAINED
             for row, fields in enumerate(model.assess_many(content.values, explain=explained)):
                 fields["notes"][:0] = content.remarks(row)
@@ -126,11 +128,11 @@ def _print_for_people(scored: Iterable[Scored]) -> None:
 
 
 def _row(patient: Scored) -> list[str]:
-    probabilities = patient["probabilities"] or {}
-    return [
-        patient["id"],
-        patient["action"],
-        patient["apl"],
-        "atypical" if patient["outlier"] and patient["action"] != "none" else patient["subtype"],
-        " / ".join(f"{share:.0%}" for share in probabilities.values()) or "too little known",
-    ]
+    """Subtypes are shown only where something points to leukaemia."""
+    verdict = [patient["id"], patient["action"], patient["apl"]]
+    if patient["probabilities"] is None:
+        return [*verdict, "", "too little known"]
+    if patient["action"] == "none":
+        return [*verdict, "", ""]
+    shares = " / ".join(f"{share:.0%}" for share in patient["probabilities"].values())
+    return [*verdict, "atypical" if patient["outlier"] else patient["subtype"], shares]

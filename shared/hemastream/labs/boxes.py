@@ -37,16 +37,16 @@ class BoxSum:
         self._edges.imag = np.concatenate(edges)
 
     def __call__(self, features: Floats) -> Floats:
-        keys = np.empty(features.shape, dtype=complex)
-        keys[:] = self._features
+        keys = np.empty(features.T.shape, dtype=complex)
+        keys[:] = self._features[:, None]
         # Both libraries compare in single precision. `fmin` sends NaN to the last set.
-        keys.imag = np.fmin(features.astype(np.float32), np.inf)
+        keys.imag = np.fmin(features.T.astype(np.float32), np.inf)
         stretches = self._edges.searchsorted(keys, side="right") - 1
         outputs, boxes = self._weights.shape
         sums = np.empty((len(features), outputs))
         step = max(16, _CELLS_PER_BLOCK // boxes)
         for start in range(0, len(features), step):
-            sets = self._members.take(stretches[start : start + step].T, axis=0)
+            sets = self._members.take(stretches[:, start : start + step], axis=0)
             inside = np.unpackbits(np.bitwise_and.reduce(sets), axis=1, count=boxes)
             sums[start : start + step] = inside.astype(np.float32) @ self._weights.T
         return sums
