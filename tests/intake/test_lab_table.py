@@ -106,6 +106,7 @@ def test_a_heading_gives_the_test_and_its_unit(heading, cell, expected):
         ("Fibrinogen antigen (g/L)", "3", "unknown"),
         ("Fibrinogen", "15", "needs a unit"),
         ("WBC", "800", "needs a unit"),
+        ("Platelets", "1500", "needs a unit"),
         ("Hb", "9", "needs a unit"),
         ("Monocytes", "5", "needs a unit"),
         ("PT", "45", "needs a unit"),
@@ -178,7 +179,9 @@ def test_a_table_without_blood_tests_is_refused():
         ("Platelets,TP", "18,52", "PT_percent", None),
         ("Platelets,Platelets unit", "1.8,10^4/uL", "Platelets_G_L", 18),
         ("Platelets,Unit", "900,/uL", "Platelets_G_L", 0.9),
-        ("Platelets,Unit", "1.8,lakh", "Platelets_G_L", None),
+        ("Platelets,Unit", "1.8,lakh/cumm", "Platelets_G_L", None),
+        ("Platelets,Unit", "18,ICU", "Platelets_G_L", 18),
+        ("WBC;Platelets", "1.900;18.000", "Platelets_G_L", 18),
     ],
 )
 def test_the_other_columns_settle_a_unit_or_it_stays_unknown(headings, cells, name, expected):
@@ -187,7 +190,12 @@ def test_the_other_columns_settle_a_unit_or_it_stays_unknown(headings, cells, na
 
 @pytest.mark.parametrize(("usual", "name"), [(12, "PT_s"), (95, "PT_percent")])
 def test_a_whole_ward_settles_whether_pt_is_in_seconds(usual, name):
-    assert rows_of("PT\n40\n" + f"{usual}\n" * 4)[0] == {name: 40}
+    assert rows_of("id,PT\na,40\n" + f"b,{usual}\n" * 4)[0] == {name: 40}
+
+
+def test_patient_numbers_under_pt_are_no_prothrombin_times():
+    content = "Pt,MCV\n" + "".join(f"{number},90\n" for number in range(61, 66))
+    assert rows_of(content)[0] == {"MCV_fL": 90}
 
 
 def test_a_value_in_another_unit_than_its_column_is_not_converted():

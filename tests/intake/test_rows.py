@@ -146,3 +146,7 @@ def test_rows_of_results_read_the_same_from_any_system(content):
     result = only(content)
     assert values(result) == {"Platelets_G_L": 18, "Fibrinogen_g_L": 0.4}
     assert result.observations[1].comparator == "<"
+
+
+def test_an_age_among_the_results_needs_no_unit():
+    assert only("mrn,test,value,unit\nA,Age,41,\nA,WBC,3,G/L\n").age == 41

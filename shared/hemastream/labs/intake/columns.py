@@ -50,7 +50,7 @@ def read_column(
     heading: str, named: NamedTest, cells: list[str], decimal: DecimalMark | None, settled: str = ""
 ) -> Column:
     """`settled` is the unit that the table's other columns prove, if the heading names none."""
-    if decimal is None and is_whole(named.test, named.unit):
+    if decimal is None and _may_read_as_whole(named, cells):
         decimal = mark_for_whole_numbers(cells)
     column = Column(heading, np.full(len(cells), nan))
     typed_units = _read_numbers(column, cells, decimal)
@@ -74,6 +74,13 @@ def read_column(
         factors[row] = own.factor if own and own.quantity == found.quantity else nan
     _scale(column, factors, cells)
     return column
+
+
+def _may_read_as_whole(named: NamedTest, cells: list[str]) -> bool:
+    if named.unit or named.test not in ("WBC", "Platelets"):
+        return is_whole(named.test, named.unit)
+    # 1.900 is the same count whether it means 1.9 G/L or 1900 per microlitre.
+    return not any(map(str.isdigit, cells))
 
 
 def _read_numbers(column: Column, cells: list[str], decimal: DecimalMark | None) -> dict[int, str]:

@@ -26,7 +26,7 @@ def find_tests(cells: Table, site: Site) -> tuple[Table, Tests]:
         for position, heading in enumerate(cells.headings)
         if (named := site.test_named(heading))
     }
-    _settle_tp(cells, tests)
+    _settle_prothrombin(cells, tests)
     cells = _without_summaries(_take_units_row(cells, tests))
     _take_unit_columns(cells, tests)
     return cells, tests
@@ -49,12 +49,14 @@ def unknown_headings(cells: Table, tests: Tests) -> list[str]:
     ]
 
 
-def _settle_tp(cells: Table, tests: Tests) -> None:
-    """A bare `TP` is Quick % in French, and total protein or seconds elsewhere."""
+def _settle_prothrombin(cells: Table, tests: Tests) -> None:
+    """A bare `TP` may be total protein unless it is French, and a leading `Pt` the patient."""
     keys = list(map(heading_key, cells.headings))
-    if "tp" in keys and (position := keys.index("tp")) in tests:
-        kind = "%" if any(map(_FRENCH.search, keys)) else "unknown"
-        tests[position] = tests[position]._replace(implies=kind)
+    for position, named in tests.items():
+        if keys[position] == "tp" and any(map(_FRENCH.search, keys)):
+            tests[position] = named._replace(implies="%")
+        elif keys[position] == "tp" or (position, keys[position]) == (0, "pt"):
+            tests[position] = named._replace(implies="doubt")
 
 
 def _take_units_row(cells: Table, tests: Tests) -> Table:
@@ -90,8 +92,10 @@ def _take_unit_columns(cells: Table, tests: Tests) -> None:
         if named and heading_key(named.unit) in _UNIT_HEADINGS:
             del tests[position]
             owners = [at for at in tests if tests[at].test == named.test and not tests[at].unit]
-        elif heading_key(heading).rstrip("0123456789") in _UNIT_HEADINGS:
-            owners = [at for at in tests if at == position - 1 and not tests[at].unit]
+        elif heading_key(heading).rstrip("0123456789") in _UNIT_HEADINGS and position - 1 in tests:
+            owners = (
+                [position - 1] if _are_units(cells.columns[position], tests[position - 1]) else []
+            )
         else:
             continue
         if owners:
@@ -101,3 +105,10 @@ def _take_unit_columns(cells: Table, tests: Tests) -> None:
                 f"{value} ({unit})" if unit and _NUMBER_FIRST.fullmatch(value) else value
                 for value, unit in pairs
             ]
+
+
+def _are_units(column: list[str], named: NamedTest) -> bool:
+    """A column headed `Unit` may name the ward instead."""
+    if named.unit or named.test == "age":
+        return False
+    return any("/" in text or conversion(named.test, text) for text in set(column) - {""})

@@ -12,7 +12,7 @@ from hemastream.labs.values import Flags, Floats
 _MEDIANS: dict[str, dict[str, tuple[float, float]]] = {
     "age": {"years": (0, inf)},
     "WBC": {"G/L": (0, 99.9), "/uL": (1000, inf)},
-    "Platelets": {"G/L": (0, 1999), "/uL": (5000, inf)},
+    "Platelets": {"G/L": (0, 999), "/uL": (5000, inf)},
     "Hb": {"g/dL": (12, 25), "g/L": (26, 270)},
     "INR": {"INR": (0, inf)},
     "MCV": {"fL": (0, inf)},
@@ -35,7 +35,7 @@ def unit_by_values(named: NamedTest, values: Floats) -> str:
     """Empty if the column's own values do not settle it."""
     known = values[~np.isnan(values)]
     medians = _MEDIANS.get(named.test) or _BY_KIND.get(named.implies, {})
-    if named.test == "PT" and not medians and known.size >= _WARD_ROWS:
+    if named.test == "PT" and not named.implies and known.size >= _WARD_ROWS:
         medians = _WARD_PT
     if not known.size:
         return next(iter(medians), "")  # No value depends on it.

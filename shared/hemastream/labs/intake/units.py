@@ -58,7 +58,7 @@ def _cells(name: str) -> dict[str, Conversion]:
 
 UNITS = {
     "age": _units(
-        "age", {1: "years year yrs yr y a ans Jahre años anni", 1 / 12: "months month mo"}
+        "age", {1: "{} years year yrs yr y a ans Jahre años anni", 1 / 12: "months month mo"}
     )
     | _units("age", {7 / 365.25: "weeks wk", 1 / 365.25: "days d"}),
     "WBC": _units("WBC_G_L", _COUNT),
