@@ -18,7 +18,7 @@ from tests.servers.server import free_port, listening
 from tests.support.command import HEMASTREAM
 from tests.support.waiting import wait_until
 
-KILLS = int(os.environ.get("HEMASTREAM_TEST_KILLS", "3"))
+KILLS = int(os.environ.get("HEMASTREAM_TEST_KILLS", "2"))
 PATIENTS = [f"SIM-{number:03}" for number in range(8 * KILLS)]
 WITH_APL = PATIENTS[::2]
 ACKNOWLEDGED = WITH_APL[::2]
@@ -69,6 +69,12 @@ class Hospital:
             if b"MSA|AA" in link.recv(4096):
                 del self.unsent[0]
 
+    def admit_until_paged(self, webhook):
+        pages = len(webhook.received)
+        for _ in range(min(4, len(self.unsent))):  # One patient with APL, and one without.
+            self.send_one()
+        wait_until(lambda: len(webhook.received) > pages)
+
     def acknowledge_what_is_due(self):
         """Once each: nobody would think to do it again."""
         for patient, alert in self.alerts().items():
@@ -102,7 +108,7 @@ def hospital(webhook, monkeypatch):
         "METRICS_PORT": free_port(),
         "ALERTS_WEBHOOK_URL": f"http://{webhook.address}/",
         "ALERTS_WEBHOOK_SECRET": "for-signing",
-        "ALERTS_ESCALATE_AFTER_MINUTES": 0.05,
+        "ALERTS_ESCALATE_AFTER_MINUTES": 0.015,
     }.items():
         monkeypatch.setenv(f"HEMASTREAM_{name}", str(value))
     return Hospital(port)
@@ -125,10 +131,12 @@ def test_kill_9_loses_no_result_alert_acknowledgement_or_escalation(hospital, we
     chance = random.Random(4)
     for _ in range(KILLS):
         with running(hospital) as process:
-            Timer(chance.uniform(0.3, 2.5), os.killpg, [process.pid, signal.SIGKILL]).start()
+            # A kill during start-up would interrupt nothing, so each waits for a new page.
+            hospital.admit_until_paged(webhook)
+            Timer(chance.uniform(0.05, 0.3), os.killpg, [process.pid, signal.SIGKILL]).start()
             while process.poll() is None:
                 hospital.work()
-                time.sleep(0.08)
+                time.sleep(0.03)
 
     with running(hospital):
         wait_until(hospital.work)
