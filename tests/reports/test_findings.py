@@ -7,12 +7,13 @@ import pytest
 
 from hemastream.flow.preparation import PreparedTube
 from hemastream.flow.report import report_case, wording
-from hemastream.flow.report.findings import matutes_criteria
+from hemastream.flow.report.findings import Findings, matutes_criteria
 from hemastream.flow.report.staining import Staining
 from hemastream.flow.simulation import simulate_case
+from hemastream.flow.tube import Tube
 from hemastream_schemas.diagnoses import QualityFinding
 from hemastream_schemas.reports import Expression
-from tests.reports.cases import recomposed, unscored
+from tests.reports.cases import case_of, recomposed, unscored
 
 
 def test_cll_reads_as_a_haematologist_would_write_it(cll):
@@ -57,6 +58,38 @@ def test_a_normal_result_reassures_only_if_nothing_speaks_against_it(model, norm
     assert "not excluded" in headline(status="incomplete")
     assert "not excluded" in headline(diagnosis=sure.model_copy(update={"trust": "challenging"}))
     assert "not excluded" in headline(cll), "its B cells are light-chain restricted"
+
+
+def test_a_normal_result_says_what_it_cannot_exclude(normal):
+    for text in (normal.report.summary, normal.page):
+        assert "knows only CLL-like, MCL. Other diseases are not excluded" in text
+        assert "20 cells are 0.25% of these events" in text
+
+
+def test_b_cells_without_light_chains_do_not_reassure(normal, sure):
+    chains = normal.report.light_chains.model_copy(update={"restriction": "absent", "events": 50})
+    case = case_of(normal, diagnosis=sure, quality=None)
+    assert "not excluded" in wording.headline(case, Findings(light_chains=chains))
+
+
+def test_a_sample_without_b_cells_says_so(model, normal):
+    tubes = [
+        Tube(tube.source.description, tube.source.events[tube["CD19"] < 100])
+        for tube in normal.prepared.tubes.values()
+    ]
+    tubes = [
+        Tube(tube.description.model_copy(update={"events": len(tube.events)}), tube.events)
+        for tube in tubes
+    ]
+    assert "Too few B cells" in report_case(model, tubes, "SIM-002").report.summary
+
+
+def test_a_spoiled_measurement_leads_the_headline_and_its_cause_stands_once(model):
+    tubes = simulate_case("CLL", 2, events=8000, spoil="no_compensation")
+    report = report_case(model, tubes, "SIM-001").report
+    assert report.headline.startswith("Atypical measurement: abnormal")
+    assert [c[:14] for c in report.cautions if "spillover matrix" in c] == ["Tubes 1, 2, 3:"]
+    assert not any(caution.endswith("is atypical.") for caution in report.cautions)
 
 
 def test_a_sound_tube_describes_the_clone_before_a_spoiled_one(model, cll):

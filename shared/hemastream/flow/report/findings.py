@@ -24,6 +24,8 @@ class Findings:
     phenotype: tuple[Expression, ...] = ()
     clone_chains: LightChains | None = None
     b_cells: Staining | None = None
+    few_b_cells: bool = False
+    """The panel could show their light chains, but the sample has next to none."""
     light_chains: LightChains | None = None
     matutes: tuple[Criterion, ...] = ()
 
@@ -54,6 +56,7 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis, quality: Quality | None) 
                 expressions[marker] = view.expression(marker)
     phenotype = tuple(expressions[marker] for marker in sorted(expressions, key=marker_order))
     cells = _light_chain_cells(prepared)
+    few = cells is not None and cells.events < FEWEST_EVENTS
     of_b_cells = any(_has(each, "CD19") and each.intensity != "negative" for each in phenotype)
     clone_chains = next(filter(None, (view.light_chains() for view in views)), None)
     return Findings(
@@ -61,7 +64,8 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis, quality: Quality | None) 
         phenotype=phenotype,
         clone_chains=clone_chains if of_b_cells else None,
         b_cells=cells,
-        light_chains=cells.light_chains() if cells else None,
+        few_b_cells=few,
+        light_chains=cells.light_chains() if cells and not few else None,
         matutes=matutes_criteria(phenotype) if of_b_cells else (),
     )
 

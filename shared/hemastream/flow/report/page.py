@@ -46,8 +46,10 @@ def render_page(
         description=wording.description(report.diagnosis, findings) if report.diagnosis else "",
         tone=_tone(report, findings),
         received=f"{report.received_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        running_title=_css_escaped(_running_title(report)),
         populations=views,
         light_chain_plot=light_chain_plot,
+        b_cell_share=float(findings.b_cells.mask.mean()) if findings.b_cells else 0,
         tubes=[
             (panel.recognise(tube.description) if panel else None, tube.description)
             for tube in report.tubes
@@ -56,6 +58,17 @@ def render_page(
         compensation=MEANINGS,
         words=wording,
     )
+
+
+def _running_title(report: Report) -> str:
+    """A printed sheet that gets loose must still say whose it is."""
+    patient = f", patient {report.patient.id}" if report.patient else ""
+    simulated = ". SIMULATED" if wording.simulation_warning(report) else ""
+    return f"Case {report.case_id}{patient}, revision {report.revision}{simulated}"
+
+
+def _css_escaped(text: str) -> str:
+    return "".join(f"\\{ord(character):06x}" for character in text)
 
 
 def _tone(report: Report, findings: Findings) -> str:

@@ -107,8 +107,7 @@ def b_cells(name: str, tube: PreparedTube) -> Staining | None:
         mask &= ~_clearly_positive(tube, "CD3")
     if "CD45" in tube.markers:  # precursors and plasma cells have no light chain to show
         mask &= tube["CD45"] > _lymphocyte_level(tube["CD45"]) - _CD45_IMMATURE_BY
-    cells = Staining(name, tube, mask)
-    return cells if cells.events >= FEWEST_EVENTS else None
+    return Staining(name, tube, mask)
 
 
 def _clearly_positive(tube: PreparedTube, marker: str) -> Mask:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hemastream.flow.panel import PanelTube
 from hemastream.flow.report.findings import Findings, is_raised
 from hemastream.flow.report.scales import rounded
+from hemastream.flow.report.staining import FEWEST_EVENTS
 from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.diagnoses import Condition, Diagnosis, Population
 from hemastream_schemas.reports import Expression, LightChains, Report
@@ -13,7 +14,7 @@ Case = CaseDiagnosed | Report
 
 _ENTITIES = {
     "NC": "no lymphoma",
-    "CLL-like": "CLL-like (CLL, MBL or PL)",
+    "CLL-like": "a CLL-like clone (CLL, MBL or PL)",
     "unknown": "none of the trained classes",
     "HCL": "hairy cell leukaemia",
     "MCL": "mantle cell lymphoma",
@@ -37,8 +38,13 @@ _INTENSITIES = {
 RESTRICTIONS = {
     "kappa": "kappa-restricted",
     "lambda": "lambda-restricted",
-    "absent": "with little or no surface light chain",
+    "absent": "dim or negative for surface light chains",
     "polytypic": "polytypic",
+}
+TRUST = {
+    "confident": "",
+    "probable": "Check the plots before relying on it.",
+    "challenging": "A haematologist must review this case.",
 }
 _SMALLEST_SHARE = 1e-4
 _TELLING_MARKERS = ("CD19", "CD5", "CD23", "CD10", "CD20")
@@ -74,6 +80,9 @@ def headline(case: Case, findings: Findings) -> str:
         return _NOT_SCORED[case.status]
     prefix = "Incomplete case: " if case.status == "incomplete" else ""
     if not diagnosis.normal:
+        # A spoiled tube can make healthy cells look like a clone.
+        if not prefix and case.quality and case.quality.atypical:
+            prefix = "Atypical measurement: "
         verb = "possibly" if diagnosis.trust == "challenging" else "consistent with"
         finding = f"abnormal, {verb} {entity(diagnosis.label)}"
     elif not is_reassuring(case, findings):
@@ -88,13 +97,28 @@ def summary(case: Case, findings: Findings) -> str:
     if case.diagnosis is None:
         return f"{title}. This report says nothing about the patient."
     detail = description(case.diagnosis, findings)
-    return f"{title}. {detail}." if detail else f"{title}."
+    sentences = (title, detail, scope(case))
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def scope(case: Case) -> str:
+    """What a normal result cannot exclude."""
+    if not (case.diagnosis and case.diagnosis.normal and case.quality and case.quality.tubes):
+        return ""
+    sought = ", ".join(sorted(case.diagnosis.probabilities.keys() - {case.diagnosis.label}))
+    events = min(tube.events for tube in case.quality.tubes)
+    return (
+        f"The model knows only {sought}. Other diseases are not excluded, nor is a small clone: "
+        f"{FEWEST_EVENTS} cells are {percent(min(FEWEST_EVENTS / events, 1))} of these events"
+    )
 
 
 def description(diagnosis: Diagnosis, findings: Findings) -> str:
     """Such as `CD19+ CD5+ CD23+ CD20 dim, kappa-restricted, 34% of events; controls 0–0.2%`."""
     chains = findings.light_chains
-    b_cells = f"B cells {RESTRICTIONS[chains.restriction]}, κ:λ {ratio(chains)}" if chains else ""
+    b_cells = "Too few B cells to judge their light chains" if findings.few_b_cells else ""
+    if chains:
+        b_cells = f"B cells {RESTRICTIONS[chains.restriction]}, κ:λ {ratio(chains)}"
     if findings.clone is None:
         lacking = "" if diagnosis.normal else "No single population clearly exceeds the controls"
         return "; ".join(filter(None, (lacking, b_cells)))
@@ -113,7 +137,8 @@ def _telling(expressions: Sequence[Expression], clone: Population) -> list[Expre
     by_marker = {expression.marker: expression for expression in expressions}
     if len(by_marker.keys() & set(_TELLING_MARKERS)) < 3:
         ruled = {condition.marker for condition in clone.conditions}
-        return [e for e in expressions if e.marker in ruled or e.intensity != "negative"]
+        antigens = [e for e in expressions if e.marker not in ("Kappa", "Lambda")]
+        return [e for e in antigens if e.marker in ruled or e.intensity != "negative"]
     usual = [by_marker[marker] for marker in _TELLING_MARKERS if marker in by_marker]
     hairy = [by_marker[marker] for marker in _TELLING_IF_PRESENT if marker in by_marker]
     return usual + [each for each in hairy if each.intensity in ("positive", "bright")]
@@ -178,16 +203,25 @@ def cautions(case: Case, findings: Findings) -> tuple[str, ...]:
 
 def _warnings(case: Case, findings: Findings) -> Iterator[str]:
     """What speaks against the measurement, or against calling it normal."""
+    tubes_with: dict[str, list[str]] = {}
     for tube in case.quality.tubes if case.quality else ():
-        yield from (f"Tube {tube.tube}: {finding.reason}" for finding in tube.findings)
+        # That a tube is strange adds nothing once a cause is named.
+        causes = [finding for finding in tube.findings if finding.check != "strangeness"]
+        for finding in causes or tube.findings:
+            tubes_with.setdefault(finding.reason, []).append(tube.tube)
+    for reason, tubes in tubes_with.items():
+        yield f"{'Tubes' if len(tubes) > 1 else 'Tube'} {', '.join(tubes)}: {reason}"
     chains = findings.light_chains
     normal = case.diagnosis and case.diagnosis.normal
-    if normal and chains and chains.restriction in ("kappa", "lambda") and chains.events >= 100:
+    if normal and chains and chains.restriction != "polytypic":
         yield f"The B cells are {RESTRICTIONS[chains.restriction]} (κ:λ {ratio(chains)})."
 
 
-def _doubts(case: Case) -> tuple[str, ...]:
-    return case.diagnosis.doubts if case.diagnosis else ()
+def _doubts(case: Case) -> list[str]:
+    tubes = case.quality.tubes if case.quality else ()
+    said = {f"Tube {tube.tube} is atypical." for tube in tubes if tube.findings}
+    doubts = case.diagnosis.doubts if case.diagnosis else ()
+    return [doubt for doubt in doubts if doubt not in said]
 
 
 def simulation_warning(report: Report) -> str:
