@@ -30,7 +30,10 @@ schemas: .venv/with-product  ## Regenerate JSON Schema and AsyncAPI
 	$(BIN)/python -m hemastream_services.specification
 
 models: .venv/with-product  ## Rebuild the bundled lab model from the outside data
-	@false
+	$(BIN)/hemastream labs train $(DATA)/aipal/patients.csv --from-scratch \
+		--controls $(DATA)/labs/controls-vienna.csv --out shared/hemastream/labs/bundled \
+		--credit "Patients: Alcazer et al., Lancet Digital Health 2024 (MIT)." \
+		--credit "Controls: Ratzinger et al. 2014, doi 10.5281/zenodo.7554815 (CC BY 4.0)."
 
 bench: .venv-bench/ready  ## Time everything beside its peers; ARGS picks benchmarks
 	.venv-bench/bin/python -m benchmarks $(ARGS)
