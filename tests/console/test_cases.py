@@ -112,7 +112,8 @@ def test_a_simulated_model_never_scores_an_uploaded_patient(site):
 def test_an_upload_of_mixed_or_damaged_files_names_the_cause(site):
     assert "different cases" in upload(site, lambda n: {"CASE NUMBER": f"U{n}0"}).text
     assert (
-        "different patients" in upload(site, lambda n: {"PATIENT ID": f"SIM-4711{n}"}, case_id="U").text
+        "different patients"
+        in upload(site, lambda n: {"PATIENT ID": f"SIM-4711{n}"}, case_id="U").text
     )
     answer = site.client("reviewer").post("/upload", files={"files": ("notes.txt", b"Dear")})
     assert answer.status_code == 422

@@ -8,14 +8,19 @@ from typer.testing import CliRunner
 
 from hemastream.errors import InputError
 from hemastream.flow.manifest import read_manifest
+from hemastream.runtime.loops import Loop
 from hemastream_schemas.dead_letters import DeadLetter
-from hemastream_schemas.topics import LAB_ALERT_EVENTS, LAB_SCORES
+from hemastream_schemas.topics import DEAD_LETTERS, LAB_ALERT_EVENTS, LAB_SCORES
+from hemastream_services.catalogue import build_service, open_resources
 from hemastream_services.cli.main import app
 from hemastream_services.console.store import reviews, users
 from hemastream_services.console.store.reviews import Verdict
+from hemastream_services.settings import Settings
 from tests.console.harness import PASSWORD
 from tests.console.messages import NOW, alert, letter, report, score
+from tests.intake.messages import PLATELETS, obr, oru
 from tests.support.command import HEMASTREAM
+from tests.support.waiting import wait_until
 
 
 def run(*arguments, **options):
@@ -93,6 +98,29 @@ def test_lab_input_is_replayed_into_its_sites_inbox(site, data_dir, source, fold
     assert run("dead-letters", "replay", "--all").exit_code == 0
     (path,) = (data_dir / "inbox" / "labs" / folder).iterdir()
     assert path.read_bytes() == b"the input\r"
+
+
+def test_a_partly_refused_file_is_read_again_and_its_letter_opens_again(site, data_dir):
+    settings = Settings(intake={"mllp_enabled": False, "quiet_seconds": 0.01})
+    intake = open_resources("lab-intake", settings)
+    loop = Loop("folder")
+    (watch,) = build_service(settings, intake).workers.values()
+    (data_dir / "inbox" / "labs").mkdir(parents=True, exist_ok=True)
+    (data_dir / "inbox" / "labs" / "day.hl7").write_bytes(
+        oru() + oru(obr(), PLATELETS, control="M2")
+    )
+    thread = loop.start(watch)
+    try:
+        site.store(*wait_until(lambda: site.published(DEAD_LETTERS)))
+        (first,) = listed("dead-letters", "list")
+        run("dead-letters", "replay", first["id"])
+        assert listed("dead-letters", "list") == []
+        wait_until(lambda: len(site.published(DEAD_LETTERS)) == 2)
+    finally:
+        loop.stopping.set()
+        thread.join()
+    site.store(*site.published(DEAD_LETTERS))
+    assert [row["id"] for row in listed("dead-letters", "list")] == [first["id"]]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from hemastream.labs.model import LabModel
 from hemastream.runtime.health import Heartbeat, store_heartbeats
 from hemastream_schemas.base import Patient
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
+from hemastream_services.catalogue import SERVICES
 from hemastream_services.console.store import alerts, audit
 from tests.console.harness import Site
 from tests.console.messages import NOW, alert, letter, report, score
@@ -53,6 +54,15 @@ def test_a_service_is_in_trouble_only_when_no_instance_of_it_works(site):
     fresh = NOW + timedelta(hours=1)
     store_heartbeats(site.database, [Heartbeat("alert-feed", "notifier", "b", fresh, "", 0)])
     assert "Not working" not in client.get("/alerts").text
+
+
+def test_a_service_that_never_started_on_this_machine_is_announced(site):
+    started = [name for name in SERVICES if name != "aipal-scorer"]
+    fresh = NOW + timedelta(hours=1)
+    store_heartbeats(site.database, [Heartbeat(n, n, "embedded", fresh, "", 0) for n in started])
+    page = site.client("reader").get("/status").text
+    assert "Not working: aipal-scorer." in page
+    assert "It has not started." in page
 
 
 def test_a_waiting_apl_alert_shows_on_every_page_that_does_not_list_it(site):

@@ -29,7 +29,7 @@ def replay(outbox: Outbox, letter: Letter, lab_inbox: Path, by: str) -> str:
         with outbox.transaction([Envelope(letter.topic, letter.subject, payload)]) as transaction:
             close(transaction.connection, letter, "replayed", by)
         return f"Put back on {letter.topic}."
-    path = lab_inbox / _site_folder(letter) / f"replayed-{letter.id}"
+    path = _place_in(lab_inbox, letter, payload)
     _forget_having_read(outbox.database, letter, payload)
     write_atomically(path, payload)
     with outbox.database.write() as connection:
@@ -46,6 +46,15 @@ def _forget_having_read(database: Database, letter: Letter, payload: bytes) -> N
                 seen_files.c.watcher == letter.stage, seen_files.c.digest == digest
             )
         )
+
+
+def _place_in(inbox: Path, letter: Letter, payload: bytes) -> Path:
+    """A file that is still there unchanged is written again, so that it keeps its letter."""
+    original = (inbox / letter.source).resolve()
+    is_there = original.is_relative_to(inbox.resolve()) and original.is_file()
+    if is_there and original.stat().st_size == len(payload) and original.read_bytes() == payload:
+        return original
+    return inbox / _site_folder(letter) / f"replayed-{letter.id}"
 
 
 def _site_folder(letter: Letter) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from hemastream.runtime.health import Heartbeat, read_heartbeats
 from hemastream_schemas.assessments import Action
+from hemastream_services.catalogue import SERVICES
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store import alerts, cases
 from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
@@ -37,6 +38,9 @@ def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview
 
 
 def services_in_trouble(beats: Sequence[Heartbeat]) -> list[str]:
-    """Those with a loop that no instance is running well."""
+    """Those with a loop that no instance is running well, and any that `run` has not started."""
     working = {beat.loop for beat in beats if beat.moving and not beat.problem}
-    return sorted({beat.service for beat in beats if beat.loop not in working})
+    troubled = {beat.service for beat in beats if beat.loop not in working}
+    if any(beat.instance == "embedded" for beat in beats):
+        troubled |= SERVICES.keys() - {beat.service for beat in beats}
+    return sorted(troubled)

@@ -8,7 +8,16 @@ const GRACE_MS = 2_500; // Long enough for one reconnection.
 const byId = (id) => document.getElementById(id);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
-const state = { stream: null, heardAt: Date.now(), busy: false, again: false, failed: false, loggedOut: false };
+const state = {
+  title: document.title,
+  stream: null,
+  connectedAt: 0,
+  heardAt: Date.now(),
+  busy: false,
+  again: false,
+  failed: false,
+  loggedOut: false,
+};
 
 function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time")) {
@@ -45,7 +54,7 @@ async function refresh() {
     state.again = false;
     try {
       const page = await fetchPage(location.href);
-      document.title = page.title;
+      state.title = page.title;
       for (const [id, before] of served) {
         const fresh = page.getElementById(id);
         if (!fresh || fresh.innerHTML === before) continue;
@@ -65,6 +74,7 @@ async function refresh() {
 // A browser allows six connections to a host, so a hidden tab gives up its stream and only polls.
 function connect() {
   state.stream?.close();
+  state.connectedAt = Date.now();
   state.stream = document.hidden ? null : new EventSource("/api/events");
   if (!state.stream) return;
   state.stream.addEventListener("error", () => {
@@ -87,12 +97,12 @@ function showConnection() {
   byId("logged-out").hidden = !state.loggedOut;
   byId("offline").hidden = !lost || state.loggedOut;
   byId("connection").hidden = lost;
-  if (lost && !document.title.startsWith("DISCONNECTED")) document.title = `DISCONNECTED · ${document.title}`;
+  document.title = lost ? `DISCONNECTED · ${state.title}` : state.title;
 }
 
 function watchConnection() {
   showConnection();
-  if (isSilent() && !state.loggedOut) {
+  if (isSilent() && !state.loggedOut && Date.now() - state.connectedAt > 2 * GRACE_MS) {
     connect();
     refresh();
   }
