@@ -1,5 +1,6 @@
 """Starts services: all of them on this machine, or one of them on Kafka."""
 
+import gc
 import os
 import shutil
 import signal
@@ -74,6 +75,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     probes = Probes(REGISTRY, [name], host.heartbeats)
     _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
     _start(KafkaRunner(settings.kafka, ROUTES), host, settings, resources)
+    _collect_garbage_less_often()
     return host.wait()
 
 
@@ -87,6 +89,7 @@ def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
     for name, entry in SERVICES.items():
         if entry.lane == lane:
             _start(runner, host, settings, replace(shared, service=name))
+    _collect_garbage_less_often()
     sys.exit(host.wait())
 
 
@@ -96,6 +99,12 @@ def _start(runner: Runner, host: Host, settings: Settings, resources: Resources)
     if resources.service == "console":  # It holds the results, and so knows what has expired.
         host.start("console", "retention", partial(keep_tidy, settings, resources))
     log.info("service started", service=resources.service)
+
+
+def _collect_garbage_less_often() -> None:
+    """Walking the loaded libraries again and again took a fifth of a backlog's time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _give_way_to_alerts() -> None:
