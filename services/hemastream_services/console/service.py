@@ -11,13 +11,12 @@ from hemastream_services.console.store import ready
 from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.app import create_app
 from hemastream_services.console.web.context import Console
-from hemastream_services.hosting import DEMO_MARKER
 from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings, load_settings
 
 
 def build(settings: ConsoleSettings, resources: Resources) -> Service:
-    console = Console(settings, ready(resources), Laboratory.of(_all_settings(resources)))
+    console = Console(settings, ready(resources), Laboratory.of(all_settings(resources)))
     serve = partial(
         serve_http,
         app=create_app(console),
@@ -32,8 +31,8 @@ def build(settings: ConsoleSettings, resources: Resources) -> Service:
     )
 
 
-def _all_settings(resources: Resources) -> Settings:
+def all_settings(resources: Resources) -> Settings:
     """The demo is deaf to the site's settings, so that it can never reach a real inbox."""
-    if (resources.data_dir / DEMO_MARKER).exists():
+    if (resources.data_dir / "demo-only").exists():
         return Settings.model_construct(data_dir=resources.data_dir)
     return load_settings()
