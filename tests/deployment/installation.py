@@ -65,7 +65,7 @@ class Process:
 
     def peak_megabytes(self):
         status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / 1000
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 / 1e6
 
 
 @contextmanager
@@ -85,14 +85,14 @@ def installed(folder, model, kafka=None, postgres=None, data_dir=None):
 class Installation:
     def __init__(self, folder, data_dir, pager, kafka, postgres):
         self.pager, self.kafka, self.postgres = pager, kafka, postgres
-        self.flow_inbox, self._lab_inbox, self._logs = folder / "flow", folder / "labs", folder
-        self.flow_inbox.mkdir(parents=True)
+        self._flow_inbox, self._lab_inbox, self._logs = folder / "flow", folder / "labs", folder
+        self._flow_inbox.mkdir(parents=True)
         self._lab_inbox.mkdir()
         self._mllp_port = free_port()
         self.processes = {}
         settings = {
             "DATA_DIR": data_dir,
-            "EXPORT_FOLDER": self.flow_inbox,
+            "EXPORT_FOLDER": self._flow_inbox,
             "INTAKE_FOLDER": self._lab_inbox,
             "INTAKE_MLLP_PORT": self._mllp_port,
             "CONSOLE_PORT": free_port(),
@@ -111,7 +111,7 @@ class Installation:
         self.database = Database(
             settings.get("DATABASE_URL", f"sqlite:///{data_dir}/hemastream.db")
         )
-        self._environment = os.environ | {f"HEMASTREAM_{k}": str(v) for k, v in settings.items()}
+        self._environment = os.environ | _variables(settings)
 
     def start(self, model):
         hemastream("models", "install", model, "--use", env=self._environment)
@@ -123,10 +123,10 @@ class Installation:
             self.add("run", "run")
         self.wait_until_ready()
 
-    def add(self, name, *arguments):
-        process = self.processes[name] = Process(arguments, self._environment, self._logs)
-        process.start()
-        return process
+    def add(self, name, *arguments, **settings):
+        environment = self._environment | _variables(settings)
+        self.processes[name] = Process(arguments, environment, self._logs)
+        self.processes[name].start()
 
     def wait_until(self, condition, pause=0.2):
         """Meanwhile restart any process that ends, as Compose would. Pytest limits the wait."""
@@ -142,7 +142,7 @@ class Installation:
 
     def drop_files(self, work):
         for case in work.cases:
-            write_case(case, self.flow_inbox)
+            write_case(case, self._flow_inbox)
         if messages := [each for pair in work.results.values() for each in pair]:
             (self._lab_inbox / f"{uuid4().hex}.hl7").write_bytes(b"".join(messages))
 
@@ -154,3 +154,7 @@ class Installation:
 
     def listed(self, *arguments):
         return hemastream_json(*arguments, env=self._environment)
+
+
+def _variables(settings):
+    return {f"HEMASTREAM_{name}": str(value) for name, value in settings.items()}

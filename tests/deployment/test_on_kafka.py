@@ -12,7 +12,7 @@ from itertools import cycle
 
 import pytest
 
-from hemastream.flow.simulation import simulate_cohort
+from hemastream.flow.simulation import simulate_cohort, write_case
 from hemastream_services.catalogue import SERVICES
 from tests.deployment.installation import installed
 from tests.deployment.outcome import drained
@@ -49,6 +49,15 @@ def test_tubes_of_two_million_events_pass_a_stock_broker_in_bounded_memory(site)
     for name, peak in peaks.items():
         print(f"{name}: peak of {before[name]:.0f} MB before, {peak:.0f} MB after")
     assert max(peaks.values()) < MEGABYTES_FOR_A_LARGE_TUBE
+
+
+def test_an_instruments_computer_needs_only_the_broker(site, tmp_path):
+    work = simulate(7, cases=1, results=0)
+    write_case(work.cases[0], tmp_path / "export")
+    alone = {"DATABASE_URL": "", "DATA_DIR": tmp_path / "own", "EXPORT_FOLDER": tmp_path / "export"}
+    site.add("instrument", "service", "cytometer-export", **alone)
+    assert drained(site, work).reports
+    site.processes.pop("instrument").kill()
 
 
 def test_input_is_accepted_without_a_broker_and_drains_when_it_returns(site):
