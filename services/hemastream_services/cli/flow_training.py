@@ -70,7 +70,7 @@ def train(
     if model.left_out:
         typer.echo(f"Left out {len(model.left_out)}: {out / LEFT_OUT_FILE} says why.")
     typer.echo(f"Model {model.hash} is described in {out / CARD_FILE}.")
-    typer.echo("Validate it with `flow evaluate`, and see `hemastream models --help` to use it.")
+    typer.echo("Next: `flow evaluate` validates, and `models install` installs.")
 
 
 @app.command()

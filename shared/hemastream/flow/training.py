@@ -26,6 +26,7 @@ MOST_CLASSES = 40
 MOST_REPRESENTATIVES = 3000
 _CASES_FOR_QUALITY = 1000
 _FEWEST_TYPICAL = 8
+_CONTROLS_ALWAYS_KEPT = 40
 
 
 def train(
@@ -120,9 +121,18 @@ def _learn_quality(
         files = [cohort.cases[i].summary.tubes[tube.name] for i in chosen]
         backbone = np.isin(tube.markers, list(cohort.panel.backbone))
         gate = learn_gate(files, classes[chosen], backbone)
+        if not gate.intervals:
+            files = [files[i] for i in _half_abnormal(classes[chosen])]
         controls.append(TubeControl.learn(tube, gate, files, cohort.panel.scale))
         progress("Learning gates and tile mining", done, len(cohort.panel.tubes))
     return tuple(controls)
+
+
+def _half_abnormal(classes: Integers) -> list[int]:
+    """With no gate to set their cells aside, the ill must be common, or they seem strange."""
+    normal, abnormal = np.flatnonzero(classes == 0), np.flatnonzero(classes)
+    kept = normal[evenly_spaced(len(normal), max(len(abnormal), _CONTROLS_ALWAYS_KEPT))]
+    return sorted([*kept.tolist(), *abnormal.tolist()])
 
 
 def _find_atypical(

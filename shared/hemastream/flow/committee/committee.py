@@ -74,13 +74,12 @@ class Committee(Record):
         )
 
     def _misfit_doubts(self, panel: Panel, opinions: Opinions, winner: int) -> list[str]:
-        levels = self.novelty.phenotypes.misfits(opinions.surplus[0], winner)
+        misfits = self.novelty.phenotypes.misfits(opinions.surplus[0], winner)
         markers = [marker for tube in panel.tubes for marker in tube.markers]
-        named = ", ".join(dict.fromkeys(markers[level] for level in levels))
+        named = ", ".join(dict.fromkeys(markers[misfit] for misfit in misfits))
         label = self.bench.classes[winner]
-        return [f"The abnormal cells are unlike the trained {label} cases in {named}."] * bool(
-            named
-        )
+        doubt = f"The abnormal cells are unlike the trained {label} cases in {named}."
+        return [doubt] if named else []
 
     def _unsure_doubt(self, probabilities: Floats) -> str:
         first = int(call(probabilities))
@@ -88,7 +87,7 @@ class Committee(Record):
         classes = self.bench.classes
         if self.trust.confident[first] is None:
             return f"Too few training cases were surely and rightly called {classes[first]}."
-        return f"{classes[second]} is not ruled out ({probabilities[second]:.0%})."
+        return f"{classes[second]} is not ruled out ({probabilities[second]:.1%})."
 
 
 def _unknown_doubt(unknown: Population, called_normal: bool) -> str:

@@ -95,7 +95,7 @@ def _raised(tube: str, reading: Reading, pushes: Floats, on_surplus: float) -> l
     raised: Integers = np.flatnonzero((pushes > 0) & (shares > usual_most).any(axis=0))
     accounted_for = (usual_most / np.maximum(shares, 1e-9))[[OF_GATE, OF_EVENTS]].min(axis=0)
     beyond = shares[OF_EVENTS] * (1 - _TIMES_THE_CONTROLS * accounted_for)
-    # Where the controls' range covers everything, the most lopsided split is the best guide.
+    # Where the controls' range covers everything, the strongest push decides.
     raised = raised[np.lexsort((-pushes[raised], -beyond[raised].clip(min=0)))]
 
     cells, weights = reading.members(raised), reading.censuses[-1].events.weights

@@ -45,12 +45,11 @@ def learn_gate(tubes: Sequence[TubeSummary], classes: Integers, backbone: Mask) 
     # A few clones have much in common by chance, such as their light chain.
     most_cuts = min(1 + sum(map(len, groups)) // _CASES_PER_CUT, _MOST_CUTS)
     controls, floors, ceilings = Events.of(by_class[0]), np.min(lows, axis=0), np.max(highs, axis=0)
-    on_backbone = floors * backbone, np.where(backbone, ceilings, TOP)
-    for limits, most_kept in (
-        (on_backbone, _MOST_KEPT_BY_THE_BACKBONE),
-        ((floors, ceilings), _MOST_KEPT_BY_ANY_GATE),
+    for markers, most_kept in (
+        (backbone, _MOST_KEPT_BY_THE_BACKBONE),
+        (np.ones_like(backbone), _MOST_KEPT_BY_ANY_GATE),
     ):
-        gate = _enclose(controls, *limits, most_cuts)
+        gate = _enclose(controls, floors * markers, np.where(markers, ceilings, TOP), most_cuts)
         if 0 < controls.within(gate).weights.sum() <= most_kept * controls.cases:
             return gate
     return Box()
