@@ -1,5 +1,6 @@
 """The table of services, stages and topics. It drives both runners, topic creation and AsyncAPI."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
@@ -25,22 +26,22 @@ Lane = Literal["flow", "labs", "console"]
 
 @dataclass(frozen=True)
 class ServiceEntry:
-    section: str | None
-    """Its group of settings."""
+    settings: Callable[[Settings], tuple[object, ...]]
+    """What its `build` is given before its resources."""
     lane: Lane
     """`hemastream run` gives each lane a process, so a tube can neither slow nor kill an alert."""
     metrics_port: int
 
 
 SERVICES = {
-    "cytometer-export": ServiceEntry("export", "flow", 9401),
-    "tile-qc": ServiceEntry("qc", "flow", 9402),
-    "committee-scorer": ServiceEntry(None, "flow", 9403),
-    "report-composer": ServiceEntry("reports", "flow", 9404),
-    "lab-intake": ServiceEntry("intake", "labs", 9405),
-    "aipal-scorer": ServiceEntry("scoring", "labs", 9406),
-    "alert-feed": ServiceEntry("alerts", "labs", 9407),
-    "console": ServiceEntry("console", "console", 9408),
+    "cytometer-export": ServiceEntry(lambda site: (site.export,), "flow", 9401),
+    "tile-qc": ServiceEntry(lambda site: (site.qc,), "flow", 9402),
+    "committee-scorer": ServiceEntry(lambda _: (), "flow", 9403),
+    "report-composer": ServiceEntry(lambda site: (site.reports,), "flow", 9404),
+    "lab-intake": ServiceEntry(lambda site: (site.intake,), "labs", 9405),
+    "aipal-scorer": ServiceEntry(lambda site: (site.scoring,), "labs", 9406),
+    "alert-feed": ServiceEntry(lambda site: (site.alerts,), "labs", 9407),
+    "console": ServiceEntry(lambda site: (site,), "console", 9408),
 }
 
 # Stage, service, what it consumes, what it produces. Any stage may also produce dead letters.
@@ -76,7 +77,5 @@ def open_resources(service: str, settings: Settings) -> Resources:
 def build_service(settings: Settings, resources: Resources) -> Service:
     """A service is imported only by the process that runs it."""
     module = import_module(f"hemastream_services.{resources.service.replace('-', '_')}.service")
-    section = SERVICES[resources.service].section
-    arguments = (getattr(settings, section), resources) if section else (resources,)
-    service: Service = module.build(*arguments)
+    service: Service = module.build(*SERVICES[resources.service].settings(settings), resources)
     return service

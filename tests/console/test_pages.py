@@ -8,10 +8,7 @@ from hemastream.runtime.health import Heartbeat, store_heartbeats
 from hemastream_schemas.base import Patient
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.catalogue import SERVICES
-from hemastream_services.console.laboratory import Laboratory
-from hemastream_services.console.service import all_settings
 from hemastream_services.console.store import alerts, audit
-from hemastream_services.hosting import DEMO_MARKER
 from tests.console.harness import Site
 from tests.console.messages import NOW, alert, letter, report, score
 
@@ -183,13 +180,6 @@ def test_the_calculator_uses_the_sites_threshold_and_calibration(data_dir):
     answer = site.client("reader").post("/api/calculator", json={"PT": {"value": 2, "unit": "INR"}})
     assert answer.json()["values"]["PT_percent"] == 50
     assert answer.json()["model"] == LabModel.bundled().for_site(0.5).hash
-
-
-def test_in_the_demo_the_sites_real_inbox_is_out_of_reach(site, data_dir, tmp_path, monkeypatch):
-    monkeypatch.setenv("HEMASTREAM_INTAKE_FOLDER", str(tmp_path / "real"))
-    assert Laboratory.of(all_settings(site.resources)).inbox == tmp_path / "real"
-    (data_dir / DEMO_MARKER).touch()
-    assert Laboratory.of(all_settings(site.resources)).inbox.is_relative_to(data_dir)
 
 
 def test_openapi_describes_the_api_and_its_token(site):

@@ -36,6 +36,10 @@ class Process:
     def running(self):
         return self._process is not None and self._process.poll() is None
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def start(self):
         if not self.running:
             with self.log.open("a") as log:
@@ -64,7 +68,7 @@ class Process:
         return sum(each.value for f in families for each in f.samples if each.name in names)
 
     def peak_megabytes(self):
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        status = Path(f"/proc/{self.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 / 1e6
 
 
@@ -85,16 +89,16 @@ def installed(folder, model, kafka=None, postgres=None, data_dir=None):
 class Installation:
     def __init__(self, folder, data_dir, pager, kafka, postgres):
         self.pager, self.kafka, self.postgres = pager, kafka, postgres
-        self._flow_inbox, self._lab_inbox, self._logs = folder / "flow", folder / "labs", folder
-        self._flow_inbox.mkdir(parents=True)
-        self._lab_inbox.mkdir()
-        self._mllp_port = free_port()
+        self.flow_inbox, self.lab_inbox, self._logs = folder / "flow", folder / "labs", folder
+        self.flow_inbox.mkdir(parents=True)
+        self.lab_inbox.mkdir()
+        self.mllp_port = free_port()
         self.processes = {}
         settings = {
             "DATA_DIR": data_dir,
-            "EXPORT_FOLDER": self._flow_inbox,
-            "INTAKE_FOLDER": self._lab_inbox,
-            "INTAKE_MLLP_PORT": self._mllp_port,
+            "EXPORT_FOLDER": self.flow_inbox,
+            "INTAKE_FOLDER": self.lab_inbox,
+            "INTAKE_MLLP_PORT": self.mllp_port,
             "CONSOLE_PORT": free_port(),
             "ALERTS_WEBHOOK_URL": f"http://{pager.address}",
             "ALERTS_WEBHOOK_SECRET": uuid4().hex,
@@ -142,13 +146,13 @@ class Installation:
 
     def drop_files(self, work):
         for case in work.cases:
-            write_case(case, self._flow_inbox)
+            write_case(case, self.flow_inbox)
         if messages := [each for pair in work.results.values() for each in pair]:
-            (self._lab_inbox / f"{uuid4().hex}.hl7").write_bytes(b"".join(messages))
+            (self.lab_inbox / f"{uuid4().hex}.hl7").write_bytes(b"".join(messages))
 
     def accepts(self, message):
         """Whether a message sent over MLLP is acknowledged."""
-        with suppress(OSError), MLLPClient(HOST, self._mllp_port) as client:
+        with suppress(OSError), MLLPClient(HOST, self.mllp_port) as client:
             return b"MSA|AA" in client.send_message(message)
         return False
 

@@ -45,7 +45,6 @@ def test_real_patients_and_two_panels_are_scored_side_by_side(outside_data, tmp_
 
     assert actions.count("apl_alert") > 100
     outcomes = [(row["diagnosis"], reports[row["file"].stem]) for row in left_out]
-    print(*((truth, r["diagnosis"], r["trust"], r["atypical"]) for truth, r in outcomes), sep="\n")
     assert all(report["status"] == "complete" for _, report in outcomes)
     wrong = [
         report
