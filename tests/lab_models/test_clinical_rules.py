@@ -31,6 +31,7 @@ any_panel = st.fixed_dictionaries(
         APL | {"WBC_G_L": 420, "LDH_UI_L": 9000},
         APL | {"WBC_G_L": 0.3, "ANC_G_L": 0.0, "Lymphocytes_G_L": 0.25},
         {"Platelets_G_L": 15, "Fibrinogen_g_L": 0.6},
+        {"Blasts_percent": 80, "Fibrinogen_g_L": 0.7, "INR": 1.8},
     ],
 )
 def test_apl_alerts_however_it_is_reported(either_model, values):
@@ -74,6 +75,18 @@ def test_a_leukaemic_count_asks_for_coagulation_and_names_no_subtype(either_mode
     assessment = either_model.assess(lacking(values, *COAGULATION))
     assert (assessment.apl, assessment.action) == ("not_excluded", "order_coagulation")
     assert assessment.subtype is None
+
+
+@pytest.mark.parametrize("gap", ["MCV_fL", "LDH_UI_L", "age", "Monocytes_G_L"])
+def test_a_gap_in_the_panel_is_no_evidence_for_a_subtype(either_model, gap):
+    assessment = either_model.assess(lacking(ALL, gap))
+    assert (assessment.action, assessment.subtype) == ("leukaemia_review", None)
+    assert any(note.endswith(f"without {QUANTITIES[gap].label}.") for note in assessment.notes)
+
+
+def test_the_values_that_keep_apl_from_being_excluded_are_named(either_model):
+    assessment = either_model.assess(HEALTHY | {"Fibrinogen_g_L": 0.5})
+    assert "fibrinogen 0.5 g/L" in assessment.reasons[0]
 
 
 def test_half_a_coagulation_panel_asks_for_the_other_half(either_model):

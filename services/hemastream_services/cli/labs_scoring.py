@@ -122,7 +122,7 @@ def _print_for_people(scored: Iterable[Scored]) -> None:
             typer.echo(printable("\n  ".join([f"{patient['id']}:", *sentences])))
     counts = Counter(patient["action"] for patient in patients)
     typer.echo(f"\n{len(patients):,} scored: {', '.join(f'{n:,} {a}' for a, n in counts.items())}.")
-    typer.echo("The percentages assume that the patient has acute leukaemia.")
+    typer.echo("The percentages assume acute leukaemia. An action of `none` does not exclude it.")
     if len(patients) > _MOST_EXPLAINED:
         typer.echo("The most urgent come first. --json gives every patient.")
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.labs.screen import Signals, Thresholds
-from hemastream.labs.subtypes import APL, SUBTYPES
+from hemastream.labs.subtypes import ADULT_COLUMNS, APL, SUBTYPES
 from hemastream.labs.values import INDEX, Flags, Floats
 
 Labels = NDArray[np.str_]
@@ -82,7 +82,10 @@ def decide(
     likeliest = probabilities.argmax(axis=1)
     # Beside an alert, "AML" would read as a reason not to act on it.
     worth_naming = np.where(alert, likeliest == APL, leukaemic)
-    named = worth_naming & has_coagulation & ~outlier & np.isfinite(probabilities[:, APL])
+    # The trees read a gap as a value: without MCV they call half of ALL "AML".
+    complete = np.isfinite(values.take(ADULT_COLUMNS, axis=1).sum(axis=1))
+    well_founded = complete | ((likeliest == APL) & has_coagulation)
+    named = worth_naming & well_founded & ~outlier
     return Decisions(
         apl=_STATUSES[np.where(alert, 2, ~unlikely)],
         action=_ACTIONS[np.where(alert, 3, concern * (2 - has_coagulation))],

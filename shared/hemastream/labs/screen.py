@@ -71,7 +71,7 @@ class Signals(NamedTuple):
     """Scores from 0 to 1, by patient."""
 
     leukaemia: Floats
-    """NaN without WBC and platelets."""
+    """NaN without a count: WBC, platelets, or the blasts of a leukaemia."""
     alert: Floats
     """0 without a count or without any coagulation result."""
 
@@ -120,8 +120,9 @@ def signals(forest: Forest, patients: Floats, apl_probability: Floats) -> Signal
         for name in ("WBC_G_L", "Platelets_G_L", "Blasts_percent", "Fibrinogen_g_L", "PT_percent")
     )
     against = np.exp(-forest.predict(screen_features(patients)))
-    against[blasts >= BLASTS_OF_LEUKAEMIA, :2] = 0
-    no_count, no_fibrinogen = np.isnan(np.fmax(wbc, platelets)), np.isnan(fibrinogen)
+    by_smear = blasts >= BLASTS_OF_LEUKAEMIA
+    against[by_smear, :2] = 0
+    no_count, no_fibrinogen = np.isnan(np.fmax(wbc, platelets)) & ~by_smear, np.isnan(fibrinogen)
     leukaemia = 1 / (1 + against[:, 0])
     cost = np.where(no_fibrinogen, _COST_WITHOUT_FIBRINOGEN, _COST_OF_OTHER_LEUKAEMIA)
     alert = np.fmax(1 / (1 + against[:, 1] + cost * against[:, 2]), leukaemia * apl_probability)

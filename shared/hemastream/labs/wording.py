@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hemastream.labs.rules import ESSENTIAL
 from hemastream.labs.screen import CLEAR_COAGULOPATHY
-from hemastream.labs.subtypes import ADULT_AGE
+from hemastream.labs.subtypes import ADULT_AGE, ADULT_FEATURES
 from hemastream.labs.values import QUANTITIES, describe
 
 Values = Mapping[str, float]
@@ -45,7 +45,7 @@ def reasons(values: Values, decision: Decision) -> list[str]:
         sentences.append("The blood count and coagulation come close to the pattern of APL.")
     if decision.coagulopathy:
         sentences.append("Fibrinogen and platelets are both low: check a smear for promyelocytes.")
-    if sentences:
+    if sentences or decision.apl == "not_excluded":
         sentences += _findings(values)
     if missing:
         sentences.append(f"APL cannot be excluded without {missing}.")
@@ -94,8 +94,11 @@ def subtype_notes(values: Values, decision: Decision) -> list[str]:
         notes.append("No subtype is named: without full coagulation, p(APL) reads too low.")
     elif decision.outlier:
         notes.append("No subtype is named: the values are unlike those of the training patients.")
-    elif not decision.subtype:
+    elif not decision.subtype and decision.apl == "suspected":
         notes.append("No subtype is named: another may be likelier, but rule out APL first.")
+    elif not decision.subtype:
+        gaps = sorted({QUANTITIES[name].label for name in ADULT_FEATURES if name not in values})
+        notes.append(f"No subtype is named: ALL and AML are confused without {_listed(gaps)}.")
     return notes
 
 
