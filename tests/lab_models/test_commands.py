@@ -3,6 +3,7 @@ import os
 import numpy as np
 
 from hemastream.labs.model import LabModel
+from hemastream.labs.provenance import centres_on
 from hemastream.labs.values import as_matrix
 from tests.lab_models.patients import AML, APL, HEALTHY, cohort, write_cohort, write_table
 from tests.support.command import hemastream, hemastream_json
@@ -64,4 +65,5 @@ def test_training_compares_writes_a_card_and_activates_nothing(tmp_path, data_di
     model = LabModel.load(out)
     assert model.hash == report["model"]
     assert all(text in model.card for text in ("120 adults", "Simulated.", "In use", "Each centre"))
+    assert {"North", "South", "West", "Lyon"} < set(centres_on(model.card))
     assert not (data_dir / "models").exists()

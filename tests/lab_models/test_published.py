@@ -11,6 +11,7 @@ import pytest
 from hemastream.errors import InputError
 from hemastream.labs import published
 from hemastream.labs.foreign_files import pickled_array
+from hemastream.labs.provenance import centres_on
 from hemastream.labs.subtypes import SUBTYPES
 from hemastream.labs.values import COLUMNS
 from tests.lab_models.patients import APL
@@ -73,6 +74,14 @@ def test_a_child_alerts_by_the_adult_model_with_the_paediatric_opinion_beside_it
 
 def test_a_download_gives_the_same_model_as_a_folder(published_model, url, tmp_path):
     assert published.install(tmp_path / "out", url=url).hash == published_model.hash
+
+
+def test_the_repository_may_lie_within_the_folder_given(published_model, repository, tmp_path):
+    assert published.install(tmp_path / "out", repository.parent).hash == published_model.hash
+
+
+def test_the_card_names_the_centres_that_trained_the_screen(published_model):
+    assert centres_on(published_model.card) == ["Clermont", "Lyon", "Mondor", "Nantes"]
 
 
 def test_a_changed_file_installs_nothing(repository, url, tmp_path):

@@ -102,6 +102,18 @@ def test_rows_left_out_of_a_cohort_are_counted():
     assert [remark.endswith(": 1.") for remark in remarks] == [True] * 3
 
 
+def test_a_column_in_the_wrong_unit_is_refused_and_a_slip_is_counted():
+    def read(*fibrinogens):
+        rows = [f"APL,40,20,90,{value}" for value in fibrinogens]
+        headings = "diagnosis,age,Platelets_G_L,MCV_fL,Fibrinogen_g_L"
+        return read_cohort("\n".join([headings, *rows, ""]).encode())
+
+    _, remarks = read(1.2, 2, 310)
+    assert "Impossible values of Fibrinogen_g_L left out of the patients: 1." in remarks
+    with pytest.raises(InputError, match="Fibrinogen_g_L is impossible in 3 of the 3"):
+        read(120, 200, 310)
+
+
 def test_training_copies_lack_results_at_the_same_rate_whoever_they_are_of():
     rng = np.random.default_rng(0)
     sick, well = (varied_copies(scattered(each, 50), 100, rng) for each in (APL, HEALTHY))

@@ -174,6 +174,21 @@ def test_a_models_own_training_patients_are_recognised_and_others_are_not():
     assert not unseen
 
 
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"site": "NANTES"}, ["MAY BE NO VALIDATION: the model learnt from patients of Nantes."]),
+        ({"Hospital": "Henri-Mondor"}, ["patients of Mondor."]),
+        ({}, ["Clermont, Lyon, Mondor, Nantes. Without each patient's `centre`"]),
+        ({"site": "Adults"}, []),
+    ],
+)
+def test_the_bundled_models_centres_draw_a_warning_unless_they_are_ruled_out(columns, expected):
+    cohort = cohort_of(simulated(30).assign(**columns))
+    warnings = cautions.about_training(cohort, LabModel.bundled())
+    assert all(part in warning for part, warning in zip(expected, warnings, strict=True))
+
+
 def test_the_threshold_in_use_gives_the_alerts_that_the_service_raises():
     cohort = cohort_of(simulated(90))
     controls = LabModel.bundled().score(as_table(simulated(200, seed=3)).values)

@@ -8,8 +8,6 @@ from hemastream.labs.subtypes import SUBTYPES
 from hemastream.labs.table import LabTable
 from hemastream.tables import heading_key
 
-CENTRE_HEADINGS = ("centre", "center", "site", "hospital", "institution")
-
 _SPELLINGS = {
     "ALL": ("B-ALL", "T-ALL", "LAL", "acute lymphoblastic leukaemia"),
     "AML": ("LAM", "acute myeloid leukaemia"),

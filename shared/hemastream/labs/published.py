@@ -13,6 +13,7 @@ from hemastream.labs.foreign_files import pickled_array, xgboost_state
 from hemastream.labs.forests import xgboost_trees
 from hemastream.labs.gate import Gate, Scaling
 from hemastream.labs.model import LabModel, Parts
+from hemastream.labs.provenance import centres_line, centres_on
 from hemastream.labs.subtypes import (
     ADULT_FEATURES,
     PAEDIATRIC_FEATURES,
@@ -61,6 +62,8 @@ The adult model is that of Alcazer et al., Lancet Digital Health 2024.
 - APL alerts use the adult model at every age. The paediatric model's opinion is shown beside it.
 - The gate is applied by predicted subtype. It holds the authors' reference patients, as they
   published them.
+- The adult model was fitted on patients of Lyon and Clermont, and the screen on
+  those of all the centres below.
 """
 
 
@@ -74,21 +77,22 @@ def install(out: Path, source: Path | None = None, *, url: str = URL) -> LabMode
                 f"{name} is not the published file: its SHA-256 differs from that at commit "
                 f"{COMMIT[:7]}. Nothing was installed."
             )
+    bundled = LabModel.bundled()
     parts = Parts(
         adult=subtype_model(xgboost_trees(orjson.loads(files[_ADULT])), ADULT_FEATURES),
         paediatric=_paediatric(files[_PAEDIATRIC]),
         cutoffs=Cutoffs.model_validate(_CUTOFFS),
         gate=_gate(files),
-        screen=LabModel.bundled().parts.screen,
+        screen=bundled.parts.screen,
     )
-    model = LabModel.of(parts, _CARD)
+    model = LabModel.of(parts, f"{_CARD}- {centres_line(centres_on(bundled.card))}\n")
     model.save(out)
     return model
 
 
 def _read(folder: Path, name: str) -> bytes:
-    """At its path in the repository, or loose in the folder."""
-    for path in (folder / name, folder / Path(name).name):
+    """At its path in a copy of the repository, which may be a subfolder, or loose."""
+    for path in (folder / name, *sorted(folder.glob(f"*/{name}")), folder / Path(name).name):
         if path.is_file():
             with path.open("rb") as file:
                 return file.read(_LARGEST_FILE)
@@ -104,9 +108,10 @@ def _download(url: str) -> bytes:
                 if len(content) > _LARGEST_FILE:
                     break
     except httpx.HTTPError as error:
+        cause, _, _ = str(error).partition("\n")
         raise InputError(
-            f"Could not download {url}: {str(error).partition(chr(10))[0]}. Without internet "
-            f"access, copy github.com/{REPOSITORY} to a folder and give it with --from."
+            f"Could not download {url}: {cause}. Without internet access, "
+            f"copy github.com/{REPOSITORY} to a folder and give it with --from."
         ) from error
     return bytes(content)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hemastream.labs.model import LabModel
+from hemastream.labs.provenance import centres_line, centres_on
 from hemastream.labs.subtypes import SUBTYPES
 from hemastream.labs.training.cohort import FOLDS, Cohort
 from hemastream.labs.training.comparison import Comparison
@@ -54,9 +55,10 @@ def write_card(
         [name.replace("_", " "), *(f"{cutoff:.3f}" for cutoff in by_subtype)]
         for name, by_subtype in model.parts.cutoffs
     ]
+    training = [*_learnt(cohort, recipe), centres_line(_centres(cohort, recipe)), *credits]
     return _TEMPLATE.format(
         hash=model.hash[:12],
-        training="\n".join(f"- {line}" for line in [*_learnt(cohort, recipe), *credits]),
+        training="\n".join(f"- {line}" for line in training if line),
         method=f"{method}\n{IN_USE_CAVEAT}" if comparison.in_use else method,
         results=_table(comparison.rows()),
         cutoffs=_table(cutoffs),
@@ -66,7 +68,7 @@ def write_card(
 
 def _learnt(cohort: Cohort, recipe: Recipe) -> list[str]:
     learners = cohort.select(cohort.is_child == recipe.paediatric)
-    who = f"({learners.describe()}; centres: {len(set(learners.centres))})"
+    who = f"({learners.describe()})"
     adult = f"Subtype model and gate: {len(learners):,} adults {who}."
     if recipe.controls is not None:
         controls = f"{len(recipe.controls):,} controls"
@@ -75,6 +77,12 @@ def _learnt(cohort: Cohort, recipe: Recipe) -> list[str]:
     if recipe.paediatric:
         return [f"Paediatric model: {len(learners):,} children {who}.", f"All else: {kept}."]
     return [adult, f"Screen: {kept}."]
+
+
+def _centres(cohort: Cohort, recipe: Recipe) -> list[str]:
+    """What is kept from another model has learnt from that model's centres."""
+    inherited = centres_on(recipe.kept.card) if recipe.controls is None else []
+    return [*cohort.centres.tolist(), *inherited]
 
 
 def _table(rows: list[list[str]]) -> str:

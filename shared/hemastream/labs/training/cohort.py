@@ -1,7 +1,7 @@
 """Patients with a known leukaemia, and how to divide them for an honest test."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,12 +9,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hemastream.labs.diagnoses import CENTRE_HEADINGS, read_subtypes, written_diagnoses
+from hemastream.errors import InputError
+from hemastream.labs.diagnoses import read_subtypes, written_diagnoses
+from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.intake.site import DEFAULT_SITE, Site
 from hemastream.labs.scores import prepare
 from hemastream.labs.subtypes import ADULT_AGE, SUBTYPES, too_little_known
-from hemastream.labs.table import read_lab_table
-from hemastream.labs.values import INDEX, Flags, Floats
+from hemastream.labs.table import LabTable, read_lab_table
+from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats
 
 Integers = NDArray[np.intp]
 
@@ -22,6 +24,7 @@ FOLDS = 5
 _FEWEST_CENTRES = 3
 _FEWEST_LEFT = 50
 _FEWEST_OF_A_SUBTYPE_LEFT = 10
+_MOST_IMPOSSIBLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -73,29 +76,42 @@ def read_cohort(source: Path | bytes, site: Site = DEFAULT_SITE) -> tuple[Cohort
     """A table with a `diagnosis` column, and a sentence for all that was left out of it."""
     table = read_lab_table(source, site)
     values, subtypes = prepare(table.values)[0], read_subtypes(table)
-    centres = np.strings.lower(table.cells.column(*CENTRE_HEADINGS) or np.full(len(table), ""))
+    centres = read_centres(table)
     others = Counter(np.array(written_diagnoses(table))[subtypes < 0].tolist())
     examples = ", ".join(f"'{text}'" for text, _ in others.most_common(3))
-    exclusions = {
-        f"with another diagnosis, such as {examples}": subtypes < 0,
-        "with too few values": too_little_known(values),
-        # A patient on both sides of a split would flatter the test.
-        "that repeat an earlier id": _repeats(zip(centres.tolist(), table.ids, strict=True)),
-    }
-    kept, remarks = np.ones(len(table), dtype=bool), table.notes + table.faults
-    for reason, rows in exclusions.items():
-        if count := np.sum(kept & rows):
-            remarks.append(f"Rows left out {reason}: {count}.")
-        kept &= ~rows
-    return Cohort(values, subtypes, centres).select(kept), remarks
-
-
-def _repeats(keys: Iterable[Hashable]) -> Flags:
-    first: dict[Hashable, int] = {}
-    return np.array([first.setdefault(key, row) != row for row, key in enumerate(keys)], dtype=bool)
+    kept, exclusions = exclude(
+        {
+            f"with another diagnosis, such as {examples}": subtypes < 0,
+            # A patient on both sides of a split would flatter the test.
+            "that repeat an earlier id": repeated_ids(table.ids, centres, subtypes >= 0),
+            "with too few values": too_little_known(values),
+        }
+    )
+    remarks = [*table.notes, *table.faults, *_impossible_values(table, values, "patients")]
+    remarks += [
+        f"Rows left out {reason}: {rows.sum()}."
+        for reason, rows in exclusions.items()
+        if rows.any()
+    ]
+    return Cohort(values, subtypes, np.array(centres, dtype=str)).select(kept), remarks
 
 
 def read_controls(source: Path | bytes, site: Site = DEFAULT_SITE) -> tuple[Floats, list[str]]:
     """Inpatients without leukaemia, and a sentence for all that was left out."""
     table = read_lab_table(source, site)
-    return prepare(table.values)[0], table.notes + table.faults
+    values = prepare(table.values)[0]
+    return values, [*table.notes, *table.faults, *_impossible_values(table, values, "controls")]
+
+
+def _impossible_values(table: LabTable, cleaned: Floats, who: str) -> Iterator[str]:
+    """A few are slips. Many are a wrong unit, and the model would learn to do without the test."""
+    written = ~np.isnan(table.values)
+    lost = (written & np.isnan(cleaned)).sum(axis=0)
+    for name, count, total in zip(COLUMNS, lost, written.sum(axis=0), strict=True):
+        if count > max(1, _MOST_IMPOSSIBLE * total):
+            raise InputError(
+                f"{name} is impossible in {count:,} of the {total:,} {who} who have it. "
+                "Put the right unit in its heading, or remove the column."
+            )
+        if count:
+            yield f"Impossible values of {name} left out of the {who}: {count:,}."

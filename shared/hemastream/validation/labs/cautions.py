@@ -1,15 +1,16 @@
 """What a reader must know before believing any figure."""
 
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from hemastream.labs.diagnoses import written_diagnoses
 from hemastream.labs.model import LabModel
+from hemastream.labs.provenance import centres_on, same_centre
 from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.values import QUANTITIES
+from hemastream.validation.categories import NOT_GIVEN
 from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, Cohort
 from hemastream.validation.labs.overlap import has_seen, marked_as_training
 
@@ -23,11 +24,8 @@ def about_training(cohort: Cohort, model: LabModel | None) -> Iterator[str]:
             "NOT A VALIDATION: these patients look like the model's own training cohort, so every "
             "figure is too good. Evaluate patients whom the model has not seen."
         )
-    elif model and (named := _centres_on_card(cohort, model.card)):
-        yield (
-            f"The model's card names {', '.join(named)}. If it learnt from these patients, "
-            "every figure is too good."
-        )
+    elif model:
+        yield from _about_centres(cohort, centres_on(model.card))
     for heading, count in marked_as_training(cohort.table.cells, cohort.included):
         yield (
             f"Column '{heading}' marks {count:,} of these patients as training patients. "
@@ -35,12 +33,19 @@ def about_training(cohort: Cohort, model: LabModel | None) -> Iterator[str]:
         )
 
 
-def _centres_on_card(cohort: Cohort, card: str) -> list[str]:
-    return [
-        centre
-        for centre in cohort.groupings.get("centre", ())
-        if len(centre) > 3 and re.search(rf"\b{re.escape(centre)}\b", card, re.IGNORECASE)
-    ]
+def _about_centres(cohort: Cohort, taught: list[str]) -> Iterator[str]:
+    """A small part of a training cohort does not show in the values, so names must tell."""
+    here = cohort.evaluated(cohort.groupings.get("centre", {NOT_GIVEN: cohort.included}))
+    if shared := [name for name in taught if any(same_centre(name, own) for own in here)]:
+        yield (
+            f"MAY BE NO VALIDATION: the model learnt from patients of {', '.join(shared)}. "
+            "Unless these are other patients, figures here are too good."
+        )
+    elif taught and NOT_GIVEN in here:
+        yield (
+            f"The model learnt from patients of {', '.join(taught)}. Without each patient's "
+            "`centre` they cannot be ruled out here, and would make the figures too good."
+        )
 
 
 def about_patients(cohort: Cohort) -> Iterator[str]:
@@ -57,9 +62,11 @@ def about_patients(cohort: Cohort) -> Iterator[str]:
     for index, subtype in enumerate(SUBTYPES):
         if (count := np.sum(cohort.truth[cohort.included] == index)) < FEWEST_IN_CLASS:
             yield f"{subtype} is not validated: that takes {FEWEST_IN_CLASS} patients, not {count}."
+    lacking = defaultdict(list)
     for centre, names in cohort.unmeasured.items():
-        listed = ", ".join(QUANTITIES[name].label for name in names)
-        yield f"Hardly any patient in {centre} has {listed}. They are evaluated without."
+        lacking[", ".join(QUANTITIES[name].label for name in names)].append(centre)
+    for tests, centres in lacking.items():
+        yield f"Hardly any patient in {', '.join(centres)} has {tests}. They are evaluated without."
     yield from cohort.table.notes
 
 

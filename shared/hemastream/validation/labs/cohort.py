@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hemastream.labs.diagnoses import read_subtypes
+from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.table import LabTable
@@ -81,20 +82,16 @@ def assemble(
 
     truth = read_subtypes(table)
     divisions = groupings(table.cells, scores.values[:, INDEX["age"]], by)
-    centres = _centres(divisions, len(table))
-    missing, unmeasured = _missing_share(scores.values, centres)
-    repeated = _repeats(table.ids, centres, truth >= 0)
+    missing, unmeasured = _missing_share(scores.values, _centres(divisions, len(table)))
+    repeated = repeated_ids(table.ids, read_centres(table), truth >= 0)
     unscored = "too few values to score" if given is None else "no probabilities given"
     rules = {
         "no diagnosis of ALL, AML or APL": truth < 0,
         "same id as an earlier row": repeated,
-        unscored: np.isnan(probabilities).any(axis=1),
+        unscored: np.isnan(probabilities.sum(axis=1)),
         f"more than {max_missing:.0%} of values missing": missing > max_missing,
     }
-    included, exclusions = np.ones(len(table), bool), {}
-    for reason, applies in rules.items():
-        exclusions[reason] = included & applies
-        included &= ~applies
+    included, exclusions = exclude(rules)
     return Cohort(
         table=table,
         scores=scores,
@@ -125,13 +122,3 @@ def _missing_share(values: Floats, centres: Groups) -> tuple[Floats, dict[str, l
             unmeasured[centre] = [STUDY_VALUES[column] for column in np.flatnonzero(absent)]
             missing[np.ix_(members, absent)] = False
     return missing.mean(axis=1), unmeasured
-
-
-def _repeats(ids: Sequence[str], centres: Groups, eligible: Flags) -> Flags:
-    """Two centres may each have a patient 1."""
-    repeated = np.zeros(len(ids), bool)
-    for members in centres.values():
-        first: dict[str, int] = {}
-        for row in np.flatnonzero(members & eligible).tolist():
-            repeated[row] = first.setdefault(ids[row], row) != row
-    return repeated

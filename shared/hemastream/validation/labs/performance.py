@@ -70,6 +70,8 @@ def _measure(positive: Flags, scores: Floats, called: Flags, seed: int) -> dict[
             remark = f"under {FEWEST_TO_BOOTSTRAP} in all"
         elif np.sum(~positive) < FEWEST_IN_CLASS:
             remark = f"under {FEWEST_IN_CLASS} without it"
+        elif estimates[0].low == estimates[0].high:
+            remark = "the bootstrap understates the doubt"
     cells: dict[str, Any] = {}
     for name, estimate in zip(_MEASURES, estimates, strict=True):
         cells |= spread_out(name, estimate)
