@@ -105,7 +105,7 @@ def test_each_level_forgives_only_the_mistakes_within_its_groups():
     calls = pd.DataFrame({"truth": [0, 0, 1, 1, 2, 3], "called": [0, 2, 0, 3, 3, 3], "round": 0})
     table = scoring.by_round({"all": calls}, levels)
     assert table["accuracy"].tolist() == pytest.approx([4 / 6, 3 / 6, 2 / 6])
-    assert table["wrong_subtype_rate"].tolist() == [0, 0.25, 0.5]
+    np.testing.assert_equal(table["wrong_subtype_rate"].tolist(), [np.nan, 0.25, 0.5])
     assert set(table["false_positive_rate"]) == {0.5}
     assert set(table["false_negative_rate"]) == {0.25}
     assert [level.name for level in scoring.levels_of(("normal", "AML"))] == ["L1"]

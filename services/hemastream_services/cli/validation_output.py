@@ -58,6 +58,7 @@ def deliver(report: Report, folder: Path, json: bool, shown: Mapping[str, Sequen
             columns = readable_columns(report[name].data, wanted)
             rows = zip(*(column.cells for column in columns), strict=True)
             print_table([printable(column.heading) for column in columns], rows)
+            typer.echo(printable(report[name].caption))
         typer.echo(printable(f"Report: {page}"))
     for warning in report.warnings:
         typer.secho(f"Warning: {printable(warning)}", err=True, fg="red", bold=True)

@@ -46,13 +46,14 @@ def evaluate(
     if shuffle_labels:
         truth = np.random.default_rng(plan.seed).permutation(truth)
     planned = list(trials(truth, plan))
-    calls = run(Study(cohort, labels.classes, truth), planned, workers, progress)
+    study = Study(cohort, labels.classes, truth)
+    calls = run(study, planned, workers, progress)
 
     own, levels = calls[calls["method"] == COMMITTEE], scoring.levels_of(labels.classes)
     performance = list(_performance(own, levels))
     parts = {
         "Performance": performance,
-        "Diagnoses": _diagnoses(own, levels, cohort, truth),
+        "Diagnoses": _diagnoses(own, levels, study),
         "Tile mining and baselines": _comparisons(calls, own, levels),
         "How many cases are needed": _learning(calls, levels, truth),
     }
@@ -124,10 +125,8 @@ def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[Exhibit
     yield Exhibit("votes", "By the experts' votes", caption, table, folded=True)
 
 
-def _diagnoses(
-    own: pd.DataFrame, levels: Sequence[Level], cohort: Cohort, truth: Integers
-) -> Iterator[Exhibit]:
-    classes = [*levels[-1].classes]
+def _diagnoses(own: pd.DataFrame, levels: Sequence[Level], study: Study) -> Iterator[Exhibit]:
+    cohort, classes, truth = study.cohort, study.classes, study.truth
     caption = "Shares of each diagnosis, with 95% intervals that count each case once."
     yield Exhibit("diagnoses", "By diagnosis", caption, scoring.by_class(own, classes, truth))
     for level in levels:

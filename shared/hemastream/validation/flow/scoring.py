@@ -50,13 +50,13 @@ def levels_of(classes: Sequence[str]) -> list[Level]:
 
 
 def _measures(counts: Integers) -> tuple[float, ...]:
-    abnormal = counts[1:].sum()
+    abnormal, subtypes = counts[1:].sum(), counts[1:, 1:]
     return (
         ratio(counts.trace(), counts.sum()),
         mcc(counts),
         ratio(counts[0, 1:].sum(), counts[0].sum()),
         ratio(counts[1:, 0].sum(), abnormal),
-        ratio(counts[1:, 1:].sum() - counts[1:, 1:].trace(), abnormal),
+        ratio(subtypes.sum() - subtypes.trace(), abnormal) if len(subtypes) > 1 else np.nan,
     )
 
 
