@@ -15,13 +15,17 @@ def model():
 
 
 def test_a_patient_scores_the_same_alone_as_among_thousands(model):
-    patients = np.vstack([cohort(800).values, scattered(HEALTHY, 100)])
+    patients = np.vstack([cohort(800).values, scattered(HEALTHY, 6000)])
     together = list(model.assess_many(patients))
-    for row in range(0, len(patients), 97):
+    for row in range(0, len(patients), 397):
         alone = model.assess(dict(zip(COLUMNS, patients[row], strict=True)))
         among = Assessment(**together[row])
         assert (alone.action, alone.reasons) == (among.action, among.reasons)
         assert alone.probabilities == pytest.approx(among.probabilities, abs=1e-5)
+
+
+def test_no_patients_give_no_assessments(model):
+    assert not list(model.assess_many(as_matrix([])))
 
 
 def test_explaining_changes_no_verdict(model):

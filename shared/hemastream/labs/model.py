@@ -1,6 +1,7 @@
 """The lab model: subtype model, gate, screen and rules, stored and used as one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
@@ -11,6 +12,7 @@ from typing import Literal, Self
 import numpy as np
 import orjson
 from pydantic import Field, ValidationError
+from threadpoolctl import threadpool_limits
 
 from hemastream.errors import InputError
 from hemastream.labs.gate import Gate
@@ -36,7 +38,8 @@ FORMAT_VERSION = 1
 QUANTILE_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 DEFAULT_APL_PREVALENCE = 1e-4
 
-_PATIENTS_PER_BATCH = 2048
+_PATIENTS_PER_BATCH = 8192
+_THREADS = 2
 
 
 class Parts(Record):
@@ -126,8 +129,7 @@ class LabModel:
 
         Values, reasons and SHAP values take most of the time, and come only with `explain`.
         """
-        for start in range(0, len(patients), _PATIENTS_PER_BATCH):
-            scores = self.score(patients[start : start + _PATIENTS_PER_BATCH])
+        for scores in self._in_batches(patients):
             verdicts = scores.verdicts(self.hash, self.predictive_value)
             if explain:
                 contributions = self.parts.adult.contributions(scores.values)
@@ -156,6 +158,14 @@ class LabModel:
             thresholds=self.thresholds,
             cutoffs=parts.cutoffs,
         )
+
+    def _in_batches(self, patients: Floats) -> list[Scores]:
+        if len(patients) <= _PATIENTS_PER_BATCH:
+            return [self.score(patients)]
+        starts = range(_PATIENTS_PER_BATCH, len(patients), _PATIENTS_PER_BATCH)
+        # numpy lets other threads run. Its own would mostly wait, since each product is small.
+        with threadpool_limits(1), ThreadPoolExecutor(_THREADS) as pool:
+            return list(pool.map(self.score, np.split(patients, starts)))
 
     def _paediatric_opinion(self, values: Floats, too_little: Flags) -> Floats:
         opinion = np.full((len(values), len(SUBTYPES)), np.nan)

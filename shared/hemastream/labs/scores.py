@@ -107,7 +107,7 @@ def _by_subtype(probabilities: Floats) -> list[dict[str, float] | None]:
     first, second, third = SUBTYPES
     return [
         None if isnan(a) else {first: a, second: b, third: c}
-        for a, b, c in probabilities.round(6).tolist()
+        for a, b, c in zip(*probabilities.T.round(6).tolist(), strict=True)
     ]
 
 
