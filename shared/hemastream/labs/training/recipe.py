@@ -175,8 +175,8 @@ def _check(cohort: Cohort, recipe: Recipe) -> None:
     # APL is rare in children, and its alerts come from the adult model anyway.
     who, needed = ("children", SUBTYPES[:APL]) if recipe.paediatric else ("adults", SUBTYPES)
     if len(learners) < FEWEST_PATIENTS or min(learners.counts[: len(needed)]) < FEWEST_OF_A_SUBTYPE:
-        others = len(cohort) - len(learners)
-        aside = f" Another {others} are not {who}, and train the other model." if others else ""
+        children = 0 if recipe.paediatric else cohort.is_child.sum()
+        aside = f" The {children} children train only the paediatric model." if children else ""
         raise InputError(
             f"Training needs {FEWEST_PATIENTS} {who}, with {FEWEST_OF_A_SUBTYPE} each of "
             f"{', '.join(needed)}. There are {len(learners)}: {learners.describe()}.{aside}"
