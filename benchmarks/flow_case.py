@@ -30,7 +30,7 @@ def report(model, files):
 def flowkit_preparation(files):
     """Reading, compensation and logicle: no quality control and no diagnosis."""
     for file in files:
-        sample = flowkit.Sample(str(file))
+        sample = flowkit.Sample(str(file), null_channel_list=["FS-A", "SS-A"])
         sample.apply_compensation(sample.metadata["spillover"])
         sample.apply_transform(LOGICLE)
 

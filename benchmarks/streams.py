@@ -114,7 +114,7 @@ def measure(folder, model, staged, peer, **servers):
 def main(folder, runners):
     model, staged = flow_model(folder), staged_cases(folder / "staged", 450, seed=940)
     with Kafka() as kafka:
-        peer = asyncio.run(faust_peer.results_per_second(kafka.address))
+        peer = asyncio.run(faust_peer.results_per_second(kafka.address, folder))
         print(f"Peer, a plain Faust agent: {peer:.1f} results/s")
         if "kafka" in runners:
             print("-- Kafka")

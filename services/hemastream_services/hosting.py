@@ -110,7 +110,7 @@ def _collect_garbage_less_often() -> None:
 def _give_way_to_alerts() -> None:
     """Before any thread starts, since on Linux each inherits its priority."""
     if sys.platform != "win32":
-        os.nice(10)
+        os.nice(5)
 
 
 @contextmanager

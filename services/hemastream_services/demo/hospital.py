@@ -1,10 +1,19 @@
 """A simulated hospital, whose instruments drop files into the inboxes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from hemastream.flow.simulation import simulate_cohort, write_case
+from hemastream.files import write_atomically
+from hemastream.flow.fcs import tube_to_fcs
+from hemastream.flow.manifest import LabelledCase
+from hemastream.flow.simulation import simulate_cohort
 from hemastream.flow.training import train
-from hemastream.labs.simulation import COAGULATION, simulate_patients, write_patients
+from hemastream.labs.simulation import (
+    COAGULATION,
+    SimulatedPatient,
+    simulate_patients,
+    write_patients,
+)
 from hemastream.model_store import ModelStore
 from hemastream.progress import Progress
 
@@ -23,18 +32,28 @@ def train_flow_model(models: ModelStore, progress: Progress) -> None:
 
 def first_pass(inbox: Path) -> None:
     """CASES cases, one of them spoiled, and PATIENTS patients, one still without coagulation."""
-    clean = simulate_cohort(CASES - 1, _FIRST_SEED, events=EVENTS)
-    spoiled = simulate_cohort(1, _FIRST_SEED + 1, events=EVENTS, spoil="missing_antibody")
-    for case in (*clean, *spoiled):
-        write_case(case, inbox / "flow")
     early, complete = simulate_patients(2, _FIRST_SEED + 1, {"APL": 1})
     for analyte in COAGULATION:
         del early[analyte]
     patients = [*simulate_patients(PATIENTS - 2, _FIRST_SEED), early, complete]
-    (inbox / "labs").mkdir(exist_ok=True)
-    write_patients(patients, inbox / "labs" / "first-pass.csv")
+    clean = simulate_cohort(CASES - 1, _FIRST_SEED, events=EVENTS)
+    spoiled = simulate_cohort(1, _FIRST_SEED + 1, events=EVENTS, spoil="missing_antibody")
+    _deliver(inbox, "first-pass", patients, [*clean, *spoiled])
 
 
 def next_arrivals(inbox: Path, seed: int) -> None:
-    write_case(simulate_cohort(20, seed, events=EVENTS)[0], inbox / "flow")
-    write_patients(simulate_patients(5, seed), inbox / "labs" / f"arrivals-{seed}.csv")
+    cases = simulate_cohort(20, seed, events=EVENTS)[:1]
+    _deliver(inbox, f"arrivals-{seed}", simulate_patients(5, seed), cases)
+
+
+def _deliver(
+    inbox: Path, name: str, patients: Sequence[SimulatedPatient], cases: Sequence[LabelledCase]
+) -> None:
+    """Each case is of one of the patients, so that the two meet on a timeline."""
+    for case, patient in zip(cases, patients, strict=False):
+        keywords = {"CASE NUMBER": case.case_id, "PATIENT ID": str(patient["id"])}
+        for number, tube in enumerate(case.read(), start=1):
+            path = inbox / "flow" / f"{case.case_id}_tube{number}.fcs"
+            write_atomically(path, tube_to_fcs(tube, keywords))
+    (inbox / "labs").mkdir(exist_ok=True)
+    write_patients(patients, inbox / "labs" / f"{name}.csv")

@@ -29,7 +29,7 @@ def demo_settings(site: Settings) -> Iterator[Settings]:
         (folder / DEMO_MARKER).touch()
         yield Settings.model_construct(
             data_dir=folder,
-            log_level="warning",
+            log_level="error",
             console=ConsoleSettings(port=_free_port(site.console.port)),
             metrics=MetricsSettings(port=_free_port(site.metrics.port or 0)),
             intake=IntakeSettings(mllp_enabled=False),

@@ -13,6 +13,7 @@ from hemastream_services.cli.output import print_table, progress_bars
 from hemastream_services.console import store
 from hemastream_services.console.store.alerts import list_alerts
 from hemastream_services.console.store.cases import list_cases
+from hemastream_services.console.store.dead_letters import list_letters
 from hemastream_services.console.store.tables import admissions, cases, dead_letters
 from hemastream_services.console.store.users import login_link
 from hemastream_services.demo import hospital
@@ -36,6 +37,7 @@ def run_demo(site: Settings, *, then_exit: bool) -> None:
             _wait_for_first_pass(console, progress)
         _show_results(console)
         if then_exit:
+            typer.echo("Run it without --exit to see the reasons and plots in the console.")
             return
         link = login_link(console.database, settings.console.url, DEMO_USER, "admin")
         typer.echo(f"Reports are in {settings.reports.folder_in(settings.data_dir)}")
@@ -53,8 +55,8 @@ def _wait_for_first_pass(console: Resources, progress: Progress) -> None:
     while time.monotonic() < give_up_at:
         with console.database.read() as connection:
             scored, reported, on_their_way, failed = connection.execute(counts).one()
-        if failed:
-            break
+            if failed:
+                raise UnavailableError(f"The demo failed: {list_letters(connection)[0].reason}")
         progress("Scoring blood results", scored, hospital.PATIENTS)
         progress("Reporting flow cases", reported, hospital.CASES)
         if scored >= hospital.PATIENTS and reported >= hospital.CASES and not on_their_way:
@@ -67,23 +69,16 @@ def _show_results(console: Resources) -> None:
     with console.database.read() as connection:
         reports = list(list_cases(connection))
         alerts = list(list_alerts(connection, "open"))
-    typer.secho("\nReports (simulated)", bold=True)
+    typer.secho("\nReports from flow cytometry (simulated)", bold=True)
     print_table(
-        ["Case", "Diagnosis", "Trust", "Finding"],
-        [(case.case_id, case.diagnosis, case.trust, case.summary) for case in reports],
+        ["Case", "Finding", "Review"],
+        [(case.case_id, case.finding, "needed" if case.needs_review else "") for case in reports],
     )
-    typer.secho("Alerts (simulated)", bold=True)
+    typer.secho("Alerts from blood results (simulated)", bold=True)
     print_table(
-        ["Patient", "Action", "Why"],
+        ["Patient", "Action", "Next step"],
         [
-            (alert.patient.id, _HEADLINES[alert.action], " ".join(alert.assessment.reasons))
+            (alert.patient.id, alert.action.replace("_", " ").upper(), alert.next_step)
             for alert in alerts
         ],
     )
-
-
-_HEADLINES = {
-    "apl_alert": "APL ALERT",
-    "order_coagulation": "Order coagulation",
-    "leukaemia_review": "Leukaemia review",
-}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from hemastream.flow.model import FlowModel
+from hemastream.flow.model_choice import choose_model
 from hemastream_schemas.base import Patient
 from hemastream_schemas.cases import CaseStatus
 from hemastream_services.tile_qc.state import ReceivedTube
@@ -38,12 +39,11 @@ def select(
         return Selection("conflict", recent, problems)
     patient = next(iter(patients), None)
 
-    fits = [(model, found) for model in models if (found := _recognised(recent, model))]
-    if not fits:
+    model = choose_model(models, [tube.stored.description for tube in recent])
+    if model is None or not (found := _recognised(recent, model)):
         problems.append("No model in use knows this panel, so the case was not scored.")
         return Selection("no_model", recent, problems, patient)
 
-    model, found = max(fits, key=lambda fit: (len(fit[1]), -len(fit[0].panel.tube_names)))
     missing = [name for name in model.panel.tube_names if name not in found]
     problems += [f"Tube {name} is missing." for name in missing]
     problems += [
@@ -71,10 +71,6 @@ def _recent(tubes: Sequence[ReceivedTube], within: timedelta) -> list[ReceivedTu
 def _recognised(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:
     found: dict[str, list[ReceivedTube]] = {}
     for tube in tubes:
-        description = tube.stored.description
-        # A model trained on simulated cases must never judge a patient.
-        if (description.simulated or not model.simulated) and (
-            name := model.panel.recognise(description)
-        ):
+        if name := model.panel.recognise(tube.stored.description):
             found.setdefault(name, []).append(tube)
     return found
