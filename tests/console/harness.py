@@ -1,5 +1,6 @@
 """A console on a data folder of its own, with ways to fill it and to visit it."""
 
+import json
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -7,6 +8,7 @@ from functools import cached_property, partial
 
 import httpx
 from fastapi.testclient import TestClient
+from typer.testing import CliRunner
 
 from hemastream.flow.report import report_case
 from hemastream.flow.simulation import simulate_case
@@ -16,6 +18,7 @@ from hemastream.runtime.tables import log
 from hemastream_schemas.base import Patient
 from hemastream_schemas.codec import decode
 from hemastream_services.catalogue import open_resources
+from hemastream_services.cli.main import app
 from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.store import audit, ready, users
 from hemastream_services.console.store.sink import store
@@ -129,3 +132,11 @@ def answers(url):
         return httpx.get(f"{url}/healthz", trust_env=False).is_success
     except httpx.TransportError:
         return False
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def listed(*arguments):
+    return [json.loads(line) for line in run(*arguments, "--json").stdout.splitlines()]

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from hemastream.flow.report import wording
+from hemastream.flow.report.findings import Findings
 from hemastream_schemas.alerts import Alert, AlertEvent
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Patient, content_id
@@ -9,7 +11,7 @@ from hemastream_schemas.cases import StoredTube
 from hemastream_schemas.codec import encode
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.diagnoses import Diagnosis, Quality, QualityFinding, TubeQuality
-from hemastream_schemas.reports import Report
+from hemastream_schemas.reports import LightChains, Report
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.topics import TOPIC_OF
 from hemastream_schemas.tubes import TubeDescription
@@ -110,7 +112,8 @@ def report(
             populations=(),
             model="0" * 64,
         ),
-        summary="A CD5-positive B-cell population.",
+        headline="Abnormal",
+        summary="Abnormal. A CD5-positive B-cell population.",
         simulated=True,
     )
 
@@ -124,3 +127,16 @@ def letter(message, stage="aipal-scorer", at=NOW, reason="It could not be scored
         topic=TOPIC_OF[type(message)].name,
         subject=message.key,
     )
+
+
+def normal_report(case_id="CASE-1", restricted=False, **fields):
+    """The model is confident of it, even if its B cells are light-chain restricted."""
+    base = report(case_id, **fields)
+    chains = LightChains(
+        tube="1", events=900, kappa_share=0.9, lambda_share=0.1, ratio=9, restriction="kappa"
+    )
+    findings = Findings(light_chains=chains if restricted else None)
+    diagnosis = base.diagnosis.model_copy(update={"label": "NC", "normal": True})
+    base = base.model_copy(update={"diagnosis": diagnosis, "light_chains": findings.light_chains})
+    headline = wording.headline(base, findings)
+    return base.model_copy(update={"headline": headline, "summary": f"{headline}. Its details."})

@@ -9,6 +9,7 @@ import pytest
 
 from hemastream.flow.fcs import read_tube, tube_to_fcs
 from hemastream.flow.manifest import read_manifest
+from hemastream.flow.model_choice import choose_model
 from hemastream.flow.simulation import simulate_case, simulate_cohort
 from hemastream.flow.training import train
 from hemastream.flow.tube import Tube
@@ -107,6 +108,13 @@ def test_a_simulated_model_never_scores_an_uploaded_patient(site):
     answer = upload(site, lambda _: {"CASE NUMBER": "U1"}, simulated=False)
     assert answer.status_code == 422
     assert "only simulated tubes" in answer.text
+
+
+def test_one_measured_tube_rules_out_a_simulated_model(flow_model):
+    first, *others = (tube.description for tube in simulate_case("CLL", 1, events=100))
+    assert choose_model([flow_model], [first, *others]) is flow_model
+    measured = first.model_copy(update={"simulated": False})
+    assert choose_model([flow_model], [measured, *others]) is None
 
 
 def test_an_upload_of_mixed_or_damaged_files_names_the_cause(site):

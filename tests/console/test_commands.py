@@ -1,10 +1,8 @@
-import json
 import os
 import subprocess
 from datetime import timedelta
 
 import pytest
-from typer.testing import CliRunner
 
 from hemastream.errors import InputError
 from hemastream.flow.manifest import read_manifest
@@ -12,23 +10,14 @@ from hemastream.runtime.loops import Loop
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.topics import DEAD_LETTERS, LAB_ALERT_EVENTS, LAB_SCORES
 from hemastream_services.catalogue import build_service, open_resources
-from hemastream_services.cli.main import app
 from hemastream_services.console.store import reviews, users
 from hemastream_services.console.store.reviews import Verdict
 from hemastream_services.settings import Settings
-from tests.console.harness import PASSWORD
+from tests.console.harness import PASSWORD, listed, run
 from tests.console.messages import NOW, alert, letter, report, score
 from tests.intake.messages import PLATELETS, obr, oru
 from tests.support.command import HEMASTREAM
 from tests.support.waiting import wait_until
-
-
-def run(*arguments, **options):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
-
-
-def listed(*arguments):
-    return [json.loads(line) for line in run(*arguments, "--json").stdout.splitlines()]
 
 
 def from_outside(payload, source, stage="lab-intake"):
@@ -50,6 +39,22 @@ def test_acknowledging_publishes_and_audits_without_the_comment(site):
     (seen,) = site.published(LAB_ALERT_EVENTS)
     assert (seen.by, seen.seen_revision, seen.comment) == ("on-call", 2, "Smear made")
     assert site.audited(alert().key) == [("on-call", "acknowledge alert")]
+
+
+def test_the_id_that_a_list_shows_acknowledges_and_an_empty_one_does_not(site):
+    site.store(alert("SIM-0000001", action="order_coagulation", status="acknowledged"))
+    (row,) = [line for line in run("alerts", "list").stdout.splitlines() if "SIM-0000001" in line]
+    assert "order_coagulation" in row
+    with pytest.raises(InputError, match="more of the alert's id"):
+        run("alerts", "acknowledge", "", "--by", "on-call")
+    run("alerts", "acknowledge", row.split()[0], "--by", "on-call")
+    (seen,) = site.published(LAB_ALERT_EVENTS)
+    assert seen.patient.id == "SIM-0000001"
+
+
+def test_an_empty_list_says_where_it_looked(data_dir):
+    assert f"None in {data_dir}" in run("alerts", "list").stdout
+    assert listed("alerts", "list") == []
 
 
 def test_a_report_without_a_diagnosis_lists_it_as_null(site):

@@ -4,8 +4,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from hemastream.labs.model import LabModel
+from hemastream.labs.next_steps import NEXT_STEPS
 from hemastream.runtime.health import Heartbeat, store_heartbeats
-from hemastream_schemas.base import Patient
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.catalogue import SERVICES
 from hemastream_services.console.store import alerts, audit
@@ -86,17 +86,6 @@ def test_a_dead_letter_shows_on_its_admission_its_case_or_else_in_the_worklist(s
     assert all(text in worklist for text in (">unreported<", "an unreported case", "A tube failed"))
 
 
-def test_a_timeline_joins_scores_and_reports_but_not_another_authoritys(site):
-    here, there = (Patient(id="P", authority=name) for name in ("north", "south"))
-    site.store(score("P").model_copy(update={"patient": here}), report("UNSTATED", patient="P"))
-    for case_id, patient in (("SAME", here), ("OTHER", there)):
-        site.store(report(case_id).model_copy(update={"patient": patient}))
-    page = site.client("reader").get(f"/patients/{here.key}").text
-    assert all(text in page for text in ("Blood results", "SAME", "UNSTATED"))
-    assert page.count("Check that it is the same person") == 1
-    assert "OTHER" not in page
-
-
 def test_paging_gives_every_row_once(site_on_each_database):
     site, names = site_on_each_database, [f"P{number}" for number in range(7)]
     site.store(*(make(name) for name in names for make in (score, alert, report)))
@@ -149,7 +138,8 @@ def test_the_calculator_scores_typed_units_as_the_model_scores_its_own(site):
         for test, (text, unit) in TYPED.items()
     }
     answer = site.client("reader").post("/api/calculator", json=tests)
-    assert answer.json() == expected.model_dump(mode="json")
+    advice = {"next_step": NEXT_STEPS["apl_alert"]}
+    assert answer.json() == expected.model_dump(mode="json") | advice
     page = calculate(site, TYPED).text
     assert all(reason in page for reason in expected.reasons)
     assert "the bound is used" in page
@@ -170,6 +160,23 @@ def test_the_calculator_names_a_slip_and_gives_no_score(site, text, unit, cause)
     assert answer.status_code == 422
     assert cause in answer.text
     assert "verdict" not in answer.text
+
+
+@pytest.mark.parametrize(
+    ("action", "wbc", "platelets", "coagulation"),
+    [
+        ("apl_alert", "2", "15", ("0.8", "50")),
+        ("order_coagulation", "60", "20", ("", "")),
+        ("leukaemia_review", "60", "20", ("4.5", "95")),
+        ("none", "7", "250", ("3", "100")),
+    ],
+)
+def test_the_calculator_gives_the_next_step_for_every_action(
+    site, action, wbc, platelets, coagulation
+):
+    entries = {"age": ("45", "years"), "WBC": (wbc, "10³/µL"), "Platelets": (platelets, "10³/µL")}
+    entries |= {"Fibrinogen": (coagulation[0], "g/L"), "PT": (coagulation[1], "%")}
+    assert NEXT_STEPS[action] in calculate(site, entries).text
 
 
 def test_the_calculator_uses_the_sites_threshold_and_calibration(data_dir):

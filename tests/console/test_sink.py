@@ -13,7 +13,7 @@ from hemastream_schemas.base import case_key
 from hemastream_services.console.store import alerts, audit, cases, changes, reviews, tables
 from hemastream_services.console.store.paging import Window
 from hemastream_services.console.store.reviews import Verdict
-from tests.console.messages import NOW, alert, report, score
+from tests.console.messages import NOW, alert, normal_report, report, score
 
 
 @pytest.fixture
@@ -77,14 +77,12 @@ def test_the_feed_is_by_urgency_then_wait_and_imports_come_last(site):
 
 
 def test_the_worklist_starts_with_the_cases_that_need_a_person(site):
-    normal = report().diagnosis.model_copy(update={"normal": True, "label": "NC"})
-    doubted = {"diagnosis": normal, "cautions": ("The B cells are kappa-restricted.",)}
     first = [
         report("challenging", trust="challenging"),
         report("atypical", atypical=True),
         report("incomplete", status="incomplete"),
         report("unscored", status="no_model").model_copy(update={"diagnosis": None}),
-        report("doubted").model_copy(update=doubted),
+        normal_report("doubted", restricted=True),
     ]
     earlier = NOW - timedelta(days=1)
     site.store(report("sure", at=earlier), report("likely", trust="probable", at=earlier), *first)

@@ -1,4 +1,4 @@
-"""Who is told about which action, how soon it escalates, and what they are asked to do."""
+"""Who is told about which action, and how soon it escalates."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,21 +10,6 @@ from hemastream_schemas.assessments import Action
 from hemastream_services.alert_feed.settings import AlertSettings
 
 WEBHOOK = "webhook"
-
-# Treatment is a haematologist's decision, so no next step names a drug.
-NEXT_STEPS: dict[Action, str] = {
-    "apl_alert": (
-        "Examine a blood smear urgently and call the haematologist now. "
-        "Request a rapid PML::RARA test."
-    ),
-    "order_coagulation": (
-        "Order fibrinogen and PT now, and examine a blood smear urgently. "
-        "APL cannot be excluded without coagulation results."
-    ),
-    "leukaemia_review": "Examine a blood smear and ask a haematologist to review it today.",
-    "none": "The results no longer call for this alert. If in doubt, examine a blood smear.",
-}
-MERGED_STEP = "A late result joined two admissions. Act on the alert that carries on."
 
 
 def named_urls(role: str, urls: tuple[SecretStr, ...] | None) -> dict[str, SecretStr]:

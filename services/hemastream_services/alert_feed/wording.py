@@ -12,6 +12,7 @@ TITLES: dict[Action, str] = {
     "leukaemia_review": "Possible leukaemia, review the smear",
     "none": "No action",
 }
+MERGED_STEP = "A late result joined two admissions. Act on the alert that carries on."
 _PREFIXES: dict[NotificationReason, str] = {
     "raised": "",
     "updated": "Now less urgent: ",

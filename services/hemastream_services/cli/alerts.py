@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from hemastream.errors import InputError
-from hemastream_services.cli.console_store import open_console, print_rows
+from hemastream_services.cli.console_store import SHORT_ID_CHARS, open_console, print_rows
 from hemastream_services.cli.output import JsonFlag
 
 app = typer.Typer()
@@ -29,7 +29,8 @@ def list_(
 
     if everyone and status:
         raise InputError("Only alerts have a status: give --all or --status, not both.")
-    with open_console().database.read() as connection:
+    resources = open_console()
+    with resources.database.read() as connection:
         if everyone:
             found = map(ScoreRow.of, list_scores(connection, Window(search)))
             rows = (row.model_dump(mode="json") for row in found)
@@ -38,12 +39,12 @@ def list_(
             raised = map(AlertRow.of, list_alerts(connection, status, Window(search)))
             rows = (row.model_dump(mode="json") for row in raised)
             columns = ["id", "patient_id", "action", "status", "raised_at"]
-        print_rows(rows, columns, as_json)
+        print_rows(rows, columns, as_json, resources)
 
 
 @app.command()
 def acknowledge(
-    alert_id: str,
+    alert_id: Annotated[str, typer.Argument(metavar="ID", help="An alert's id, or its start.")],
     by: Annotated[str, typer.Option(help="The person who has seen the alert.")],
     outcome: Literal[
         "under_review", "apl_confirmed", "other_leukaemia", "not_leukaemia"
@@ -55,8 +56,12 @@ def acknowledge(
 
     resources = open_console()
     with resources.database.read() as connection:
-        alert = alerts.find_alert(connection, alert_id)
-    if alert is None:
+        found = alerts.alerts_starting_with(connection, alert_id, limit=2)
+    # An empty variable in a script must not acknowledge whichever alert there is.
+    if len(alert_id) < SHORT_ID_CHARS or len(found) > 1:
+        raise InputError(f"Give more of the alert's id than '{alert_id}'.")
+    if not found:
         raise InputError(f"There is no alert {alert_id}. See `hemastream alerts list`.")
+    (alert,) = found
     alerts.acknowledge(resources.outbox, alert, alert.revision, by, outcome, comment)
     typer.echo("Recorded. The alert changes as soon as the running services have read it.")

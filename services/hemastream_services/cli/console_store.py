@@ -2,12 +2,17 @@
 
 import getpass
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
+
+import typer
 
 from hemastream_services.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from hemastream_services.resources import Resources
+
+SHORT_ID_CHARS = 8
 
 
 def open_console() -> "Resources":
@@ -26,9 +31,25 @@ def operator() -> str:
         return "shell"
 
 
-def print_rows(rows: Iterable[Mapping[str, object]], columns: Sequence[str], as_json: bool) -> None:
+def print_rows(
+    rows: Iterable[Mapping[str, object]], columns: Sequence[str], as_json: bool, source: "Resources"
+) -> None:
     """Programs get every field, and people these columns."""
     if as_json:
         print_json(rows)
+    elif cells := [[_for_people(name, row[name]) for name in columns] for row in rows]:
+        print_table([name.replace("_", " ").capitalize() for name in columns], cells)
     else:
-        print_table(columns, ([row[name] for name in columns] for row in rows))
+        # In the wrong folder, an empty table would pass for good news.
+        url = source.database.engine.url
+        typer.echo(f"None in {url.database if url.get_backend_name() == 'sqlite' else url}.")
+
+
+def _for_people(column: str, value: object) -> object:
+    """So that a row fits 80 columns. The commands take the start of an id."""
+    if column == "id":
+        return str(value)[:SHORT_ID_CHARS]
+    if column.split("_")[-1] == "at":
+        moment = datetime.fromisoformat(str(value).replace("Z", "+00:00"))
+        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    return ("yes" if value else "") if isinstance(value, bool) else value

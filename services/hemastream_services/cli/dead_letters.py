@@ -30,10 +30,11 @@ def list_(
     """List the open dead letters, the newest first."""
     from hemastream_services.console.store.dead_letters import IS_OPEN, list_letters
 
-    with open_console().database.read() as connection:
+    resources = open_console()
+    with resources.database.read() as connection:
         letters = list_letters(connection) if closed_too else list_letters(connection, IS_OPEN)
     rows = (letter.model_dump(mode="json") | {"about": letter.about} for letter in letters)
-    print_rows(rows, ["id", "status", "stage", "about", "reason"], as_json)
+    print_rows(rows, ["id", "status", "stage", "about", "reason"], as_json, resources)
 
 
 @app.command()

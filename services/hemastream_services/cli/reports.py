@@ -27,28 +27,33 @@ def list_(
     from hemastream_services.console.store.cases import list_cases
     from hemastream_services.console.store.paging import Window
 
-    columns = ["case_id", "diagnosis", "trust", "reviewed", "summary"]
-    with open_console().database.read() as connection:
+    columns = ["case_id", "finding", "needs_review", "reviewed"]
+    resources = open_console()
+    with resources.database.read() as connection:
         rows = (
             case.model_dump(mode="json") for case in list_cases(connection, None, Window(search))
         )
-        print_rows(rows, columns, as_json)
+        print_rows(rows, columns, as_json, resources)
 
 
 @app.command()
 def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> None:
     """Print a case's finding. With --json, its whole report."""
-    _, report = _open_report(case_id, revision)
+    from hemastream.flow.report import wording
+    from hemastream_services.console.store.cases import find_case
+
+    resources, report = _open_report(case_id, revision)
     if as_json:
         print_json([report.model_dump(mode="json")])
         return
-    lines = [f"{report.case_id}, revision {report.revision}", report.summary]
-    if report.diagnosis:
-        lines.append(f"Trust: {report.diagnosis.trust}")
-    lines += report.cautions
-    if report.simulated:
-        lines.append("The model was trained on simulated cases.")
-    typer.echo(printable("\n".join(lines)))
+    with resources.database.read() as connection:
+        case = find_case(connection, report.key)
+    lines = [f"{report.case_id}, revision {report.revision}"]
+    if case and case.reviewed and case.revision == report.revision:
+        lines.append(f"{case.finding}. The report said:")
+    lines += [report.summary, wording.trust_and_advice(report), *report.cautions]
+    lines.append(wording.simulation_warning(report))
+    typer.echo(printable("\n".join(filter(None, lines))))
 
 
 @app.command()
@@ -61,15 +66,15 @@ def export(
     """Write a report to a file."""
     import orjson
 
-    from hemastream.flow.report import to_fhir
-    from hemastream_services.console.exports import page_of
+    from hemastream_services.console.exports import fhir_of, page_of
 
     resources, report = _open_report(case_id, revision)
     if form == "json":
         out.write_bytes(report.model_dump_json().encode())
+    elif form == "fhir":
+        out.write_bytes(orjson.dumps(fhir_of(resources, report)))
     else:
-        page = page_of(resources, report)
-        out.write_bytes(page.encode() if form == "html" else orjson.dumps(to_fhir(report, page)))
+        out.write_bytes(page_of(resources, report).encode())
 
 
 @app.command("export-reviews")

@@ -38,10 +38,11 @@ def list_(as_json: JsonFlag = False) -> None:
     """List the users."""
     from hemastream_services.console.store.users import list_users
 
-    with open_console().database.read() as connection:
+    resources = open_console()
+    with resources.database.read() as connection:
         rows = [(user.name, user.role, tokens) for user, tokens in list_users(connection)]
     columns = ["name", "role", "tokens"]
-    print_rows((dict(zip(columns, row, strict=True)) for row in rows), columns, as_json)
+    print_rows((dict(zip(columns, row, strict=True)) for row in rows), columns, as_json, resources)
 
 
 @app.command("password")
@@ -116,9 +117,10 @@ def show_audit(
         raise InputError("Give --patient or --case, not both.")
     subject = Patient(id=patient, authority=authority).key if patient else case and case_key(case)
     columns = ["at", "actor", "action", "subject"]
-    with open_console().database.read() as connection:
+    resources = open_console()
+    with resources.database.read() as connection:
         rows = entries(connection, subject, limit)
-        print_rows(rows, columns, as_json)
+        print_rows(rows, columns, as_json, resources)
 
 
 def _read_password() -> str:

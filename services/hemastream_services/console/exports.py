@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from hemastream.errors import InputError
 from hemastream.flow.fcs import tube_to_fcs
-from hemastream.flow.linear import linear_range, without_log_amplification
 from hemastream.flow.model import FlowModel
 from hemastream.flow.preparation import PreparedCase
-from hemastream.flow.tube import Tube
+from hemastream.flow.report.fhir import Json, to_fhir
+from hemastream.flow.report.page import below_review
+from hemastream.flow.report.population_channel import as_linear
 from hemastream.tables import write_csv
 from hemastream_schemas.reports import Report
-from hemastream_services.console.store.cases import find_report
+from hemastream_services.console.store.cases import find_case, find_report
 from hemastream_services.console.store.reviews import accepted_cases
 from hemastream_services.resources import Resources
 
@@ -19,7 +20,24 @@ File = tuple[str, bytes]
 
 
 def page_of(resources: Resources, report: Report) -> str:
-    return resources.event_store.get(report.html).decode()
+    """A review that overrules the report goes above it, so that no printout lacks it."""
+    page = resources.event_store.get(report.html).decode()
+    finding = _overruling(resources, report)
+    return below_review(page, finding) if finding else page
+
+
+def fhir_of(resources: Resources, report: Report) -> Json:
+    page = page_of(resources, report)
+    if finding := _overruling(resources, report):
+        summary = f"{finding}. The report said: {report.summary}"
+        report = report.model_copy(update={"headline": finding, "summary": summary})
+    return to_fhir(report, page)
+
+
+def _overruling(resources: Resources, report: Report) -> str | None:
+    with resources.database.read() as connection:
+        case = find_case(connection, report.key)
+    return case.finding if case and case.overruled and case.revision == report.revision else None
 
 
 def prepare_tube(resources: Resources, report: Report, tube: str) -> tuple[FlowModel, PreparedCase]:
@@ -64,20 +82,9 @@ def _tube_files(resources: Resources, report: Report) -> dict[str, File]:
     files = {}
     for number, stored in enumerate(report.tubes, start=1):
         name = (panel and panel.recognise(stored.description)) or str(number)
-        content = tube_to_fcs(_linear(resources.load_tube(stored)))
+        content = tube_to_fcs(as_linear(resources.load_tube(stored)))
         files[name] = (f"tubes/{report.key}-{number}.fcs", content)
     return files
-
-
-def _linear(tube: Tube) -> Tube:
-    channels = tuple(
-        each.model_copy(
-            update={"log_decades": 0, "log_offset": 1, "range": linear_range(each) * each.gain}
-        )
-        for each in tube.description.channels
-    )
-    description = tube.description.model_copy(update={"channels": channels})
-    return Tube(description, without_log_amplification(tube))
 
 
 def _csv(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> bytes:

@@ -12,7 +12,7 @@ from hemastream_schemas.assessments import Action
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store import audit
-from hemastream_services.console.store.paging import EVERYTHING, Window
+from hemastream_services.console.store.paging import EVERYTHING, Window, searchable
 from hemastream_services.console.store.tables import LIVE, VOID, admissions, alert_events, alerts
 from hemastream_services.console.store.urgency import ACTIONS
 
@@ -49,6 +49,12 @@ def find_alert(connection: Connection, alert_id: str) -> Alert | None:
     return Alert.model_validate_json(value) if value else None
 
 
+def alerts_starting_with(connection: Connection, start_of_id: str, limit: int) -> list[Alert]:
+    starts = alerts.c.alert_id.startswith(start_of_id, autoescape=True)
+    values = connection.scalars(select(alerts.c.value).where(starts).limit(limit))
+    return [Alert.model_validate_json(value) for value in values]
+
+
 def alerts_of(connection: Connection, patient_key: str) -> list[Alert]:
     query = select(alerts.c.value).where(alerts.c.patient_key == patient_key)
     return [Alert.model_validate_json(value) for value in connection.scalars(query)]
@@ -74,6 +80,18 @@ def scores_of(connection: Connection, patient_key: str) -> list[AdmissionScored]
         admissions.c.patient_key == patient_key, admissions.c.standing != VOID
     )
     return [AdmissionScored.model_validate_json(value) for value in connection.scalars(query)]
+
+
+def scores_with_id(connection: Connection, patient_id: str) -> list[AdmissionScored]:
+    """Under any authority, or none. The search column narrows it, and ignores letter case."""
+    searched, folded = admissions.c.search, searchable(patient_id)
+    alike = select(admissions.c.admission_id).where(
+        admissions.c.standing > VOID,
+        (searched == folded) | searched.startswith(f"{folded}\n", autoescape=True),
+    )
+    query = select(admissions.c.value).where(admissions.c.admission_id.in_(alike))
+    scores = map(AdmissionScored.model_validate_json, connection.scalars(query))
+    return [score for score in scores if score.patient.id == patient_id]
 
 
 def last_live_result(connection: Connection) -> datetime | None:

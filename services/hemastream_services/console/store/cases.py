@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from pydantic import computed_field
 from sqlalchemy import Connection, func, select
 
 from hemastream_schemas.base import Record
@@ -24,13 +25,33 @@ class CaseSummary(Record):
     revision: int
     status: CaseStatus
     diagnosis: str | None
+    """The model's label. People are shown `finding`, which weighs the doubts and the review."""
     trust: Trust | None
+    needs_review: bool
+    """As the report has it. It stays true once the case is `reviewed`."""
     atypical: bool
     simulated: bool
+    headline: str
     summary: str
     reviewed: bool
     reviewed_diagnosis: str | None
     received_at: datetime
+
+    @property
+    def overruled(self) -> bool:
+        """A reviewer rejected the sample or gave another diagnosis."""
+        return self.reviewed and (not self.diagnosis or self.reviewed_diagnosis != self.diagnosis)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def finding(self) -> str:
+        """What stands now, in a few words."""
+        if not self.reviewed:
+            return self.headline
+        if self.reviewed_diagnosis is None:
+            return "Sample rejected on review: no result"
+        verb = "Corrected" if self.overruled else "Confirmed"
+        return f"{verb if self.diagnosis else 'Diagnosed'} on review: {self.reviewed_diagnosis}"
 
 
 _SUMMARIES = select(cases, (cases.c.urgency == REVIEWED).label("reviewed"))
@@ -50,8 +71,14 @@ def list_cases(
     return map(CaseSummary.model_validate, rows)
 
 
-def cases_of(connection: Connection, patient_key: str) -> list[CaseSummary]:
-    rows = connection.execute(_SUMMARIES.where(cases.c.patient_key == patient_key)).mappings()
+def find_case(connection: Connection, key: str) -> CaseSummary | None:
+    row = connection.execute(_SUMMARIES.where(cases.c.case_key == key)).mappings().first()
+    return CaseSummary.model_validate(row) if row else None
+
+
+def cases_with_id(connection: Connection, patient_id: str) -> list[CaseSummary]:
+    """Under any authority, or none."""
+    rows = connection.execute(_SUMMARIES.where(cases.c.patient_id == patient_id)).mappings()
     return [CaseSummary.model_validate(row) for row in rows]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, Table
 
+from hemastream.flow.report.wording import needs_review
 from hemastream.runtime.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
@@ -105,6 +106,8 @@ def _case_row(report: Report) -> Row:
     """A new revision is unreviewed, whatever was said of the last."""
     patient_id = report.patient.id if report.patient else None
     label = report.diagnosis.label if report.diagnosis else None
+    trust = report.diagnosis.trust if report.diagnosis else None
+    doubted = needs_review(report)
     return {
         "case_key": report.key,
         "case_id": report.case_id,
@@ -113,12 +116,14 @@ def _case_row(report: Report) -> Row:
         "revision": report.revision,
         "status": report.status,
         "diagnosis": label,
-        "trust": report.diagnosis and report.diagnosis.trust,
+        "trust": trust,
+        "needs_review": doubted,
         "atypical": is_atypical(report),
         "simulated": report.simulated,
+        "headline": report.headline,
         "summary": report.summary,
         "reviewed_diagnosis": None,
-        "urgency": case_urgency(report),
+        "urgency": case_urgency(trust, doubted),
         "received_at": report.received_at,
         "search": searchable(report.case_id, patient_id, label),
     }

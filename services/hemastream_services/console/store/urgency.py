@@ -2,6 +2,7 @@
 
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.assessments import Action
+from hemastream_schemas.diagnoses import Trust
 from hemastream_schemas.reports import Report
 from hemastream_schemas.scores import URGENCY
 
@@ -18,11 +19,7 @@ def is_atypical(report: Report) -> bool:
     return report.quality is not None and report.quality.atypical
 
 
-def case_urgency(report: Report) -> int:
-    if report.diagnosis is None or report.status != "complete" or is_atypical(report):
+def case_urgency(trust: Trust | None, needs_review: bool) -> int:
+    if needs_review:
         return NEEDS_A_PERSON
-    diagnosis = report.diagnosis
-    if diagnosis.normal and set(report.cautions) - {*diagnosis.doubts, *report.problems}:
-        return NEEDS_A_PERSON  # Something speaks against the reassurance.
-    by_trust = {"challenging": NEEDS_A_PERSON, "probable": PROBABLE, "confident": CONFIDENT}
-    return by_trust[diagnosis.trust]
+    return CONFIDENT if trust == "confident" else PROBABLE

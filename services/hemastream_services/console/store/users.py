@@ -113,7 +113,7 @@ def check_password(database: Database, name: str, password: str) -> User | None:
 
 def issue(connection: Connection, user: User, kind: CredentialKind, lifetime: timedelta) -> str:
     """Returns the secret, which cannot be recovered afterwards."""
-    secret, now = secrets.token_hex(32), datetime.now(UTC)
+    secret, now = secrets.token_hex(20), datetime.now(UTC)
     connection.execute(credentials.delete().where(credentials.c.expires_at < now))
     row = {"kind": kind, "owner": user.name, "expires_at": now + lifetime}
     connection.execute(credentials.insert().values(digest=_digest(secret), **row))

@@ -9,7 +9,8 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
-from hemastream.flow.report import dot_plot, to_fcs, to_fhir
+from hemastream.flow.report import dot_plot, to_fcs
+from hemastream.labs.next_steps import NEXT_STEPS
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report
@@ -18,16 +19,12 @@ from hemastream_services.console.store import alerts, audit, cases, reviews
 from hemastream_services.console.store.cases import CaseSummary
 from hemastream_services.console.store.listings import AlertRow, ScoreRow
 from hemastream_services.console.store.reviews import Review, Verdict
+from hemastream_services.console.store.timeline import PatientRecord
 from hemastream_services.console.store.users import holder_of
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visit, Visiting
 from hemastream_services.console.web.documents import attachment, inert, zipped
-from hemastream_services.console.web.lookups import (
-    FoundAlert,
-    FoundPatient,
-    FoundReport,
-    PatientRecord,
-)
+from hemastream_services.console.web.lookups import FoundAlert, FoundPatient, FoundReport
 from hemastream_services.console.web.pages.status import Status, read_status
 from hemastream_services.console.web.rendering import Pager, Paging
 from hemastream_services.console.web.typed_values import read_typed
@@ -49,6 +46,10 @@ class Seen(BaseModel):
 class Measurement(BaseModel):
     value: FiniteFloat
     unit: str
+
+
+class Advice(Assessment):
+    next_step: str
 
 
 @reading.get("/alerts")
@@ -116,7 +117,7 @@ def get_report_page(visit: Visiting, report: FoundReport) -> Response:
 @reading.get("/reports/{case}/fhir")
 def get_report_as_fhir(visit: Visiting, report: FoundReport) -> Response:
     """A FHIR R4 DiagnosticReport."""
-    resource = to_fhir(report, exports.page_of(visit.console.resources, report))
+    resource = exports.fhir_of(visit.console.resources, report)
     return JSONResponse(resource, media_type="application/fhir+json")
 
 
@@ -158,14 +159,15 @@ def export_reviews(visit: Visiting) -> Response:
 
 
 @reading.post("/calculator")
-def calculate(visit: Visiting, tests: dict[str, Measurement]) -> Assessment:
+def calculate(visit: Visiting, tests: dict[str, Measurement]) -> Advice:
     """Score one patient, such as `{"Fibrinogen": {"value": 80, "unit": "mg/dL"}}`."""
     # With this many decimals, no number can be mistaken for one with a thousands mark.
     entries = {test: (f"{each.value:.9f}", each.unit) for test, each in tests.items()}
     typed = read_typed(entries, visit.console.laboratory.prothrombin)
     if typed.faults:
         raise InputError(" ".join(f"{test}: {fault}" for test, fault in typed.faults.items()))
-    return visit.console.lab_model().assess(typed.values, typed.notes)
+    assessment = visit.console.lab_model().assess(typed.values, typed.notes)
+    return Advice(**dict(assessment), next_step=NEXT_STEPS[assessment.action])
 
 
 @reviewing.post("/upload")

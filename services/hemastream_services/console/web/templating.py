@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from hemastream.labs.next_steps import NEXT_STEPS
 from hemastream.labs.values import COLUMNS
 from hemastream_services.console.web import wording
 
@@ -28,7 +29,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals["COLUMNS"] = COLUMNS
+TEMPLATES.globals.update(COLUMNS=COLUMNS, NEXT_STEPS=NEXT_STEPS)
 TEMPLATES.filters.update(
     words=wording.words,
     label=wording.label,

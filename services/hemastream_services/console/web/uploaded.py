@@ -9,7 +9,7 @@ from fastapi import UploadFile
 from hemastream.errors import InputError
 from hemastream.flow.fcs import read_tube_file
 from hemastream.flow.identity import Identity, IdentityRules, identify
-from hemastream.flow.model import FlowModel
+from hemastream.flow.model_choice import choose_model
 from hemastream.flow.report import ComposedReport, report_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import case_key
@@ -22,6 +22,8 @@ _one_at_a_time = Lock()  # This bounds memory, and leaves the alert feed its sha
 def report_on(visit: Visit, files: Sequence[UploadFile], case_id: str) -> ComposedReport:
     if len(files) > MAX_FILES:
         raise InputError(f"A case may have {MAX_FILES} files.")
+    if not (in_use := visit.console.resources.models.flow_models()):
+        raise InputError("No flow model is in use. Train one with `hemastream flow train`.")
     case_id, rules = case_id.strip(), visit.console.laboratory.identity
     if case_id:
         rules = rules.model_copy(update={"file_pattern": None})
@@ -31,7 +33,12 @@ def report_on(visit: Visit, files: Sequence[UploadFile], case_id: str) -> Compos
         if len(patients) > 1:
             raise InputError("The files name different patients.")
         case_id = case_id or _shared_case_id(identities)
-        model = _best_model(visit.console.resources.models.flow_models(), tubes)
+        model = choose_model(in_use, [tube.description for tube in tubes])
+        if model is None:
+            raise InputError(
+                "The model in use was trained on simulated cases, "
+                "so it scores only simulated tubes."
+            )
         composed = report_case(model, tubes, case_id, next(iter(patients), None))
     visit.saw("upload case", case_key(case_id))
     return composed
@@ -54,20 +61,3 @@ def _shared_case_id(identities: Sequence[Identity]) -> str:
             "If they are of one case, type its id."
         )
     return named[0]
-
-
-def _best_model(in_use: Sequence[FlowModel], tubes: Sequence[Tube]) -> FlowModel:
-    if not in_use:
-        raise InputError("No flow model is in use. Train one with `hemastream flow train`.")
-    all_simulated = all(tube.description.simulated for tube in tubes)
-    allowed = [model for model in in_use if all_simulated or not model.simulated]
-    if not allowed:
-        raise InputError(
-            "The model in use was trained on simulated cases, so it scores only simulated tubes."
-        )
-
-    def fit(model: FlowModel) -> tuple[int, int]:
-        known = {model.panel.recognise(tube.description) for tube in tubes} - {None}
-        return len(known), -len(model.panel.tube_names)
-
-    return max(allowed, key=fit)

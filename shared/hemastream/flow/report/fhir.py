@@ -69,6 +69,7 @@ def _observations(report: Report) -> Iterator[tuple[str, Json]]:
         return
     yield "finding", _observed("Finding", valueString=report.headline)
     yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
+    yield "needs-review", _observed("Needs review", valueBoolean=wording.needs_review(report))
     yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
     yield "model", _observed("Model", valueString=report.diagnosis.model)
     if report.phenotype:

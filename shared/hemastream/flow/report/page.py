@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC
+from html import escape
 
 from hemastream.flow.fcs.compensation import MEANINGS
 from hemastream.flow.panel import Panel, PanelTube
@@ -58,6 +59,15 @@ def render_page(
         compensation=MEANINGS,
         words=wording,
     )
+
+
+def below_review(page: str, finding: str) -> str:
+    """A rendered page, with what a reviewer decided above what the model found."""
+    review = (
+        f'<section class="finding review"><h2>{escape(finding)}</h2>'
+        "<p>What follows is the report as it was before that review.</p></section>"
+    )
+    return page.replace("<main>", f"<main>{review}", 1)
 
 
 def _running_title(report: Report) -> str:

@@ -24,16 +24,16 @@ def to_fcs(report: Report, prepared: PreparedCase, tube: str) -> bytes:
 
     The other channels and the spillover matrix are as in the original.
     """
-    source = prepared.tubes[tube].source
+    source = as_linear(prepared.tubes[tube].source)
     numbers = np.zeros(len(source.events), np.float32)
     shown = shown_populations(report.diagnosis) if report.diagnosis else []
     for number, population in reversed(list(enumerate(shown, start=1))):
         if population.tube == tube:
             numbers[prepared.mask(population)] = number
-    channels = (*map(_as_linear, source.description.channels), _POPULATION)
+    channels = (*map(_making_way, source.description.channels), _POPULATION)
     labelled = Tube(
         source.description.model_copy(update={"channels": channels}),
-        np.column_stack([without_log_amplification(source), numbers]),
+        np.column_stack([source.events, numbers]),
     )
     keywords = {
         "CASE NUMBER": report.case_id,
@@ -46,7 +46,20 @@ def to_fcs(report: Report, prepared: PreparedCase, tube: str) -> bytes:
     return tube_to_fcs(labelled, keywords)
 
 
-def _as_linear(channel: Channel) -> Channel:
-    renamed = {"name": f"Earlier {channel.name}"} if channel.name == _POPULATION.name else {}
-    linear = {"log_decades": 0, "log_offset": 1, "range": linear_range(channel) * channel.gain}
-    return channel.model_copy(update=linear | renamed)
+def as_linear(tube: Tube) -> Tube:
+    """The same tube without log amplification, which FCS files of floats cannot have."""
+    channels = tuple(
+        each.model_copy(
+            update={"log_decades": 0, "log_offset": 1, "range": linear_range(each) * each.gain}
+        )
+        for each in tube.description.channels
+    )
+    description = tube.description.model_copy(update={"channels": channels})
+    return Tube(description, without_log_amplification(tube))
+
+
+def _making_way(channel: Channel) -> Channel:
+    """A tube that was exported before already has a channel of that name."""
+    if channel.name != _POPULATION.name:
+        return channel
+    return channel.model_copy(update={"name": f"Earlier {channel.name}"})

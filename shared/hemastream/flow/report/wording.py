@@ -41,11 +41,6 @@ RESTRICTIONS = {
     "absent": "dim or negative for surface light chains",
     "polytypic": "polytypic",
 }
-TRUST = {
-    "confident": "",
-    "probable": "Check the plots before relying on it.",
-    "challenging": "A haematologist must review this case.",
-}
 _SMALLEST_SHARE = 1e-4
 _TELLING_MARKERS = ("CD19", "CD5", "CD23", "CD10", "CD20")
 _TELLING_IF_PRESENT = ("CD103", "CD11c", "CD25")
@@ -72,6 +67,26 @@ def is_reassuring(case: Case, findings: Findings) -> bool:
         and case.status == "complete"
         and not any(_warnings(case, findings))
     )
+
+
+def needs_review(report: Report) -> bool:
+    """The label must not be used, or shown alone, until a person has looked."""
+    diagnosis = report.diagnosis
+    if diagnosis is None or report.status != "complete" or diagnosis.trust == "challenging":
+        return True
+    if diagnosis.normal:
+        return not is_reassuring(report, Findings(light_chains=report.light_chains))
+    return report.quality is not None and report.quality.atypical
+
+
+def trust_and_advice(report: Report) -> str:
+    """The model's confidence is left out where it would reassure about a doubted result."""
+    trust = report.diagnosis and report.diagnosis.trust
+    if needs_review(report):
+        stated = "Trust: challenging. " if trust == "challenging" else ""
+        return f"{stated}A haematologist must review this case."
+    advice = "" if trust == "confident" else " Check the plots before relying on it."
+    return f"Trust: {trust}.{advice}"
 
 
 def headline(case: Case, findings: Findings) -> str:

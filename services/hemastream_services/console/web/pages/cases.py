@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 from hemastream.errors import InputError
 from hemastream.flow.report.findings import shown_populations
 from hemastream.flow.report.plots import COLOURS
+from hemastream.flow.report.wording import needs_review
 from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import cases, dead_letters, reviews
@@ -60,7 +61,9 @@ def show(
         given = reviews.reviews_of(connection, report.key)
         letters = dead_letters.open_letters_about(connection, report.key)
     suggestions = [review.diagnosis for review in given if review.revision == report.revision]
-    suggestions.append(report.diagnosis.label if report.diagnosis else None)
+    # A normal result that needs review must not be confirmed by one careless tap.
+    if report.diagnosis and not (report.diagnosis.normal and needs_review(report)):
+        suggestions.append(report.diagnosis.label)
     return render(
         visit,
         "case.html",
@@ -69,7 +72,7 @@ def show(
         reviews=given,
         letters=letters,
         atypical=is_atypical(report),
-        suggested=suggestions[0] or "",
+        suggested=next(iter(suggestions), None) or "",
         explorer=_explorer(visit.console.resources.models, report, tube, x, y),
     )
 

@@ -1,0 +1,20 @@
+"""What a clinician is asked to do for each action."""
+
+from hemastream_schemas.assessments import Action
+
+# Treatment is a haematologist's decision, so no next step names a drug.
+NEXT_STEPS: dict[Action, str] = {
+    "apl_alert": (
+        "Examine a blood smear urgently and call the haematologist now. "
+        "Request a rapid PML::RARA test."
+    ),
+    "order_coagulation": (
+        "Order fibrinogen and PT now, and examine a blood smear urgently. "
+        "APL cannot be excluded without coagulation results."
+    ),
+    "leukaemia_review": "Examine a blood smear and ask a haematologist to review it today.",
+    "none": (
+        "The latest results call for no alert. "
+        "If the patient bleeds or you suspect leukaemia, examine a blood smear all the same."
+    ),
+}

@@ -1,0 +1,60 @@
+"""A normal label never stands alone where something, or somebody, speaks against it."""
+
+import pytest
+
+from hemastream.flow.report import to_fhir
+from hemastream_services.console.store.reviews import Verdict, add_review
+from tests.console.harness import listed, run
+from tests.console.messages import normal_report
+
+
+def wherever_it_is_listed(site, report):
+    client, paths = site.client("reader"), ("/cases?show=all", f"/patients/{report.patient.key}")
+    pages = [client.get(path).text for path in paths]
+    return [*pages, run("reports", "list").stdout, run("reports", "show", report.case_id).stdout]
+
+
+def test_a_doubted_normal_result_is_shown_as_needing_review_and_not_as_confident(site):
+    report = normal_report(restricted=True, patient="P")
+    site.store(report)
+    for text in wherever_it_is_listed(site, report):
+        assert "Needs review; an abnormal" in text
+        assert "confident" not in text.lower()
+        assert "NC" not in text
+    client = site.client("reader")
+    for (row,) in (listed("reports", "list"), client.get("/api/reports").json()):
+        assert (row["diagnosis"], row["needs_review"]) == ("NC", True)
+        assert row["finding"] == report.headline
+    assert any(each.get("valueBoolean") for each in to_fhir(report)["contained"])
+
+
+@pytest.mark.parametrize(("restricted", "offered"), [(False, "NC"), (True, "")])
+def test_only_an_undoubted_normal_result_is_offered_for_confirmation(site, restricted, offered):
+    report = normal_report(restricted=restricted)
+    site.store(report)
+    page = site.client("reviewer").get(f"/cases/{report.key}").text
+    assert f'list="diagnoses" value="{offered}"' in page
+
+
+@pytest.mark.parametrize(
+    ("verdict", "finding"),
+    [
+        (Verdict(revision=1, diagnosis="MCL"), "Corrected on review: MCL"),
+        (Verdict(revision=1, sample_accepted=False), "Sample rejected on review"),
+    ],
+)
+def test_a_review_that_overrules_a_normal_result_is_read_first(site, verdict, finding):
+    report = normal_report(patient="P")
+    site.store(report)
+    site.write(add_review, report, verdict, "haematologist")
+    for text in wherever_it_is_listed(site, report):
+        assert finding in text.partition(report.headline)[0]
+
+
+def test_a_correction_heads_the_printed_report_and_the_fhir_conclusion(site, flow_model):
+    report, client = site.scored_case(flow_model, "C1", "normal"), site.client("reader")
+    site.write(add_review, report, Verdict(revision=1, diagnosis="<b>MCL"), "haematologist")
+    page = client.get("/api/reports/C1/html").text
+    assert "Corrected on review: &lt;b&gt;MCL" in page.partition(f"<h2>{report.headline}")[0]
+    conclusion = client.get("/api/reports/C1/fhir").json()["conclusion"]
+    assert "Corrected on review: <b>MCL" in conclusion.partition(report.headline)[0]
