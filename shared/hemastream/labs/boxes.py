@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from hemastream.labs.values import Flags, Floats
 
 _CELLS_PER_BLOCK = 1 << 18  # Patients × boxes that stay in the processor's cache.
+_WORTH_SORTING = 2000
 
 
 class Boxes(NamedTuple):
@@ -41,7 +42,7 @@ class BoxSum:
         keys[:] = self._features[:, None]
         # Both libraries compare in single precision. `fmin` sends NaN to the last set.
         keys.imag = np.fmin(features.T.astype(np.float32), np.inf)
-        stretches = self._edges.searchsorted(keys, side="right") - 1
+        stretches = self._stretches(keys)
         outputs, boxes = self._weights.shape
         sums = np.empty((len(features), outputs))
         step = max(16, _CELLS_PER_BLOCK // boxes)
@@ -50,6 +51,18 @@ class BoxSum:
             inside = np.unpackbits(np.bitwise_and.reduce(sets), axis=1, count=boxes)
             sums[start : start + step] = inside.astype(np.float32) @ self._weights.T
         return sums
+
+    def _stretches(self, keys: NDArray[np.complex128]) -> NDArray[np.intp]:
+        """The last edge at or below each key."""
+        if keys.shape[1] < _WORTH_SORTING:
+            return self._edges.searchsorted(keys, side="right") - 1
+        # Among many patients it is quicker to sort them, and to search for the few edges.
+        order = keys.imag.astype(np.float32).argsort()
+        order += np.arange(0, keys.size, keys.shape[1])[:, None]
+        starts = keys.take(order.ravel()).searchsorted(self._edges)
+        stretches = np.empty(keys.size, dtype=np.intp)
+        stretches[order.ravel()] = np.arange(len(starts)).repeat(np.diff(starts, append=keys.size))
+        return stretches.reshape(keys.shape)
 
 
 def _members_by_value(
