@@ -126,7 +126,7 @@ def export(
     for case in find_cases(sources, load_settings().export):
         try:
             composed = report_case(model, case.read(), case.case_id, case.patient)
-        except InputError as error:
+        except (InputError, OSError) as error:
             print_error(f"Case {case.case_id}: {error}")
             failed = True
             continue

@@ -114,8 +114,6 @@ def _score_case(
     model: "FlowModel", case: "LabelledCase", reports: Path | None
 ) -> tuple["Quality", "Diagnosis"]:
     tubes = case.read()
-    if model.simulated and not all(tube.description.simulated for tube in tubes):
-        raise InputError("A model trained on simulated cases scores only simulated ones.")
     if reports:
         from hemastream.flow.report import report_case, write_report
 

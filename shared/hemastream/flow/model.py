@@ -53,7 +53,7 @@ class FlowModel:
         return prepare_case(self.panel, tubes)
 
     def check(self, case: PreparedCase | CaseSummary) -> Quality:
-        tubes = _summary(case).tubes
+        tubes = self._summary(case).tubes
         return Quality(
             tubes=tuple(
                 control.check(tubes[control.tube.name])
@@ -67,8 +67,8 @@ class FlowModel:
         self, case: PreparedCase | CaseSummary, quality: Quality, *, explain: bool = True
     ) -> Diagnosis:
         """A case and its summary get the same decision. Only the case gets exact shares."""
-        committee = self.knowledge.committee
-        diagnosis = committee.diagnose(self.panel, _summary(case), quality, self.hash, explain)
+        committee, summary = self.knowledge.committee, self._summary(case)
+        diagnosis = committee.diagnose(self.panel, summary, quality, self.hash, explain)
         if isinstance(case, CaseSummary):
             return diagnosis
         recounted = tuple(_recount(case, population) for population in diagnosis.populations)
@@ -114,6 +114,13 @@ class FlowModel:
         except (ValueError, KeyError, EOFError, FileNotFoundError, BadZipFile, zlib.error) as error:
             raise InputError(f"The model in {folder} is damaged or incomplete.") from error
 
+    def _summary(self, case: PreparedCase | CaseSummary) -> CaseSummary:
+        """Every judgement starts here, so none can be made of a patient by a simulated model."""
+        summary = case.summary if isinstance(case, PreparedCase) else case
+        if self.simulated and not all(t.acquisition.simulated for t in summary.tubes.values()):
+            raise InputError("A model trained on simulated cases scores only simulated ones.")
+        return summary
+
     def _dump(self) -> tuple[dict[str, Any], list[NDArray[Any]]]:
         arrays: list[NDArray[Any]] = []
         return self.knowledge.model_dump(mode="json", context=arrays), arrays
@@ -124,10 +131,6 @@ def _hash(content: dict[str, Any], arrays: list[NDArray[Any]]) -> str:
     for array in arrays:
         digest.update(f"{array.dtype.str}{array.shape}".encode() + array.tobytes())
     return digest.hexdigest()[:32]
-
-
-def _summary(case: PreparedCase | CaseSummary) -> CaseSummary:
-    return case.summary if isinstance(case, PreparedCase) else case
 
 
 def _recount(case: PreparedCase, population: Population) -> Population:
