@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hemastream.errors import InputError
-from hemastream.flow.arrays import Integers, Mask
+from hemastream.flow.arrays import Integers
 from hemastream.flow.card import TrainingRecord
-from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, evenly_spaced, summarise_cohort
+from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, summarise_cohort
 from hemastream.flow.committee.gate import learn_gate
 from hemastream.flow.committee.learning import learn_committee
 from hemastream.flow.labels import Labels, assign_classes
@@ -17,6 +17,7 @@ from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.model import FlowModel, Knowledge
 from hemastream.flow.panel import ScaleMode
 from hemastream.flow.quality.control import TubeControl
+from hemastream.flow.selection import half_abnormal, keep_every_class, representatives
 from hemastream.flow.summary import CaseSummary
 from hemastream.progress import Progress, silent
 
@@ -25,8 +26,6 @@ FEWEST_ABNORMAL = 2
 MOST_CLASSES = 40
 MOST_REPRESENTATIVES = 3000
 _CASES_FOR_QUALITY = 1000
-_FEWEST_TYPICAL = 8
-_CONTROLS_ALWAYS_KEPT = 40
 
 
 def train(
@@ -57,10 +56,10 @@ def fit(
     with threadpool_limits(1):
         controls = _learn_quality(cohort, classes, progress)
         reasons = _find_atypical(summaries, controls, progress) if tile_mining else {}
-        typical = _keep_every_class(
+        typical = keep_every_class(
             np.array([i not in reasons for i in range(len(classes))]), classes
         )
-        chosen = _representatives(classes, typical, MOST_REPRESENTATIVES)
+        chosen = representatives(classes, typical, MOST_REPRESENTATIVES)
         gates = {control.tube.name: control.gate for control in controls}
         committee, probabilities = learn_committee(
             cohort.panel,
@@ -115,24 +114,17 @@ def _classes(
 def _learn_quality(
     cohort: Cohort, classes: Integers, progress: Progress
 ) -> tuple[TubeControl, ...]:
-    chosen = _representatives(classes, np.ones(len(classes), bool), _CASES_FOR_QUALITY)
+    chosen = representatives(classes, np.ones(len(classes), bool), _CASES_FOR_QUALITY)
     controls = []
     for done, tube in enumerate(cohort.panel.tubes, start=1):
         files = [cohort.cases[i].summary.tubes[tube.name] for i in chosen]
         backbone = np.isin(tube.markers, list(cohort.panel.backbone))
         gate = learn_gate(files, classes[chosen], backbone)
         if not gate.intervals:
-            files = [files[i] for i in _half_abnormal(classes[chosen])]
+            files = [files[i] for i in half_abnormal(classes[chosen])]
         controls.append(TubeControl.learn(tube, gate, files, cohort.panel.scale))
         progress("Learning gates and tile mining", done, len(cohort.panel.tubes))
     return tuple(controls)
-
-
-def _half_abnormal(classes: Integers) -> list[int]:
-    """With no gate to set their cells aside, the ill must be common, or they seem strange."""
-    normal, abnormal = np.flatnonzero(classes == 0), np.flatnonzero(classes)
-    kept = normal[evenly_spaced(len(normal), max(len(abnormal), _CONTROLS_ALWAYS_KEPT))]
-    return sorted([*kept.tolist(), *abnormal.tolist()])
 
 
 def _find_atypical(
@@ -147,20 +139,3 @@ def _find_atypical(
             reasons[position] = " ".join(found)
         progress("Checking cases", position + 1, len(cases))
     return reasons
-
-
-def _keep_every_class(typical: Mask, classes: Integers) -> Mask:
-    """A class that is small, or mostly atypical and perhaps so by nature, keeps all its cases."""
-    left = np.bincount(classes, typical)
-    spared = (left < _FEWEST_TYPICAL) | (2 * left < np.bincount(classes))
-    kept: Mask = typical | spared[classes]
-    return kept
-
-
-def _representatives(classes: Integers, eligible: Mask, most: int) -> list[int]:
-    """The largest classes are thinned, evenly through the archive, until the rest fit."""
-    members = [np.flatnonzero(eligible & (classes == label)) for label in np.unique(classes)]
-    quotas = np.arange(1, most + 1)
-    taken = sum(np.minimum(quotas, len(own)) for own in members)
-    quota = int(quotas[taken <= most].max())
-    return sorted(int(i) for own in members for i in own[evenly_spaced(len(own), quota)])
