@@ -32,6 +32,14 @@ def test_stored_values_are_neither_compensated_nor_transformed(tubes):
     assert np.corrcoef(levels, stored)[0, 1] > 0.99
 
 
+def test_stains_that_are_on_a_display_scale_already_get_no_second_transform(tubes):
+    shown = 400 + 80 * np.arcsinh(linear_events(tubes[0]) / 300)
+    exported = described(with_events(tubes[0], shown), compensation="absent", spillover=None)
+    for tube, transformed in ((tubes[0], True), (exported, False)):
+        scales = learn_panel([[("1", tube)]]).tube("1").scales
+        assert {bool(scale.cofactor) for scale in scales if not scale.scatter} == {transformed}
+
+
 def test_the_order_of_tubes_and_channels_does_not_matter(tubes):
     tube = tubes[0]
     last = len(tube.description.channels) - 1

@@ -75,7 +75,7 @@ def write_card(model_hash: str, panel: Panel, committee: Committee, record: Trai
         _panel(panel, committee),
         "Values are taken as stored."
         if panel.scale == "stored"
-        else "Values are compensated by each file's matrix, and stains are on an arcsinh scale.",
+        else "Values are compensated by each file's matrix, and linear stains mapped by arcsinh.",
         "## Experts",
         _experts(committee),
         "## Results out of fold",

@@ -22,6 +22,7 @@ MOST_MARKERS = 64
 _QUANTILES = (0.002, 0.02, 0.25, 0.999)
 _EVENTS_FOR_QUANTILES = 10_000
 _HEADROOM = 0.06
+_DECADE = 10
 
 
 class Scale(Record):
@@ -158,13 +159,17 @@ def _learn_tube(name: str, files: list[_File]) -> PanelTube:
     top = {marker: float(np.quantile(quantiles[marker][:, -1], 0.9)) for marker in markers}
     usual_noise = float(np.median([noise[marker] for marker in stains]))
     usual_top = float(np.median([top[marker] for marker in stains]))
+    # Linear stains span decades above their noise. If none does, they are on a display scale
+    # already, and a second transform would squeeze the bright cells together.
+    transformed = max(top[m] for m in stains) < _DECADE * min(noise[m] for m in stains)
     scales = []
     for marker in markers:
         first = signals[marker][0]
         if not first.scatter:
             noise[marker] = min(noise[marker], 1.5 * usual_noise)
             top[marker] = max(top[marker], usual_top)
-        cofactor = None if first.linear else max(noise[marker], abs(top[marker]) * 1e-4) or 1.0
+        width = max(noise[marker], abs(top[marker]) * 1e-4) or 1.0
+        cofactor = None if first.linear or transformed else width
         ends = np.array([np.median(quantiles[marker][:, 0]), top[marker]])
         low, high = np.arcsinh(ends / cofactor) if cofactor else ends
         margin = _HEADROOM * (high - low) or 1.0
