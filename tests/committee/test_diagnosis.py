@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
+from hemastream.errors import InputError
 from hemastream.flow.baselines import Citrus, ClusterForest
+from hemastream.flow.committee.doubts import OVERRULED
+from hemastream.flow.committee.novelty import largest_deviation
 from hemastream.flow.labels import assign_classes
 from hemastream.flow.training import fit
 from tests.committee.cohorts import (
@@ -46,7 +49,45 @@ def test_every_lesser_degree_of_trust_is_explained(calls):
 
 
 def test_normal_is_never_called_while_disease_is_likelier(calls):
-    assert all(d.normal == (d.probabilities["NC"] > 0.5) for _, d in calls)
+    assert all(d.probabilities["NC"] > 0.5 for _, d in calls if d.normal)
+
+
+def test_a_normal_call_reassures_only_from_nine_chances_in_ten(calls):
+    reassuring = [d for _, d in calls if d.normal and d.trust != "challenging"]
+    assert min(d.probabilities["NC"] for d in reassuring) >= 0.9
+
+
+def test_doubts_call_the_normal_class_normal(calls):
+    assert not any("NC" in doubt for _, d in calls for doubt in d.doubts)
+
+
+def test_a_few_stray_cells_are_no_lopsided_split():
+    controls = [summary for truth, summary in unseen() if truth == "NC"]
+    bench = model().knowledge.committee.bench
+    assert max(largest_deviation(bench.read(summary))[0] for summary in controls) < 20
+
+
+def test_a_clear_clone_that_no_expert_knows_is_not_called_normal():
+    known = [i for i, case in enumerate(cohort().cases) if case.diagnosis in ("normal", "CLL")]
+    ignorant = fit(cohort().subset(known))
+    said = [judge(summary, ignorant) for truth, summary in unseen() if truth in ("HCL", "FL")]
+    overruled = [each for each in said if OVERRULED in each.doubts]
+    assert overruled
+    for each in overruled:
+        assert (each.normal, each.trust) == (False, "challenging")
+        assert each.populations[0].speaks_for == "unknown"
+    controls = [judge(summary, ignorant) for truth, summary in unseen() if truth == "NC"]
+    assert not any(OVERRULED in each.doubts for each in controls)
+
+
+def test_a_model_of_simulated_cases_judges_no_measured_tube():
+    first, *others = clear_case("CLL")
+    quality = model().check(model().prepare([first, *others]))
+    prepared = model().prepare([described(first, simulated=False), *others])
+    with pytest.raises(InputError, match="only simulated"):
+        model().check(prepared)
+    with pytest.raises(InputError, match="only simulated"):
+        model().diagnose(prepared.summary, quality)
 
 
 def test_the_parent_gate_finds_the_b_cells():

@@ -70,14 +70,11 @@ class Pool(Record):
 class Verdict:
     """On one case. A push is in log odds, towards the class that is called."""
 
+    winner: int
     probabilities: Floats
     detection_pushes: Floats
     subtype_pushes: Floats
     surplus_pushes: Floats
-
-    @property
-    def winner(self) -> int:
-        return int(call(self.probabilities))
 
 
 class Combiner(Record):
@@ -101,18 +98,19 @@ class Combiner(Record):
         combiner = cls(detection=detection, subtype=subtype, forest=forest, final=final)
         return combiner, final.probabilities(both)
 
-    def decide(self, opinions: Opinions, complete: bool) -> Verdict:
-        """On the first case. The forest knows no case with a tube missing, so it sits those out."""
+    def decide(self, opinions: Opinions, complete: bool, *, abnormal: bool = False) -> Verdict:
+        """On the first case. If it is known to be `abnormal`, the likeliest disease wins.
+
+        The forest knows no case with a tube missing, so it sits those out.
+        """
         pooled = _pooled(self.detection, self.subtype, opinions)[0]
         inputs = opinions.for_forest()[0]
-        probabilities, pool_weight, by_forest = pooled, 1.0, np.zeros(len(inputs))
-        if complete:
-            voted, added = self.forest.predict(inputs)
-            probabilities = self.final.probabilities(_both(pooled, voted))
-            pool_weight, forest_weight = self.final.weights
-            by_forest = forest_weight * _in_log_odds(voted, added, int(call(probabilities)))
+        voted, added = self.forest.predict(inputs)
+        probabilities = self.final.probabilities(_both(pooled, voted)) if complete else pooled
+        pool_weight, forest_weight = self.final.weights if complete else (1, 0)
+        winner = int(_likeliest_disease(probabilities) if abnormal else call(probabilities))
 
-        winner = int(call(probabilities))
+        by_forest = forest_weight * _in_log_odds(voted, added, winner)
         detection, subtype = opinions.detection[0], opinions.subtype[0]
         on_detection, on_subtype, on_surplus = np.split(
             by_forest, np.cumsum([len(detection), subtype.size])
@@ -121,12 +119,17 @@ class Combiner(Record):
         on_subtype = on_subtype.reshape(subtype.shape).sum(axis=1)
         if winner:
             on_subtype += pool_weight * self.subtype.weights * subtype[:, winner - 1]
-        return Verdict(probabilities, on_detection, on_subtype, on_surplus)
+        return Verdict(winner, probabilities, on_detection, on_subtype, on_surplus)
 
 
 def call(probabilities: Floats) -> Integers:
     """Normal only if that is likelier than all diseases together; else the likeliest disease."""
-    return np.where(probabilities[..., 0] > 0.5, 0, 1 + probabilities[..., 1:].argmax(axis=-1))
+    return np.where(probabilities[..., 0] > 0.5, 0, _likeliest_disease(probabilities))
+
+
+def _likeliest_disease(probabilities: Floats) -> Integers:
+    disease: Integers = 1 + probabilities[..., 1:].argmax(axis=-1)
+    return disease
 
 
 def _pooled(detection: Pool, subtype: Pool, opinions: Opinions) -> Floats:

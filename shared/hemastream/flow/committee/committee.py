@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from hemastream.flow.arrays import Floats
+from hemastream.flow.committee import doubts
 from hemastream.flow.committee.bench import Bench
-from hemastream.flow.committee.combiner import Combiner, Opinions, call
+from hemastream.flow.committee.combiner import Combiner
 from hemastream.flow.committee.experts import Expert, softmax
 from hemastream.flow.committee.explanation import explain
 from hemastream.flow.committee.novelty import Novelty
@@ -15,7 +14,7 @@ from hemastream.flow.committee.trust import TrustRule, vote_trust
 from hemastream.flow.panel import Panel
 from hemastream.flow.summary import CaseSummary
 from hemastream_schemas.base import Record
-from hemastream_schemas.diagnoses import Diagnosis, Population, Quality, Trust, Vote
+from hemastream_schemas.diagnoses import Diagnosis, Quality, Trust, Vote
 
 _PLACE_OF_THE_UNKNOWN = 2
 
@@ -33,21 +32,30 @@ class Committee(Record):
         opinions = self.bench.hear(readings)
         missing = [name for name in panel.tube_names if name not in case.tubes]
         verdict = self.combiner.decide(opinions, complete=not missing)
+        clone = None
+        if verdict.winner == 0:
+            # Experts know only the clones that they were taught. Any other is still not normal.
+            sound = [tube.tube for tube in quality.tubes if not tube.findings]
+            if clone := self.novelty.clear_clone(panel, case, sound):
+                verdict = self.combiner.decide(opinions, complete=not missing, abnormal=True)
         winner, classes = verdict.winner, self.bench.classes
 
-        unknown = (
+        unknown = clone or (
             self.novelty.unlike_any_case(panel, case)
             if winner
             else self.novelty.unlike_controls(panel, case, readings)
         )
-        unfamiliar = [_unknown_doubt(unknown, winner == 0)] if unknown else []
+        against_controls = bool(clone) or winner == 0
+        unfamiliar = [doubts.unknown_population(unknown, against_controls)] if unknown else []
         if winner and not missing:
-            unfamiliar += self._misfit_doubts(panel, opinions, winner)
-        flaws = [f"Tube {name} is missing." for name in missing] + [
-            f"Tube {tube.tube} is atypical." for tube in quality.tubes if tube.findings
-        ]
+            misfits = self.novelty.phenotypes.misfits(opinions.surplus[0], winner)
+            unfamiliar += doubts.unlike_class(panel, misfits, classes[winner])
+        flaws = doubts.flaws(quality, missing)
         trust: Trust = self.trust.degree(verdict.probabilities)
-        unsure = [] if trust == "confident" else [self._unsure_doubt(verdict.probabilities)]
+        if clone:
+            unsure = [doubts.OVERRULED]
+        else:
+            unsure = [] if trust == "confident" else [doubts.unsure(verdict, self.trust, classes)]
         # A tube that is missing or spoiled could hide a disease, so it cannot help to reassure.
         if unfamiliar or (flaws and winner == 0):
             trust = "challenging"
@@ -59,7 +67,7 @@ class Committee(Record):
         competence = _abnormal_share(detection, classes[0])
         populations = explain(panel, self.bench, readings, verdict) if explained else []
         if unknown:
-            populations.insert(_PLACE_OF_THE_UNKNOWN if winner else 0, unknown)
+            populations.insert(0 if against_controls else _PLACE_OF_THE_UNKNOWN, unknown)
         return Diagnosis(
             label=classes[winner],
             normal=winner == 0,
@@ -72,31 +80,6 @@ class Committee(Record):
             populations=tuple(populations),
             model=model,
         )
-
-    def _misfit_doubts(self, panel: Panel, opinions: Opinions, winner: int) -> list[str]:
-        misfits = self.novelty.phenotypes.misfits(opinions.surplus[0], winner)
-        markers = [marker for tube in panel.tubes for marker in tube.markers]
-        named = ", ".join(dict.fromkeys(markers[misfit] for misfit in misfits))
-        label = self.bench.classes[winner]
-        doubt = f"The abnormal cells are unlike the trained {label} cases in {named}."
-        return [doubt] if named else []
-
-    def _unsure_doubt(self, probabilities: Floats) -> str:
-        first = int(call(probabilities))
-        second = next(c for c in np.argsort(-probabilities, kind="stable") if c != first)
-        classes = self.bench.classes
-        if self.trust.confident[first] is None:
-            return f"Too few training cases were surely and rightly called {classes[first]}."
-        return f"{classes[second]} is not ruled out ({probabilities[second]:.1%})."
-
-
-def _unknown_doubt(unknown: Population, called_normal: bool) -> str:
-    markers = ", ".join(condition.marker for condition in unknown.conditions)
-    known = "the controls" if called_normal else "any training case"
-    return (
-        f"In tube {unknown.tube}, a population set apart by {markers} "
-        f"({unknown.share_of_events:.2%} of events) is far fuller than in {known}."
-    )
 
 
 def _votes(

@@ -11,7 +11,7 @@ from hemastream.flow.committee.combiner import Combiner, Opinions
 from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.gains import vary_gains
 from hemastream.flow.committee.novelty import Novelty, largest_deviation
-from hemastream.flow.committee.populations import Atlas, class_contrasts
+from hemastream.flow.committee.populations import EVENTS_IN_A_GRAIN, Atlas, class_contrasts
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.committee.recruiting import cohens_d, recruit
 from hemastream.flow.committee.trust import TrustRule
@@ -23,7 +23,6 @@ from hemastream.progress import Progress
 
 FOLDS = 4
 _SMALLEST_GRAIN = 1e-4
-_EVENTS_IN_A_GRAIN = 3
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def _gather(
     events = Events.of(files)
     vary_gains(events, tube.scales, rng)
     usual_count = float(np.median([file.acquisition.events for file in files]))
-    grain = max(_EVENTS_IN_A_GRAIN / usual_count, _SMALLEST_GRAIN)
+    grain = max(EVENTS_IN_A_GRAIN / usual_count, _SMALLEST_GRAIN)
     return _Tube(gate, events.within(gate), events, grain)
 
 

@@ -1,6 +1,6 @@
 """Looks for what the experts were never taught, which their probabilities cannot show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -11,8 +11,9 @@ from hemastream.flow.committee.explanation import describe
 from hemastream.flow.committee.known_ground import KnownGround, Stranger
 from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
 from hemastream.flow.committee.readings import Reading
+from hemastream.flow.events import TOP, Box, Events
 from hemastream.flow.panel import Panel, PanelTube
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.summary import CaseSummary, TubeSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Population
 
@@ -21,6 +22,8 @@ UNKNOWN = "unknown"
 
 _USUAL_CONTROLS = 0.98
 _ALWAYS_USUAL_DEVIATION = 10
+_CLEAR_OF_A_GATE, _CLEAR_OF_EVENTS = 0.1, 0.005
+_FRINGE_IN_LEVELS = 16
 
 
 class Novelty(Record):
@@ -66,6 +69,21 @@ class Novelty(Record):
             return None
         return describe(panel.tube(tube), readings[tube], int(deviation.argmax()), UNKNOWN, 0)
 
+    def clear_clone(
+        self, panel: Panel, case: CaseSummary, tubes: Collection[str]
+    ) -> Population | None:
+        """Many cells where no control has any, inside the parent gate of one of these tubes."""
+        found = [
+            self._population(panel.tube(name), ground, stranger)
+            for name in tubes
+            if (ground := self.of_controls[name][0]).gate.intervals
+            and (stranger := ground.stranger(case.tubes[name]))
+            and stranger.excess >= _CLEAR_OF_A_GATE
+            and stranger.share_of_events >= _CLEAR_OF_EVENTS
+            and not _spills_in(case.tubes[name], ground.gate, stranger.box)
+        ]
+        return _largest(found)
+
     def unlike_any_case(self, panel: Panel, case: CaseSummary) -> Population | None:
         grounds = {name: [ground] for name, ground in self.of_all_cases.items()}
         return self._largest_stranger(panel, case, grounds)
@@ -79,7 +97,7 @@ class Novelty(Record):
             for ground in grounds[name]
             if (stranger := ground.stranger(tube))
         ]
-        return max(found, key=lambda population: population.share_of_events, default=None)
+        return _largest(found)
 
     def _population(self, tube: PanelTube, ground: KnownGround, stranger: Stranger) -> Population:
         controls = self.of_controls[tube.name][0 if ground.gate.intervals else -1]
@@ -95,6 +113,21 @@ class Novelty(Record):
             speaks_for=UNKNOWN,
             weight=0,
         )
+
+
+def _spills_in(tube: TubeSummary, gate: Box, window: Box) -> bool:
+    """Cells that hug a cut of the gate are the fringe of its neighbours, moved in by a gain."""
+    medians = Events.of([tube]).within(gate.within(window)).quantiles(np.array([0.5]))[:, 0]
+    return any(
+        abs(medians[column] - cut) < _FRINGE_IN_LEVELS
+        for column, interval in gate.intervals.items()
+        for cut in interval
+        if 0 < cut < TOP
+    )
+
+
+def _largest(populations: list[Population]) -> Population | None:
+    return max(populations, key=lambda population: population.share_of_events, default=None)
 
 
 def largest_deviation(readings: Mapping[str, Reading]) -> Floats:

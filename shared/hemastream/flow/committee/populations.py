@@ -11,6 +11,7 @@ from hemastream.flow.kernels import kernel
 from hemastream_schemas.base import Record
 
 OF_PARENT, OF_GATE, OF_EVENTS = range(3)
+EVENTS_IN_A_GRAIN = 3
 
 _MOST_CLASS_TREES = 8
 _CONTROLS_RANGE = (0.025, 0.975)
@@ -75,9 +76,13 @@ class Atlas(Record):
     def deviations(self, census: Census) -> Floats:
         """How far above the controls each node's shares of its parent and of all events are.
 
-        In the controls' standard deviations, by case, tree and node.
+        In the controls' standard deviations, by case, tree and node. A parent with few cells
+        divides them by chance, however steady the controls were, so counting error is the floor.
         """
-        deviations: Floats = (_stabilised(census.shares[_TELLING]) - self.centre) / self.spread
+        cells = EVENTS_IN_A_GRAIN * (1 + _parents(census.shares[OF_EVENTS]) / self.grain)
+        deviations: Floats = _stabilised(census.shares[_TELLING]) - self.centre
+        deviations[0] /= np.maximum(self.spread[0], 0.5 / np.sqrt(cells))
+        deviations[1] /= self.spread[1]
         return deviations
 
     def surplus(self, census: Census) -> tuple[Floats, Floats]:

@@ -9,6 +9,8 @@ from hemastream_schemas.diagnoses import Trust
 
 _CONFIDENT_AT_LEAST, _CONFIDENT_ERRORS, _CONFIDENT_CASES = 0.98, 0.005, 50
 _PROBABLE_AT_LEAST, _PROBABLE_ERRORS, _PROBABLE_CASES = 0.7, 0.1, 8
+_PROBABLY_NORMAL_AT_LEAST = 0.9
+"""A wrong subtype is put right by the tests that follow, but no test follows a normal report."""
 _CONFIDENT_IN_CLASS, _PROBABLE_IN_CLASS = 5, 2
 _VOTES_FOR_PROBABLE = 0.8
 
@@ -36,9 +38,10 @@ class TrustRule(Record):
         probable = _threshold(
             sureness, right, _PROBABLE_AT_LEAST, _PROBABLE_ERRORS, _PROBABLE_CASES
         )
+        normal, *diseases = by_class(probable, _PROBABLE_IN_CLASS)
         return cls(
             confident=by_class(confident, _CONFIDENT_IN_CLASS),
-            probable=by_class(probable, _PROBABLE_IN_CLASS),
+            probable=(normal and max(normal, _PROBABLY_NORMAL_AT_LEAST), *diseases),
         )
 
     def degree(self, probabilities: Floats) -> Trust:
