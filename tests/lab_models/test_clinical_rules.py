@@ -69,7 +69,15 @@ def test_other_leukaemias_go_to_review(either_model, values):
 
 @pytest.mark.parametrize(
     "values",
-    [APL, AML, ALL, {"WBC_G_L": 180}, {"WBC_G_L": 30, "Platelets_G_L": 40}, {"Blasts_percent": 12}],
+    [
+        APL,
+        AML,
+        ALL,
+        {"WBC_G_L": 180},
+        {"WBC_G_L": 60, "Platelets_G_L": 160},
+        {"WBC_G_L": 30, "Platelets_G_L": 90},
+        {"Blasts_percent": 12},
+    ],
 )
 def test_a_leukaemic_count_asks_for_coagulation_and_names_no_subtype(either_model, values):
     assessment = either_model.assess(lacking(values, *COAGULATION))

@@ -19,7 +19,7 @@ _COUNTED = np.array(
 )
 
 _NOTABLE_BLASTS = 5
-_LEUKOCYTOSIS, _HYPERLEUKOCYTOSIS = 25, 100
+_LEUKOCYTOSIS, _MARKED_LEUKOCYTOSIS, _HYPERLEUKOCYTOSIS = 25, 50, 100
 _LOW_FIBRINOGEN, _LOW_PLATELETS, _VERY_LOW_PLATELETS = 1.5, 100, 50
 _LEUKOPENIA, _THROMBOCYTOPENIA = 3.5, 150
 
@@ -43,7 +43,10 @@ def plainly_leukaemic(values: Floats) -> Flags:
     """Blood counts that need no screen."""
     wbc, platelets, neutrophils, blasts = values.take(_COUNTED, axis=1).T
     # An analyser that sees blasts holds its differential back for the microscope.
-    held_back = (wbc >= _LEUKOCYTOSIS) & (platelets <= _VERY_LOW_PLATELETS) & np.isnan(neutrophils)
+    crowded = (wbc >= _MARKED_LEUKOCYTOSIS) | (
+        (wbc >= _LEUKOCYTOSIS) & (platelets <= _LOW_PLATELETS)
+    )
+    held_back = crowded & np.isnan(neutrophils)
     plain: Flags = held_back | (wbc >= _HYPERLEUKOCYTOSIS) | (blasts >= _NOTABLE_BLASTS)
     return plain
 

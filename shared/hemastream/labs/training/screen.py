@@ -29,7 +29,7 @@ from hemastream.labs.values import Flags, Floats
 # what a hospital is promised: 3 and 15 per 1,000 inpatients, and 12% of other leukaemias.
 _ALERTS_AMONG_CONTROLS = 0.0025
 _ALERTS_AMONG_OTHER_LEUKAEMIAS = 0.11
-_SCREENED_AMONG_CONTROLS = 0.012
+_SCREENED_AMONG_CONTROLS = 0.013
 _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.05, 0.95
 _LOWEST_APL_SCORE = 0.01
 
