@@ -23,7 +23,7 @@ from hemastream.errors import InputError
 from hemastream.runtime.embedded.runner import EmbeddedRunner
 from hemastream.runtime.embedded.supervisor import supervised
 from hemastream.runtime.health import Heartbeat, read_heartbeats
-from hemastream.runtime.host import Host, Runner, stop_on_signals
+from hemastream.runtime.host import HALTED, Host, Runner, stop_on_signals
 from hemastream.runtime.http import serve_http
 from hemastream.runtime.logs import configure_logging
 from hemastream.runtime.loops import Loop
@@ -83,14 +83,23 @@ def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
     configure_logging(settings.log_level)
     if lane == "flow":
         _give_way_to_alerts()
-    shared = open_resources(lane, settings)
-    host = Host(shared.database, "embedded")
-    stop_on_signals(host.stopping)
-    for name, entry in SERVICES.items():
-        if entry.lane == lane:
+    try:
+        shared = open_resources(lane, settings)
+        host = Host(shared.database, "embedded")
+        stop_on_signals(host.stopping)
+        for name in _services_of(lane):
             _start(runner, host, settings, replace(shared, service=name))
+    except KeyboardInterrupt:
+        return
+    except (InputError, OSError) as error:  # No input has been read: it is about the settings.
+        log.critical("cannot start", process=lane, reason=str(error))
+        sys.exit(HALTED)
     _collect_garbage_less_often()
     sys.exit(host.wait())
+
+
+def _services_of(lane: str) -> list[str]:
+    return [name for name, entry in SERVICES.items() if entry.lane == lane]
 
 
 def _start(runner: Runner, host: Host, settings: Settings, resources: Resources) -> None:
@@ -139,8 +148,7 @@ def _shared_registry(resources: Resources) -> CollectorRegistry:
 
 def _report_death(resources: Resources, lane: str) -> None:
     """It stands until the lane is running again."""
-    services = [name for name, entry in SERVICES.items() if entry.lane == lane]
-    theirs = heartbeats.update().where(heartbeats.c.service.in_(services))
+    theirs = heartbeats.update().where(heartbeats.c.service.in_(_services_of(lane)))
     with resources.database.write() as connection:
         connection.execute(theirs.values(problem="The process died, and is being started again."))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -51,8 +50,6 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score patients. Nothing is stored and nobody is notified."""
-    # Before numpy loads, or it starts threads that only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from hemastream.labs.model import LabModel
     from hemastream.model_store import ModelStore
     from hemastream_services.settings import load_settings

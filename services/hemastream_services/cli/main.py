@@ -1,5 +1,6 @@
 """The `hemastream` command."""
 
+import os
 import sys
 
 import typer
@@ -65,6 +66,8 @@ _add_group("users", "Who may use the console.", users.app)
 
 
 def main() -> None:
+    # Before numpy loads. On our small matrices its threads only spin, and slow the other work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="hemastream")
     except (InputError, OSError) as error:
