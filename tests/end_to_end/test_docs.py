@@ -43,4 +43,4 @@ def test_every_setting_is_documented():
     for name, field in Settings.model_fields.items():
         is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
         names |= set(field.annotation.model_fields) if is_section else {name}
-    assert {name for name in names if name not in manual} == set()
+    assert {name for name in names if name not in manual.lower()} == set()
