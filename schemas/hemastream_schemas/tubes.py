@@ -71,6 +71,8 @@ class EventChunk(CaseMessage):
     tube_id: str
     payload: bytes = Field(default=b"", exclude=True, repr=False)
     """Travels raw, after the JSON and a newline."""
+    stored: str | None = None
+    """Instead of the payload, its hash, if the sender has put it in the event store itself."""
 
 
 class CaseDeadline(CaseMessage):

@@ -88,7 +88,7 @@ def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
         host = Host(shared.database, "embedded")
         stop_on_signals(host.stopping)
         for name in _services_of(lane):
-            _start(runner, host, settings, replace(shared, service=name))
+            _start(runner, host, settings, replace(shared, service=name, embedded=True))
     except KeyboardInterrupt:
         return
     except (InputError, OSError) as error:  # No input has been read: it is about the settings.
@@ -118,6 +118,8 @@ def _collect_garbage_less_often() -> None:
 
 def _give_way_to_alerts() -> None:
     """Before any thread starts, since on Linux each inherits its priority."""
+    # A thread that has the database's write lock should not wait long for the interpreter's.
+    sys.setswitchinterval(0.0002)
     if sys.platform != "win32":
         os.nice(5)
 

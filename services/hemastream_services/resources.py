@@ -23,6 +23,8 @@ class Resources:
     data_dir: Path
     database: Database
     event_store_url: str
+    embedded: bool = False
+    """Every service runs on this machine, and so shares the event store."""
 
     @classmethod
     def open(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hemastream.flow.fcs import read_tube_file
 from hemastream.flow.identity import IdentityRules, identify
+from hemastream.runtime.event_store import EventStore
 from hemastream_schemas.base import content_id
 from hemastream_schemas.tubes import EventChunk, TubeAcquired
 
@@ -15,15 +16,24 @@ CHUNK_BYTES = 768 * 1024
 
 
 def tube_messages(
-    rules: IdentityRules, path: Path, content: bytes, now: datetime
+    rules: IdentityRules,
+    path: Path,
+    content: bytes,
+    now: datetime,
+    store: EventStore | None = None,
 ) -> Iterator[TubeAcquired | EventChunk]:
-    """Nothing is yielded unless the whole file is sound. Chunks are copied one at a time."""
+    """Nothing is yielded unless the whole file is sound. Chunks are copied one at a time.
+
+    With the `store` that tile-qc uses, the events go straight there and not through the log.
+    """
     file = read_tube_file(content)
     identity = identify(file.keywords, path, rules)
     events = file.tube.events.astype("<f4", copy=False)
     rows = CHUNK_BYTES // events[0].nbytes
     chunks = [events[start : start + rows] for start in range(0, len(events), rows)]
-    digests = tuple(sha256(chunk.data).hexdigest() for chunk in chunks)
+    digests = tuple(
+        store.put(chunk.tobytes()) if store else sha256(chunk.data).hexdigest() for chunk in chunks
+    )
     tube_id = content_id(identity.case_id, identity.patient, file.tube.description, digests)
     yield TubeAcquired(
         id=tube_id,
@@ -38,5 +48,6 @@ def tube_messages(
             id=content_id(tube_id, position),
             case_id=identity.case_id,
             tube_id=tube_id,
-            payload=chunk.tobytes(),
+            payload=b"" if store else chunk.tobytes(),
+            stored=digests[position] if store else None,
         )

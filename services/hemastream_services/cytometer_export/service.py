@@ -22,7 +22,9 @@ def build(settings: ExportSettings, resources: Resources) -> Service:
     watch = FolderWatch(
         folder,
         resources.outbox,
-        partial(tube_messages, settings),
+        partial(
+            tube_messages, settings, store=resources.event_store if resources.embedded else None
+        ),
         max_bytes=MAX_FILE_BYTES,
         quiet_seconds=settings.quiet_seconds,
         patience_seconds=settings.patience_seconds,

@@ -39,7 +39,7 @@ class CaseJoin:
         return self._report(after, selection)
 
     def _with_chunk(self, state: CaseState, chunk: EventChunk) -> CaseState:
-        digest = self.resources.event_store.put(chunk.payload)
+        digest = chunk.stored or self.resources.event_store.put(chunk.payload)
         return state.model_copy(update={"chunks": state.chunks | {digest}})
 
     def _with_tube(self, state: CaseState, acquired: TubeAcquired) -> CaseState:

@@ -1,5 +1,6 @@
 """SQLite or PostgreSQL behind one small interface."""
 
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import OperationalError
 
 SQLITE_PRAGMAS = (
     "journal_mode = WAL",
@@ -49,7 +51,6 @@ class Database:
             address,
             connect_args={"timeout": TIMEOUT_SECONDS, **parameters},
             hide_parameters=True,
-            pool_pre_ping=not self.is_sqlite,
             pool_size=10,
             max_overflow=40,
         )
@@ -67,7 +68,7 @@ class Database:
         """A transaction that is on disk when the block ends. Keep it short; do not nest it."""
         with self._writer, self.engine.begin() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _begin_promptly(connection)
             yield connection
 
     def scrub(self) -> None:
@@ -132,6 +133,24 @@ class UtcDateTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+def _begin_promptly(connection: Connection) -> None:
+    """Ask every millisecond. SQLite's own wait backs off to 100, and lets a busy process win."""
+    driver: Any = connection.connection.driver_connection
+    give_up_at = time.monotonic() + TIMEOUT_SECONDS
+    driver.execute("PRAGMA busy_timeout = 1")
+    try:
+        while True:
+            try:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except OperationalError as error:
+                is_busy = "BUSY" in getattr(error.orig, "sqlite_errorname", "")
+                if not is_busy or time.monotonic() > give_up_at:
+                    raise
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {1000 * TIMEOUT_SECONDS}")
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
