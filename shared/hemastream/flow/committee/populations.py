@@ -76,14 +76,19 @@ class Atlas(Record):
     def deviations(self, census: Census) -> Floats:
         """How far above the controls each node's shares of its parent and of all events are.
 
-        In the controls' standard deviations, by case, tree and node. A parent with few cells
-        divides them by chance, however steady the controls were, so counting error is the floor.
+        In the controls' standard deviations, by case, tree and node.
+        """
+        deviations: Floats = (_stabilised(census.shares[_TELLING]) - self.centre) / self.spread
+        return deviations
+
+    def beyond_chance(self, census: Census) -> Floats:
+        """What to multiply a deviation of a share of its parent by, to allow for counting error.
+
+        A parent with few cells divides them by chance, however steady the controls were.
         """
         cells = EVENTS_IN_A_GRAIN * (1 + _parents(census.shares[OF_EVENTS]) / self.grain)
-        deviations: Floats = _stabilised(census.shares[_TELLING]) - self.centre
-        deviations[0] /= np.maximum(self.spread[0], 0.5 / np.sqrt(cells))
-        deviations[1] /= self.spread[1]
-        return deviations
+        factors: Floats = np.minimum(2 * np.sqrt(cells) * self.spread[0], 1)
+        return factors
 
     def surplus(self, census: Census) -> tuple[Floats, Floats]:
         """By case: the mean levels and the share of the cells that controls do not account for."""

@@ -37,8 +37,10 @@ class Reading:
 
     @cached_property
     def deviation(self) -> Floats:
-        """Of each population of the first atlas, against its parent."""
-        return _side_by_side([self._deviations[0][0] * self.atlases[0].trees.distinct])
+        """Of each population of the first atlas, against its parent and beyond chance."""
+        atlas = self.atlases[0]
+        counted = atlas.beyond_chance(self.censuses[0]) * atlas.trees.distinct
+        return _side_by_side([self._deviations[0][0] * counted])
 
     @cached_property
     def excess(self) -> Floats:
