@@ -1,4 +1,4 @@
-"""Real processes end to end: on Kafka with PostgreSQL, then embedded on SQLite."""
+"""Real processes end to end: on Kafka with either database, then embedded."""
 
 import asyncio
 import os
@@ -6,6 +6,7 @@ import sys
 import time
 
 import httpx
+import psutil
 from hl7.client import MLLPClient
 
 from benchmarks import faust_peer
@@ -44,18 +45,20 @@ def lab_backlog(site, folder, count, seed, peer):
 def alert_latency(site, what, seed):
     """From the moment a result is due to be sent over MLLP until its webhook call arrives."""
     site.pager.received, sent = TimedCalls(), {}
-    goal = stored(site, admissions) + 2_000
+    goal, cpu = stored(site, admissions) + 2_000, psutil.cpu_times()
     with MLLPClient(HOST, site.mllp_port) as client:
         for due, (patient, message) in paced(
             hl7_messages(2_000, seed, ONE_IN_TEN_HAS_APL).items(), 100
         ):
             sent[patient] = due
             assert b"MSA|AA" in client.send_message(message)
+    idle = (psutil.cpu_times().idle - cpu.idle) / (sum(psutil.cpu_times()) - sum(cpu))
     site.wait_until(lambda: stored(site, admissions) >= goal)
     time.sleep(1)
     paged = site.pager.received.first_by_patient(site)
     delays = [moment - sent[patient] for patient, moment in paged.items() if patient in sent]
     show_latencies(f"Result to webhook at 100 results/s, {what}", delays)
+    print(f"  the processors were {1 - idle:.0%} busy")
 
 
 def fhir_latency(port):
@@ -78,7 +81,7 @@ def report_latency(site, staged):
     for files in staged:
         goal, started = stored(site, cases) + 1, time.perf_counter()
         deliver(files, site.flow_inbox)
-        site.wait_until(lambda goal=goal: stored(site, cases) >= goal, pause=0.005)
+        site.wait_until(lambda goal=goal: stored(site, cases) >= goal, pause=0.01)
         delays.append(time.perf_counter() - started)
     show_latencies("All three tubes at once to report stored", delays[1:])
 
@@ -97,6 +100,7 @@ def flow_backlog(site, staged, meanwhile=None):
 
 
 def measure(folder, model, staged, peer, **servers):
+    print(f"-- {folder.name}")
     port = free_port()
     os.environ.update(
         HEMASTREAM_INTAKE_FHIR_TOKEN=FHIR_TOKEN, HEMASTREAM_INTAKE_FHIR_PORT=str(port)
@@ -106,25 +110,26 @@ def measure(folder, model, staged, peer, **servers):
         lab_backlog(site, folder, 20_000, 942, peer)
         fhir_latency(port)
         report_latency(site, staged[:51])
-        flow_backlog(site, staged[51:200])
+        flow_backlog(site, staged[51:120])
         alert_latency(site, "alone", 943)
-        flow_backlog(site, staged[200:], lambda: alert_latency(site, "flow backed up", 944))
+        flow_backlog(site, staged[120:], lambda: alert_latency(site, "flow backed up", 944))
 
 
-def main(folder, runners):
-    model, staged = flow_model(folder), staged_cases(folder / "staged", 450, seed=940)
+def main(folder, setups):
+    model, staged = flow_model(folder), staged_cases(folder / "staged", 500, seed=940)
     with Kafka() as kafka:
         peer = asyncio.run(faust_peer.results_per_second(kafka.address, folder))
         print(f"Peer, a plain Faust agent: {peer:.1f} results/s")
-        if "kafka" in runners:
-            print("-- Kafka")
+        if "kafka-sqlite" in setups:
+            measure(folder / "kafka-sqlite", model, staged[:280], peer, kafka=kafka)
+        if "kafka-postgresql" in setups:
             with Postgres() as postgres:
-                measure(folder / "kafka", model, staged, peer, kafka=kafka, postgres=postgres)
-    if "embedded" in runners:
-        print("-- embedded")
+                servers = {"kafka": kafka, "postgres": postgres}
+                measure(folder / "kafka-postgresql", model, staged[:170], peer, **servers)
+    if "embedded" in setups:
         measure(folder / "embedded", model, staged, peer)
 
 
 if __name__ == "__main__":
     with scratch() as folder:
-        main(folder, sys.argv[1:] or ("kafka", "embedded"))
+        main(folder, sys.argv[1:] or ("kafka-sqlite", "kafka-postgresql", "embedded"))

@@ -74,7 +74,7 @@ class Process:
 
 @contextmanager
 def installed(folder, model, kafka=None, postgres=None, data_dir=None):
-    """`hemastream run`, or with `kafka` and `postgres` one process for each service."""
+    """`hemastream run`, or with `kafka` one process for each service."""
     with receiving(Webhook) as pager:
         site = Installation(folder, data_dir or folder / "data", pager, kafka, postgres)
         try:
@@ -104,9 +104,10 @@ class Installation:
             "ALERTS_WEBHOOK_SECRET": uuid4().hex,
             "ALERTS_ESCALATE_AFTER_MINUTES": 600,
         }
+        if postgres:
+            settings["DATABASE_URL"] = postgres.new_database()
         if kafka:
             settings |= {
-                "DATABASE_URL": postgres.new_database(),
                 "KAFKA_BROKERS": kafka.address,
                 "KAFKA_PREFIX": f"{uuid4().hex[:8]}.",
                 "KAFKA_PARTITIONS": 4,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Annotated
 
 import orjson
@@ -15,7 +16,9 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object pe
 
 def print_json(objects: Iterable[Mapping[str, object]]) -> None:
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    sys.stdout.buffer.writelines(orjson.dumps(item, option=options) for item in objects)
+    lines = (orjson.dumps(item, option=options) for item in objects)
+    while block := b"".join(islice(lines, 1000)):  # Containers often turn buffering off.
+        sys.stdout.buffer.write(block)
     sys.stdout.flush()
 
 
