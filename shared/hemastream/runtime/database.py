@@ -64,11 +64,15 @@ class Database:
         return self.engine.connect()
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends. Keep it short; do not nest it."""
+    def write(self, *, redoable: bool = False) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. Keep it short; do not nest it.
+
+        On SQLite a `redoable` one does not wait for the disk. It survives the death of the process.
+        A power cut may undo it, whole, unless a later transaction has been flushed.
+        """
         with self._writer, self.engine.begin() as connection:
             if self.is_sqlite:
-                _begin_promptly(connection)
+                _begin_promptly(connection, flush=not redoable)
             yield connection
 
     def scrub(self) -> None:
@@ -135,10 +139,11 @@ class UtcDateTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-def _begin_promptly(connection: Connection) -> None:
+def _begin_promptly(connection: Connection, *, flush: bool) -> None:
     """Ask every millisecond. SQLite's own wait backs off to 100, and lets a busy process win."""
     driver: Any = connection.connection.driver_connection
     give_up_at = time.monotonic() + TIMEOUT_SECONDS
+    driver.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
     driver.execute("PRAGMA busy_timeout = 1")
     try:
         while True:

@@ -84,7 +84,7 @@ class Guards:
 def attempt(database: Database, stage: str, digest: str) -> Iterator[None]:
     """Leaves a mark on disk that only the death of the process fails to remove."""
     mark = (attempts.c.stage == stage, attempts.c.digest == digest)
-    with database.write() as connection:
+    with database.write(redoable=True) as connection:
         tries = connection.scalar(select(attempts.c.tries).where(*mark)) or 0
         if tries >= MAX_TRIES:  # The marks stay, since Kafka may deliver it again.
             raise InputError(f"The service died {tries} times on this input.")
@@ -93,7 +93,7 @@ def attempt(database: Database, stage: str, digest: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with database.write() as connection:
+        with database.write(redoable=True) as connection:
             connection.execute(attempts.delete().where(*mark))
 
 

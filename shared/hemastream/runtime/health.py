@@ -47,7 +47,7 @@ def store_heartbeats(database: Database, beats: Sequence[Heartbeat]) -> None:
         heartbeats.c.service.in_({beat.service for beat in beats}),
         heartbeats.c.moved_at < datetime.now(UTC) - STALLED_AFTER,
     )
-    with database.write() as connection:
+    with database.write(redoable=True) as connection:
         connection.execute(heartbeats.delete().where(*superseded))
         connection.execute(upsert(connection, heartbeats), [asdict(beat) for beat in beats])
 

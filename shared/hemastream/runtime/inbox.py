@@ -18,6 +18,9 @@ class Delivery:
 
 
 class Inbox(Protocol):
+    cursor_in_database: bool
+    """Then a commit that a power cut undoes is simply done again, and need not be flushed."""
+
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
         """The oldest deliveries not yet consumed. Waits only if there are none."""
 

@@ -67,9 +67,11 @@ class Outbox:
             pass
 
     @contextmanager
-    def transaction(self, envelopes: Iterable[Envelope] = ()) -> Iterator[Transaction]:
+    def transaction(
+        self, envelopes: Iterable[Envelope] = (), *, redoable: bool = False
+    ) -> Iterator[Transaction]:
         outgoing = list(envelopes)
-        with self.database.write() as connection:
+        with self.database.write(redoable=redoable) as connection:
             yield Transaction(connection, outgoing)
             self._append(connection, outgoing)
         if outgoing:

@@ -93,7 +93,9 @@ class Step:
         changed, outgoing = self._handle(messages, before)
         rows = state_rows(self.name, changed)
         # 2. Commit state, tables, outgoing messages and the cursor together.
-        with self.outbox.transaction(outgoing) as transaction:
+        with self.outbox.transaction(
+            outgoing, redoable=self.inbox.cursor_in_database
+        ) as transaction:
             replace_states(transaction.connection, self.name, rows, before)
             if self.stage.store:
                 self.stage.store(transaction.connection, messages)

@@ -39,6 +39,8 @@ def create_cursors(database: Database, routes: Iterable[Route]) -> None:
 
 
 class LogInbox:
+    cursor_in_database = True
+
     def __init__(self, database: Database, route: Route, doorbell: Doorbell) -> None:
         self._database, self._stage, self._doorbell = database, route.stage, doorbell
         self._topics = deque(route.consumes)

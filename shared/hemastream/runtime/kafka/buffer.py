@@ -12,6 +12,8 @@ from hemastream.runtime.inbox import Delivery
 
 
 class Buffer:
+    cursor_in_database = False
+
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.group_lag = 0
