@@ -51,6 +51,7 @@ class Database:
             address,
             connect_args={"timeout": TIMEOUT_SECONDS, **parameters},
             hide_parameters=True,
+            pool_pre_ping=not self.is_sqlite,
             pool_size=10,
             max_overflow=40,
         )
