@@ -6,7 +6,6 @@ import numpy as np
 
 from hemastream.flow.arrays import Floats, Integers, Levels
 from hemastream.flow.kernels import kernel
-from hemastream.flow.summary import TubeSummary
 
 TILES_PER_SIDE = 3
 
@@ -26,11 +25,6 @@ def tile_shares(
     shares = np.zeros((len(marker_pairs(levels.shape[1])), per_side, per_side), np.float32)
     _count(levels, weights.astype(np.float32), tiles, shares)
     return shares
-
-
-def tile_profile(tube: TubeSummary) -> Floats:
-    """The square roots of a tube's shares in 3 × 3 tiles, for measuring distances between cases."""
-    return np.sqrt(tile_shares(tube.levels, tube.weights, TILES_PER_SIDE)).ravel()
 
 
 @kernel
