@@ -3,6 +3,7 @@ import pytest
 from hemastream.errors import InputError
 from hemastream_services.demo.sandbox import demo_settings
 from hemastream_services.settings import load_settings
+from tests.support.command import hemastream
 
 
 @pytest.fixture
@@ -34,6 +35,12 @@ def test_a_mistake_is_refused_by_name(settings_file, text, cause):
     settings_file.write_text(text)
     with pytest.raises(InputError, match=cause):
         load_settings()
+
+
+@pytest.mark.parametrize("command", ["score", "import", "evaluate", "train --out model"])
+def test_a_mistyped_site_is_refused_by_every_lab_command(settings_file, command):
+    done = hemastream("labs", *command.split(), "patients.csv", "--site", "nroth", check=False)
+    assert "no site called 'nroth'" in done.stderr
 
 
 def test_the_demo_keeps_away_from_real_data_and_pagers(settings_file, data_dir):

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from hemastream.errors import InputError
 from hemastream_services.cli.output import JsonFlag, print_error, print_json, printable
 
 app = typer.Typer()
@@ -55,8 +54,7 @@ def import_results(
     from hemastream_services.settings import load_settings
 
     settings = load_settings()
-    if site.casefold() not in {"default", *map(str.casefold, settings.intake.sites)}:
-        raise InputError(f"The settings have no site called '{site}'.")
+    settings.intake.site_named(site)
     desk = Desk(open_resources("lab-intake", settings).outbox, settings.intake.sites)
     complete = True
     for file in files:

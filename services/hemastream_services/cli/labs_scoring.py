@@ -55,8 +55,7 @@ def score(
     from hemastream_services.settings import load_settings
 
     settings = load_settings()
-    if site.casefold() not in {"", "default", *map(str.casefold, settings.intake.sites)}:
-        raise InputError(f"The settings have no site called '{site}'.")
+    settings.intake.site_named(site or "default")
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
     chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
     faults: list[str] = []

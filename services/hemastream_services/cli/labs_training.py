@@ -39,7 +39,6 @@ def train(
     """Train a lab model on your own patients, and compare it with the one in use."""
     from dataclasses import replace
 
-    from hemastream.labs.intake.site import site_for
     from hemastream.labs.training.card import IN_USE_CAVEAT, write_card
     from hemastream.labs.training.cohort import read_cohort, read_controls
     from hemastream.labs.training.comparison import compare
@@ -52,7 +51,7 @@ def train(
     if out.is_file():
         raise InputError(f"--out must be a folder, and {out} is a file.")
     settings = load_settings()
-    laboratory = site_for(settings.intake.sites, site)
+    laboratory = settings.intake.site_named(site or "default")
     cohort, remarks = read_cohort(file, laboratory)
     inpatients, on_controls = read_controls(controls, laboratory) if controls else (None, [])
     for remark in remarks + on_controls:

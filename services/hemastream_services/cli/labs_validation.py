@@ -41,7 +41,6 @@ def evaluate(
     json: JsonFlag = False,
 ) -> None:
     """Validate the lab model on your own patients, and write a report."""
-    from hemastream.labs.intake.site import site_for
     from hemastream.labs.model import LabModel
     from hemastream.labs.table import read_lab_table
     from hemastream.model_store import ModelStore
@@ -51,7 +50,7 @@ def evaluate(
     settings = load_settings()
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
     chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
-    laboratory = site_for(settings.intake.sites, site)
+    laboratory = settings.intake.site_named(site or "default")
     table = read_lab_table(file, laboratory)
     given = labs.read_probabilities(probabilities, table.ids) if probabilities else None
     files = {"Patients": file, "Controls": controls, "Probabilities": probabilities}

@@ -21,7 +21,7 @@ class Laboratory:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         return cls(
-            inbox=settings.intake.folder or settings.data_dir / "inbox" / "labs",
+            inbox=settings.intake.folder_in(settings.data_dir),
             alert_threshold=settings.scoring.alert_threshold,
             apl_prevalence=settings.scoring.apl_prevalence,
             prothrombin=site_for(settings.intake.sites).prothrombin,

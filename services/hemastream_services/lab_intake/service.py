@@ -36,10 +36,9 @@ def build(settings: IntakeSettings, resources: Resources) -> Service:
 
 
 def _folder_watch(settings: IntakeSettings, resources: Resources, desk: Desk) -> FolderWatch:
-    folder = settings.folder
+    folder = settings.folder_in(resources.data_dir)
     # A configured folder that is missing may be a share that is down: creating it would hide that.
-    if folder is None:
-        folder = resources.data_dir / "inbox" / "labs"
+    if settings.folder is None:
         folder.mkdir(parents=True, exist_ok=True)
     return FolderWatch(
         folder,

@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from hemastream.labs.intake.site import Site
+from hemastream.errors import InputError
+from hemastream.labs.intake.site import Site, site_for
 from hemastream_services.section import Section
 
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -62,6 +63,15 @@ class IntakeSettings(Section):
     """How far back the very first search goes."""
     poll_filter: dict[str, str] = Field(default_factory=dict)
     """More search parameters, such as `category = "laboratory"`."""
+
+    def folder_in(self, data_dir: Path) -> Path:
+        return self.folder or data_dir / "inbox" / "labs"
+
+    def site_named(self, name: str) -> Site:
+        """For a name that a person typed: a slip must not fall back to another site's settings."""
+        if name.casefold() not in {"default", *map(str.casefold, self.sites)}:
+            raise InputError(f"The settings have no site called '{name}'.")
+        return site_for(self.sites, name)
 
     @model_validator(mode="after")
     def _refuse_half_measures(self) -> Self:
