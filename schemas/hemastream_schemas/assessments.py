@@ -8,7 +8,7 @@ from hemastream_schemas.base import Record
 
 Subtype = Literal["ALL", "AML", "APL"]
 AplStatus = Literal["suspected", "not_excluded", "unlikely"]
-Action = Literal["apl_alert", "order_coagulation", "leukaemia_review", "none"]
+Action = Literal["apl_alert", "order_coagulation", "leukaemia_review", "review_smear", "none"]
 
 
 class Assessment(Record):
@@ -25,6 +25,10 @@ class Assessment(Record):
     """From 0 to 1: what the alert threshold is applied to."""
     apl: AplStatus
     action: Action
+    rules: tuple[str, ...] = ()
+    """The names of the clinical rules that apply, the most urgent first."""
+    next_step: str = ""
+    """What to do, if those rules ask for something other than the action's usual step."""
     predictive_value: float | None = None
     """For an APL alert: the share of such alerts expected to be APL."""
     contributions: dict[Subtype, dict[str, float]] = Field(default_factory=dict)

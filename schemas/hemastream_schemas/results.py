@@ -24,22 +24,30 @@ Analyte = Literal[
     "INR",
     "Fibrinogen_g_L",
     "LDH_UI_L",
+    "Promyelocytes_percent",
 ]
 """Each name ends in its unit. `G_L` is 10^9/L."""
+
+Finding = Literal["Auer_rods", "No_clot", "Specimen_rejected", "Count_unusable", "Count_cancelled"]
+"""A yes (1) or no (0) about a specimen, which is corrected and cancelled as an analyte is."""
 
 ResultStatus = Literal["preliminary", "final", "corrected", "cancelled"]
 
 
 class Observation(Record):
-    analyte: Analyte
+    analyte: Analyte | Finding
     value: float | None
     """None when cancelled. With a comparator, the bound."""
     comparator: Literal["<", "<=", ">", ">="] | None = None
     status: ResultStatus = "final"
     specimen: str = ""
     """With `analyte`, what a correction or cancellation refers to."""
+    source_id: str = ""
+    """The sender's own id for this one result, which each of its versions repeats."""
     collected_at: AwareDatetime | None = None
     issued_at: AwareDatetime | None = None
+    sent_at: AwareDatetime | None = None
+    """When its message was made. A resend changes this, and not `issued_at`."""
     note: str = ""
     """How the value was converted, if the reader should know."""
 

@@ -9,9 +9,10 @@ from hemastream_schemas.base import Message, Patient
 
 URGENCY: dict[Action, int] = {
     "none": 0,
-    "leukaemia_review": 1,
-    "order_coagulation": 2,
-    "apl_alert": 3,
+    "review_smear": 1,
+    "leukaemia_review": 2,
+    "order_coagulation": 3,
+    "apl_alert": 4,
 }
 
 

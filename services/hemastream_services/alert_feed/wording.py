@@ -10,6 +10,7 @@ TITLES: dict[Action, str] = {
     "apl_alert": "APL suspected",
     "order_coagulation": "Possible leukaemia, order coagulation",
     "leukaemia_review": "Possible leukaemia, review the smear",
+    "review_smear": "Abnormal results, for the bench",
     "none": "No action",
 }
 MERGED_STEP = "A late result joined two admissions. Act on the alert that carries on."

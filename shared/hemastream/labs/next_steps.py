@@ -13,6 +13,7 @@ NEXT_STEPS: dict[Action, str] = {
         "APL cannot be excluded without coagulation results."
     ),
     "leukaemia_review": "Examine a blood smear and ask a haematologist to review it today.",
+    "review_smear": "Make a smear and examine it for blasts and promyelocytes.",
     "none": (
         "The latest results call for no alert. "
         "If the patient bleeds or you suspect leukaemia, examine a blood smear all the same."

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.errors import InputError
-from hemastream_schemas.results import Analyte
+from hemastream_schemas.results import Analyte, Finding
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-COLUMNS: tuple[str, ...] = ("age", *get_args(Analyte))
+FINDINGS: tuple[str, ...] = get_args(Finding)
+COLUMNS: tuple[str, ...] = ("age", *get_args(Analyte), *FINDINGS)
 """The columns of every matrix of patients, in canonical units. NaN is missing."""
 INDEX = {name: position for position, name in enumerate(COLUMNS)}
 
@@ -46,6 +47,12 @@ QUANTITIES = {
     "INR": Quantity("INR", "", 0.5, 40),
     "Fibrinogen_g_L": Quantity("fibrinogen", "g/L", 0, 20),
     "LDH_UI_L": Quantity("LDH", "U/L", 20, 100_000),
+    "Promyelocytes_percent": Quantity("promyelocytes", "%", 0, 100),
+    "Auer_rods": Quantity("Auer rods or faggot cells", "", 0, 1),
+    "No_clot": Quantity("no clot formed", "", 0, 1),
+    "Specimen_rejected": Quantity("specimen clotted or rejected", "", 0, 1),
+    "Count_unusable": Quantity("blood count unusable", "", 0, 1),
+    "Count_cancelled": Quantity("blood count cancelled", "", 0, 1),
 }
 _LOW = np.array([QUANTITIES[name].low for name in COLUMNS], dtype=float)
 _HIGH = np.array([QUANTITIES[name].high for name in COLUMNS], dtype=float)

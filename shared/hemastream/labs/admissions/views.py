@@ -15,7 +15,7 @@ from hemastream.labs.admissions.reports import DAY
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.values import describe
-from hemastream_schemas.results import Analyte
+from hemastream_schemas.results import Analyte, Finding
 
 FRESH_FOR = 3 * DAY
 """Last week's normal fibrinogen must not reassure anyone about today's blood count."""
@@ -23,7 +23,8 @@ FRESH_FOR = 3 * DAY
 _WBC = "WBC_G_L"
 _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes", "Monocytes")}
 # Two ways to state one measurement are one test, and always come from the same specimen.
-_TEST_OF = {name: name for name in get_args(Analyte)} | _COUNT_OF | {"INR": "PT_percent"}
+_REPORTED = (*get_args(Analyte), *get_args(Finding))
+_TEST_OF = {name: name for name in _REPORTED} | _COUNT_OF | {"INR": "PT_percent"}
 _ANALYTES_OF = {test: [name for name in _TEST_OF if _TEST_OF[name] == test] for test in _TEST_OF}
 
 
