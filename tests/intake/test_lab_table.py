@@ -90,8 +90,8 @@ def test_a_table_reads_the_same_in_every_form(saved):
         ("MO%", "3", {"Monocytes_percent": 3}),
         ("WBC", "145", {"WBC_G_L": 145}),
         ("WBC", "1900", {"WBC_G_L": 1.9}),
-        ("Promyelocytes %", "60", {"Blasts_percent": 60}),
-        ("Promyelocytes %", "1", {}),
+        ("Promyelocytes %", "60", {"Promyelocytes_percent": 60}),
+        ("Promyelocytes %", "1", {"Promyelocytes_percent": 1}),
     ],
 )
 def test_a_heading_gives_the_test_and_its_unit(heading, cell, expected):
@@ -103,7 +103,7 @@ def test_a_heading_gives_the_test_and_its_unit(heading, cell, expected):
     [
         ("Fibrinogen (umol/L)", "3", "unknown"),
         ("Hb (g/mL)", "125", "unknown"),
-        ("Fibrinogen antigen (g/L)", "3", "unknown"),
+        ("Fibrinogen antigen (g/L)", "3", "not recognised"),
         ("Fibrinogen", "15", "needs a unit"),
         ("WBC", "800", "needs a unit"),
         ("Platelets", "1500", "needs a unit"),
@@ -179,7 +179,8 @@ def test_a_table_without_blood_tests_is_refused():
         ("Platelets,TP", "18,52", "PT_percent", None),
         ("Platelets,Platelets unit", "1.8,10^4/uL", "Platelets_G_L", 18),
         ("Platelets,Unit", "900,/uL", "Platelets_G_L", 0.9),
-        ("Platelets,Unit", "1.8,lakh/cumm", "Platelets_G_L", None),
+        ("Platelets,Unit", "1.8,lakh/cumm", "Platelets_G_L", 180),
+        ("Platelets,Unit", "18,/hpf", "Platelets_G_L", None),
         ("Platelets,Unit", "18,ICU", "Platelets_G_L", 18),
         ("WBC;Platelets", "1.900;18.000", "Platelets_G_L", 18),
     ],

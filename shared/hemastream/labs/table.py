@@ -8,11 +8,7 @@ import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.columns import Column, decimal_marks, read_column
-from hemastream.labs.intake.differential import (
-    DERIVATIONS,
-    NOTABLE_PROMYELOCYTES,
-    PROMYELOCYTE_NOTE,
-)
+from hemastream.labs.intake.differential import DERIVATIONS
 from hemastream.labs.intake.layout import Tests, find_tests, id_column, unknown_headings
 from hemastream.labs.intake.materials import rows_of_other_fluids
 from hemastream.labs.intake.site import DEFAULT_SITE, Site
@@ -196,8 +192,6 @@ def _fill(table: LabTable, columns: list[Column]) -> None:
     _add_derived(merged)
     for name in merged.keys() & INDEX.keys():
         table.values[:, INDEX[name]] = merged[name]
-    if "Promyelocytes_percent" in merged:
-        _count_as_blasts(table, merged["Promyelocytes_percent"])
     for column in columns:
         for row, comparator in column.comparators.items():
             if column.quantity in INDEX and not np.isnan(merged[column.quantity][row]):
@@ -209,13 +203,6 @@ def _add_derived(merged: dict[str, Floats]) -> None:
         if all(source in merged for source in sources):
             derived = derive(*(merged[source] for source in sources))
             merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
-
-
-def _count_as_blasts(table: LabTable, promyelocytes: Floats) -> None:
-    blasts = table.values[:, INDEX["Blasts_percent"]]
-    for row in np.flatnonzero(promyelocytes >= NOTABLE_PROMYELOCYTES).tolist():
-        blasts[row] = min(np.nan_to_num(blasts[row]) + promyelocytes[row], 100)
-        table.remark(row, PROMYELOCYTE_NOTE)
 
 
 def _merge(table: LabTable, earlier: Floats | None, column: Column) -> Floats:

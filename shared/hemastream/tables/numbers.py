@@ -36,7 +36,7 @@ _NUMBER = re.compile(
 )
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
-    ".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ".": re.compile(r"([1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),  # Or in lakhs.
     ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _PROOF = {

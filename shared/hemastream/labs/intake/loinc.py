@@ -12,8 +12,9 @@ three-part differential, and 6302-4 and 3289-6, which a site must confirm as Qui
 from hemastream.labs.intake.spellings import NamedTest
 
 _CODES = {
+    ("age", ""): "30525-0 21612-7 29553-5 35659-2",
     ("WBC", ""): "6690-2 804-5 26464-8 49498-9 12227-5 33256-9",
-    ("Platelets", ""): "777-3 778-1 26515-7 49497-1 74464-9",
+    ("Platelets", ""): "777-3 778-1 26515-7 49497-1 74464-9 97995-5 107193-5",
     ("MCV", ""): "787-2 30428-7",
     ("MCHC", ""): "786-4 28540-3 59467-1",
     ("Hb", ""): "718-7 20509-6 30313-1 30350-3 59260-0",
@@ -27,8 +28,8 @@ _CODES = {
     ("Lymphocytes", "%"): "736-9 737-7 26478-8",
     ("Monocytes", "G/L"): "742-7 743-5 26484-6",
     ("Monocytes", "%"): "5905-5 744-3 26485-3",
-    ("Blasts", "G/L"): "708-8 30376-8",
-    ("Blasts", "%"): "709-6 26446-5",
+    ("Blasts", "G/L"): "708-8 30376-8 30444-4",
+    ("Blasts", "%"): "709-6 26446-5 30445-1",
     ("Promyelocytes", "G/L"): "781-5 26523-1",
     ("Promyelocytes", "%"): "783-1 26524-9",
     ("LDH", ""): "2532-0 14804-9 14805-6",
@@ -43,5 +44,9 @@ LOINC = {
     for (test, kind), codes in _CODES.items()
     for code in codes.split()
 }
+
+AUER_RODS = "11281-3"
+SMEAR_FINDINGS = ("11156-7", "5909-7", "33255-1")
+"""Leukocyte morphology, the smear and the differential's interpretation, all given in words."""
 
 BLOOD_COUNT_PANELS = ("58410-2", "57021-8", "24317-0")

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from hemastream.labs.intake.spellings import NamedTest, named_test
-from hemastream.labs.intake.units import UNITS, conversion
+from hemastream.labs.intake.units import UNITS, conversion, unit_key
 from hemastream.labs.prothrombin import Calibration
 
 IGNORE = "ignore"
@@ -26,6 +26,8 @@ class Site(BaseModel):
     """Settles dates such as 01/02/2024 when no other date in the table does."""
     codes: dict[str, str] = {}
     """A local code or heading, and its test as a heading would name it, or "ignore"."""
+    units: dict[str, str] = {}
+    """A local spelling of a unit, and a usual one."""
     prothrombin: Calibration | None = None
 
     @field_validator("codes")
@@ -41,6 +43,22 @@ class Site(BaseModel):
                 )
         return {code.casefold(): name for code, name in codes.items()}
 
+    @field_validator("units")
+    @classmethod
+    def _name_known_units(cls, units: dict[str, str]) -> dict[str, str]:
+        for local, usual in units.items():
+            if not local.strip():
+                raise ValueError('give a missing unit with its code, as in PLT = "Platelets (G/L)"')
+            if not unit_key(usual) or not any(conversion(test, usual) for test in UNITS):
+                raise ValueError(
+                    f"unit '{local}' maps to '{usual}'. Use a known one, such as 10^9/L or mg/dL"
+                )
+        return {unit_key(local) or local: usual for local, usual in units.items()}
+
+    def unit(self, written: str) -> str:
+        """The usual spelling of a unit that this site has its own for."""
+        return self.units.get(unit_key(written[:80]) or written, written) if self.units else written
+
     def is_own(self, authority: str) -> bool:
         return bool(authority) and authority in (self.authority, *self.authority_aliases)
 
@@ -50,7 +68,8 @@ class Site(BaseModel):
 
     def test_named(self, name: str) -> NamedTest | None:
         """The test behind a heading, by this site's codes or the usual spellings."""
-        return named_test(self.codes.get(name.casefold(), name))
+        named = named_test(self.codes.get(name.casefold(), name))
+        return named and named._replace(unit=self.unit(named.unit))
 
 
 Sites = Mapping[str, Site]

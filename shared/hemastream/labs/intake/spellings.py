@@ -1,4 +1,8 @@
-"""What people call each test and each other column of a table."""
+"""What people call each test and each other column of a table.
+
+A test's name is one of its spellings, any qualifiers that do not change what is measured, and
+perhaps a unit. Any other word stays in the unit, so that the name is reported and not used.
+"""
 
 import re
 import unicodedata
@@ -9,47 +13,91 @@ from hemastream.labs.intake.units import conversion
 from hemastream.tables import heading_key
 
 _TESTS = {
-    "age": "age, patient age, age at diagnosis, age at admission, alter, edad, eta, leeftijd",
-    "WBC": "wbc, wbcs, wcc, tlc, white cells, white cell, white blood cells, white blood cell, "
-    "leukocytes, leukocyte, leucocytes, leucocyte, leukozyten, leuko, leukos, leuk, leuco, gb, "
-    "globules blancs, leucocitos, leucociti, globuli bianchi, leukocyten, leukocyter",
-    "Platelets": "platelets, platelet, plt, plts, thrombocytes, thrombocyte, thrombozyten, "
-    "thrombo, thrombos, plaquettes, plaq, plq, plaquetas, piastrine, trombocyten, trombocyter",
-    "Neutrophils": "anc, neutrophils, neutrophil, neut, neuts, neu, ne, neutro, neutrophile, "
-    "neutrophiles, pnn, polynucleaires neutrophiles, poly neutrophiles, neutrophile granulozyten, "
-    "neutrofilos, neutrofili, neutrofielen",
-    "Segmented": "segmented, segmented neutrophils, neutrophils segmented, segs, segmentkernige",
-    "Bands": "bands, band neutrophils, neutrophils band, stabkernige",
+    "age": "age, pt age, age at diagnosis, age at admission, age at collection, anchor age, "
+    "alter, edad, eta, idade, leeftijd",
+    "WBC": "wbc, wbcs, wcc, tlc, twbc, white cells, white cell, leukocytes, leukocyte, "
+    "leucocytes, leucocyte, leukozyten, leuko, leukos, leuk, leuco, gb, globules blancs, "
+    "leucocitos, globulos blancos, leucociti, globuli bianchi, leukocyten, leukocyter, lpk",
+    "Platelets": "platelets, platelet, plt, plts, pltc, thrombocytes, thrombocyte, thrombozyten, "
+    "thrombo, thrombos, plaquettes, plaquettaire, plaq, plq, plaquetas, piastrine, trombocyten, "
+    "trombocyter, tpk",
+    "Neutrophils": "anc, neutrophils, neutrophil, neut, neuts, neu, ne, neutro, neutros, polys, "
+    "neutrophile, neutrophiles, pnn, polymorphs, polynucleaires neutrophiles, poly neutrophiles, "
+    "neutrophile granulozyten, neutrophil granulocytes, neutrofilos, neutrofili, neutrofielen",
+    "Segmented": "segmented, segmented neutrophils, segmented neutrophil, neutrophils segmented, "
+    "seg neutrophils, seg, segs, segmentkernige, segmentados",
+    "Bands": "bands, band, band neutrophils, band form neutrophils, band forms, neutrophils band, "
+    "neutrophils band form, stabs, stabkernige",
     "Lymphocytes": "alc, lymphocytes, lymphocyte, lymph, lymphs, lym, ly, lympho, lymphos, "
     "lymphozyten, linfocitos, linfociti, lymfocyten",
     "Monocytes": "amc, monocytes, monocyte, mono, monos, mon, mo, monozyten, monocitos, monociti, "
     "monocyten",
-    "Blasts": "blasts, blast, blastes, blasten, blastos, blasti, peripheral blasts",
-    "Promyelocytes": "promyelocytes, promyelocyte, promyelo, promyelozyten, promielocitos, "
-    "promielociti",
+    "Blasts": "blasts, blast, blast cells, blastes, blasten, blastos, blasti, myeloblasts, "
+    "myeloblast, myeloblasten, myeloblastes",
+    "Promyelocytes": "promyelocytes, promyelocyte, promyelo, promyelos, promyel, promyelozyten, "
+    "promielocitos, promielociti, abnormal promyelocytes, atypical promyelocytes",
     "Hb": "hb, hgb, haemoglobin, hemoglobin, hamoglobin, haemoglobine, hemoglobine, hemoglobina, "
-    "emoglobina",
-    "MCHC": "mchc, ccmh, chcm, mean corpuscular haemoglobin concentration, "
-    "mean corpuscular hemoglobin concentration, mean cell haemoglobin concentration",
-    "MCV": "mcv, vgm, vcm, mean corpuscular volume, mean cell volume, volume globulaire moyen",
-    "Fibrinogen": "fibrinogen, fibrinogene, fibrinogeno, fibrinogeen, fib, fibr, fbg, "
-    "fg, fibrinogen activity, clauss fibrinogen",
-    "LDH": "ldh, ld, lactate dehydrogenase, lactate deshydrogenase, laktatdehydrogenase",
+    "emoglobina, hb concentration, haemoglobin concentration, hemoglobin concentration",
+    "MCHC": "mchc, ccmh, chcm, "
+    + ", ".join(
+        f"mean {cell} {hb} {concentration}"
+        for cell in ("corpuscular", "corp", "cell")
+        for hb in ("haemoglobin", "hemoglobin", "hgb", "hb")
+        for concentration in ("concentration", "conc")
+    ),
+    "MCV": "mcv, vgm, vcm, mean corpuscular volume, mean corpuscular vol, mean cell volume, "
+    "volume globulaire moyen, volumen corpuscular medio",
+    "Fibrinogen": "fibrinogen, fibrinogene, fibrinogeno, fibrinogenio, fibrinogeen, fib, fibr, "
+    "fbg, fg, fibrinogen activity, fibrinogen concentration, fib c",
+    "LDH": "ldh, ld, lactate dehydrogenase, lactic dehydrogenase, lactic acid dehydrogenase, "
+    "lactate deshydrogenase, laktatdehydrogenase, lactatdehydrogenase, lactato deshidrogenasa",
     "PT": "pt, prothrombin time, prothrombin, prothrombin activity, protime, quick, quick wert, "
     "pt quick, quick pt, pt activity, tp, taux de prothrombine, tpz, thromboplastinzeit, "
     "actividad de protrombina, tiempo de protrombina, tempo di protrombina",
-    "INR": "inr, pt inr, international normalised ratio, international normalized ratio",
+    "INR": "inr, pt inr, inr pt, protime inr, international normalised ratio, "
+    "international normalized ratio, international standard ratio",
 }
 _TEST_BY_KEY = {
     heading_key(name): test for test, names in _TESTS.items() for name in names.split(",")
 }
-_COUNT_WORDS = re.compile(r"(?<![a-z])(abs|absolu[et]?|absolute|count)(?![a-z])|#")
-_SHARE_WORDS = re.compile(r"(?<![a-z])(rel|relati(f|ve?))(?![a-z])")
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])")
+
+
+_COUNT_WORDS = re.compile(_words("abs|absolu[et]?e?|absolutos|count|cnt|ct|number").pattern + "|#")
+_SHARE_WORDS = _words("rel|relati(f|ve?)")
 _SHARE_NAMES = re.compile("quick|activi|taux")
-_PREFIX = re.compile(r"^\s*(total|blood|serum|plasma)[ _]|^[bps]-")
-_FILLER = re.compile(
-    r"(?<![a-z])(in|level|value|result|total|blood|serum|plasma|auto(mated)?|manual"
-    r"|(n\.? ?|nach )?clauss|ifcc|37 ?°c)(?![a-z])"
+_QUALIFIERS = _words(
+    # The specimen, LOINC's property, the method, and words that say nothing.
+    r"^\W*[bps](?=-)|(platelet poor )?plasma|ppp|serum( or plasma)?|ser/?plas?|blood|bld|whole"
+    r"|venous|peripheral|pb|edta|citrated?|sang|blut"
+    r"|(#|mass|moles|enzymatic activity|entitic)[/ ]vol(ume)?|^erythrocyte(?= mean)"
+    r"|auto(mated)?|man(ual|uell)?|microscopy|mikroskopisch|diff(erential)?|corrected|poc"
+    r"|(n\.? ?|nach |von )?clauss|functional|quant(itative)?|coag(ulation)?|assay|method"
+    r"|ifcc|37 ?°c|calc(ulated)?"
+    r"|in|by|level|lvl|value|result|total|totaux|totales|gesamt|patient|numeration|recuento( de)?"
+)
+_SECOND_METHODS = _words(
+    r"optical|impedance|fluorescen(t|ce)|estimated?|derived|(?<=plt[-_ ])[fio]|(?<=wbc[-_ ])[dn]"
+)
+_OTHER_TESTS = re.compile(
+    _words(
+        r"ag|antigen|immunologic\w*|degradation|control|ctrl|normal|mix(ing)?|ref(erence)?|range"
+        r"|flags?|immature|reticulated|large|giant|clumps?|distribution|antibod\w+|aggregation"
+        r"|function|(?<=platelet )(mean )?volume|reactive|variant|(?<!^)atypical|a1c|a2|fetal|free"
+        r"|plasma (ha?emoglobin|hg?b)"
+        r"|esterase|iso\w+|urine?|ur|ua|csf|bf|fluid|marrow|bm|ascites|pleural|stool|hpf|cd\d+"
+    ).pattern
+    # Analysers mark what is for research, or only a suspicion: [NEUT#&], @LHD, Blasts?
+    + r"|[&@?]|^\[.*\]$"
+)
+# NEUTp and NEUTn are a percentage and a number, and PlateletCount is two words.
+_RUN_TOGETHER = (
+    (re.compile(r"(?<=[A-Z]{2})p\b"), " rel"),
+    (re.compile(r"(?<=[A-Z]{2})n\b"), " abs"),
+    (re.compile(r"(?<=[a-zA-Z])(?=Abs|Count|Rel|Auto)|(?<=^Abs)(?=[A-Z])"), " "),
 )
 
 FIELDS = {
@@ -63,20 +111,23 @@ FIELDS = {
     "visit": "visit, visit id, visit number, admission, admission id, encounter, encounter id, "
     "hadm id, csn, fallnummer, fall nr, iep, nda",
     "specimen": "specimen id, sample id, specimen number, sample number, accession, "
-    "accession number, auftragsnummer, specimen, sample",
+    "sample no, specimen no, accession no, accession number, auftragsnummer, specimen, sample",
     "material": "specimen type, sample type, material, fluid, specimen, sample",
     "collected": "collected at, collected, collection time, collection date, collection datetime, "
     "date collected, sample date, sample time, specimen date, drawn, datetime, timestamp, "
     "charttime, date de prelevement, heure de prelevement, abnahme, "
     "abnahmedatum, abnahmezeit, entnahme, date, time, datum, uhrzeit, heure, fecha",
     "issued": "issued at, issued, reported at, reported, result time, result date, storetime",
-    "born": "date of birth, birth date, dob, born, geburtsdatum, date de naissance",
+    "born": "date of birth, birth date, birth, birthday, dob, born, geburtsdatum, date de naissance",
     "status": "result status, status",
     "test": "loinc, loinc code, test code, code, analyte, test, test name, component, "
-    "component name, parameter, parametre, analyse, analyt, examen, untersuchung, label",
-    "value": "value, result, result value, valuenum, wert, messwert, ergebnis, valeur, resultat",
+    "component name, parameter, parametre, analyse, analyt, examen, untersuchung, label, "
+    "item id, test id, component id, lab name, item, item name, analyte name, investigation",
+    "value": "value, result, result value, valuenum, lab result, ord value, wert, messwert, "
+    "ergebnis, valeur, resultat",
     "comparator": "comparator, operator",
-    "unit": "unit, units, uom, valueuom, result unit, result units, einheit, unite, unites",
+    "unit": "unit, units, uom, valueuom, result unit, result units, einheit, unite, unites, "
+    "reference unit",
 }
 """Headings of the other columns, the preferred first.
 
@@ -91,14 +142,20 @@ class NamedTest(NamedTuple):
     """Whatever the name says besides the test. It may be no unit that we know."""
     implies: str = ""
     """`G/L` if the name says "a count", `%` if "Quick" or "relative": a kind, not a unit."""
+    second_method: bool = False
+    """An estimate or one channel of an analyser, which yields to the reported result."""
 
 
 def spellings(field: str) -> list[str]:
     return FIELDS[field].split(", ")
 
 
+def is_field(heading: str) -> bool:
+    return heading_key(heading) in _FIELD_KEYS
+
+
 def is_known_heading(heading: str) -> bool:
-    if heading_key(heading) in _FIELD_KEYS:
+    if is_field(heading):
         return True
     named = named_test(heading)
     return named is not None and (not named.unit or bool(conversion(named.test, named.unit)))
@@ -106,29 +163,39 @@ def is_known_heading(heading: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def named_test(name: str) -> NamedTest | None:
-    """Read a name such as `Fibrinogen (mg/dL)`, `PLT_G_L` or `% monocytes`."""
-    if len(name) > 120 or heading_key(name) in _FIELD_KEYS:
+    """Read a name such as `Fibrinogen, Functional (mg/dL)`, `PLT_G_L` or `% monocytes`."""
+    if len(name) > 120 or is_field(name):
         return None
-    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).casefold()
-    text, counted = _COUNT_WORDS.subn(" ", text)
+    for pattern, apart in _RUN_TOGETHER:
+        name = pattern.sub(apart, name)
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).casefold().strip()
+    if _OTHER_TESTS.search(text):
+        return None
+    text = re.sub(r"white(\W+blood)?(?=\W+count)", "wbc", text)
+    text, second_method = _SECOND_METHODS.subn(" ", text)
+    text, counted = _COUNT_WORDS.subn(" ", _QUALIFIERS.sub(" ", text))
     text, shared = _SHARE_WORDS.subn(" ", text)
-    text = re.sub(r"^\s*(%|percent)(.*)", r"\2 %", _PREFIX.sub("", text))
+    text = re.sub(r"^\s*(%|percent(?:age)?)(.*)", r"\2 %", text)
     # The longest name wins. It ends with a word, or a known unit follows it directly.
     for end in range(len(text), 0, -1):
         key = heading_key(text[:end])
         if not text[end - 1].isalpha() or (test := _TEST_BY_KEY.get(key)) is None:
             continue
-        unit = _without_synonym(test, _FILLER.sub("", text[end:]))
+        unit = _unit_after(test, text[end:])
         if not text[end : end + 1].isalpha() or conversion(test, unit):
             is_count = counted or key in ("anc", "alc", "amc")
             is_share = shared or (test == "PT" and _SHARE_NAMES.search(key))
-            return NamedTest(test, unit, "%" if is_share else "G/L" if is_count else "")
+            implies = "%" if is_share else "G/L" if is_count else ""
+            return NamedTest(test, unit, implies, bool(second_method))
     return None
 
 
-def _without_synonym(test: str, rest: str) -> str:
-    """The unit in what follows a name, as in `White cells (WBC), G/L`."""
-    first = re.match(r"\W*\(([^)]*)\)", rest)
+def _unit_after(test: str, rest: str) -> str:
+    """The unit in what follows a name, as in `White cells (WBC), G/L` or `NEUT%(%)`."""
+    first = re.match(r"[^\w%]*([a-z][a-z ]*)(\)|$)", rest)
     if first and _TEST_BY_KEY.get(heading_key(first[1])) == test:
         rest = rest[first.end() :]
-    return rest.strip(" _,.:-()[]\n")
+    unit = re.sub(r"(%|percent)\W*%", "%", rest).strip(" _,.:-()[]\n")
+    if re.fullmatch(r"x ?1000", unit):
+        return "1000/uL"
+    return unit if re.search(r"[\w%]", unit) else ""

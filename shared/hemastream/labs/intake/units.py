@@ -1,7 +1,7 @@
-"""The units that each test may come in. A unit that is not listed is never guessed.
+"""The units that each test may come in. A unit that is not understood is never guessed.
 
-Units are looked up per test and not by UCUM, as feeds do not follow it: `G/L` is 10^9/L
-for cells but grams for haemoglobin, and `K/uL` is not kelvin.
+Units are read per test and not by UCUM, as feeds do not follow it: `G/L` is 10^9/L for cells
+but grams for haemoglobin, and `K/uL` is not kelvin.
 """
 
 import re
@@ -19,13 +19,48 @@ class Conversion(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def unit_key(unit: str) -> str:
-    """`x10^9/L`, `10*9/l` and `10⁹ per L` are one unit."""
+    """`x10^9/L`, `10*9/l`, `1E09/L` and `10⁹ per litre` are one unit."""
     # A micro sign from a Latin-1 sender arrives as the replacement character.
     text = re.sub("â?[μ\ufffd]|micro|mc(?=l)", "u", unicodedata.normalize("NFKC", unit).casefold())
     text = re.sub(r"\.([a-z]+)-1", r"/\1", re.sub(r"(?<=%)\{\w*\}", "", text))
-    text = re.sub(r"(?<![a-z])(per|cells?|zellen)(?![a-z])", "", text)
-    text = re.sub(r"[^\w%]|_", "", re.sub("percent(age)?|pct", "%", text))
-    return re.sub(r"^x?10(e|exp)?(?=\d)", "10", re.sub("cu?mm|mmcu", "mm3", text))
+    text = re.sub(r"(?<![a-z])(per|of|cells?|cel|c[eé]lulas|zellen|rbc)(?![a-z])", "", text)
+    text = re.sub(r"(?<![a-z])(gms?|gr|grams?)(?![a-z])", "g", re.sub("lit(re|er)s?", "l", text))
+    text = re.sub(r"[^\w%]|_", "", re.sub("percent(age)?|pct|prozent", "%", text))
+    text = re.sub(r"^x?(10(e|exp|s)|1?e)0?(?=[1-9])|^x?10(0(?=[1-9]))?", "10", text)
+    return re.sub("c(u|ubic)?mm|mmcu?", "mm3", text)
+
+
+def _powers(spellings: dict[int, str]) -> dict[str, int]:
+    return {unit_key(word): power for power, words in spellings.items() for word in words.split()}
+
+
+# A concentration is an amount over a volume, and each is a power of ten.
+_LITRES = _powers({0: "L", -1: "dL 100mL", -3: "mL cc", -6: "uL mm3", -9: "nL"})
+_CELLS = {f"10{power}": power for power in range(2, 13)} | _powers(
+    {
+        0: "# 1",
+        2: "100",
+        3: "1000 K th tho thou thous thousand thousands ths thsd thsn Tsd mil mille miles",
+        5: "lakh lakhs lac lacs",
+        6: "Mpt Mio million",
+        9: "G Gpt giga bil bill billion Mrd",
+    }
+)
+_GRAMS = _powers({0: "g", -3: "mg", -6: "ug"})
+_ENZYME_UNITS = _powers({0: "U IU UI IE E unit units IntUnit IntUnits", -3: "mU mIU mUI"})
+
+
+def _concentrations(quantity: str, amounts: dict[str, int], powers: range) -> dict[str, Conversion]:
+    """Each amount over each volume that is one of `powers` of ten away from `quantity`'s unit.
+
+    Any other is a slip, such as 10^9/uL for cells or mg/dL for haemoglobin.
+    """
+    return {
+        amount + volume: Conversion(quantity, 10.0 ** (above - below))
+        for amount, above in amounts.items()
+        for volume, below in _LITRES.items()
+        if above - below in powers
+    }
 
 
 def _units(quantity: str, spellings: dict[float, str]) -> dict[str, Conversion]:
@@ -36,33 +71,35 @@ def _units(quantity: str, spellings: dict[float, str]) -> dict[str, Conversion]:
     }
 
 
-_THOUSANDS = " ".join(
-    f"{thousand}/{volume}"
-    for thousand in ("10^3", "1000", "x1000", "K", "th", "thou", "thous", "thousand", "ths", "Tsd")
-    for volume in ("uL", "mm3")
-)
-_COUNT = {
-    1: f"10^9/L G/L Gpt/L giga/L bil/L /nL {_THOUSANDS}",
-    0.001: "/uL /mm3 Mpt/L 10^6/L",
-    10: "10^4/uL",
-}
-_SHARE: dict[float, str] = {1: "% /100WBC /100WBCs %WBC", 100: "fraction"}
-# "gm/L" is absent, because without its punctuation it is g/mL.
-_HAEMOGLOBIN = {1: "g/L", 10: "g/dL gm/dL g/100mL g%", 16.11: "mmol/L"}
-_INR = _units("INR", {1: "INR"})
+def _counts(name: str) -> dict[str, Conversion]:
+    billions = {amount: power - 9 for amount, power in _CELLS.items()}
+    units = _concentrations(f"{name}_G_L", billions, range(-3, 3))
+    # 10^3/mL is nearly always 10^3/uL whose micro sign was lost.
+    return {key: to for key, to in units.items() if to.factor == 1 or not key.endswith("ml")}
 
 
 def _cells(name: str) -> dict[str, Conversion]:
-    return _units(f"{name}_G_L", _COUNT) | _units(f"{name}_percent", _SHARE)
+    shares = "% /100WBC /100WBCs /100leukocytes %WBC %WBCs %leukocytes"
+    return _counts(name) | _units(f"{name}_percent", {1: shares, 100: "fraction"})
 
 
-UNITS = {
-    "age": _units(
-        "age", {1: "{} years year yrs yr y a ans Jahre años anni", 1 / 12: "months month mo"}
+def _haemoglobin(quantity: str) -> dict[str, Conversion]:
+    return _concentrations(quantity, _GRAMS, range(2)) | _units(
+        quantity, {10: "g%", 16.11: "mmol/L"}
     )
-    | _units("age", {7 / 365.25: "weeks wk", 1 / 365.25: "days d"}),
-    "WBC": _units("WBC_G_L", _COUNT),
-    "Platelets": _units("Platelets_G_L", _COUNT),
+
+
+_INR = _units("INR", {1: "INR"})
+_AGES = {
+    1: "{} years year yrs yr y a ans Jahre años anni",
+    1 / 12: "months month mo",
+    7 / 365.25: "weeks week wk",
+    1 / 365.25: "days day d",
+}
+UNITS = {
+    "age": _units("age", _AGES),
+    "WBC": _counts("WBC"),
+    "Platelets": _counts("Platelets"),
     "Neutrophils": _cells("ANC"),
     "Segmented": _cells("Segmented"),
     "Bands": _cells("Bands"),
@@ -70,18 +107,15 @@ UNITS = {
     "Monocytes": _cells("Monocytes"),
     "Blasts": _cells("Blasts"),
     "Promyelocytes": _cells("Promyelocytes"),
-    "Hb": _units("Hb_g_L", _HAEMOGLOBIN),
-    "MCHC": _units("MCHC_g_L", _HAEMOGLOBIN) | _units("MCHC_g_L", {10: "%"}),
-    "MCV": _units("MCV_fL", {1: "fL femtolitre femtoliter u3 um3 cu_um"}),
-    "Fibrinogen": _units(
-        "Fibrinogen_g_L", {1: "g/L mg/mL", 0.01: "mg/dL mg% mg/100mL", 0.001: "mg/L"}
-    ),
-    "LDH": _units(
-        "LDH_UI_L",
-        {1: "U/L IU/L UI/L IE/L E/L unit/L units/L", 60: "ukat/L umol/(s*L)", 0.06: "nkat/L"},
-    ),
+    "Hb": _haemoglobin("Hb_g_L"),
+    "MCHC": _haemoglobin("MCHC_g_L") | _units("MCHC_g_L", {10: "%"}),
+    "MCV": _units("MCV_fL", {1: "fL femtolitre u3 um3 cu_um cu_microns cubic_microns"}),
+    "Fibrinogen": _concentrations("Fibrinogen_g_L", _GRAMS, range(-3, 2))
+    | _units("Fibrinogen_g_L", {0.01: "mg%"}),
+    "LDH": _concentrations("LDH_UI_L", _ENZYME_UNITS, range(1))
+    | _units("LDH_UI_L", {60: "ukat/L umol/(s*L) umol/L/s", 0.06: "nkat/L"}),
     "PT": _units("PT_percent", {1: "%"})
-    | _units("PT_s", {1: "s sec secs second seconds sek"})
+    | _units("PT_s", {1: "s sec secs second seconds second(s) sek seg secondes Sekunden"})
     | _INR,
     "INR": _INR | _units("INR", {1: "{} 1 ratio"}),
 }
