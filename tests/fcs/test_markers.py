@@ -68,10 +68,27 @@ def test_one_signal_of_each_stained_detector_is_used_in_any_order(channels):
 
 @pytest.mark.parametrize(
     "names",
-    [("Forward Scatter", "Side Scatter"), ("FSC 488/10-A", "SSC 488/10-A"), ("FSC-A", "BSC-A")],
+    [
+        ("Forward Scatter", "Side Scatter"),
+        ("Forward Scatter (FSC-HLin)", "Side Scatter (SSC-HLin)"),
+        ("FSC 488/10-A", "SSC 488/10-A", "FSC 405/10-A"),
+        ("FSC-A", "BSC-A"),
+        ("FSC-A", "SSC-A", "SSC-B-A", "VSSC-A"),
+        ("FSC-A", "SSC (Violet)-A"),
+        ("FSC-A", "SSC (Imaging)-A", "SSC (Violet)-A", "Size (FSC)", "LightLoss (Imaging)-A"),
+        ("488-FSC1-Area", "488-SSC-Area", "488-FSC1-Height", "405-SSC-Area", "488-SSC-Width"),
+        ("FSC-A", "BSSC-A", "BSSC-H", "VSSC1-A", "UVSSC-A"),
+        ("FSC51-A", "SSC52-A", "FSC51-H", "SSC52-W"),
+    ],
 )
-def test_scatter_is_found_under_each_makers_name(names):
-    assert used((names[0], ""), (names[1], "")) == {"FSC": names[0], "SSC": names[1]}
+def test_the_usual_scatter_is_found_under_each_makers_name(names):
+    found = used(*((name, name) for name in reversed(names)), ("PE-A", "CD19"))
+    assert found == {"FSC": names[0], "SSC": names[1], "CD19": "PE-A"}
+
+
+def test_the_cells_volume_is_no_stain():
+    channels = ("FL1", "FL1-Lin"), ("FL2", "FL2-Lin"), ("EV", "EV")
+    assert used(*channels) == {"FL1": "FL1", "FL2": "FL2"}
 
 
 def test_a_tube_without_labels_is_known_by_its_detectors():

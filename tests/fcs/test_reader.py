@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from hemastream.errors import InputError
 from hemastream.flow.fcs import limits, read_keywords, read_tube, tube_to_fcs
+from hemastream.flow.fcs.inspection import inspect_file
 from hemastream.flow.linear import linear_events
 from hemastream.flow.simulation import simulate_case
 from tests.fcs.files import dataset, lmd, some_events
@@ -108,6 +109,37 @@ def test_log_amplification_and_gain_are_undone():
     keywords = {"$P3E": "4,0", "$P4E": "4,0,0,1024", "$P1G": "2,5"}
     linear = linear_events(read_tube(dataset(np.full((9, 4), 512, "<u2"), keywords=keywords)))
     assert linear[0] == pytest.approx([204.8, 512, 100, 10.24])
+
+
+@pytest.mark.parametrize(
+    ("version", "top", "expected"), [("3.1", 1024, 512), ("3.0", 10_000, 512), ("3.0", 1024, 100)]
+)
+def test_floats_are_linear_unless_they_are_an_old_log_amplifiers_channels(version, top, expected):
+    keywords = {"$P3E": "4,1", "$P3R": top}
+    file = dataset(np.full((9, 4), 512, "<f4"), keywords=keywords, version=version)
+    assert linear_events(read_tube(file))[0, 2] == pytest.approx(expected)
+
+
+def test_floats_need_no_range():
+    tube = read_tube(dataset(np.full((9, 4), 512, "<f4"), keywords={"$P3R": "NA", "$P4R": None}))
+    assert [channel.range for channel in tube.description.channels] == [1024, 1024, 512, 512]
+
+
+def test_a_file_without_side_scatter_says_so(tmp_path):
+    (tmp_path / "a.fcs").write_bytes(dataset(channels=[("FSC-A", ""), ("FL1-A", "CD5")]))
+    (tmp_path / "b.fcs").write_bytes(dataset())
+    assert "No side scatter was found" in inspect_file(tmp_path / "a.fcs")[0].heading()
+    assert "scatter" not in inspect_file(tmp_path / "b.fcs")[0].heading()
+
+
+def test_fcs_3_2_says_what_each_channel_measures():
+    kinds = ["Forward Scatter", "Side Scatter", "Side Scatter", "Raw Fluorescence", "Index", "Time"]
+    keywords = {f"$P{n}TYPE": kind for n, kind in enumerate(kinds, start=1)}
+    keywords |= {"$P2FEATURE": "Height", "$P3FEATURE": "Area", "$P4ANALYTE": "CD19"}
+    channels = [(f"D{n}", "B cells" if n > 3 else "") for n in range(1, 7)]
+    found = read_tube(dataset(None, channels, keywords, version="3.2")).description.channels
+    in_use = {channel.name: channel.marker for channel in found if channel.role != "unused"}
+    assert in_use == {"D1": "FSC", "D3": "SSC", "D4": "CD19", "D6": "Time"}
 
 
 def test_an_lmd_gives_its_raw_events_with_the_first_datasets_stains():

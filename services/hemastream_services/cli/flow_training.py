@@ -48,6 +48,7 @@ def train(
     """Learn a laboratory's panel, quality control and committee from its labelled cases."""
     from hemastream.flow import training
     from hemastream.flow.manifest import read_manifest
+    from hemastream.flow.markers import scatter_warning
     from hemastream.flow.model import CARD_FILE
     from hemastream.tables import write_csv
 
@@ -61,6 +62,9 @@ def train(
     with (out / LEFT_OUT_FILE).open("w", newline="", encoding="utf-8") as file:
         write_csv(file, ("case_id", "reason"), ((c.case_id, c.reason) for c in model.left_out))
 
+    for tube in model.panel.tubes:
+        if warning := scatter_warning(tube.markers):
+            typer.echo(printable(f"Tube {tube.name}: {warning} See `flow inspect`."), err=True)
     used = len(cases) - len(model.left_out)
     if as_json:
         counts = {"cases": used, "left_out": len(model.left_out)}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -52,16 +52,27 @@ _NO_STAIN = {"NIX", "EMPTY", "BLANK", "NONE", "NA", "UNUSED", "UNSTAINED", "LEER
 COMPENSATED_NAME = re.compile(r"^(?:(?:FJ)?Comp[ _-]+|<)|>$", re.IGNORECASE)
 """How analysis programs rename a channel that they export compensated."""
 
+_LASER = r"(?: UV | IR | YG | [BRVY] | blue | violet | red | yellow | imaging | \d{3}(?:nm|/\d+)? )"
 _SCATTER = re.compile(
-    rf"""(?: (?P<forward> FSC? | Forward[ _-]?Scatter ) | SSC? | BSC | Side[ _-]?Scatter )
-    (?:[ ]488/\d+)? (?:[ ._-]*{_SIGNAL})*""",
+    rf"""(?: (?: (?P<before>{_LASER}) [ _-]? )?
+      (?: (?P<forward> FSC | Forward[ _-]?Scatter ) | SSC | Side[ _-]?Scatter )
+      (?: [ _(-]* (?P<after>{_LASER}) \)? )? (?P<detector> [ _-]?\d\d? )?
+    | (?P<short_forward>FS) | SS | BSC )
+    (?: [ ._-]* {_SIGNAL} )* (?: [ ]? \( [FS]SC [^)]* \) )?""",
     _FLAGS,
 )
-_OTHER_SCATTER = re.compile(r"(?:[VBR]-?|violet\W)?[FS]SC?(?![a-z])", re.IGNORECASE)
+"""As in `FS INT LIN`, `488-SSC-Area`, `VSSC1-A`, `SSC52-A` or `SSC (Violet)-A`."""
+_USUAL_LASER = re.compile(r"b|blue|488.*|imaging", re.IGNORECASE)
+_FROM_SCATTER = re.compile(
+    rf"(?: (?<![a-z]) {_LASER}? [FS]SC | ^[FS]S ) (?![a-z]) | scatter | light.?loss", _FLAGS
+)
+"""What is computed from scattered light, as `Size (FSC)` is, and so is no stain."""
 _HOUSEKEEPING = re.compile(
-    r"time|event|hdr-|doublet|ratio|population|(?:^|[ _.-])(?:w|tof|width)(?:$|[ _.-])",
+    r"time|event|hdr-|doublet|ratio|population|volume"
+    r"|(?:^|[ _.-])(?:w|tof|width|ev)(?:$|[ _.-])",  # EV is the cell's electronic volume.
     re.IGNORECASE,
 )
+_NO_MEASUREMENT = re.compile("classification|index", re.IGNORECASE)
 _SIGNAL_SUFFIX = re.compile(rf"(?:[ ._-]+{_SIGNAL}(?:LIN|LOG)?)+$", _FLAGS)
 _HEIGHT = re.compile(r"[ ._-](?:H|PEAK|Height)\b", re.IGNORECASE)
 
@@ -107,10 +118,19 @@ def signal_of(name: str) -> str:
     return "W" if _HOUSEKEEPING.search(name) else "H" if _HEIGHT.search(name) else "A"
 
 
+def scatter_warning(markers: Iterable[str]) -> str:
+    """A sentence if these markers lack forward or side scatter, and otherwise nothing."""
+    present = set(markers)
+    lacking = [side for name, side in (("FSC", "forward"), ("SSC", "side")) if name not in present]
+    return f"No {' or '.join(lacking)} scatter was found among the channels." if lacking else ""
+
+
 class Signal(NamedTuple):
     name: str
     label: str
     logarithmic: bool = False
+    kind: str = ""
+    """`$PnTYPE` and `$PnFEATURE`, with which FCS 3.2 says what the channel measures."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +147,7 @@ def interpret_channels(channels: tuple[Signal, ...]) -> tuple[Meaning, ...]:
     names a stain: then they are known by their own names.
     """
     names = [channel.name for channel in channels]
-    meanings = [_interpret(channel.name, channel.label) for channel in channels]
+    meanings = [_interpret(channel) for channel in channels]
     chosen = _one_signal_per_detector(channels, meanings)
     if not any(m.marker for m in chosen.values() if m.role == "fluorescence"):
         chosen = {
@@ -144,15 +164,17 @@ def interpret_channels(channels: tuple[Signal, ...]) -> tuple[Meaning, ...]:
     )
 
 
-def _interpret(name: str, label: str) -> Meaning:
-    name = COMPENSATED_NAME.sub("", name)
-    if name.upper() in ("TIME", "HDR-T"):
+def _interpret(channel: Signal) -> Meaning:
+    name, label, kind = COMPENSATED_NAME.sub("", channel.name), channel.label, channel.kind
+    if {name.upper(), kind.upper()} & {"TIME", "HDR-T"}:
         return Meaning("Time", "time")
-    if signal_of(name) == "W":
+    if "W" in (signal_of(name), signal_of(kind)) or _NO_MEASUREMENT.match(kind):
         return Meaning("", "unused")
-    if scatter := _SCATTER.fullmatch(name) or _SCATTER.fullmatch(label):
-        return Meaning("FSC" if scatter["forward"] else "SSC", "scatter")
-    if _OTHER_SCATTER.match(name):
+    if scatter := next(filter(None, map(_SCATTER.fullmatch, (kind, name, label))), None):
+        return Meaning(
+            "FSC" if scatter["forward"] or scatter["short_forward"] else "SSC", "scatter"
+        )
+    if _FROM_SCATTER.search(name):
         return Meaning("", "unused")
     named = "+".join(antigens_in(name))
     return Meaning(marker_of(label) or named, "fluorescence")
@@ -162,16 +184,17 @@ def _one_signal_per_detector(
     channels: Sequence[Signal], meanings: Sequence[Meaning]
 ) -> dict[int, Meaning]:
     signals: dict[str, list[int]] = {}
-    for column, ((name, _, _), meaning) in enumerate(zip(channels, meanings, strict=True)):
+    for column, ((name, *_), meaning) in enumerate(zip(channels, meanings, strict=True)):
         if meaning.role != "unused":
             detector = detector_of(name) if meaning.role == "fluorescence" else meaning.marker
             signals.setdefault(detector, []).append(column)
 
     def preference(column: int) -> tuple[bool, ...]:
-        (name, _, logarithmic), meaning = channels[column], meanings[column]
+        (name, _, logarithmic, kind), meaning = channels[column], meanings[column]
         suitable_scale = (logarithmic or "LOG" in name.upper()) == (meaning.role == "fluorescence")
         compensated = bool(COMPENSATED_NAME.search(name))
-        return compensated, bool(meaning.marker), suitable_scale, signal_of(name) == "A"
+        is_area = signal_of(name) == signal_of(kind) == "A"
+        return compensated, bool(meaning.marker), *_usual_scatter(name), suitable_scale, is_area
 
     chosen = {}
     for columns in signals.values():
@@ -181,3 +204,12 @@ def _one_signal_per_detector(
             if column == best or meanings[column].marker not in ("", meanings[best].marker):
                 chosen[column] = meanings[column]
     return chosen
+
+
+def _usual_scatter(name: str) -> tuple[bool, bool]:
+    """Of several scatter detectors: whether it is the plain one, and whether the blue laser's."""
+    found = _SCATTER.fullmatch(COMPENSATED_NAME.sub("", name))
+    if found is None:
+        return True, True
+    laser = found["before"] or found["after"] or ""
+    return not (laser or found["detector"]), not laser or bool(_USUAL_LASER.fullmatch(laser))

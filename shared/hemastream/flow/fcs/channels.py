@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import isclose
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from hemastream.errors import InputError
 from hemastream.flow.fcs.datasets import Dataset
 from hemastream.flow.fcs.keywords import parse_number
 from hemastream.flow.fcs.limits import MAX_LABEL_CHARACTERS
-from hemastream.flow.markers import Signal, detector_of, interpret_channels, signal_of
+from hemastream.flow.markers import Signal, antigens_in, detector_of, interpret_channels, signal_of
 from hemastream_schemas.tubes import Channel
 
 _MOST_DECADES = 12
@@ -25,7 +26,11 @@ def names_of(dataset: Dataset) -> list[str]:
 
 def labels_of(dataset: Dataset) -> list[str]:
     stains, analytes = _each(dataset, "$P{}S"), _each(dataset, "$P{}ANALYTE")
-    return [stain or analyte for stain, analyte in zip(stains, analytes, strict=True)]
+    # The analyte is by definition the antigen, while the stain's label is free text.
+    return [
+        analyte if not stain or (antigens_in(analyte) and not antigens_in(stain)) else stain
+        for stain, analyte in zip(stains, analytes, strict=True)
+    ]
 
 
 def _each(dataset: Dataset, key: str) -> list[str]:
@@ -55,12 +60,18 @@ def describe_channels(
     dataset: Dataset, labels: Sequence[str], events: NDArray[np.float32]
 ) -> tuple[Channel, ...]:
     scales = tuple(_scale(dataset, column, events) for column in range(len(labels)))
-    return _channels(tuple(zip(names_of(dataset), labels, strict=True)), scales)
+    kinds = map(
+        " ".join, zip(_each(dataset, "$P{}TYPE"), _each(dataset, "$P{}FEATURE"), strict=True)
+    )
+    signals = tuple(
+        Signal(name, label, scale[1] > 0, kind.strip())
+        for name, label, scale, kind in zip(names_of(dataset), labels, scales, kinds, strict=True)
+    )
+    return _channels(signals, scales)
 
 
 @lru_cache(maxsize=256)
-def _channels(named: tuple[tuple[str, str], ...], scales: tuple[Scale, ...]) -> tuple[Channel, ...]:
-    signals = (Signal(*pair, scale[1] > 0) for pair, scale in zip(named, scales, strict=True))
+def _channels(signals: tuple[Signal, ...], scales: tuple[Scale, ...]) -> tuple[Channel, ...]:
     return tuple(
         Channel(
             name=name,
@@ -72,8 +83,8 @@ def _channels(named: tuple[tuple[str, str], ...], scales: tuple[Scale, ...]) -> 
             log_offset=offset,
             gain=1 if meaning.role == "time" else gain,
         )
-        for (name, label), meaning, (top, decades, offset, gain) in zip(
-            named, interpret_channels(tuple(signals)), scales, strict=True
+        for (name, label, *_), meaning, (top, decades, offset, gain) in zip(
+            signals, interpret_channels(signals), scales, strict=True
         )
     )
 
@@ -83,14 +94,30 @@ def _scale(dataset: Dataset, column: int, events: NDArray[np.float32]) -> Scale:
     # R's flowCore rescales values, but leaves $PnR and sometimes $PnE as they were.
     rescaled = keywords.get("TRANSFORMATION", "").lower() == "applied"
     top = keywords.number(f"FLOWCORE_{prefix}RMAX", 0) if rescaled else 0
-    top = top if top > 0 else max(keywords.number(f"{prefix}R", 0), 1)
+    top = top if top > 0 else _range(dataset, column, events)
     decades, offset = _amplification(keywords.get(f"{prefix}E") or "0,0", f"{prefix}E")
     if not decades:
         gain = keywords.number(f"{prefix}G", 1)
         return top, 0, 1, gain if 1e-6 < gain < 1e6 else 1
-    if not dataset.layout.columns[column].integer and (rescaled or events[:, column].max() > top):
-        return offset * 10**decades, 0, 1, 1
+    linear_top = offset * 10**decades
+    if not dataset.layout.columns[column].integer and (
+        # Floats are linear from FCS 3.1 on. Before it, they may be a log amplifier's channels.
+        dataset.version >= "3.1"
+        or rescaled
+        or isclose(top, linear_top, rel_tol=0.01)
+        or events[:, column].max(initial=0) > top
+    ):
+        return linear_top, 0, 1, 1
     return top, decades, offset, 1
+
+
+def _range(dataset: Dataset, column: int, events: NDArray[np.float32]) -> float:
+    """Floats are read without `$PnR`, so their own values stand in for one that is no number."""
+    try:
+        return max(dataset.keywords.number(f"$P{column + 1}R"), 1)
+    except InputError:
+        values = events[:, column]
+        return float(values.max(initial=1, where=np.isfinite(values)))
 
 
 @lru_cache(maxsize=64)

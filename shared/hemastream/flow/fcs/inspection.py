@@ -13,6 +13,7 @@ from hemastream.flow.fcs.datasets import Dataset, FcsFile, open_fcs
 from hemastream.flow.fcs.keywords import Keywords
 from hemastream.flow.fcs.reader import is_lmd, read_dataset
 from hemastream.flow.identity import DEFAULT_RULES, Identity, IdentityRules, identify
+from hemastream.flow.markers import scatter_warning
 from hemastream_schemas.base import Record
 from hemastream_schemas.tubes import ChannelRole
 
@@ -47,8 +48,9 @@ class InspectedDataset(Record):
             f"FCS {self.version}, {self.instrument or 'unnamed instrument'}, "
             f"{self.events:,} {'simulated ' if self.simulated else ''}events\n"
             f"Case: {self.case_id}\n"
-            f"Compensation: {MEANINGS[self.compensation]}"
-        )
+            f"Compensation: {MEANINGS[self.compensation]}\n"
+            f"{scatter_warning(each.marker for each in self.channels if each.role == 'scatter')}"
+        ).rstrip()
 
 
 def inspect_file(

@@ -6,6 +6,7 @@ import numpy as np
 
 from hemastream.flow.arrays import Floats, Integers, Mask, Stored
 from hemastream.flow.events import Box, Events
+from hemastream.flow.markers import scatter_warning
 from hemastream.flow.panel import PanelTube, ScaleMode
 from hemastream.flow.quality.acquisition import Acquisition
 from hemastream.flow.quality.brightness import Brightness, find_landmarks
@@ -112,6 +113,8 @@ class TubeControl(Record):
             yield self._finding("bright", bright, reason)
 
     def _notes(self, run: Acquisition) -> Iterator[str]:
+        if warning := scatter_warning(self.tube.markers):
+            yield f"{warning} The model was trained without it."
         if (
             run.compensation == "absent"
             and self.usually_without_matrix
