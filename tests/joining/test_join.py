@@ -91,17 +91,60 @@ def test_a_tube_that_was_run_again_replaces_the_first_run(resources):
     assert "identity" in [finding.check for finding in latest.quality.tubes[0].findings]
 
 
-def test_an_archive_that_reuses_a_case_id_is_told_apart_by_the_instruments_dates(resources):
-    def dated(tube, day):
-        description = tube[0].description.model_copy(update={"acquired": f"{day} 09:15:02:33"})
-        return changed(tube, description=description)
+def dated(tube, day):
+    description = tube[0].description.model_copy(update={"acquired": f"{day} 09:15:02:33"})
+    return changed(tube, description=description)
 
-    earlier = [dated(tube, "04-MAR-2025") for tube in (FIRST, SECOND, THIRD)]
-    later = [dated(tube, "19-NOV-2026") for tube in tubes_of(5)]
-    revisions = Case(resources).receive(*earlier, *later).revisions
 
-    used = [[tube.id for tube in revision.tubes] for revision in revisions]
-    assert used == [[tube[0].id for tube in run] for run in (earlier, later)]
+def ids(tubes):
+    return [tube[0].id for tube in tubes]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("04-MAR-2025", "19-NOV-2026"),
+        ("02-JAN-2037", "01-JAN-2027"),
+        ("01.03.2027", "01.04.2027"),
+        ("01/03/2027", "01/04/2027"),
+        ("2027-03-01", "2027-04-01"),
+    ],
+)
+def test_two_samples_under_one_id_are_two_cases_whichever_is_dated_later(resources, days):
+    first = [dated(tube, days[0]) for tube in (FIRST, SECOND, THIRD)]
+    second = [dated(tube, days[1]) for tube in tubes_of(5)]
+    revisions = Case(resources).receive(*first, *second).revisions
+
+    used = {each.case_id: [tube.id for tube in each.tubes] for each in revisions}
+    assert used == {"C-17": ids(first), "C-17 (2)": ids(second)}
+    assert [each.status for each in revisions] == ["complete", "complete"]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [("01.03.2027", "02.03.2027"), ("01/03/2027", "02/03/2027"), ("03/01/2027", "03/02/2027")],
+)
+def test_tubes_of_two_days_running_are_joined_however_the_date_is_written(resources, days):
+    tubes = dated(FIRST, days[0]), dated(SECOND, days[0]), dated(THIRD, days[1])
+
+    assert Case(resources).receive(*tubes).statuses() == [(1, "complete")]
+
+
+def test_files_that_are_put_back_and_resent_replace_those_that_overwrote_them(resources):
+    wrong = tubes_of(6, at=NOON + timedelta(hours=1))
+    resent = tubes_of(1, at=NOON + timedelta(hours=2))
+    case = Case(resources).receive(FIRST, SECOND, THIRD, *wrong, *resent)
+    revisions = len(case.revisions)
+
+    assert [tube.id for tube in case.revisions[-1].tubes] == ids([FIRST, SECOND, THIRD])
+    assert diagnose(resources, case.revisions[-1])[0].diagnosis.label == "CLL-like"
+    assert len(case.receive(*wrong, *resent).revisions) == revisions
+
+
+def test_resending_a_sound_case_changes_nothing(resources):
+    case = Case(resources).receive(FIRST, SECOND, THIRD, *tubes_of(1, at=NOON + timedelta(hours=1)))
+
+    assert (case.statuses(), case.state.due_at) == ([(1, "complete")], None)
 
 
 def test_a_tube_whose_events_never_arrive_is_reported(resources):
@@ -123,7 +166,7 @@ def test_a_case_id_that_is_used_again_weeks_later_starts_afresh(resources):
     later = tubes_of(4, at=NOON + timedelta(days=30))[0]
     latest = Case(resources).receive(FIRST, SECOND, THIRD, later).time_out().revisions[-1]
 
-    assert latest.status == "incomplete"
+    assert (latest.case_id, latest.status) == ("C-17 (2)", "incomplete")
     assert [tube.id for tube in latest.tubes] == [later[0].id]
 
 

@@ -1,5 +1,6 @@
 """Joins chunks into tubes and tubes into cases, in whatever order they arrive."""
 
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -9,11 +10,17 @@ from hemastream_schemas.cases import CaseChecked, StoredTube
 from hemastream_schemas.diagnoses import Quality, QualityFinding
 from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
 from hemastream_services.resources import Resources
-from hemastream_services.tile_qc.selection import Selection, select
+from hemastream_services.tile_qc.samples import assign_samples, case_id_of
+from hemastream_services.tile_qc.selection import Selection, select, standing_tubes
 from hemastream_services.tile_qc.settings import QcSettings
 from hemastream_services.tile_qc.state import CaseState, ReceivedTube
 
 TubeMessage = TubeAcquired | EventChunk | CaseDeadline
+
+_REUSED_ID = (
+    "A sample from another week had the same case id, and is a case of its own. "
+    "Check that the id and the instrument's date are right."
+)
 
 
 @dataclass(frozen=True)
@@ -22,21 +29,22 @@ class CaseJoin:
     resources: Resources
 
     def handle(self, message: TubeMessage, state: CaseState | None) -> Outcome[CaseState]:
+        before = self._with_samples(state or CaseState(case_id=message.case_id))
         if isinstance(message, CaseDeadline):
-            if state is None or state.due_at != message.due_at:
+            if before.due_at != message.due_at:
                 return Outcome()
-            return self._report(state, self._select(state))
-        before = state or CaseState(case_id=message.case_id)
+            latest = {tube.sample for tube in before.tubes[-1:] if tube.sample}
+            return self._report(before, before.waiting or latest, timed_out=True)
         if isinstance(message, EventChunk):
             after = self._with_chunk(before, message)
         else:
             after = self._with_tube(before, message)
-        if _whole_tubes(after) == _whole_tubes(before):
-            return Outcome(after)  # No tube has been completed.
-        selection = self._select(after)
-        if selection.status == "incomplete":
-            return Outcome(after.model_copy(update={"due_at": self._deadline(after)}))
-        return self._report(after, selection)
+        was, now = _tubes_to_score(before), _tubes_to_score(after)
+        return self._report(after, {sample for sample in now if now[sample] != was.get(sample)})
+
+    def _with_samples(self, state: CaseState) -> CaseState:
+        tubes = assign_samples(state.tubes, timedelta(days=self.settings.join_days))
+        return state.model_copy(update={"tubes": tubes})
 
     def _with_chunk(self, state: CaseState, chunk: EventChunk) -> CaseState:
         digest = chunk.stored or self.resources.event_store.put(chunk.payload)
@@ -44,59 +52,73 @@ class CaseJoin:
 
     def _with_tube(self, state: CaseState, acquired: TubeAcquired) -> CaseState:
         if any(tube.stored.id == acquired.id for tube in state.tubes):
-            return state
+            tubes = tuple(_if_resent(tube, acquired) for tube in state.tubes)
+            return state.model_copy(update={"tubes": tubes})
         stored = StoredTube(
             id=acquired.id, description=acquired.description, chunks=acquired.chunks
         )
         tube = ReceivedTube(
             stored=stored, patient=acquired.patient, received_at=acquired.received_at
         )
-        state = state.model_copy(
-            update={"tubes": (*state.tubes, tube), "patient": tube.patient or state.patient}
-        )
-        return state.model_copy(update={"due_at": self._deadline(state)})
+        added = {"tubes": (*state.tubes, tube), "patient": tube.patient or state.patient}
+        state = self._with_samples(state.model_copy(update=added))
+        return state.model_copy(update={"waiting": state.waiting | {state.tubes[-1].sample}})
 
-    def _deadline(self, state: CaseState) -> datetime:
-        latest = max(tube.received_at for tube in state.tubes)
-        return latest + timedelta(seconds=self.settings.case_timeout_seconds)
+    def _report(
+        self, state: CaseState, samples: Set[int], *, timed_out: bool = False
+    ) -> Outcome[CaseState]:
+        """Report those of the samples that wait for no tube, or that have waited long enough."""
+        reports: list[CaseChecked] = []
+        waiting = set(state.waiting | samples)
+        for sample in sorted(samples):
+            tubes = state.tubes_of(sample)
+            selection = self._select(state, tubes)
+            if timed_out or selection.status != "incomplete":
+                waiting.remove(sample)
+                if tubes:  # They may have been erased meanwhile.
+                    revision = state.revision + len(reports) + 1
+                    reports.append(self._check(state, sample, selection, revision))
+        due_at = None
+        if waiting and state.tubes:
+            latest = max(tube.last_sent_at for tube in state.tubes)
+            due_at = latest + timedelta(seconds=self.settings.case_timeout_seconds)
+        revision = state.revision + len(reports)
+        done = {"waiting": frozenset(waiting), "due_at": due_at, "revision": revision}
+        return Outcome(state.model_copy(update=done), reports)
 
-    def _select(self, state: CaseState) -> Selection:
-        whole = _whole_tubes(state)
-        cut = len(state.tubes) - len(whole)
+    def _select(self, state: CaseState, tubes: Sequence[ReceivedTube]) -> Selection:
+        whole = [tube for tube in tubes if state.is_whole(tube)]
+        cut = len(tubes) - len(whole)
         problems = [f"The events of {cut} tube(s) did not all arrive."] if cut else []
         if not whole:
-            return Selection("incomplete", [], problems, state.patient)
-        join_within = timedelta(days=self.settings.join_days)
-        selection = select(whole, self.resources.models.flow_models(), join_within)
+            patient = next((tube.patient for tube in reversed(tubes) if tube.patient), None)
+            return Selection("incomplete", [], problems, patient)
+        selection = select(whole, self.resources.models.flow_models())
         return replace(selection, problems=[*selection.problems, *problems])
 
-    def _report(self, state: CaseState, selection: Selection) -> Outcome[CaseState]:
-        model = selection.model
+    def _check(
+        self, state: CaseState, sample: int, selection: Selection, revision: int
+    ) -> CaseChecked:
+        model, case_id = selection.model, case_id_of(sample, state.case_id)
         tubes = [tube.stored for tube in selection.tubes]
+        problems = [*selection.problems, *([_REUSED_ID] if sample > 1 else [])]
         model_hash = model.hash if model else None
-        checked_id = content_id(
-            state.case_id, [tube.id for tube in tubes], selection.problems, model_hash
-        )
-        if checked_id == state.reported:
-            return Outcome(state.model_copy(update={"due_at": None}))
         quality = None
         if model:
             quality = model.check(model.prepare([self.resources.load_tube(tube) for tube in tubes]))
             quality = _doubting_identity(quality) if selection.may_be_mixed else quality
-        checked = CaseChecked(
-            id=checked_id,
-            case_id=state.case_id,
-            revision=state.revision + 1,
+        return CaseChecked(
+            id=content_id(case_id, revision, [tube.id for tube in tubes], problems, model_hash),
+            case_id=case_id,
+            revision=revision,
             patient=selection.patient,
             status=selection.status,
-            problems=tuple(selection.problems),
+            problems=tuple(problems),
             tubes=tuple(tubes),
             model=model_hash,
             quality=quality,
-            received_at=max(tube.received_at for tube in state.tubes),
+            received_at=max(tube.last_sent_at for tube in state.tubes_of(sample)),
         )
-        done = {"due_at": None, "revision": checked.revision, "reported": checked_id}
-        return Outcome(state.model_copy(update=done), [checked])
 
 
 def deadline_of(state: CaseState, now: datetime) -> CaseDeadline:
@@ -121,5 +143,21 @@ def _doubting_identity(quality: Quality) -> Quality:
     return quality.model_copy(update={"tubes": (first, *others)})
 
 
-def _whole_tubes(state: CaseState) -> list[ReceivedTube]:
-    return [tube for tube in state.tubes if state.is_whole(tube)]
+def _if_resent(tube: ReceivedTube, acquired: TubeAcquired) -> ReceivedTube:
+    """A message that is merely delivered twice has the same time of arrival."""
+    if tube.stored.id == acquired.id and acquired.received_at > tube.last_sent_at:
+        return tube.model_copy(update={"resent_at": acquired.received_at})
+    return tube
+
+
+def _tubes_to_score(state: CaseState) -> dict[int, set[str]]:
+    """By sample: the ids of the whole tubes that no resent file has replaced."""
+    samples = {tube.sample for tube in state.tubes if tube.sample and state.is_whole(tube)}
+    return {
+        sample: {
+            tube.stored.id
+            for tube in standing_tubes(state.tubes_of(sample))
+            if state.is_whole(tube)
+        }
+        for sample in samples
+    }

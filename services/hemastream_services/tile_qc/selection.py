@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
+from hemastream.flow.acquisition_date import possible_days
 from hemastream.flow.model import FlowModel
 from hemastream.flow.model_choice import choose_model
 from hemastream_schemas.base import Patient
@@ -22,27 +23,23 @@ class Selection:
     """The tubes come from different runs, and nothing but the case id says that they belong."""
 
 
-def select(
-    tubes: Sequence[ReceivedTube], models: Sequence[FlowModel], join_within: timedelta
-) -> Selection:
-    recent = _recent(tubes, join_within)
+def select(tubes: Sequence[ReceivedTube], models: Sequence[FlowModel]) -> Selection:
+    """Of one sample's tubes, in the order in which they were last sent."""
+    standing = standing_tubes(tubes)
     problems = []
-    if len(recent) < len(tubes):
-        problems.append(
-            f"{len(tubes) - len(recent)} much earlier tube(s) had the same case id and were "
-            "not joined. Check that the id was not reused."
-        )
+    if replaced := len(tubes) - len(standing):
+        problems.append(f"{replaced} tube(s) were replaced by files that were sent again.")
 
-    patients = {tube.patient for tube in recent if tube.patient}
+    patients = {tube.patient for tube in standing if tube.patient}
     if len(patients) > 1:
         problems.append("The tubes with this case id name different patients, so none was scored.")
-        return Selection("conflict", recent, problems)
+        return Selection("conflict", standing, problems)
     patient = next(iter(patients), None)
 
-    model = choose_model(models, [tube.stored.description for tube in recent])
-    if model is None or not (found := _recognised(recent, model)):
+    model = choose_model(models, [tube.stored.description for tube in standing])
+    if model is None or not (found := _recognised(standing, model)):
         problems.append("No model in use knows this panel, so the case was not scored.")
-        return Selection("no_model", recent, problems, patient)
+        return Selection("no_model", standing, problems, patient)
 
     missing = [name for name in model.panel.tube_names if name not in found]
     problems += [f"Tube {name} is missing." for name in missing]
@@ -51,21 +48,26 @@ def select(
         for name, runs in found.items()
         if len(runs) > 1
     ]
-    if strangers := len(recent) - sum(map(len, found.values())):
+    if strangers := len(standing) - sum(map(len, found.values())):
         problems.append(f"{strangers} tube(s) are not part of this panel and were not used.")
     latest = [found[name][-1] for name in model.panel.tube_names if name in found]
-    runs_differ = len({(len(runs), runs[-1].acquired_on) for runs in found.values()}) > 1
+    runs_differ = len({(len(runs), _day(runs[-1])) for runs in found.values()}) > 1
     may_be_mixed = runs_differ and not all(tube.patient for tube in latest)
     status: CaseStatus = "incomplete" if missing else "complete"
     return Selection(status, latest, problems, patient, model, may_be_mixed)
 
 
-def _recent(tubes: Sequence[ReceivedTube], within: timedelta) -> list[ReceivedTube]:
-    """By arrival, and by the instrument's date too, since an archive arrives all at once."""
-    last_arrival = max(tube.received_at for tube in tubes)
-    dated = [(t, t.acquired_on) for t in tubes if last_arrival - t.received_at <= within]
-    last_day = max((day for _, day in dated if day), default=date.min)
-    return [tube for tube, day in dated if day is None or last_day - day <= within]
+def standing_tubes(tubes: Sequence[ReceivedTube]) -> list[ReceivedTube]:
+    """Sending a file again says that it, and no earlier run of its tube, is the right one."""
+    return [
+        tube
+        for position, tube in enumerate(tubes, start=1)
+        if not any(later.resent_at and later.markers == tube.markers for later in tubes[position:])
+    ]
+
+
+def _day(tube: ReceivedTube) -> tuple[date, ...]:
+    return possible_days(tube.stored.description.acquired)
 
 
 def _recognised(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:

@@ -1,9 +1,7 @@
-"""What tile-qc remembers about a case."""
+"""What tile-qc remembers about a case id."""
 
-import re
-from datetime import date
+from datetime import datetime
 
-from dateutil import parser
 from pydantic import AwareDatetime
 
 from hemastream.runtime.stage import State
@@ -15,15 +13,19 @@ class ReceivedTube(Record):
     stored: StoredTube
     patient: Patient | None
     received_at: AwareDatetime
+    resent_at: AwareDatetime | None = None
+    sample: int | None = None
+    """Which use of the case id it belongs to, from 1. None until it has been assigned."""
 
     @property
-    def acquired_on(self) -> date | None:
-        """As the instrument dated it, if that can be read."""
-        day, *_ = re.split(r"[ T]?\d{1,2}:\d\d", self.stored.description.acquired)
-        try:
-            return parser.parse(day, default=self.received_at).date()
-        except (ValueError, OverflowError):
-            return None
+    def last_sent_at(self) -> datetime:
+        return self.resent_at or self.received_at
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """The same for two runs of one tube."""
+        channels = self.stored.description.channels
+        return frozenset(each.marker for each in channels if each.role == "fluorescence")
 
 
 class CaseState(State):
@@ -33,8 +35,13 @@ class CaseState(State):
     chunks: frozenset[str] = frozenset()
     """The hashes of the chunks that are in the event store."""
     revision: int = 0
-    reported: str = ""
-    """The id of the latest revision."""
+    waiting: frozenset[int] = frozenset()
+    """The samples that have a tube which no report covers yet."""
 
     def is_whole(self, tube: ReceivedTube) -> bool:
         return self.chunks.issuperset(tube.stored.chunks)
+
+    def tubes_of(self, sample: int) -> list[ReceivedTube]:
+        """The last to be sent comes last."""
+        own = (tube for tube in self.tubes if tube.sample == sample)
+        return sorted(own, key=lambda tube: tube.last_sent_at)
