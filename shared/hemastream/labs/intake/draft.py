@@ -3,72 +3,50 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
 
-from hemastream.errors import InputError
-from hemastream.labs.intake.differential import (
-    DERIVATIONS,
-    NOTABLE_PROMYELOCYTES,
-    PROMYELOCYTE_NOTE,
+from hemastream.labs.intake import findings
+from hemastream.labs.intake.entries import MAX_ID_LENGTH, Entry, completed, observation
+from hemastream.labs.intake.ledger import Account, Fate, Ledger
+from hemastream.labs.intake.raw import Context as Context
+from hemastream.labs.intake.raw import (
+    RawValue,
+    Unusable,
+    identify_test,
+    measure,
+    possible_quantities,
 )
-from hemastream.labs.intake.loinc import LOINC
-from hemastream.labs.intake.site import Site
-from hemastream.labs.intake.spellings import NamedTest, named_test
-from hemastream.labs.intake.times import age_at
-from hemastream.labs.intake.units import UNITS, Conversion, conversion, is_flag, is_whole
-from hemastream.labs.prothrombin import calibration_note
+from hemastream.labs.intake.raw import coded_test as coded_test
+from hemastream.labs.intake.site import IGNORE, Site
+from hemastream.labs.intake.spellings import NamedTest
+from hemastream.labs.intake.times import age_at, is_future
 from hemastream.labs.values import QUANTITIES, check_value
-from hemastream.tables.numbers import Comparator, DecimalMark, mark_for_whole_numbers, read_number
+from hemastream.tables.numbers import Comparator, DecimalMark
 from hemastream_schemas.base import Patient, content_id
-from hemastream_schemas.results import LabResult, ResultStatus
+from hemastream_schemas.results import Finding, LabResult
 
 Fault = str
 """A sentence about a part of the input that gave no result."""
 Outcomes = Iterator[LabResult | Fault]
 
-MAX_ID_LENGTH = 256
 OBSERVATIONS_PER_RESULT = 1_000
 """More are sent on in several results, each of which fits a message."""
+FUTURE_NOTE = "A collection time lay in the future, so the time of arrival was used instead."
 _MAX_LEFT_OUT = 50
-_REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", None: None}
-
+_COUNTS = {"WBC": "WBC_G_L", "Platelets": "Platelets_G_L"}
 
 Identify = Callable[[Patient, Patient | None], Patient]
 """Given a FHIR reference, and its identifier if the delivery holds it: who the patient is."""
 
 
-class Arrival(NamedTuple):
+@dataclass(frozen=True)
+class Arrival:
     received_at: datetime
     historical: bool = False
     file_name: str = ""
     """Goes into the name of a row that names no patient, so that a reader can find it."""
-    identify: Identify = lambda reference, identified: identified or reference
-
-
-class Context(NamedTuple):
-    """What a measurement shares with the others on its report."""
-
-    specimen: str
-    """Empty if the sender gave it no id."""
-    status: ResultStatus = "final"
-    collected_at: datetime | None = None
-    issued_at: datetime | None = None
-
-
-class _Entry(NamedTuple):
-    quantity: str
-    value: float | None
-    comparator: str | None
-    context: Context
-    note: str = ""
-
-
-def coded_test(codes: Sequence[str], site: Site) -> NamedTest | None:
-    """The site's own word on a code comes before LOINC's."""
-    for code in codes:
-        if name := site.codes.get(code.casefold()):
-            return named_test(name)
-    return next((LOINC[code] for code in codes if code in LOINC), None)
+    identify: Identify = field(default=lambda reference, identified: identified or reference)
+    ledger: Ledger = field(default_factory=Ledger)
+    """Complete once the outcomes have been read, or reading has failed."""
 
 
 @dataclass
@@ -79,22 +57,69 @@ class Draft:
     age: float | None = None
     born: datetime | None = None
     left_out: list[str] = field(default_factory=list)
-    _entries: list[_Entry] = field(default_factory=list)
+    account: Account = field(default_factory=Account)
+    _entries: list[Entry] = field(default_factory=list)
+    _unusable_counts: list[tuple[str, Context]] = field(default_factory=list)
+    _rejections: list[Context] = field(default_factory=list)
+    _specimens_of_our_tests: set[str] = field(default_factory=set)
+
+    def take(self, raw: RawValue, context: Context) -> Fate:
+        """Read a value as it was written, with its comments, and record its fate."""
+        named, is_certain = identify_test(raw, self.site)
+        test = named.test if named else ""
+        fate: Fate
+        if self._has_overlong_id():
+            fate = "no_patient"
+        elif named is None:
+            fate, test = self._take_other(raw, context)
+        elif is_certain:
+            fate = self._take_test(named, raw, context)
+        else:
+            fate = self._leave_unknown(named, raw, context)
+        return raw.record(self.account, fate, test)
 
     def add(
         self, quantity: str, value: float, comparator: Comparator | None, context: Context
-    ) -> None:
-        """Add a value in its canonical unit, or name it as impossible."""
-        if quantity == "age":
-            self.age = value
-            return
+    ) -> Fate:
+        """Add a value in its canonical unit, or name it as impossible. The caller records it."""
         kept, note = check_value(quantity, value) if quantity in QUANTITIES else (value, "")
         if kept is None:
             self.left_out.append(note)
-        if context.status == "cancelled" or (kept is None and context.status == "corrected"):
-            self._withdraw(quantity, context)
+            self.count_unusable(quantity, context)
+        if quantity == "age":
+            self.age = self.age if kept is None else kept
+        elif context.status == "cancelled" or (kept is None and context.status == "corrected"):
+            self.withdraw(quantity, context)
         elif kept is not None:
-            self._entries.append(_Entry(quantity, kept, comparator, context, note))
+            self._entries.append(Entry(quantity, kept, comparator, context, note))
+        return "impossible" if kept is None else "used"
+
+    def count_unusable(self, quantity: str, context: Context) -> None:
+        """Note that a value was left out. If it is a WBC or platelet count, somebody is told."""
+        if quantity in _COUNTS.values() and context.status != "cancelled":
+            self._unusable_counts.append((quantity, context))
+
+    def comment(self, text: str, context: Context, *, on_specimen: bool = True) -> bool:
+        """Add the findings in a comment, and say whether it held any."""
+        seen = findings.auer_rods(text)
+        is_unclottable = findings.is_unclottable(text)
+        is_rejected = on_specimen and findings.is_rejection(text)
+        if seen is not None:
+            self.find("Auer_rods", context, present=seen)
+        if is_unclottable:
+            self.find("No_clot", context)
+        if is_rejected:
+            self._rejections.append(context)
+        return seen is not None or is_unclottable or is_rejected
+
+    def find(self, finding: Finding, context: Context, *, present: bool = True) -> None:
+        # A rejection is often the reason for a cancellation, and must outlive it.
+        if finding == "Specimen_rejected" and context.status == "cancelled":
+            context = context._replace(status="final")
+        self.add(finding, float(present), None, context)
+
+    def withdraw(self, quantity: str, context: Context) -> None:
+        self._entries.append(Entry(quantity, None, None, context._replace(status="cancelled")))
 
     def read(
         self,
@@ -104,169 +129,146 @@ class Draft:
         context: Context,
         decimal: DecimalMark | None = None,
     ) -> None:
-        """Add a value as it was written. `units` are the sender's spellings of its one unit."""
-        if decimal is None and any(is_whole(named.test, unit) for unit in units or [named.unit]):
-            decimal = mark_for_whole_numbers([text])
-        try:
-            number = None if context.status == "cancelled" else read_number(text, decimal)
-            if number is not None:
-                typed = "" if is_flag(number.suffix) else number.suffix
-                quantity, factor = _conversion(named, [typed] if typed else units, text)
-                self.add(quantity, round(number.value * factor, 9), number.comparator, context)
-                return
-        except InputError as error:
-            self.left_out.append(f"Left out {named.test}: {error}.")
-        # A correction says that the earlier value was wrong, even if it brings no new one.
-        if context.status in ("cancelled", "corrected") and named.test != "age":
-            for quantity in _possible_quantities(named, units):
-                self._withdraw(quantity, context)
+        self.take(RawValue(text=text, units=units, decimal=decimal, named=named), context)
 
     def notice_unmapped(self, code: str, names: Sequence[str], units: Sequence[str]) -> None:
-        """Say so if a code that we do not know looks like a test that we need."""
-        if code.casefold() in self.site.codes:
-            return
-        for named in filter(None, map(named_test, (code, *names))):
-            is_plain = not named.unit or conversion(named.test, named.unit)
-            if is_plain and named.test != "age" and any(conversion(named.test, u) for u in units):
-                self.left_out.append(
-                    f"Left out code '{code[:40]}': if it is {named.test} in blood, "
-                    "add it to the site's codes."
-                )
-                return
+        raw = RawValue((code,), names, units=units)
+        if named := identify_test(raw, self.site)[0]:
+            self._leave_unknown(named, raw, Context("", "cancelled"))
 
     def finish(self, arrival: Arrival, place: str, *, even_if_empty: bool = False) -> Outcomes:
         """The result; a fault if every value was left out; by default nothing if none was ours."""
-        entries = _without_overruled(list(dict.fromkeys(self._entries)))
-        entries = _with_promyelocytes_as_blasts(entries + self._derived(entries))
-        observations = [_observation(entry) for entry in entries if entry.quantity in QUANTITIES]
-        age = self._age(entries)
-        left_out = tuple(dict.fromkeys(self.left_out))[:_MAX_LEFT_OUT]
-        who = (self.patient.authority, self.patient.id, self.visit or "")
-        if max(map(len, who)) > MAX_ID_LENGTH:
+        if self._has_overlong_id():
             yield f"{place} has an id of more than {MAX_ID_LENGTH} characters."
             return
-        if left_out and not observations:
+        self._add_specimen_findings()
+        entries, now = completed(self._entries, self.site), arrival.received_at
+        if any(is_future(entry.context.collected_at, now) for entry in entries):
+            self.left_out.append(FUTURE_NOTE)
+        age = self._age(entries, now)
+        left_out = tuple(dict.fromkeys(self.left_out))[:_MAX_LEFT_OUT]
+        who = (self.patient.authority, self.patient.id, self.visit or "")
+        if left_out and all(entry.quantity == "Count_unusable" for entry in entries):
             yield f"{place} has no usable value. {' '.join(left_out)}"
-            return
-        for start in range(0, max(len(observations), even_if_empty), OBSERVATIONS_PER_RESULT):
-            part = observations[start : start + OBSERVATIONS_PER_RESULT]
+            even_if_empty = False
+        for start in range(0, max(len(entries), even_if_empty), OBSERVATIONS_PER_RESULT):
+            part = entries[start : start + OBSERVATIONS_PER_RESULT]
+            stated = [entry.stated() for entry in part]
             yield LabResult(
-                id=content_id("lab_result", who, age, part, left_out, arrival.historical),
+                id=content_id("lab_result", who, age, stated, left_out, arrival.historical),
                 patient=self.patient,
                 visit=self.visit,
                 age=age,
-                observations=part,
+                observations=[
+                    observation(fields, entry.context, now)
+                    for fields, entry in zip(stated, part, strict=True)
+                ],
                 left_out=left_out,
                 historical=arrival.historical,
-                received_at=arrival.received_at,
+                received_at=now,
             )
 
-    def _withdraw(self, quantity: str, context: Context) -> None:
-        self._entries.append(_Entry(quantity, None, None, context._replace(status="cancelled")))
+    def _take_test(self, named: NamedTest, raw: RawValue, context: Context) -> Fate:
+        # LDH is measured on another tube than the counts and clotting tests that it comes with.
+        on_specimen = named.test not in ("LDH", "age")
+        if on_specimen:
+            self._specimens_of_our_tests.add(context.specimen)
+        words = _words(raw)
+        has_finding = bool(words) and self.comment(words, context, on_specimen=on_specimen)
+        if raw.form == "comment":
+            return "used" if has_finding else "not_needed"
+        if context.status == "cancelled":
+            self._withdraw_test(named, raw, context)
+            return "used"
+        found = measure(named, raw)
+        if not isinstance(found, Unusable):
+            return self.add(*found, context)
+        is_unclottable = findings.is_unclottable(words, named.test)
+        # A correction says that the earlier value was wrong, even if it brings no new one.
+        # Corrected prose may be only a comment on that value.
+        if context.status == "corrected":
+            is_prose = raw.form == "text" and found.reason == "unreadable"
+            if is_prose and not (has_finding or is_unclottable):
+                return "not_needed"
+            self._withdraw_test(named, raw, context)
+        if is_unclottable:
+            self.find("No_clot", context)
+            return "used"
+        if found.reason != "pending":
+            self.left_out.append(f"Left out {named.test}: {found.problem}.")
+            self.count_unusable(_COUNTS.get(named.test, ""), context)
+        return found.reason
 
-    def _age(self, entries: list[_Entry]) -> float | None:
+    def _take_other(self, raw: RawValue, context: Context) -> tuple[Fate, str]:
+        """A test that is no number of ours may still report a finding."""
+        mapped = [self.site.codes.get(code.casefold(), "") for code in raw.codes]
+        if IGNORE in mapped:
+            return "not_needed", ""
+        labels = [label for label in (*raw.codes, *raw.names, *mapped) if label]
+        words = _words(raw)
+        if not findings.is_auer_test(labels):
+            on_specimen = findings.is_about_specimen(labels)
+            has_finding = words and self.comment(words, context, on_specimen=on_specimen)
+            return ("used", "comment") if has_finding else ("not_needed", "")
+        seen = findings.presence(raw.text)
+        if seen is None:
+            seen = findings.auer_rods(words)
+        if seen is not None or context.status == "cancelled":
+            self.find("Auer_rods", context, present=bool(seen))
+            return "used", "Auer rods"
+        if raw.text:
+            self.left_out.append(f"Left out Auer rods: '{raw.text[:40]}' is neither yes nor no.")
+        return "unreadable" if raw.text else "pending", "Auer rods"
+
+    def _leave_unknown(self, named: NamedTest, raw: RawValue, context: Context) -> Fate:
+        label = next(filter(None, (*raw.codes, *raw.names)))
+        self.left_out.append(
+            f"Left out code '{label[:40]}': if it is {named.test} in blood, "
+            "add it to the site's codes."
+        )
+        if raw.text and (raw.in_blood or named.test == "Platelets"):
+            self.count_unusable(_COUNTS.get(named.test, ""), context)
+        self.comment(_words(raw), context, on_specimen=False)
+        return "unknown_code"
+
+    def _withdraw_test(self, named: NamedTest, raw: RawValue, context: Context) -> None:
+        if named.test != "age":
+            for quantity in possible_quantities(named, raw.units):
+                self.withdraw(quantity, context)
+
+    def _add_specimen_findings(self) -> None:
+        if self._rejections:
+            # Another department's rejected tube is no concern of ours.
+            ours = self._specimens_of_our_tests | {
+                entry.context.specimen for entry in self._entries if entry.quantity != "LDH_UI_L"
+            }
+            for context in self._rejections:
+                if context.specimen in ours:
+                    self.find("Specimen_rejected", context)
+        if self._unusable_counts:
+            valued = {entry.slot for entry in self._entries if entry.value is not None}
+            for quantity, context in self._unusable_counts:
+                if Entry(quantity, None, None, context).slot not in valued:
+                    self.find("Count_unusable", context)
+
+    def _has_overlong_id(self) -> bool:
+        ids = self.patient.authority, self.patient.id, self.visit or ""
+        return max(map(len, ids)) > MAX_ID_LENGTH
+
+    def _age(self, entries: list[Entry], now: datetime) -> float | None:
         age = self.age
         if age is None and self.born:
-            times = (entry.context.collected_at or entry.context.issued_at for entry in entries)
+            contexts = (entry.context for entry in entries)
+            times = (each.collected_at or each.issued_at or each.sent_at for each in contexts)
             first = min(filter(None, times), default=None)
-            age = age_at(self.born, first) if first else None
+            age = age_at(self.born, now if is_future(first, now) else first) if first else None
         if age is not None:
             age, note = check_value("age", age)
             self.left_out += [note] if note else []
         return age
 
-    def _derived(self, entries: list[_Entry]) -> list[_Entry]:
-        specimens: dict[tuple[str, datetime | None], dict[str, _Entry]] = {}
-        for entry in entries:
-            specimen = entry.context.specimen, entry.context.collected_at
-            specimens.setdefault(specimen, {})[entry.quantity] = entry
-        return [
-            derived
-            for measured in specimens.values()
-            for derived in (*_differential(measured), *self._quick(measured))
-        ]
 
-    def _quick(self, measured: dict[str, _Entry]) -> Iterator[_Entry]:
-        if self.site.prothrombin is None or "PT_percent" in measured:
-            return
-        for name, curve in self.site.prothrombin.curves().items():
-            if source := measured.get(name):
-                quick = source.value and round(float(curve.quick(source.value)), 1)
-                comparator = _REVERSED[source.comparator]
-                yield _Entry(
-                    "PT_percent", quick, comparator, source.context, calibration_note(name)
-                )
-                return
-
-
-def _without_overruled(entries: list[_Entry]) -> list[_Entry]:
-    """A report that withdraws a test and also gives it a value means the value."""
-
-    def slot(entry: _Entry) -> tuple[str, str, datetime | None, datetime | None]:
-        specimen, _, collected_at, issued_at = entry.context
-        return entry.quantity, specimen, collected_at, issued_at
-
-    valued = {slot(entry) for entry in entries if entry.value is not None}
-    return [entry for entry in entries if entry.value is not None or slot(entry) not in valued]
-
-
-def _differential(measured: dict[str, _Entry]) -> Iterator[_Entry]:
-    for name, (first, second), derive in DERIVATIONS:
-        if name not in measured and first in measured and second in measured:
-            values = measured[first].value, measured[second].value
-            if None not in values:
-                value = round(derive(*values), 6)
-                note = f"Derived from {first.partition('_')[0]} and {second.partition('_')[0]}."
-                yield _Entry(name, value, None, measured[first].context, note)
-            elif values[0] is None:
-                yield measured[first]._replace(quantity=name)
-
-
-def _with_promyelocytes_as_blasts(entries: list[_Entry]) -> list[_Entry]:
-    notable = {
-        entry.context: entry.value
-        for entry in entries
-        if entry.quantity == "Promyelocytes_percent" and entry.value
-        if entry.value >= NOTABLE_PROMYELOCYTES
-    }
-    others, blasts = [], {}
-    for entry in entries:
-        if entry.quantity == "Blasts_percent" and entry.context in notable:
-            blasts[entry.context] = entry.value or 0
-        else:
-            others.append(entry)
-    return others + [
-        _Entry("Blasts_percent", min(share + blasts.get(at, 0), 100), None, at, PROMYELOCYTE_NOTE)
-        for at, share in notable.items()
-    ]
-
-
-def _conversion(named: NamedTest, units: Sequence[str], text: str) -> Conversion:
-    stated = [unit for unit in units if unit] or [named.unit]
-    for unit in stated:
-        if found := conversion(named.test, unit):
-            return found
-    problem = f"the unknown unit '{stated[0][:40]}'" if stated[0] else "no unit"
-    raise InputError(f"'{text[:40]}' has {problem}")
-
-
-def _possible_quantities(named: NamedTest, units: Sequence[str]) -> list[str]:
-    """What a withdrawal refers to, though it often comes without a unit."""
-    for unit in (*units, named.unit, named.implies):
-        if found := conversion(named.test, unit):
-            return [found.quantity]
-    return sorted({found.quantity for found in UNITS[named.test].values()})
-
-
-def _observation(entry: _Entry) -> dict[str, Any]:
-    specimen, status, collected_at, issued_at = entry.context
-    return {
-        "analyte": entry.quantity,
-        "value": entry.value,
-        "comparator": entry.comparator,
-        "status": status,
-        "specimen": specimen[:MAX_ID_LENGTH],
-        "collected_at": collected_at,
-        "issued_at": issued_at,
-        "note": entry.note,
-    }
+def _words(raw: RawValue) -> str:
+    """The value and its comments, or nothing if it is a bare number, as nearly all are."""
+    is_bare = raw.text.replace(".", "").isdigit() and not raw.comments
+    return "" if is_bare else "\n".join((raw.text, *raw.comments)).strip()

@@ -11,6 +11,7 @@ from hemastream.labs.intake.fhir import read_fhir
 from hemastream.labs.intake.fhir_bundle import is_json, parse_json
 from hemastream.labs.intake.hl7 import read_hl7
 from hemastream.labs.intake.hl7_syntax import is_hl7, parse_message, split_messages
+from hemastream.labs.intake.ledger import Ledger
 from hemastream.labs.intake.rows import has_row_per_result, read_patient_rows, read_result_rows
 from hemastream.labs.intake.site import NO_SITES, Sites, site_for
 from hemastream.labs.table import LabTable, as_lab_table, read_cells, ready_to_score
@@ -23,10 +24,12 @@ from hemastream_schemas.results import LabResult
 class Delivery:
     results: list[LabResult] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=Ledger)
+    """What became of each message, row and value."""
 
     @classmethod
-    def of(cls, outcomes: Iterable[LabResult | Fault]) -> "Delivery":
-        delivery = cls()
+    def of(cls, outcomes: Iterable[LabResult | Fault], ledger: Ledger | None = None) -> "Delivery":
+        delivery = cls(ledger=ledger or Ledger())
         for outcome in outcomes:
             if isinstance(outcome, LabResult):
                 delivery.results.append(outcome)
@@ -57,17 +60,18 @@ def read_results(
 ) -> Delivery:
     """All the results in a table, HL7 messages or FHIR JSON."""
     arrival = Arrival(received_at or datetime.now(UTC))
-    return Delivery.of(stream_results(source, sites, arrival, origin))
+    return Delivery.of(stream_results(source, sites, arrival, origin), arrival.ledger)
 
 
 def read_file(
     source: Path | bytes, sites: Sites = NO_SITES, *, origin: str = ""
 ) -> LabTable | Delivery:
     """Like `read_results`, but a table with one row per patient stays a matrix, for speed."""
-    opened = _open(read_bytes(source), sites, Arrival(datetime.now(UTC)), origin)
+    arrival = Arrival(datetime.now(UTC))
+    opened = _open(read_bytes(source), sites, arrival, origin)
     if isinstance(opened, LabTable):
         return ready_to_score(opened, site_for(sites, origin))
-    return Delivery.of(opened)
+    return Delivery.of(opened, arrival.ledger)
 
 
 def may_be_unfinished(data: bytes) -> bool:

@@ -18,6 +18,12 @@ _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _SERIAL_START = datetime.fromisoformat("1899-12-30")
 """A spreadsheet's dates are days since this one."""
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?(\s?[AaPp][Mm])?")
+_CLOCK_ERROR = timedelta(days=1)
+"""A wrong time zone puts a time less than this far ahead."""
+
+
+def is_future(time: datetime | None, now: datetime) -> bool:
+    return time is not None and time - now > _CLOCK_ERROR
 
 
 def read_time(text: str, site: Site) -> datetime | None:

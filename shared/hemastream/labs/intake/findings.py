@@ -1,0 +1,134 @@
+"""What a laboratory says in words: Auer rods, no clot, and specimens that it rejected."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_AUER_CODES = ("11281-3",)
+_COMMENT_CODES = ("8251-1", "48767-8")
+
+_AUER = re.compile(
+    r"\b(?:(?:corps|batonnets?|bastones|cuerpos|corpi|bastoncelli|staafjes) (?:d'|de |di |van ))?"
+    r"auer(?:[ -]?(?:rods?|bod(?:y|ies)|stae?b\w*|staaf\w*|stav\w*))?\b"
+    r"|\b(?:cellules (?:en|a) )?fagg?ots?(?:[ -]?(?:cells?|zell\w*|cellen))?\b"
+)
+_SPECIMEN = r"(?:specimen|sample|tube|volume|quantity|blood|probe|material|echantillon|muestra)"
+_REJECTED = re.compile(
+    r"\b(?:clotted|(?:micro)?clots? (?:present|found|detected|seen|noted|in)|(?:an)?geronnen"
+    r"|gerinnsel|koaguliert|coagul(?:ee?|ad[ao]|at[ao])|gestold|qns|under-?filled|unterfue?llt"
+    rf"|{_SPECIMEN} (?:is |was )?(?:rejected|unsuitable|insuff\w+|not sufficient|rechazada|refuse)"
+    rf"|(?:insufficient|rejected|unsuitable|zu wenig) {_SPECIMEN}|quantite insuffisante)\b"
+    r"(?! for (?!analysis|testing))|^(?:rejected|insufficient|clots?)$"
+)
+_UNCLOTTABLE = re.compile(
+    r"\b(?:unclott?able|non-?clott?able|[iu]ncoagula\w+|ungerinnbar|nicht gerinnbar|onstolbaar"
+    r"|(?:fail\w* to|did not|does not|would not) clot|no clot form\w+"
+    r"|fibrinogen\w* (?:is |was )?(?:undetectable|not detect\w+|unmeasurable|indosable))\b"
+)
+_NO_ENDPOINT = re.compile(r"\b(?:no (?:clot|coag\w*|end ?point)|keine gerinnung|pas de caillot)\b")
+_UNDETECTABLE = re.compile(
+    r"\b(?:undetectable|not detect\w+|unmeasurabl[ey]|too low|below (?:the )?\w* ?(?:limit|range)"
+    r"|nicht (?:messbar|nachweisbar)|indosable|indetectable)\b"
+)
+
+_NO = r"(?:no|not|non|none|nil|never|neither|nor|without|negative|absence|free|kein\w*|nicht|ohne"
+_NO += r"|pas|sans|aucune?|ni|sin|ausencia|senza|assenza|nessun\w?|geen|niet|zonder)"
+_ABSENT = (
+    r"(?:absent\w*|neg|negati\w+|none|nil|nein|keine?|ausentes?|assent[ei]|afwezig|0(?![.,]?\d)"
+    r"|(?:not|non|nicht|niet|no|pas) (?:be |been |se )?(?:seen|detect|present|identif|observ|found"
+    r"|noted|evident|appreciated|visib|nachweis|nachgew|gesehen|vorhanden|vus?|retrouv|gezien)\w*"
+    r"|(?:no|non|n|false)$|2667000|260415000|260385009)"
+)
+_PRESENT = re.compile(
+    r"\+|\b(?:present\w*|seen|detected|pos|positi\w+|yes|y|true|ja|oui|si|few|rare|occasional|some"
+    r"|moderate|many|numerous|noted|observed|identified|found|vorhanden|nachweisbar|vereinzelt"
+    r"|aanwezig|[1-9]\d?|52101004|260373001|10828004)\b"
+)
+_DENIED_BEFORE = re.compile(rf"\b{_NO}\b(?! (?:only|be excluded|exclude))")
+_DENIED_AFTER = re.compile(
+    r"(?:(?: ?/ ?| (?:and|or|und|oder|et|ou) )[\w' -]{1,30}?)?[\s:=?(-]*"
+    rf"(?:(?:are|is|were|was|have|could|sind|wurden|sont) )?{_ABSENT}\b"
+)
+_NOT_A_REPORT = re.compile(
+    r"\b(?:if|previous\w*|prior|earlier|history|(?:look|check|search|examin|screen|review)\w* for"
+    r"|rule out|vorherige\w*|precedent\w*)\b"
+)
+_SENTENCE = re.compile(r"[;!\n]|\.(?!\d)|\b(?:but|however|aber|jedoch|mais|pero)\b")
+_NEW_SUBJECT = re.compile(r" - |\b(?:with|contain\w*|mit|avec|con|and (?=.*\bpresent\b))")
+_LIST_GOES_ON = re.compile(r"\b(?:or|nor|oder|noch|ou|ni)\b")
+_ABOUT_SPECIMEN = re.compile(r"comment|[ck]ommenta|note|remark|bemerk|specimen|sample|probe|qualit")
+_MAX_CLAUSE = 300
+
+
+def auer_rods(text: str) -> bool | None:
+    """Whether Auer rods or faggot cells were seen. None if the text does not say."""
+    return _stated(_AUER, _plain(text))
+
+
+def is_auer_test(labels: Iterable[str]) -> bool:
+    return any(label in _AUER_CODES or _AUER.search(_plain(label)) for label in labels)
+
+
+def presence(answer: str) -> bool | None:
+    """The answer to a test such as "Auer rods", in words, grades or SNOMED CT."""
+    text = _plain(answer).strip(" .")
+    if (stated := _stated(_AUER, text)) is not None:
+        return stated
+    if text == "-" or re.match(rf"(?:{_ABSENT}|0[.,]0+)\b", text):
+        return False
+    if re.search(rf"\b{_NO}\b", text):
+        return None
+    return True if _PRESENT.search(text) else None
+
+
+def is_rejection(text: str) -> bool:
+    """Whether it says that this specimen was clotted, too small or rejected."""
+    return bool(_stated(_REJECTED, _plain(text)))
+
+
+def is_about_specimen(labels: Iterable[str]) -> bool:
+    """Whether a test of this code or name is a comment, and not another analysis."""
+    return any(text in _COMMENT_CODES or _ABOUT_SPECIMEN.search(text.casefold()) for text in labels)
+
+
+def is_unclottable(text: str, in_place_of: str = "") -> bool:
+    """Whether a clotting test gave no clot. `in_place_of` is the test whose number it replaces.
+
+    Anywhere else, "no clot" means that the tube was checked and is good.
+    """
+    text = _plain(text)
+    return bool(
+        _stated(_UNCLOTTABLE, text)
+        or (in_place_of in ("PT", "INR", "Fibrinogen") and _NO_ENDPOINT.search(text))
+        or (in_place_of == "Fibrinogen" and _UNDETECTABLE.search(text))
+    )
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKD", text.casefold().replace("’", "'"))
+    return re.sub(r"[ \t_]+", " ", re.sub("[\u0300-\u036f]", "", text))
+
+
+def _stated(subject: re.Pattern[str], text: str) -> bool | None:
+    """True if any mention affirms it, False if all deny it, None if there is no mention."""
+    verdict = None
+    for sentence in map(str.strip, _SENTENCE.split(text)):
+        for mention in subject.finditer(sentence):
+            before = sentence[max(mention.start() - _MAX_CLAUSE, 0) : mention.start()]
+            after = sentence[mention.end() : mention.end() + _MAX_CLAUSE]
+            if _is_denied(before, after):
+                verdict = False
+            elif not _NOT_A_REPORT.search(re.split("[,:]| - ", before)[-1]):
+                return True
+    return verdict
+
+
+def _is_denied(before: str, after: str) -> bool:
+    if _DENIED_AFTER.match(after):
+        return True
+    starts = [found.end() for found in _NEW_SUBJECT.finditer(before + after)]
+    before = before[max((at for at in starts if at <= len(before)), default=0) :]
+    earlier, _, clause = before.rpartition(",")
+    # "No blasts, promyelocytes or Auer rods" denies them; "no clumps, Auer rods seen" does not.
+    is_listed = _LIST_GOES_ON.search(clause + after)
+    return bool(_DENIED_BEFORE.search(clause) or (is_listed and _DENIED_BEFORE.search(earlier)))
