@@ -1,7 +1,7 @@
 """Gathers one patient's measurements, whatever format they came in, into a `LabResult`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from hemastream.labs.intake import findings
@@ -47,6 +47,9 @@ class Arrival:
     identify: Identify = field(default=lambda reference, identified: identified or reference)
     ledger: Ledger = field(default_factory=Ledger)
     """Complete once the outcomes have been read, or reading has failed."""
+
+    def _replace(self, *, received_at: datetime) -> "Arrival":
+        return replace(self, received_at=received_at)
 
 
 @dataclass
