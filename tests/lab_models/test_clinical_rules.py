@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemastream.labs.rules import ESSENTIAL
+from hemastream.labs.rules.decisions import ESSENTIAL
 from hemastream.labs.values import COLUMNS, QUANTITIES
 from tests.lab_models.patients import ALL, AML, APL, HEALTHY, SEPSIS, lacking, like_healthy
 
@@ -94,7 +94,7 @@ def test_a_gap_in_the_panel_is_no_evidence_for_a_subtype(either_model, gap):
 
 def test_the_values_that_keep_apl_from_being_excluded_are_named(either_model):
     assessment = either_model.assess(HEALTHY | {"Fibrinogen_g_L": 0.5})
-    assert "fibrinogen 0.5 g/L" in assessment.reasons[0]
+    assert "fibrinogen 0.5 g/L" in assessment.reasons[1]
 
 
 def test_half_a_coagulation_panel_asks_for_the_other_half(either_model):
@@ -166,7 +166,7 @@ def test_apl_is_never_unlikely_without_each_essential_result(either_model, value
 
 @given(any_panel, st.floats(0, 1), st.floats(0, 50))
 def test_nothing_vetoes_a_clear_coagulopathy(either_model, values, fibrinogen, platelets):
-    values |= {"Fibrinogen_g_L": fibrinogen, "Platelets_G_L": platelets}
+    values |= {"Fibrinogen_g_L": fibrinogen, "Platelets_G_L": platelets, "Specimen_rejected": 0}
     assert either_model.for_site(alert_threshold=1).assess(values).action == "apl_alert"
 
 

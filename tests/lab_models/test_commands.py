@@ -63,7 +63,7 @@ def test_training_compares_writes_a_card_and_activates_nothing(tmp_path, data_di
     for auroc in (report["auroc"]["APL"], report["in_use"]["auroc"]["APL"]):
         assert np.diff([0.9, auroc["low"], auroc["value"], auroc["high"]]).min() >= 0
     model = LabModel.load(out)
-    assert model.hash == report["model"]
+    assert model.file_hash == report["model"]
     assert all(text in model.card for text in ("120 adults", "Simulated.", "In use", "Each centre"))
     assert {"North", "South", "West", "Lyon"} < set(centres_on(model.card))
     assert not (data_dir / "models").exists()

@@ -81,7 +81,7 @@ def test_a_saved_model_is_the_same_model(model, tmp_path):
 
 
 def test_the_bundled_card_describes_the_bundled_model(model):
-    assert model.hash[:12] in model.card
+    assert model.file_hash[:12] in model.card
 
 
 @pytest.mark.parametrize(

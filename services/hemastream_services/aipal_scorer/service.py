@@ -34,10 +34,9 @@ class Scorer:
 
     def model(self) -> LabModel:
         """The one in use just now, with the site's settings."""
-        in_use, site = self._models.lab_model(), self._settings
+        in_use = self._models.lab_model()
         if in_use.hash not in self._for_site:
-            adjusted = in_use.for_site(site.alert_threshold, site.apl_prevalence)
-            self._for_site = {in_use.hash: adjusted}
+            self._for_site = {in_use.hash: self._settings.applied_to(in_use)}
         return self._for_site[in_use.hash]
 
 

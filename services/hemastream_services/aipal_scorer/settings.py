@@ -1,8 +1,14 @@
 """The `[scoring]` settings."""
 
-from pydantic import Field
+from typing import TYPE_CHECKING
 
+from pydantic import Field, field_validator
+
+from hemastream.labs.rules.site import SiteRule, with_site_rules
 from hemastream_services.section import Section
+
+if TYPE_CHECKING:
+    from hemastream.labs.model import LabModel
 
 
 class ScoringSettings(Section):
@@ -12,3 +18,14 @@ class ScoringSettings(Section):
     """The score from which an APL alert is raised. By default the model's own."""
     apl_prevalence: float | None = Field(default=None, gt=0, le=0.1)
     """The share of admissions that are APL, for an alert's expected predictive value."""
+    rules: dict[str, SiteRule] = Field(default_factory=dict)
+    """By name: the site's own rules, and stricter limits or actions for the standard ones."""
+
+    @field_validator("rules")
+    @classmethod
+    def _loosen_nothing(cls, rules: dict[str, SiteRule]) -> dict[str, SiteRule]:
+        with_site_rules(rules)
+        return rules
+
+    def applied_to(self, model: "LabModel") -> "LabModel":
+        return model.for_site(self.alert_threshold, self.apl_prevalence, self.rules)

@@ -57,7 +57,7 @@ def score(
     settings = load_settings()
     settings.intake.site_named(site or "default")
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
-    chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
+    chosen = settings.scoring.applied_to(chosen)
     faults: list[str] = []
     scored = _scored(files, chosen, settings, site, explain, faults)
     (print_json if as_json else _print_for_people)(scored)

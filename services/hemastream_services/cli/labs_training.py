@@ -63,7 +63,7 @@ def train(
         comparison = compare(cohort, recipe, progress)
     replace(model, card=write_card(model, cohort, recipe, comparison, credit or ())).save(out)
     if as_json:
-        print_json([{"model": model.hash, "out": str(out), **comparison.as_json()}])
+        print_json([{"model": model.file_hash, "out": str(out), **comparison.as_json()}])
         return
     headings, *rows = comparison.rows()
     print_table(headings, rows)

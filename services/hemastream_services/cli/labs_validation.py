@@ -49,7 +49,7 @@ def evaluate(
 
     settings = load_settings()
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
-    chosen = chosen.for_site(settings.scoring.alert_threshold, settings.scoring.apl_prevalence)
+    chosen = settings.scoring.applied_to(chosen)
     laboratory = settings.intake.site_named(site or "default")
     table = read_lab_table(file, laboratory)
     given = labs.read_probabilities(probabilities, table.ids) if probabilities else None

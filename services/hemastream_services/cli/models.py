@@ -60,7 +60,7 @@ def list_models(json: JsonFlag = False) -> None:
     installed = _store().installed()
     replaced = any(model.in_use for model in installed if model.kind == "labs")
     bundled = Installed(
-        kind="labs", name=BUNDLED, hash=LabModel.bundled().hash, in_use=not replaced
+        kind="labs", name=BUNDLED, hash=LabModel.bundled().file_hash, in_use=not replaced
     )
     models = [bundled, *installed]
     if json:

@@ -16,7 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from hemastream.errors import InputError
 from hemastream.labs.gate import Gate
-from hemastream.labs.rules import decide
+from hemastream.labs.rules.decisions import decide
+from hemastream.labs.rules.rulebook import STANDARD, Rulebook
+from hemastream.labs.rules.site import SiteRule, with_site_rules
 from hemastream.labs.scores import Fields, Scores, prepare
 from hemastream.labs.screen import Screen, Thresholds, signals
 from hemastream.labs.subtypes import (
@@ -64,10 +66,17 @@ class LabModel:
     parts: Parts
     card: str
     """The model card, in Markdown."""
-    hash: str
-    """Of all that decides a result, including a site's own settings."""
+    file_hash: str
+    """Of what was learnt. It names the model in its card and among those installed."""
     thresholds: Thresholds
     apl_prevalence: float = DEFAULT_APL_PREVALENCE
+    rulebook: Rulebook = STANDARD
+
+    @cached_property
+    def hash(self) -> str:
+        """Of all that decides a result: what was learnt, the rules and a site's own settings."""
+        site = self.thresholds.alert, self.apl_prevalence
+        return content_id(self.file_hash, self.rulebook.hash, *site)
 
     @classmethod
     def of(cls, parts: Parts, card: str = "") -> Self:
@@ -94,10 +103,13 @@ class LabModel:
         Path(folder, CARD_FILE).write_text(self.card, "utf-8")
 
     def for_site(
-        self, alert_threshold: float | None = None, apl_prevalence: float | None = None
+        self,
+        alert_threshold: float | None = None,
+        apl_prevalence: float | None = None,
+        rules: Mapping[str, SiteRule] | None = None,
     ) -> Self:
-        """The same model with a site's own alert threshold, or share of APL among admissions."""
-        if alert_threshold is None and apl_prevalence is None:
+        """The same model with a site's alert threshold, share of APL among admissions, or rules."""
+        if alert_threshold is None and apl_prevalence is None and not rules:
             return self
         alert = self.thresholds.alert if alert_threshold is None else alert_threshold
         prevalence = self.apl_prevalence if apl_prevalence is None else apl_prevalence
@@ -107,9 +119,9 @@ class LabModel:
             raise InputError(f"APL's prevalence must be above 0 and at most 0.1, not {prevalence}.")
         return replace(
             self,
-            hash=content_id(self.hash, alert, prevalence),
             thresholds=self.thresholds.model_copy(update={"alert": alert}),
             apl_prevalence=prevalence,
+            rulebook=Rulebook(with_site_rules(rules)) if rules else self.rulebook,
         )
 
     @cached_property
@@ -145,7 +157,7 @@ class LabModel:
         outlier = parts.gate.outliers(values, probabilities) & ~too_little
         probabilities[too_little] = np.nan
         screened = signals(parts.screen.forest, values, probabilities[:, APL])
-        not_apl = parts.cutoffs.confidently_not[APL]
+        decisions = decide(self.rulebook, values, probabilities, outlier, screened, self.thresholds)
         return Scores(
             values=values,
             notes=notes,
@@ -153,10 +165,10 @@ class LabModel:
             paediatric=self._paediatric_opinion(values, too_little),
             outlier=outlier,
             leukaemia_score=screened.leukaemia,
-            alert_score=screened.alert,
-            decisions=decide(values, probabilities, outlier, screened, self.thresholds, not_apl),
+            decisions=decisions,
             thresholds=self.thresholds,
             cutoffs=parts.cutoffs,
+            rulebook=self.rulebook,
         )
 
     def _in_batches(self, patients: Floats) -> list[Scores]:

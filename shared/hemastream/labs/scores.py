@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import isnan
 from typing import Any
 
 import numpy as np
 
 from hemastream.labs.prothrombin import estimate_quick
-from hemastream.labs.rules import Decisions, Labels
+from hemastream.labs.rules.decisions import Decisions, Labels
+from hemastream.labs.rules.rulebook import Rulebook, Ruling
 from hemastream.labs.screen import Thresholds
 from hemastream.labs.subtypes import ADULT_FEATURES, SUBTYPES, Cutoffs
 from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats, clean
@@ -45,11 +47,19 @@ class Scores:
     """Likewise for children, if the model has a paediatric part."""
     outlier: Flags
     leukaemia_score: Floats
-    alert_score: Floats
-    """A patient raises an alert exactly if this reaches `thresholds.alert`."""
     decisions: Decisions
     thresholds: Thresholds
     cutoffs: Cutoffs
+    rulebook: Rulebook
+
+    @property
+    def alert_score(self) -> Floats:
+        """By the standard rules, a patient alerts exactly if this reaches `thresholds.alert`."""
+        return self.decisions.alert_score
+
+    @cached_property
+    def rulings(self) -> list[Ruling]:
+        return self.rulebook.rulings(self.decisions.urgencies)
 
     @property
     def apl(self) -> Labels:
@@ -71,17 +81,20 @@ class Scores:
             self.alert_score.round(5).tolist(),
             _by_subtype(self.paediatric),
         )
-        for row, cells in enumerate(zip(*columns, strict=True)):
+        for row, (ruling, *cells) in enumerate(zip(self.rulings, *columns, strict=True)):
             probabilities, subtype, outlier, apl, action, leukaemia, alert, paediatric = cells
+            measured = apl == "suspected" and ruling.in_curve
             yield {
                 "probabilities": probabilities,
                 "subtype": subtype or None,
                 "outlier": outlier,
                 "apl": apl,
                 "action": action,
+                "rules": ruling.names,
+                "next_step": ruling.next_step,
                 "leukaemia_probability": None if isnan(leukaemia) else leukaemia,
                 "alert_score": alert,
-                "predictive_value": predictive_value if apl == "suspected" else None,
+                "predictive_value": predictive_value if measured else None,
                 "paediatric": paediatric,
                 "notes": self.notes.get(row, []),
                 "model": model,
@@ -89,7 +102,8 @@ class Scores:
 
     def explanations(self, contributions: Floats) -> Iterator[Fields]:
         """The values, reasons, notes and SHAP values of each patient."""
-        decisions = map(Decision, *(each.tolist() for each in (*self.decisions, self.outlier)))
+        columns = (self.apl, self.decisions.subtype, self.decisions.leukaemic, self.outlier)
+        decisions = map(Decision, *(each.tolist() for each in columns), self.rulings)
         rows = zip(self.values.round(6).tolist(), decisions, strict=True)
         shap, unscored = contributions.round(4).tolist(), np.isnan(self.probabilities[:, 0])
         for row, (numbers, decision) in enumerate(rows):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hemastream.labs.trees import Forest
-from hemastream.labs.values import COUNTS, INDEX, Floats
+from hemastream.labs.values import COUNTS, INDEX, Floats, immature_percent
 from hemastream_schemas.base import Record
 
 # The columns of `screen_features`. The first eleven come from the blood count.
@@ -38,8 +38,6 @@ QUESTIONS = ("leukaemia_or_inpatient", "apl_or_inpatient", "apl_or_other_leukaem
 """The forest's outputs, each the log-odds of the first answer."""
 
 BLASTS_OF_LEUKAEMIA = 20
-CLEAR_COAGULOPATHY = {"Fibrinogen_g_L": 1.0, "Platelets_G_L": 50}
-"""An alert whatever the white cells look like. Inclusive, since "<1.0" is scored as 1.0."""
 
 # Calling a haematologist to another leukaemia is a small harm next to calling one to a patient
 # who has none. Without fibrinogen the pattern must be clearer: ordering it settles the matter.
@@ -115,21 +113,17 @@ def screen_features(patients: Floats) -> Floats:
 
 def signals(forest: Forest, patients: Floats, apl_probability: Floats) -> Signals:
     """The screen's two scores for cleaned patients, given the subtype model's p(APL)."""
-    wbc, platelets, blasts, fibrinogen, quick = (
+    wbc, platelets, fibrinogen, quick = (
         patients[:, INDEX[name]]
-        for name in ("WBC_G_L", "Platelets_G_L", "Blasts_percent", "Fibrinogen_g_L", "PT_percent")
+        for name in ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
     )
     against = np.exp(-forest.predict(screen_features(patients)))
-    by_smear = blasts >= BLASTS_OF_LEUKAEMIA
+    by_smear = immature_percent(patients) >= BLASTS_OF_LEUKAEMIA
     against[by_smear, :2] = 0
     no_count, no_fibrinogen = np.isnan(np.fmax(wbc, platelets)) & ~by_smear, np.isnan(fibrinogen)
     leukaemia = 1 / (1 + against[:, 0])
     cost = np.where(no_fibrinogen, _COST_WITHOUT_FIBRINOGEN, _COST_OF_OTHER_LEUKAEMIA)
     alert = np.fmax(1 / (1 + against[:, 1] + cost * against[:, 2]), leukaemia * apl_probability)
     alert[no_count | (no_fibrinogen & np.isnan(quick))] = 0
-    alert[
-        (fibrinogen <= CLEAR_COAGULOPATHY["Fibrinogen_g_L"])
-        & (platelets <= CLEAR_COAGULOPATHY["Platelets_G_L"])
-    ] = 1
     leukaemia[no_count] = np.nan
     return Signals(leukaemia, alert)

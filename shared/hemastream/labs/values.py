@@ -48,15 +48,24 @@ QUANTITIES = {
     "Fibrinogen_g_L": Quantity("fibrinogen", "g/L", 0, 20),
     "LDH_UI_L": Quantity("LDH", "U/L", 20, 100_000),
     "Promyelocytes_percent": Quantity("promyelocytes", "%", 0, 100),
-    "Auer_rods": Quantity("Auer rods or faggot cells", "", 0, 1),
+    "Auer_rods": Quantity("Auer rods or faggot cells seen", "", 0, 1),
     "No_clot": Quantity("no clot formed", "", 0, 1),
     "Specimen_rejected": Quantity("specimen clotted or rejected", "", 0, 1),
     "Count_unusable": Quantity("blood count unusable", "", 0, 1),
     "Count_cancelled": Quantity("blood count cancelled", "", 0, 1),
 }
+_ABSENT = {
+    "Auer_rods": "no Auer rods seen",
+    "No_clot": "a clot formed",
+    "Specimen_rejected": "specimen accepted",
+    "Count_unusable": "blood count usable",
+    "Count_cancelled": "blood count not cancelled",
+}
 _LOW = np.array([QUANTITIES[name].low for name in COLUMNS], dtype=float)
 _HIGH = np.array([QUANTITIES[name].high for name in COLUMNS], dtype=float)
 _MCHC_IN_G_DL = (26, 45)
+_FEWEST_COLUMNS = INDEX["LDH_UI_L"] + 1
+_MAIN_COUNTS = ("WBC_G_L", "Platelets_G_L")
 
 _CELLS = ("ANC", "Lymphocytes", "Monocytes")
 COUNTS = np.array([INDEX[f"{cell}_G_L"] for cell in _CELLS])
@@ -66,6 +75,8 @@ PERCENTAGES = np.array([INDEX[f"{cell}_percent"] for cell in _CELLS])
 def describe(name: str, value: float) -> str:
     """A value as it reads within a sentence, such as "fibrinogen 0.8 g/L"."""
     label, unit, _, _ = QUANTITIES[name]
+    if name in FINDINGS and 0 <= value <= 1:
+        return label if value else _ABSENT[name]
     return f"{label} {round(value, 2):g} {unit}".rstrip()
 
 
@@ -94,18 +105,33 @@ def as_matrix(patients: Iterable[Mapping[str, float | None]]) -> Floats:
 
 
 def clean(patients: Floats) -> tuple[Floats, dict[int, list[str]]]:
-    """A copy with only believable values and a completed differential, and notes by row."""
-    cleaned = np.array(patients, dtype=float, order="C")
-    if cleaned.ndim != 2 or cleaned.shape[1] != len(COLUMNS):
+    """A copy with only believable values and a completed differential, and notes by row.
+
+    The columns after LDH may be left off.
+    """
+    given = np.asarray(patients, dtype=float)
+    if given.ndim != 2 or given.shape[1] not in (_FEWEST_COLUMNS, len(COLUMNS)):
         raise InputError(f"Patients must be rows with the columns {', '.join(COLUMNS)}.")
+    cleaned = np.full((len(given), len(COLUMNS)), nan)
+    cleaned[:, : given.shape[1]] = given
     notes: dict[int, list[str]] = {}
     rows, columns = ((cleaned < _LOW) | (cleaned > _HIGH)).nonzero()
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
         value, note = check_value(COLUMNS[column], cleaned.item(row, column))
         cleaned[row, column] = nan if value is None else value
         notes.setdefault(row, []).append(note)
+        if COLUMNS[column] in _MAIN_COUNTS:
+            cleaned[row, INDEX["Count_unusable"]] = 1
     complete_differential(cleaned)
     return cleaned, notes
+
+
+def immature_percent(patients: Floats) -> Floats:
+    """Blasts and promyelocytes together, which is how a leukaemia's blasts are counted."""
+    blasts = patients[:, INDEX["Blasts_percent"]]
+    promyelocytes = patients[:, INDEX["Promyelocytes_percent"]]
+    either: Floats = np.fmax(blasts + promyelocytes, np.fmax(blasts, promyelocytes))
+    return either
 
 
 def complete_differential(patients: Floats) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from math import nan
 from typing import NamedTuple
 
-from hemastream.labs.rules import ESSENTIAL
-from hemastream.labs.screen import CLEAR_COAGULOPATHY
+from hemastream.labs.rules.decisions import ESSENTIAL
+from hemastream.labs.rules.rulebook import Ruling
 from hemastream.labs.subtypes import ADULT_AGE, ADULT_FEATURES
 from hemastream.labs.values import QUANTITIES, describe
 
@@ -13,9 +13,11 @@ Values = Mapping[str, float]
 
 _UNREMARKABLE = {
     "WBC_G_L": (3.5, 15),
+    "Hb_g_L": (100, 270),
     "ANC_G_L": (1.5, 20),
     "Monocytes_G_L": (0.1, 3),
     "Blasts_percent": (0, 0),
+    "Promyelocytes_percent": (0, 0),
     "Platelets_G_L": (150, 1000),
     "Fibrinogen_g_L": (2, 20),
     "PT_percent": (70, 200),
@@ -23,46 +25,26 @@ _UNREMARKABLE = {
 
 
 class Decision(NamedTuple):
-    """One row of `rules.Decisions`, and the gate's verdict."""
+    """One patient's part of `Decisions`, with the gate's verdict."""
 
     apl: str
-    action: str
     subtype: str
     leukaemic: bool
-    near_alert: bool
-    coagulopathy: bool
     outlier: bool
+    ruling: Ruling
 
 
 def reasons(values: Values, decision: Decision) -> list[str]:
+    if decision.apl == "unlikely":
+        return []
+    sentences = [*decision.ruling.reasons, *_abnormal(values)]
     missing = _listed([QUANTITIES[name].label for name in ESSENTIAL if name not in values])
-    if decision.apl == "suspected":
-        return _reasons_to_alert(values, decision, missing)
-    sentences = []
-    if decision.leukaemic:
-        sentences.append("The blood count looks like acute leukaemia.")
-    elif decision.near_alert:
-        sentences.append("The blood count and coagulation come close to the pattern of APL.")
-    if decision.coagulopathy:
-        sentences.append("Fibrinogen and platelets are both low: check a smear for promyelocytes.")
-    if sentences or decision.apl == "not_excluded":
-        sentences += _findings(values)
-    if missing:
-        sentences.append(f"APL cannot be excluded without {missing}.")
-    elif decision.apl == "not_excluded":
-        sentences.append("The results do not reach an APL alert, but do not exclude APL.")
-    return sentences
-
-
-def _reasons_to_alert(values: Values, decision: Decision, missing: str) -> list[str]:
-    if all(values.get(name, nan) <= limit for name, limit in CLEAR_COAGULOPATHY.items()):
-        sentences = [
-            "Fibrinogen and platelets are both very low. This alerts whatever the differential "
-            "says, since analysers can count promyelocytes as neutrophils or monocytes."
-        ]
-    else:
-        sentences = ["The blood count and coagulation fit the pattern of APL."]
-    sentences += _findings(values)
+    if decision.apl != "suspected":
+        if missing:
+            return [*sentences, f"APL cannot be excluded without {missing}."]
+        if values.get("Specimen_rejected"):
+            return [*sentences, "APL cannot be excluded without a new specimen."]
+        return [*sentences, "The results do not reach an APL alert, but do not exclude APL."]
     if missing:
         sentences.append(f"Raised without {missing}: complete the panel at once.")
     if decision.outlier:
@@ -70,7 +52,7 @@ def _reasons_to_alert(values: Values, decision: Decision, missing: str) -> list[
     return sentences
 
 
-def _findings(values: Values) -> list[str]:
+def _abnormal(values: Values) -> list[str]:
     abnormal = [
         describe(name, value)
         for name, (low, high) in _UNREMARKABLE.items()
@@ -88,9 +70,13 @@ def subtype_notes(values: Values, decision: Decision) -> list[str]:
     if not (decision.leukaemic or decision.apl == "suspected"):
         return []
     notes = []
+    if values.get("Promyelocytes_percent") or values.get("Auer_rods"):
+        notes.append("The probabilities do not use the smear, and what was seen outranks them.")
     if values.get("age", nan) < ADULT_AGE:
         notes.append("In children the adult model finds APL, but tells ALL from AML less well.")
-    if "Fibrinogen_g_L" not in values or "PT_percent" not in values:
+    if values.get("Specimen_rejected"):
+        notes.append("No subtype is named: the specimen was clotted or rejected.")
+    elif "Fibrinogen_g_L" not in values or "PT_percent" not in values:
         notes.append("No subtype is named: without full coagulation, p(APL) reads too low.")
     elif decision.outlier:
         notes.append("No subtype is named: the values are unlike those of the training patients.")

@@ -45,8 +45,7 @@ class Console:
         return self.resources.database.read()
 
     def lab_model(self) -> LabModel:
-        site = self.laboratory
-        return self.resources.models.lab_model().for_site(site.alert_threshold, site.apl_prevalence)
+        return self.laboratory.with_scoring_settings(self.resources.models.lab_model())
 
     def audit_view(self, user: User, action: str, subjects: Iterable[str | None]) -> None:
         """Pages refresh themselves, so a repeat within a few minutes is written only once."""

@@ -57,7 +57,7 @@ def write_card(
     ]
     training = [*_learnt(cohort, recipe), centres_line(_centres(cohort, recipe)), *credits]
     return _TEMPLATE.format(
-        hash=model.hash[:12],
+        hash=model.file_hash[:12],
         training="\n".join(f"- {line}" for line in training if line),
         method=f"{method}\n{IN_USE_CAVEAT}" if comparison.in_use else method,
         results=_table(comparison.rows()),
@@ -73,7 +73,7 @@ def _learnt(cohort: Cohort, recipe: Recipe) -> list[str]:
     if recipe.controls is not None:
         controls = f"{len(recipe.controls):,} controls"
         return [adult, f"Screen: {len(cohort):,} patients of all ages, and {controls}."]
-    kept = f"kept from model {recipe.kept.hash[:12]}"
+    kept = f"kept from model {recipe.kept.file_hash[:12]}"
     if recipe.paediatric:
         return [f"Paediatric model: {len(learners):,} children {who}.", f"All else: {kept}."]
     return [adult, f"Screen: {kept}."]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
-from hemastream.labs.rules import Labels, plainly_leukaemic
+from hemastream.labs.rules.decisions import Labels, without_a_model
 from hemastream.labs.screen import Screen, Signals, signals
 from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.cohort import Cohort, Integers
@@ -152,7 +152,9 @@ def _screen(cohort: Cohort, recipe: Recipe, progress: Progress) -> Screen:
             scores[:, rows] = signals(forest, group[rows], model.probabilities(group[rows])[:, APL])
     patients, controls = map(Signals._make, held_out)
     # What the rules flag on their own comes out of the same allowance.
-    controls.leukaemia[plainly_leukaemic(recipe.controls)] = 1
+    for scored, group in zip((patients, controls), groups, strict=True):
+        alert, leukaemic = without_a_model(group)
+        scored.alert[alert], scored.leukaemia[leukaemic] = 1, 1
     forest = fit_forest(cohort, recipe.controls)
     return with_thresholds(forest, cohort.subtypes == APL, patients, controls)
 

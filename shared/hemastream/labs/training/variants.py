@@ -38,7 +38,7 @@ def blasts_counted_as(cell: str) -> Variant:
 _MONOCYTES = ("Monocytes_G_L", "Monocytes_percent")
 _DIFFERENTIAL = (
     *("ANC_G_L", "ANC_percent", "Lymphocytes_G_L", "Lymphocytes_percent"),
-    *(*_MONOCYTES, "Blasts_percent"),
+    *(*_MONOCYTES, "Blasts_percent", "Promyelocytes_percent", "Auer_rods"),
 )
 _PT = ("PT_percent", "PT_s", "INR")
 without_coagulation = without("Fibrinogen_g_L", *_PT)

@@ -1,0 +1,98 @@
+"""Each patient's action, by the most urgent rule that applies, and what is said of the subtype."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hemastream.labs.rules.rule import Panel
+from hemastream.labs.rules.rulebook import STANDARD, Rulebook, Urgencies
+from hemastream.labs.screen import Signals, Thresholds
+from hemastream.labs.subtypes import ADULT_COLUMNS, APL, SUBTYPES
+from hemastream.labs.values import INDEX, Flags, Floats, immature_percent
+from hemastream_schemas.scores import URGENCY
+
+Labels = NDArray[np.str_]
+
+ESSENTIAL = ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
+"""APL is never unlikely without these."""
+_ESSENTIAL = np.array([INDEX[name] for name in ESSENTIAL])
+_FIBRINOGEN, _QUICK = INDEX["Fibrinogen_g_L"], INDEX["PT_percent"]
+_LOW_FIBRINOGEN = 1.5
+"""Too little for an action by itself, but enough not to exclude APL."""
+
+_ALERT = URGENCY["apl_alert"]
+_ACTIONS = np.array(sorted(URGENCY, key=URGENCY.__getitem__))
+_STATUSES = np.array(["unlikely", "not_excluded", "suspected"])
+_SUBTYPES_OR_BLANK = np.array([*SUBTYPES, ""])
+
+
+class Decisions(NamedTuple):
+    apl: Labels
+    action: Labels
+    subtype: Labels
+    """Blank where it is withheld."""
+    leukaemic: Flags
+    alert_score: Floats
+    """The screen's, but 1 where a plain rule alerts, and otherwise 0 for a rejected specimen."""
+    urgencies: Urgencies
+
+
+def decide(
+    rulebook: Rulebook,
+    values: Floats,
+    probabilities: Floats,
+    outlier: Flags,
+    signals: Signals,
+    thresholds: Thresholds,
+) -> Decisions:
+    """The gate has no say in the action: the sickest patients are the most extreme."""
+    panels, immature = _panels(values), immature_percent(values)
+    ratios = signals.alert / thresholds.alert, signals.leukaemia / thresholds.leukaemia
+    urgencies = rulebook.urgencies(_measures(values, immature, *ratios), panels)
+    urgency = urgencies.max(axis=1)
+    alert, reliable = urgency == _ALERT, panels == Panel.WITH_COAGULATION.value
+    by_plain_rule = urgencies.compress(rulebook.plain, axis=1).max(axis=1) == _ALERT
+    leukaemic = urgencies.compress(rulebook.leukaemic, axis=1).any(axis=1)
+
+    unlikely = (
+        (urgency == 0)
+        & np.isfinite(values.take(_ESSENTIAL, axis=1).sum(axis=1))
+        & (signals.alert < thresholds.doubt)
+        & (values[:, _FIBRINOGEN] > _LOW_FIBRINOGEN)
+        & ~(immature > 0)
+    )
+
+    likeliest = probabilities.argmax(axis=1)
+    # Beside an alert, "AML" would read as a reason not to act on it.
+    worth_naming = np.where(alert, likeliest == APL, leukaemic)
+    # The trees read a gap as a value: without MCV they call half of ALL "AML".
+    complete = np.isfinite(values.take(ADULT_COLUMNS, axis=1).sum(axis=1))
+    named = worth_naming & reliable & (complete | (likeliest == APL)) & ~outlier
+    return Decisions(
+        apl=_STATUSES[np.where(alert, 2, ~unlikely)],
+        action=_ACTIONS[urgency],
+        subtype=_SUBTYPES_OR_BLANK[np.where(named, likeliest, -1)],
+        leukaemic=leukaemic,
+        alert_score=np.where(by_plain_rule, 1, signals.alert * (panels != Panel.REJECTED.value)),
+        urgencies=urgencies,
+    )
+
+
+def without_a_model(values: Floats) -> tuple[Flags, Flags]:
+    """Where the plain rules alone raise an alert, and where they point to leukaemia."""
+    unscored = np.full(len(values), np.nan)
+    measures = _measures(values, immature_percent(values), unscored, unscored)
+    urgencies = STANDARD.urgencies(measures, _panels(values))
+    return urgencies.max(axis=1) == _ALERT, urgencies[:, STANDARD.leukaemic].any(axis=1)
+
+
+def _measures(values: Floats, *derived: Floats) -> Floats:
+    """The columns `MEASURES`."""
+    return np.concatenate([values, np.array(derived).T], axis=1)
+
+
+def _panels(values: Floats) -> NDArray[np.intp]:
+    without_coagulation = np.isnan(values[:, _FIBRINOGEN] + values[:, _QUICK])
+    rejected = values[:, INDEX["Specimen_rejected"]] > 0
+    return np.where(rejected, Panel.REJECTED.value, without_coagulation)
