@@ -9,7 +9,8 @@ x-container: &container
 x-environment: &environment
   HEMASTREAM_CONFIG: /etc/hemastream.toml
   HEMASTREAM_KAFKA_BROKERS: kafka:9092
-  HEMASTREAM_DATABASE_URL: postgresql://hemastream:${POSTGRES_PASSWORD:?set it in .env}@postgres/hemastream
+  # In plain text, since the database is on the containers' own network and has no published port.
+  HEMASTREAM_DATABASE_URL: postgresql://hemastream:${POSTGRES_PASSWORD:?set it in .env}@postgres/hemastream?sslmode=disable
 
 x-data: &data data:/data
 x-settings: &settings ./deploy/hemastream.toml:/etc/hemastream.toml:ro

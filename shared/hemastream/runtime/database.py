@@ -24,6 +24,9 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
 
+from hemastream.errors import UnavailableError
+from hemastream.runtime.postgresql_tls import TLS_OPTIONS, tls_context, tls_failure
+
 SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -46,9 +49,12 @@ class Database:
         if address.drivername == "postgresql":
             address = address.set(drivername="postgresql+pg8000")
         self.is_sqlite = address.get_backend_name() == "sqlite"
-        parameters = {} if self.is_sqlite else {"startup_params": POSTGRESQL_PARAMETERS}
+        parameters: dict[str, object] = {}
+        if not self.is_sqlite:
+            parameters["startup_params"] = POSTGRESQL_PARAMETERS
+            parameters["ssl_context"] = tls_context(address)
         self.engine = create_engine(
-            address,
+            address.difference_update_query(TLS_OPTIONS),
             connect_args={"timeout": TIMEOUT_SECONDS, **parameters},
             hide_parameters=True,
             pool_pre_ping=not self.is_sqlite,
@@ -59,6 +65,8 @@ class Database:
         self._writer: AbstractContextManager[object] = RLock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self.engine, "do_connect", _connect_to_postgresql)
 
     def read(self) -> Connection:
         """For `with`. It never waits for a writer."""
@@ -157,6 +165,15 @@ def _begin_promptly(connection: Connection, *, flush: bool) -> None:
                     raise
     finally:
         driver.execute(f"PRAGMA busy_timeout = {1000 * TIMEOUT_SECONDS}")
+
+
+def _connect_to_postgresql(dialect: Dialect, _record: object, args: Any, options: Any) -> Any:
+    try:
+        return dialect.connect(*args, **options)
+    except Exception as error:
+        if advice := tls_failure(error):
+            raise UnavailableError(advice) from error
+        raise
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

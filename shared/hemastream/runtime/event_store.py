@@ -54,7 +54,14 @@ class EventStore:
         with _reaching_the_store():
             if self._is_local:
                 write_atomically(Path(path), content)
-            else:
+                return
+            try:
+                self._files.pipe_file(path, content)
+            except FileNotFoundError:
+                if path != self._marker:
+                    self._require_marker()
+                # Not beforehand: an object store has no folders, and would try to make the bucket.
+                self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
                 self._files.pipe_file(path, content)
 
     def _require_marker(self) -> None:
