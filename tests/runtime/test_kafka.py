@@ -9,13 +9,16 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from hemastream.errors import UnavailableError
+from hemastream.runtime.database import Database
 from hemastream.runtime.host import HALTED
 from hemastream.runtime.kafka.buffer import Buffer
 from hemastream.runtime.kafka.connection import connected
 from hemastream.runtime.kafka.consumer import Consumer
 from hemastream.runtime.kafka.offsets import GroupOffsets
+from hemastream.runtime.kafka.positions import MIGRATIONS, Positions
 from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.kafka.topics import TopicsError, check_topics, create_topics
+from hemastream.runtime.schema import migrate
 from tests.runtime.toy import ROUTES, Toy, result
 from tests.support.command import hemastream
 from tests.support.waiting import wait_until
@@ -100,9 +103,11 @@ def test_instances_share_the_work_through_a_rebalance(kafka_settings, postgres):
     toy.stop()
 
 
-def test_records_that_the_group_consumer_skips_are_read_again(kafka_settings):
+def test_records_that_the_group_consumer_skips_are_read_again(kafka_settings, tmp_path):
     partition = TopicPartition(f"{kafka_settings.prefix}lab.results", 0)
-    buffer = Buffer(10)
+    database = Database(f"sqlite:///{tmp_path / 'toy.db'}")
+    migrate(database, "kafka", MIGRATIONS)
+    buffer = Buffer(10, Positions(database, "unused"))
 
     async def deliver_only_the_last():
         async with (
@@ -112,9 +117,11 @@ def test_records_that_the_group_consumer_skips_are_read_again(kafka_settings):
         ):
             for value in (b"0", b"1", b"2"):
                 await producer.send_and_wait(partition.topic, value, partition=0)
-            consumer = Consumer(kafka_settings, ROUTES[0], buffer, relay=None)
+            consumer = Consumer(kafka_settings, ROUTES[0], buffer, relay=None, losses=None)
             consumer._offsets = GroupOffsets(kafka_settings, "unused", admin, reader)
-            await consumer._receive(partition, SimpleNamespace(offset=2, key=None, value=b"2"))
+            await consumer._receive(
+                partition, SimpleNamespace(offset=2, key=None, timestamp=1.0, value=b"2")
+            )
 
     asyncio.run(deliver_only_the_last())
     assert [delivery.value for delivery in buffer.peek(10, 0)] == [b"0", b"1", b"2"]

@@ -9,25 +9,34 @@ from aiokafka import TopicPartition
 from sqlalchemy import Connection
 
 from hemastream.runtime.inbox import Delivery
+from hemastream.runtime.kafka.positions import Position, Positions
 
 
 class Buffer:
     cursor_in_database = False
+    """The broker has one too, which a power cut here would not take back."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, positions: Positions) -> None:
+        self.positions = positions
         self.capacity = capacity
         self.group_lag = 0
-        self._waiting: deque[tuple[TopicPartition, Delivery]] = deque()
+        self._waiting: deque[tuple[TopicPartition, Delivery, int]] = deque()
         self._done: dict[TopicPartition, int] = {}
         self._changed = Condition()
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def add(self, partition: TopicPartition, delivery: Delivery) -> None:
+    def add(self, partition: TopicPartition, delivery: Delivery, timestamp_ms: int) -> None:
         with self._changed:
-            self._waiting.append((partition, delivery))
+            self._waiting.append((partition, delivery, timestamp_ms))
             self._changed.notify()
+
+    def pass_over(self, partition: TopicPartition, next_offset: int) -> None:
+        """Nothing before this offset is left to do."""
+        with self._changed:
+            if all(waiting != partition for waiting, _, _ in self._waiting):
+                self._done[partition] = next_offset
 
     def take_done(self) -> dict[TopicPartition, int]:
         """The offsets before which every effect is in the database, where they have moved."""
@@ -38,15 +47,20 @@ class Buffer:
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
         with self._changed:
             self._changed.wait_for(self.__len__, wait_seconds)
-            return [delivery for _, delivery in islice(self._waiting, limit)]
+            return [delivery for _, delivery, _ in islice(self._waiting, limit)]
 
     def consume(self, connection: Connection, deliveries: Sequence[Delivery]) -> None:
-        """The cursor is the broker's, so it cannot join the transaction. Hence at least once."""
+        moved: dict[TopicPartition, Position] = {}
+        with self._changed:
+            for partition, delivery, timestamp_ms in islice(self._waiting, len(deliveries)):
+                newest_ms = max(timestamp_ms, moved.get(partition, Position()).newest_ms)
+                moved[partition] = Position(delivery.position + 1, newest_ms)
+        self.positions.move(connection, moved)
 
     def committed(self, deliveries: Sequence[Delivery]) -> None:
         with self._changed:
             for _ in deliveries:
-                partition, delivery = self._waiting.popleft()
+                partition, delivery, _ = self._waiting.popleft()
                 self._done[partition] = delivery.position + 1
 
     def lag(self) -> int:

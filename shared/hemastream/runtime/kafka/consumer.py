@@ -1,7 +1,8 @@
 """Fills a stage's buffer from Kafka, and commits offsets for what is safely done.
 
 An offset is committed only when every message before it has been handled, with none skipped,
-and the messages that came of them are on the broker.
+and the messages that came of them are on the broker. What the database shows as handled is not
+handled again, and what the broker deleted unread is reported.
 """
 
 import asyncio
@@ -16,7 +17,9 @@ from hemastream.runtime.inbox import Delivery
 from hemastream.runtime.kafka.buffer import Buffer
 from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
 from hemastream.runtime.kafka.faust_app import FaustConsumer
-from hemastream.runtime.kafka.offsets import GroupOffsets
+from hemastream.runtime.kafka.losses import Losses
+from hemastream.runtime.kafka.offsets import GroupOffsets, beyond
+from hemastream.runtime.kafka.positions import Position
 from hemastream.runtime.kafka.relay import Relay
 from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.loops import HaltError, Loop
@@ -28,15 +31,21 @@ STALLED_AFTER_SECONDS = 30.0
 
 
 class Consumer:
-    def __init__(self, settings: KafkaSettings, route: Route, buffer: Buffer, relay: Relay) -> None:
+    def __init__(
+        self, settings: KafkaSettings, route: Route, buffer: Buffer, relay: Relay, losses: Losses
+    ) -> None:
         self._settings, self._buffer, self._relay = settings, buffer, relay
-        self._group = f"{settings.prefix}hemastream-{route.stage}"
+        self._losses, self._positions = losses, buffer.positions
+        self._group = self._positions.group
+        self._handled: dict[TopicPartition, Position] = {}
+        self._noticing = asyncio.Lock()
         self._topics = {settings.prefix + topic.name: topic for topic in route.consumes}
         self._next: dict[TopicPartition, int] = {}
         self._to_commit: dict[TopicPartition, int] = {}
         self._expected_since: dict[TopicPartition, float] = {}
 
     async def run(self, loop: Loop) -> None:
+        self._noticing = asyncio.Lock()  # Each run has an event loop of its own.
         async with (
             connected(AIOKafkaAdminClient, self._settings) as admin,
             connected(AIOKafkaConsumer, self._settings) as reader,
@@ -61,28 +70,53 @@ class Consumer:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 await self._commit(faust)
                 if time.monotonic() >= lag_due:
-                    await self._measure_lag(faust)
+                    await self._compare_with_broker(faust)
+                    loop.problem = await asyncio.to_thread(self._losses.problem, loop.problem)
                     lag_due = time.monotonic() + LAG_EVERY_SECONDS
         await asyncio.wait_for(self._commit(faust), TIMEOUT_SECONDS)
 
     async def _receive(self, partition: TopicPartition, message: Any) -> None:
-        """Faust drops what it has fetched when a rebalance starts, so any gap is read again."""
-        expected = self._next.get(partition, 0)
-        if message.offset > expected:
-            start = max(expected, (await self._offsets.committed()).get(partition, 0))
-            if message.offset > start:
-                async for record in self._offsets.between(partition, start, message.offset):
-                    await self._accept(partition, record)
+        if message.offset != self._next.get(partition):
+            self._handled = await asyncio.to_thread(self._positions.read)
+            await self._read_gap(partition, message.offset)
         await self._accept(partition, message)
+
+    async def _read_gap(self, partition: TopicPartition, end: int) -> None:
+        """Faust drops what it has fetched when a rebalance starts, so any gap is read again."""
+        if end <= self._next.get(partition, 0):
+            return
+        committed = (await self._offsets.committed()).get(partition, 0)
+        if end > (start := max(committed, self._next.get(partition, 0))):
+            oldest = (await self._offsets.retained([partition.topic]))[partition].start
+            await self._notice_deleted(partition, committed, min(oldest, end))
+            if oldest < end:
+                async for record in self._offsets.between(partition, max(start, oldest), end):
+                    await self._accept(partition, record)
 
     async def _accept(self, partition: TopicPartition, record: Any) -> None:
         while len(self._buffer) >= 2 * self._buffer.capacity:
             await asyncio.sleep(0.005)
-        key = (record.key or b"").decode(errors="replace")
-        topic = self._topics[partition.topic]
-        self._buffer.add(partition, Delivery(topic, key, record.value or b"", record.offset))
+        # Faust gives seconds, and aiokafka milliseconds.
+        stamp = record.timestamp
+        timestamp_ms = round(stamp * 1000) if isinstance(stamp, float) else stamp
+        if self._handled.get(partition, Position()).covers(record.offset, timestamp_ms):
+            self._buffer.pass_over(partition, record.offset + 1)
+        else:
+            key = (record.key or b"").decode(errors="replace")
+            topic = self._topics[partition.topic]
+            delivery = Delivery(topic, key, record.value or b"", record.offset)
+            self._buffer.add(partition, delivery, timestamp_ms)
         self._next[partition] = record.offset + 1
         self._expected_since.pop(partition, None)
+
+    async def _notice_deleted(self, partition: TopicPartition, committed: int, oldest: int) -> None:
+        async with self._noticing:
+            if oldest <= (reached := max(committed, self._next.get(partition, 0))):
+                return
+            stored = (await asyncio.to_thread(self._positions.read)).get(partition, Position())
+            if missed := range(max(reached, stored.next_offset), oldest):
+                await asyncio.to_thread(self._losses.deleted, partition, missed)
+            self._buffer.pass_over(partition, oldest)
 
     async def _commit(self, faust: FaustConsumer) -> None:
         assigned, done = faust.assignment(), self._to_commit | self._buffer.take_done()
@@ -93,9 +127,22 @@ class Consumer:
         if forwarded and await faust.commit(self._to_commit):
             self._to_commit = {}
 
-    async def _measure_lag(self, faust: FaustConsumer) -> None:
+    async def _compare_with_broker(self, faust: FaustConsumer) -> None:
+        # In this order, so that work done meanwhile looks like neither kind of loss.
+        stored = await asyncio.to_thread(self._positions.read)
+        retained = await self._offsets.retained(self._topics)
+        committed = await self._offsets.committed()
+        for each in faust.assignment() & retained.keys():
+            held, done = retained[each], committed.get(each, 0)
+            if each not in stored and done:
+                await asyncio.to_thread(self._positions.adopt, each, done)
+            elif (reached := stored.get(each, Position()).next_offset) > held.stop:
+                await asyncio.to_thread(self._losses.rewound, each, reached, held.stop)
+            await self._notice_deleted(each, done, held.start)
+        self._measure_lag(faust, beyond(committed, retained))
+
+    def _measure_lag(self, faust: FaustConsumer, uncommitted: dict[TopicPartition, range]) -> None:
         """Also notices a partition that is stuck, even beside busy ones."""
-        uncommitted = await self._offsets.uncommitted(self._topics)
         self._buffer.group_lag = sum(map(len, uncommitted.values()))
         now, has_room = time.monotonic(), len(self._buffer) < self._buffer.capacity
         self._expected_since = {

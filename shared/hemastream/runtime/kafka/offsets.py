@@ -21,20 +21,20 @@ class GroupOffsets:
         offsets = await self.admin.list_consumer_group_offsets(self.group)
         return {partition: max(0, each.offset) for partition, each in offsets.items()}
 
-    async def uncommitted(self, topics: Collection[str]) -> dict[TopicPartition, range]:
-        """The offsets in all the group's partitions, whichever instance has them."""
+    async def retained(self, topics: Collection[str]) -> dict[TopicPartition, range]:
+        """The offsets that the broker holds in each partition of these topics."""
         partitions = [
             TopicPartition(topic["topic"], partition["partition"])
             for topic in await self.admin.describe_topics(list(topics))
             for partition in topic["partitions"]
         ]
-        committed = await self.committed()
         starts = await self.reader.beginning_offsets(partitions)
         ends = await self.reader.end_offsets(partitions)
-        return {
-            each: range(max(starts[each], committed.get(each, 0)), ends[each])
-            for each in partitions
-        }
+        return {each: range(starts[each], ends[each]) for each in partitions}
+
+    async def uncommitted(self, topics: Collection[str]) -> dict[TopicPartition, range]:
+        """The offsets in all the group's partitions, whichever instance has them."""
+        return beyond(await self.committed(), await self.retained(topics))
 
     async def between(self, partition: TopicPartition, start: int, end: int) -> AsyncIterator[Any]:
         """The records from `start` up to one at `end`, which must exist."""
@@ -45,3 +45,12 @@ class GroupOffsets:
             reader.seek(partition, start)
             while (record := await reader.getone()).offset < end:
                 yield record
+
+
+def beyond(
+    committed: dict[TopicPartition, int], retained: dict[TopicPartition, range]
+) -> dict[TopicPartition, range]:
+    return {
+        each: range(max(held.start, committed.get(each, 0)), held.stop)
+        for each, held in retained.items()
+    }

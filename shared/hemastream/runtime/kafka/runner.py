@@ -8,11 +8,14 @@ from functools import partial
 from hemastream.runtime.host import Host
 from hemastream.runtime.kafka.buffer import Buffer
 from hemastream.runtime.kafka.consumer import Consumer
+from hemastream.runtime.kafka.losses import Losses
+from hemastream.runtime.kafka.positions import MIGRATIONS, Positions
 from hemastream.runtime.kafka.relay import Relay
 from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.kafka.topics import TopicsError, check_topics
 from hemastream.runtime.loops import HaltError, Loop
 from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.schema import migrate
 from hemastream.runtime.service import Route, Service
 
 
@@ -24,11 +27,16 @@ class KafkaRunner:
     routes: Sequence[Route]
 
     def start(self, host: Host, service: Service, outbox: Outbox) -> None:
+        migrate(outbox.database, "kafka", MIGRATIONS)
         relay = Relay(self.settings, outbox)
 
         def inbox_of(route: Route) -> Buffer:
-            buffer = Buffer(max(8, service.stages[route.stage].batch_size))
-            consumer = Consumer(self.settings, route, buffer, relay)
+            positions = Positions(
+                outbox.database, f"{self.settings.prefix}hemastream-{route.stage}"
+            )
+            buffer = Buffer(max(8, service.stages[route.stage].batch_size), positions)
+            losses = Losses(route.stage, outbox, positions)
+            consumer = Consumer(self.settings, route, buffer, relay, losses)
             host.start(route.service, f"{route.stage}-consumer", partial(self._work, consumer.run))
             return buffer
 
