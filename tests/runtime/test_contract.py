@@ -5,15 +5,17 @@ import multiprocessing
 import os
 
 import pytest
-from sqlalchemy import func, select
+from prometheus_client import REGISTRY
+from sqlalchemy import func, select, text
+from starlette.testclient import TestClient
 
 from hemastream.runtime import guards
-from hemastream.runtime.host import HALTED
 from hemastream.runtime.outbox import Envelope
-from hemastream.runtime.tables import log
+from hemastream.runtime.probes import Probes
+from hemastream.runtime.tables import log, states
 from hemastream_schemas.alerts import EscalationDue
 from hemastream_schemas.codec import encode
-from tests.runtime.toy import Toy, result
+from tests.runtime.toy import NOON, Seen, Toy, result, ring
 from tests.support.waiting import wait_until
 
 
@@ -72,19 +74,80 @@ def test_state_and_timers_survive_a_restart(toy):
     assert toy.counts() == {"P-1": 1, "P-2": 2}
 
 
-def test_a_run_of_failures_stops_the_service_until_someone_resumes_it(toy):
+def beat_of(host, loop):
+    return next(beat for beat in host.heartbeats() if beat.loop == loop)
+
+
+def test_a_run_of_failures_pauses_only_that_stage_until_someone_resumes_it(toy):
     limit = guards.MAX_FAILURES_IN_A_ROW
     toy.outbox.publish(*(result(1, f"bad-{n}", visit="refuse") for n in range(limit + 5)))
 
     for _ in range(2):  # A restart must not let another run of them through.
-        wait_until(toy.start().stopping.is_set)
-        assert toy.stop() == [HALTED]
+        toy.stop()
+        host = toy.start()
+        wait_until(lambda host=host: beat_of(host, "counter").paused)
+    toy.outbox.publish(ring(Seen(patient=result(1).patient), NOON))
+    assert wait_until(lambda: toy.received(EscalationDue))
     assert len(toy.letters()) <= limit
+    probes = TestClient(Probes(REGISTRY, ["toy"], host.heartbeats).app())
+    for answer in map(probes.get, ("/healthz", "/readyz")):
+        assert answer.status_code == 503
+        assert "hemastream resume counter" in answer.json()["problems"]["counter"]
 
     with toy.database.write() as connection:
         guards.forget_failures(connection, "counter")
-    toy.start()
     assert wait_until(lambda: len(toy.letters()) == limit + 5)
+
+
+def test_a_paused_stage_carries_on_by_itself_once_the_cause_has_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr(guards, "MAX_FAILURES_IN_A_ROW", 0)
+    toy = Toy(f"sqlite:///{tmp_path / 'toy.db'}", None, outages=[KeyError()] * 1000)
+    toy.outbox.publish(result(1, visit="outage"))
+    host = toy.start()
+    wait_until(lambda: beat_of(host, "counter").paused)
+    toy.outages.clear()
+
+    assert wait_until(toy.counts) == {"P-1": 1}
+    wait_until(lambda: not beat_of(host, "counter").problem)
+    assert not beat_of(host, "counter").paused
+    assert toy.stop() == [0]
+
+
+def with_state(toy, value, due_at=None):
+    row = {"stage": "counter", "key": result(1).key, "due_at": due_at, "updated_at": NOON}
+    with toy.database.write() as connection:
+        connection.execute(states.insert().values(**row, value=text(value)))
+
+
+@pytest.mark.parametrize("damage", ['\'{"ids": ["P\'', "'{\"ids\": 7}'", "CAST(x'ff00' AS TEXT)"])
+def test_a_damaged_state_sets_aside_only_its_patient_until_it_is_removed(tmp_path, damage):
+    toy = Toy(f"sqlite:///{tmp_path / 'toy.db'}", None)
+    with_state(toy, damage, due_at=NOON)
+    toy.outbox.publish(result(1), result(1, "Q", visit="timer"))
+    host = toy.start()
+
+    assert list(wait_until(lambda: toy.received(EscalationDue))) == ["due-Q"]
+    wait_until(lambda: len(toy.letters()) == 2)  # The result, and the timer.
+    assert all("damaged" in each.reason and each.subject == result(1).key for each in toy.letters())
+    assert toy.counts() == {"Q-1": 1}
+    assert "damaged" in beat_of(host, "counter").problem
+
+    with toy.database.write() as connection:
+        connection.execute(states.delete().where(states.c.key == result(1).key))
+    toy.outbox.publish(result(1))
+    wait_until(lambda: "P-1" in toy.counts() and not beat_of(host, "counter").problem)
+    toy.stop()
+
+
+def test_a_newer_releases_state_makes_the_message_wait(database_url):
+    toy = Toy(database_url, None)
+    with_state(toy, "'{\"format_version\": 2}'")
+    toy.outbox.publish(result(1))
+    host = toy.start()
+
+    assert "newer Hemastream" in wait_until(lambda: beat_of(host, "counter").problem)
+    assert not toy.letters()
+    toy.stop()
 
 
 def live_until_killed(database_url, kafka):

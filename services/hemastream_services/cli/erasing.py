@@ -31,6 +31,12 @@ def erase(
     if removed.letters_to_check:
         typer.echo("These dead letters contain the id, and may hold other patients too:")
         typer.echo("\n".join(removed.letters_to_check))
+    if not removed.scrubbed:
+        typer.echo(
+            "Another program is reading the database, so its files still hold old copies of the "
+            "rows. Close it and run this command again.",
+            err=True,
+        )
     if not removed.admissions and not removed.case_ids:
         raise InputError("Nothing is stored under that id. For a patient, check --authority too.")
     typer.echo(f"Erased {removed.admissions} admission(s) and {len(removed.case_ids)} case(s).")

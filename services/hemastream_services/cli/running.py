@@ -63,8 +63,8 @@ def topics(
 
 
 @app.command()
-def resume(stage: Annotated[str, typer.Argument(help="The stage that stopped.")]) -> None:
-    """Let a stage carry on after a run of failures stopped it."""
+def resume(stage: Annotated[str, typer.Argument(help="The stage that paused.")]) -> None:
+    """Let a stage carry on after a run of failures paused it."""
     from hemastream.runtime.guards import forget_failures
     from hemastream_services.catalogue import ROUTES, open_resources
     from hemastream_services.settings import load_settings
@@ -74,4 +74,4 @@ def resume(stage: Annotated[str, typer.Argument(help="The stage that stopped.")]
         raise InputError(f"There is no stage {stage}. Choose from: {', '.join(stages)}.")
     with open_resources(stage, load_settings()).database.write() as connection:
         forget_failures(connection, stage)
-    typer.echo(f"{stage} will carry on when it next starts.")
+    typer.echo(f"{stage} will carry on at its next try, within seconds.")

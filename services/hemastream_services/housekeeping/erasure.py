@@ -8,6 +8,7 @@ from hemastream_services.alert_feed import deliveries
 from hemastream_services.catalogue import open_resources
 from hemastream_services.console import store
 from hemastream_services.console.store.erasure import Removed, erase
+from hemastream_services.housekeeping.scrubbing import scrub
 from hemastream_services.housekeeping.traces import (
     remove_files,
     remove_from_shared_cases,
@@ -34,5 +35,5 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Remove
         queue = deliveries.deliveries
         connection.execute(queue.delete().where(queue.c.patient == key))
         remove_files(settings, resources, removed.case_ids, removed.hashes)
-    resources.database.scrub()
-    return replace(removed, case_ids=sorted({*removed.case_ids, *unreported, *shared}))
+    case_ids = sorted({*removed.case_ids, *unreported, *shared})
+    return replace(removed, case_ids=case_ids, scrubbed=scrub(resources.database))

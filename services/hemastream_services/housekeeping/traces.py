@@ -1,12 +1,13 @@
 """What a case or patient leaves outside the console's tables."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from hemastream.flow.report import report_stem
 from hemastream.runtime.database import upsert
-from hemastream.runtime.states import state_rows
+from hemastream.runtime.states import DamagedStateError, parse_state, read_states, state_rows
 from hemastream.runtime.tables import states
 from hemastream_schemas.base import Patient, case_key
 from hemastream_services.console.store.tables import blobs
@@ -59,8 +60,12 @@ def remove_from_shared_cases(
 
 
 def _joins(connection: Connection, which: ColumnElement[bool]) -> Iterator[CaseState]:
-    stored = connection.scalars(select(states.c.value).where(which, states.c.stage == "tile-qc"))
-    return map(CaseState.model_validate_json, stored)
+    """A damaged one is passed over, so that it can still be erased."""
+    keys = connection.scalars(select(states.c.key).where(which, states.c.stage == "tile-qc")).all()
+    for key in keys:
+        for value in read_states(connection, "tile-qc", [key]).values():
+            with suppress(DamagedStateError):
+                yield parse_state(CaseState, value)
 
 
 def remove_files(

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 
 from hemastream.errors import InputError
 from hemastream.runtime.database import Database, insert, upsert
-from hemastream.runtime.loops import HaltError
+from hemastream.runtime.loops import PauseError
 from hemastream.runtime.tables import attempts, stages
 
 MAX_FAILURES_IN_A_ROW = 25
@@ -49,14 +49,14 @@ class Guards:
             self._failing = False
 
     def count_failure(self, connection: Connection, key: str) -> None:
-        """Halts once too many have failed. The many chunks of one bad tube count once."""
+        """Pauses once too many have failed. The many chunks of one bad tube count once."""
         before = connection.execute(select(stages).where(self._own_row)).one()
         failures = before.failures_in_a_row + (not key or key != before.last_failed_key)
         if failures > MAX_FAILURES_IN_A_ROW:
-            raise HaltError(
+            raise PauseError(
                 f"{self._stage} failed on {MAX_FAILURES_IN_A_ROW} messages in a row and has "
-                "stopped, to keep the rest. See `hemastream dead-letters list`, fix the cause, "
-                f"then run `hemastream resume {self._stage}`."
+                "paused, to keep the rest. See `hemastream dead-letters list`. It carries on once "
+                f"the cause is fixed, or after `hemastream resume {self._stage}`."
             )
         connection.execute(
             stages.update()

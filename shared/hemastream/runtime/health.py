@@ -22,11 +22,12 @@ class Heartbeat:
     moved_at: datetime
     problem: str
     lag: int | None
+    paused: bool = False
 
     @classmethod
     def of(cls, loop: Loop, service: str, instance: str) -> "Heartbeat":
         moved_at = datetime.fromtimestamp(loop.moved_at, UTC)
-        return cls(service, loop.name, instance, moved_at, loop.problem, loop.lag)
+        return cls(service, loop.name, instance, moved_at, loop.problem, loop.lag, loop.paused)
 
     @property
     def moving(self) -> bool:

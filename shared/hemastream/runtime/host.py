@@ -21,7 +21,7 @@ from hemastream.runtime.step import Step
 HEARTBEAT_SECONDS = 2.0
 SHUTDOWN_SECONDS = 10.0
 HALTED = 3
-"""The exit code of a service that stopped itself after a run of failures."""
+"""The exit code of a service that cannot go on as it is set up."""
 
 
 @dataclass

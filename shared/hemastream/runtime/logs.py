@@ -21,10 +21,20 @@ def describe_safely(error: BaseException) -> str:
     detail = getattr(cause, "sqlite_errorname", "")
     if isinstance(cause, OSError) and cause.errno and cause.errno > 0:
         detail = os.strerror(cause.errno)
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = [frame for frame in frames if Path(frame.filename).match("hemastream*/*/*.py")] or frames
-    place = f" at {Path(ours[-1].filename).name}:{ours[-1].lineno}" if ours else ""
-    return type(error).__name__ + (f" ({detail})" if detail else "") + place
+    return type(error).__name__ + (f" ({detail})" if detail else "") + _place(error)
+
+
+def _place(error: BaseException) -> str:
+    """The innermost line of our own code, or failing that of anyone's."""
+    lines = [
+        (frame.f_globals.get("__name__", ""), Path(frame.f_code.co_filename).name, number)
+        for frame, number in traceback.walk_tb(error.__traceback__)
+    ]
+    ours = [line for line in lines if line[0].startswith("hemastream")] or lines
+    if not ours:
+        return ""
+    module, file, number = ours[-1]
+    return f" at {file}:{number} in {module}"
 
 
 def configure_logging(level: str) -> None:

@@ -7,6 +7,7 @@ from threading import Event, Thread
 
 import structlog
 
+from hemastream.errors import UnavailableError
 from hemastream.runtime.logs import describe_safely
 
 FIRST_RETRY_SECONDS = 0.2
@@ -20,6 +21,10 @@ class HaltError(Exception):
     """Carrying on would do harm, so the whole service stops. The text is safe to log."""
 
 
+class PauseError(UnavailableError):
+    """Carrying on would do harm, so this loop alone waits, and tries again later."""
+
+
 @dataclass
 class Loop:
     """A worker's link to the runner: `while loop.running(): ...`."""
@@ -31,14 +36,21 @@ class Loop:
     """Why the loop cannot do its work just now. Shown on the status page: no patient data."""
     lag: int | None = None
     halted: bool = False
+    paused: bool = False
+    """It has stopped itself after a run of failures."""
     _restarted_at: float | None = None
 
     def running(self) -> bool:
         """Call at least once a minute: it is also the sign of life."""
         self.moved_at = time.time()
         if self._restarted_at and self.moved_at - self._restarted_at > RECOVERED_AFTER_SECONDS:
-            self.problem, self._restarted_at = "", None
+            self.problem, self.paused, self._restarted_at = "", False, None
         return not self.stopping.is_set()
+
+    def report(self, problem: str) -> None:
+        """Set or clear the problem, but leave that of a recent failure to stand."""
+        if self._restarted_at is None:
+            self.problem = problem
 
     def sleep(self, seconds: float) -> None:
         """Return early on shutdown."""
@@ -65,7 +77,7 @@ class Loop:
                 delay = (
                     min(2 * delay, LONGEST_RETRY_SECONDS) if self.problem else FIRST_RETRY_SECONDS
                 )
-                self.problem = describe_safely(error)
+                self.problem, self.paused = describe_safely(error), isinstance(error, PauseError)
                 log.error("loop failed; retrying", loop=self.name, error=self.problem)
                 self.sleep(delay)
                 self._restarted_at = time.time()

@@ -26,7 +26,9 @@ class Probes:
         return Response(generate_latest(self.registry), media_type=CONTENT_TYPE_LATEST)
 
     def _health(self, _request: Request) -> Response:
-        return _verdict(_stalled(self.heartbeats()))
+        beats = self.heartbeats()
+        paused = {beat.loop: beat.problem for beat in beats if beat.paused}
+        return _verdict(_stalled(beats) | paused)
 
     def _readiness(self, _request: Request) -> Response:
         beats = self.heartbeats()

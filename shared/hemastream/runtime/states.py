@@ -4,27 +4,59 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
+from pydantic import ValidationError
+from sqlalchemy import Connection, LargeBinary, bindparam, cast, func, select
 
+from hemastream.errors import InputError, UnavailableError
 from hemastream.runtime.database import lock, upsert
 from hemastream.runtime.outbox import Outbox
-from hemastream.runtime.stage import State, Timer
+from hemastream.runtime.stage import S, State, Timer
 from hemastream.runtime.tables import states
+from hemastream_schemas.dead_letters import DeadLetter
 
 TIMERS_AT_ONCE = 500
 
 _READ = select(states.c.key, states.c.value).where(
     states.c.stage == bindparam("stage"), states.c.key.in_(bindparam("keys", expanding=True))
 )
+# SQLite's driver fails the whole query if one row's text is not UTF-8.
+_READ_BYTES = _READ.with_only_columns(states.c.key, cast(states.c.value, LargeBinary))
 
 
 class StaleStateError(Exception):
     """Another instance changed a key meanwhile, as can happen around a rebalance."""
 
 
+class DamagedStateError(InputError):
+    """Starting afresh would restart the revisions, and later stages would ignore them."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "What is stored about this patient or case is damaged. Remove it with "
+            "`hemastream erase`, then have their results or files sent again."
+        )
+
+
 def read_states(connection: Connection, stage: str, keys: Collection[str]) -> dict[str, str]:
-    rows = connection.execute(_READ, {"stage": stage, "keys": list(keys)})
-    return {row.key: row.value for row in rows}
+    which = {"stage": stage, "keys": list(keys)}
+    if connection.dialect.name != "sqlite":
+        return {row.key: row.value for row in connection.execute(_READ, which)}
+    rows = connection.execute(_READ_BYTES, which)
+    return {key: value.decode(errors="surrogateescape") for key, value in rows}
+
+
+def parse_state(kind: type[S], value: str) -> S:
+    """Only a higher `format_version` is a newer release's work. Any other misfit is damage."""
+    try:
+        return kind.model_validate_json(value)
+    except ValidationError as error:
+        versions = [each["input"] for each in error.errors() if each["loc"] == ("format_version",)]
+        known = kind.model_fields["format_version"].default
+        if any(isinstance(version, int) and version > known for version in versions):
+            raise UnavailableError(
+                "The stage's state was written by a newer Hemastream. Upgrade to read it."
+            ) from error
+        raise DamagedStateError from error
 
 
 def state_rows(stage: str, changed: Mapping[str, State]) -> list[dict[str, Any]]:
@@ -58,11 +90,14 @@ def replace_states(
 
 def fire_timers(
     outbox: Outbox, stage: str, state: type[State], timer: Timer[Any], now: datetime
-) -> None:
-    """Publish a message for each overdue key, and unset its timer in the same transaction."""
+) -> dict[str, str]:
+    """Publish a message for each overdue key, and unset its timer in the same transaction.
+
+    Returns the states that were damaged, each of which became a dead letter instead.
+    """
     waiting = (states.c.stage == stage, states.c.due_at.is_not(None))
     overdue = (
-        select(states.c.key, states.c.value)
+        select(states.c.key)
         .where(*waiting, states.c.due_at <= now)
         .order_by(states.c.due_at)
         .limit(TIMERS_AT_ONCE)
@@ -70,13 +105,23 @@ def fire_timers(
     with outbox.database.read() as connection:
         timer.pending.set(connection.scalar(select(func.count()).where(*waiting)) or 0)
         if connection.execute(overdue.limit(1)).first() is None:
-            return
+            return {}
+    damaged = {}
     with outbox.transaction() as transaction:
         lock(transaction.connection, f"states {stage}")
-        rows = transaction.connection.execute(overdue).all()
-        for row in rows:
-            transaction.publish(timer.message(state.model_validate_json(row.value), now))
-        fired = states.c.key.in_([row.key for row in rows])
-        transaction.connection.execute(
-            states.update().where(states.c.stage == stage, fired).values(due_at=None)
-        )
+        keys = transaction.connection.scalars(overdue).all()
+        values = read_states(transaction.connection, stage, keys)
+        for key in keys:
+            try:
+                transaction.publish(timer.message(parse_state(state, values[key]), now))
+            except DamagedStateError as error:
+                damaged[key] = values[key]
+                payload = values[key].encode(errors="surrogateescape")
+                transaction.publish(
+                    DeadLetter.of(
+                        payload, stage=stage, reason=str(error), failed_at=now, subject=key
+                    )
+                )
+        fired = (states.c.stage == stage, states.c.key.in_(keys))
+        transaction.connection.execute(states.update().where(*fired).values(due_at=None))
+    return damaged

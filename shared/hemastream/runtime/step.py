@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from pydantic import ValidationError
 
-from hemastream.errors import InputError, UnavailableError
+from hemastream.errors import InputError
 from hemastream.runtime import metrics
 from hemastream.runtime.faults import is_passing, reason_for
 from hemastream.runtime.guards import Guards
@@ -20,8 +20,10 @@ from hemastream.runtime.loops import Loop
 from hemastream.runtime.outbox import Envelope, Outbox
 from hemastream.runtime.stage import Stage, State
 from hemastream.runtime.states import (
+    DamagedStateError,
     StaleStateError,
     fire_timers,
+    parse_state,
     read_states,
     replace_states,
     state_rows,
@@ -44,6 +46,7 @@ class Step:
 
     def __post_init__(self) -> None:
         self._guards = Guards(self.outbox.database, self.name, self.stage.batch_size)
+        self._damaged: dict[str, str] = {}
         metrics.CONSUMED.labels(self.name)
         metrics.DEAD_LETTERS.labels(self.name)
 
@@ -52,6 +55,7 @@ class Step:
         while loop.running():
             if time.monotonic() >= chores_due:
                 self._fire_timers()
+                loop.report(self._lasting_damage())
                 loop.lag = self.inbox.lag()
                 chores_due = time.monotonic() + CHORES_EVERY_SECONDS
             limit = 1 if self._guards.wary else self.stage.batch_size
@@ -113,7 +117,7 @@ class Step:
     def _handle(
         self, messages: Sequence[Message], before: Mapping[str, str]
     ) -> tuple[dict[str, State], list[Envelope]]:
-        current = {key: self._parse_state(value) for key, value in before.items()}
+        current = {key: self._parse_state(key, value) for key, value in before.items()}
         changed: dict[str, State] = {}
         outgoing: list[Envelope] = []
         for message in messages:
@@ -124,14 +128,13 @@ class Step:
             outgoing.extend(map(Envelope.around, outcome.messages))
         return changed, outgoing
 
-    def _parse_state(self, value: str) -> State:
+    def _parse_state(self, key: str, value: str) -> State:
         assert self.stage.state
         try:
-            state: State = self.stage.state.model_validate_json(value)
-        except ValidationError as error:
-            raise UnavailableError(
-                f"The state of {self.name} was written by a newer Hemastream. Upgrade to read it."
-            ) from error
+            state: State = parse_state(self.stage.state, value)
+        except DamagedStateError:
+            self._damaged[key] = value
+            raise
         return state
 
     def _dead_letter(self, delivery: Delivery, error: Exception) -> None:
@@ -151,7 +154,20 @@ class Step:
     def _fire_timers(self) -> None:
         if self.stage.timer and self.stage.state:
             now = datetime.now(UTC)
-            fire_timers(self.outbox, self.name, self.stage.state, self.stage.timer, now)
+            self._damaged |= fire_timers(
+                self.outbox, self.name, self.stage.state, self.stage.timer, now
+            )
+
+    def _lasting_damage(self) -> str:
+        """A problem for as long as a damaged state stays: nothing is done for that patient."""
+        stored = self._read_states(list(self._damaged))
+        self._damaged = dict(self._damaged.items() & stored.items())
+        if not self._damaged:
+            return ""
+        return (
+            f"The stored state of {len(self._damaged)} patient(s) or case(s) is damaged, so their "
+            "messages are set aside. See `hemastream dead-letters list`."
+        )
 
 
 def _decode(delivery: Delivery) -> Message:

@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -86,6 +87,7 @@ heartbeats = Table(
     Column("moved_at", UtcDateTime, nullable=False),
     Column("problem", Text, nullable=False),
     Column("lag", BigInteger),
+    Column("paused", Boolean, nullable=False, server_default=false()),
 )
 
 seen_files = Table(
