@@ -9,11 +9,13 @@ import numpy as np
 
 from hemastream.labs import published
 from hemastream.labs.model import LabModel
+from hemastream.labs.rules.decisions import Labels
 from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.training.cohort import Cohort, read_cohort, read_controls
+from hemastream.labs.training.partial_panels import reaches_a_doctor
 from hemastream.labs.training.recipe import CrossValidation, HeldOut, Recipe, cross_validate
-from hemastream.labs.training.variants import VARIANTS, without
+from hemastream.labs.training.variants import PARTIAL_PANELS, VARIANTS, without
 from hemastream.labs.values import Flags, Floats
 from hemastream.validation.metrics import auroc
 
@@ -61,21 +63,25 @@ def by_centre(cohort: Cohort, scores: HeldOut) -> Rows:
 
 def by_panel(cohort: Cohort, controls: Floats, ours: CrossValidation) -> Rows:
     yield [
-        *("Panel", "APL: alert", "APL: any action", "APL: `unlikely`", "Other leukaemias: alert"),
-        *("Inpatients: alerts per 1,000", "Inpatients: actions per 1,000"),
+        *("Panel", "APL: alert", "APL: doctor", "APL: any action", "APL: `unlikely`"),
+        *("Other leukaemias: alert", "Inpatients: alerts per 1,000"),
+        *("Inpatients: doctor per 1,000", "Inpatients: any action"),
     ]
     is_apl = cohort.subtypes == APL
-    for name, (variant, _) in {"as recorded": (without(), 0), **VARIANTS}.items():
+    odd = {name: variant for name, (variant, _) in VARIANTS.items()}
+    for name, variant in {"as recorded": without(), **PARTIAL_PANELS, **odd}.items():
         patients = ours.score_patients(variant(cohort.values))
         inpatients = ours.score_controls(variant(controls))
         yield [
             name,
             percent(alerts(patients)[is_apl]),
+            percent(reaches_a_doctor(patients.action[is_apl])),
             percent(patients.action[is_apl] != "none"),
             str(np.sum(patients.apl[is_apl] == "unlikely")),
             percent(alerts(patients)[~is_apl]),
             per_thousand(alerts(inpatients)),
-            per_thousand(inpatients.action != "none"),
+            per_thousand(reaches_a_doctor(inpatients.action)),
+            percent(inpatients.action != "none"),
         ]
 
 
@@ -128,15 +134,21 @@ def either_model(
 
 
 def test_only() -> Rows:
-    yield ["Set", "Alert", "Any action"]
+    yield ["Set", "Alert", "Doctor", "Any action"]
     model = LabModel.bundled()
     for name in TEST_ONLY:
         action = model.score(read_lab_table(DATA / "labs" / f"controls-{name}.csv").values).action
-        yield [name, count(action == "apl_alert"), count(action != "none")]
+        yield [name, *by_urgency(action)]
     table = read_lab_table(DATA / "labs" / "leukaemia-beataml.csv")
     for name in ("APL", "AML"):
         action = model.score(table.values[np.array(table.cells.column("diagnosis")) == name]).action
-        yield [f"Beat AML, {name}", count(action == "apl_alert"), count(action != "none")]
+        yield [f"Beat AML, {name}", *by_urgency(action)]
+
+
+def by_urgency(action: Labels) -> list[str]:
+    anything = action != "none"
+    urgent = (action == "apl_alert", reaches_a_doctor(action))
+    return [*map(count, urgent), f"{count(anything)} ({percent(anything)})"]
 
 
 def unseen_by_published(cohort: Cohort) -> Flags:

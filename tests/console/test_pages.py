@@ -189,6 +189,18 @@ def test_the_calculator_uses_the_sites_threshold_and_calibration(data_dir):
     assert answer.json()["model"] == LabModel.bundled().for_site(0.5).hash
 
 
+def test_the_calculator_applies_the_sites_rules(data_dir):
+    site = Site(data_dir, scoring={"rules": {"severe_anaemia": {"at_most": {"Hb_g_L": 90}}}})
+    answer = site.client("reader").post(
+        "/api/calculator", json={"Hb": {"value": 85, "unit": "g/L"}}
+    )
+    assert answer.json()["rules"] == ["severe_anaemia"]
+
+
+def test_the_calculator_takes_promyelocytes(site):
+    assert NEXT_STEPS["apl_alert"] in calculate(site, {"Promyelocytes": ("40", "%")}).text
+
+
 def test_openapi_describes_the_api_and_its_token(site):
     document = site.client("reader").get("/api/openapi.json").json()
     assert {"/api/alerts", "/api/reports", "/api/events"} <= document["paths"].keys()

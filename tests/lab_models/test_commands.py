@@ -62,6 +62,7 @@ def test_training_compares_writes_a_card_and_activates_nothing(tmp_path, data_di
     (report,) = hemastream_json("labs", "train", table, "--out", out, "--credit", "Simulated.")
     for auroc in (report["auroc"]["APL"], report["in_use"]["auroc"]["APL"]):
         assert np.diff([0.9, auroc["low"], auroc["value"], auroc["high"]]).min() >= 0
+    assert report["shares"]["Count only: APL with any action"]["value"] == 1
     model = LabModel.load(out)
     assert model.file_hash == report["model"]
     assert all(text in model.card for text in ("120 adults", "Simulated.", "In use", "Each centre"))

@@ -30,7 +30,7 @@ def test_mchc_in_grams_per_decilitre_is_converted_and_said_to_be(written):
 )
 def test_an_impossible_value_is_left_out_and_named(name, value, label):
     values, notes = cleaned(**{name: value})
-    assert values == {}
+    assert values == ({"Count_unusable": 1} if label in ("WBC", "platelets") else {})
     assert f"Left out {label}" in notes
 
 

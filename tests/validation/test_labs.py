@@ -68,6 +68,8 @@ def test_the_command_prints_one_object_and_writes_the_report(tmp_path, data_dir)
     assert list(printed["auroc"]) == ["ALL", "AML", "APL"]
     assert all(each["low"] <= each["value"] <= each["high"] for each in printed["auroc"].values())
     assert printed["model"] == LabModel.bundled().hash
+    panels = {each["panel"] for each in printed["partial_panels"]}
+    assert panels == {"count only", "no differential", "no coagulation"}
     [folder] = (data_dir / "validation").iterdir()
     assert printed["report"] == str(folder / "report.html")
     assert json.loads((folder / "report.json").read_bytes())["summary"]["auroc"] == printed["auroc"]

@@ -117,7 +117,8 @@ def _print_for_people(scored: Iterable[Scored]) -> None:
     headings = ("Patient", "Action", "APL", "Subtype", "ALL / AML / APL")
     print_table(headings, map(_row, patients[:_MOST_LISTED]))
     for patient in patients[:_MOST_EXPLAINED]:
-        if sentences := [*patient.get("reasons", ()), *patient["notes"]]:
+        said = (*patient.get("reasons", ()), patient["next_step"], *patient["notes"])
+        if sentences := list(filter(None, said)):
             typer.echo(printable("\n  ".join([f"{patient['id']}:", *sentences])))
     counts = Counter(patient["action"] for patient in patients)
     typer.echo(f"\n{len(patients):,} scored: {', '.join(f'{n:,} {a}' for a, n in counts.items())}.")
@@ -131,7 +132,9 @@ def _row(patient: Scored) -> list[str]:
     verdict = [patient["id"], patient["action"], patient["apl"]]
     if patient["probabilities"] is None:
         return [*verdict, "", "too little known"]
-    if patient["action"] == "none":
+    if patient["action"] in ("none", "review_smear"):
         return [*verdict, "", ""]
+    if {"promyelocytes", "auer_rods"}.intersection(patient["rules"]) and not patient["subtype"]:
+        return [*verdict, "", "the smear outranks them"]
     shares = " / ".join(f"{share:.0%}" for share in patient["probabilities"].values())
     return [*verdict, "atypical" if patient["outlier"] else patient["subtype"], shares]

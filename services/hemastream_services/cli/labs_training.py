@@ -67,6 +67,8 @@ def train(
         return
     headings, *rows = comparison.rows()
     print_table(headings, rows)
+    for warning in comparison.warnings():
+        typer.echo(warning)
     if in_use:
         typer.echo(IN_USE_CAVEAT)
     typer.echo(printable(f"Wrote {out}. To put it into use: hemastream models install {out} --use"))

@@ -66,8 +66,10 @@ def evaluate(
             sources={role: path.name for role, path in files.items() if path},
             progress=progress,
         )
-    shown = {
+    shown: dict[str, tuple[str, ...]] = {
         "patients": (),
         "overall": ("subtype", "auroc", "sensitivity", "specificity", "remark"),
     }
+    if report.summary["partial_panels"]:
+        shown["partial-panels"] = ()
     deliver(report, folder, json, shown)

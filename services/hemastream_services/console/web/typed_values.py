@@ -31,6 +31,7 @@ GROUPS = {
         Field("Lymphocytes", "Lymphocytes", (*_COUNT, "%")),
         Field("Monocytes", "Monocytes", (*_COUNT, "%")),
         Field("Blasts", "Blasts", ("%",)),
+        Field("Promyelocytes", "Promyelocytes", ("%",)),
     ),
     "Coagulation and chemistry": (
         Field("Fibrinogen", "Fibrinogen", ("g/L", "mg/dL")),

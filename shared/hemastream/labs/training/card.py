@@ -42,6 +42,7 @@ screen score of {thresholds.leukaemia:g}.
 - The subtype probabilities assume that the patient has acute leukaemia.
 - No alert is no proof: APL with normal coagulation can be missed.
 - Chemotherapy, liver failure and other causes of DIC can raise alerts.
+- The clinical rules stand under every model, and count in the actions above.
 - Validate it on your own patients with `hemastream labs evaluate` before you rely on it.
 """
 
@@ -60,7 +61,7 @@ def write_card(
         hash=model.file_hash[:12],
         training="\n".join(f"- {line}" for line in training if line),
         method=f"{method}\n{IN_USE_CAVEAT}" if comparison.in_use else method,
-        results=_table(comparison.rows()),
+        results="\n\n".join([_table(comparison.rows()), *comparison.warnings()]),
         cutoffs=_table(cutoffs),
         thresholds=model.thresholds,
     )

@@ -1,13 +1,14 @@
 """A recipe's held-out results, beside those of the model in use on the same patients."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hemastream.labs.scores import Scores
 from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.cohort import Cohort
+from hemastream.labs.training.partial_panels import Tally, tallies
 from hemastream.labs.training.recipe import HeldOut, Recipe, cross_validate
 from hemastream.labs.training.variants import without_coagulation
 from hemastream.labs.values import Floats
@@ -23,6 +24,12 @@ class Performance:
     """By subtype, before any gate."""
     shares: dict[str, Estimate]
     """By what is counted."""
+    partial: list[Tally] = field(default_factory=list)
+
+    def count(self, partial: Iterable[Tally]) -> None:
+        for tally in partial:
+            self.partial.append(tally)
+            self.shares[f"{tally.panel.capitalize()}: {tally.counted}"] = proportion(tally.flags)
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -40,7 +47,21 @@ class Comparison:
     def as_json(self) -> dict[str, object]:
         in_use = self.in_use.as_json() if self.in_use else None
         whole = {"format_version": 1, "by_centre": self.by_centre, "in_use": in_use}
-        return self.new.as_json() | whole
+        return self.new.as_json() | whole | {"warnings": list(self.warnings())}
+
+    def warnings(self) -> Iterator[str]:
+        """On partial panels: any loss of APL, and a rise among controls beyond chance."""
+        if not self.in_use:
+            return
+        for new, old in zip(self.new.partial, self.in_use.partial, strict=True):
+            fewer = new.flags.sum() < old.flags.sum()
+            more = proportion(new.flags).low > old.flags.mean()
+            if fewer if new.is_apl else more:
+                yield (
+                    f"Worse than the model in use on the panel '{new.panel}': "
+                    f"{new.flags.sum():,} of {len(new.flags):,} {new.counted}, "
+                    f"against {old.flags.sum():,}."
+                )
 
     def rows(self) -> list[list[str]]:
         """A table for people, headings first."""
@@ -67,12 +88,18 @@ def compare(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> Comp
 
 def _performance(cohort: Cohort, recipe: Recipe, patients: Scorer, controls: Scorer) -> Performance:
     measure = _of_children if recipe.paediatric else _of_adults
-    performance = measure(cohort, patients(cohort.values))
+    performance, is_apl = measure(cohort, patients(cohort.values)), cohort.subtypes == APL
+    if not recipe.paediatric:
+        apl = tallies(lambda rows: patients(rows).action[is_apl], cohort.values, is_apl=True)
+        performance.count(apl)
     if recipe.controls is not None:
         alerted = controls(recipe.controls).action == "apl_alert"
-        ordered = controls(without_coagulation(recipe.controls)).action != "none"
+        ordered = controls(without_coagulation(recipe.controls)).action == "order_coagulation"
         performance.shares["Alerts among controls"] = proportion(alerted)
         performance.shares["Coagulation ordered among controls"] = proportion(ordered)
+        performance.count(
+            tallies(lambda rows: controls(rows).action, recipe.controls, is_apl=False)
+        )
     return performance
 
 

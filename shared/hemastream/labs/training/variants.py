@@ -8,7 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hemastream.labs.values import COUNTS, INDEX, PERCENTAGES, Floats, complete_differential
+from hemastream.labs.values import (
+    COLUMNS,
+    COUNTS,
+    INDEX,
+    PERCENTAGES,
+    Floats,
+    complete_differential,
+)
 
 Variant = Callable[[Floats], Floats]
 
@@ -26,7 +33,7 @@ def blasts_counted_as(cell: str) -> Variant:
     """An analyser that has no class for blasts puts them with the cells they resemble."""
 
     def variant(patients: Floats) -> Floats:
-        changed = without(f"{cell}_percent", "Blasts_percent")(patients)
+        changed = without(f"{cell}_percent", *_SEEN)(patients)
         left_over = patients[:, INDEX["WBC_G_L"]] - patients[:, COUNTS].sum(axis=1)
         changed[:, INDEX[f"{cell}_G_L"]] += np.fmax(left_over - 1e-9, 0)
         complete_differential(changed)
@@ -35,20 +42,29 @@ def blasts_counted_as(cell: str) -> Variant:
     return variant
 
 
+_SEEN = ("Blasts_percent", "Promyelocytes_percent", "Auer_rods")
 _MONOCYTES = ("Monocytes_G_L", "Monocytes_percent")
 _DIFFERENTIAL = (
     *("ANC_G_L", "ANC_percent", "Lymphocytes_G_L", "Lymphocytes_percent"),
-    *(*_MONOCYTES, "Blasts_percent", "Promyelocytes_percent", "Auer_rods"),
+    *(*_MONOCYTES, *_SEEN),
 )
 _PT = ("PT_percent", "PT_s", "INR")
-without_coagulation = without("Fibrinogen_g_L", *_PT)
+without_coagulation = without("Fibrinogen_g_L", "No_clot", *_PT)
+_without_differential = without(*_DIFFERENTIAL)
+_BLOOD_COUNT = ("age", "WBC_G_L", "Hb_g_L", "MCV_fL", "MCHC_g_L", "Platelets_G_L")
+
+PARTIAL_PANELS: dict[str, Variant] = {
+    "count only": without(*(name for name in COLUMNS if name not in _BLOOD_COUNT)),
+    "no differential": _without_differential,
+    "no coagulation": without_coagulation,
+}
 
 # Each with the share of training copies that it is applied to.
 VARIANTS: dict[str, tuple[Variant, float]] = {
     "blasts counted as neutrophils": (blasts_counted_as("ANC"), 0.06),
     "blasts counted as monocytes": (blasts_counted_as("Monocytes"), 0.06),
     "blasts counted as lymphocytes": (blasts_counted_as("Lymphocytes"), 0.02),
-    "no differential": (without(*_DIFFERENTIAL), 0.1),
+    "no differential": (_without_differential, 0.1),
     "no monocytes": (without(*_MONOCYTES), 0.08),
     "no WBC or differential": (without("WBC_G_L", *_DIFFERENTIAL), 0.015),
     "no platelets": (without("Platelets_G_L"), 0.03),

@@ -7,8 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.subtypes import APL, SUBTYPES
+from hemastream.labs.training.partial_panels import tallies
 from hemastream.labs.values import INDEX
 from hemastream.validation.charts import chart, colour, panels
 from hemastream.validation.labs.cohort import Cohort
@@ -34,6 +36,20 @@ def actions(cohort: Cohort, controls: Scores | None) -> pd.DataFrame:
         | {action: int(np.sum(scores.action[members] == action)) for action in get_args(Action)}
         | {"APL_called_unlikely": int(np.sum(scores.apl[members] == "unlikely"))}
         for name, (scores, members) in groups.items()
+    )
+
+
+def on_partial_panels(cohort: Cohort, controls: Scores | None, model: LabModel) -> pd.DataFrame:
+    groups = {True: cohort.scores.values[cohort.diagnosed & (cohort.truth == APL)]}
+    if controls:
+        groups[False] = controls.values
+    return pd.DataFrame(
+        {"panel": tally.panel, "counted": tally.counted}
+        | {"patients": int(tally.flags.sum()), "of": len(tally.flags)}
+        | spread_out("share", proportion(tally.flags))
+        for is_apl, values in groups.items()
+        if len(values)
+        for tally in tallies(lambda rows: model.score(rows).action, values, is_apl=is_apl)
     )
 
 

@@ -12,6 +12,7 @@ from hemastream.labs.table import LabTable
 from hemastream.progress import Progress, silent
 from hemastream.validation.arrays import Floats
 from hemastream.validation.labs import (
+    alerting,
     cautions,
     distributions,
     exhibits,
@@ -58,6 +59,7 @@ def evaluate(
         reasons = "; ".join(f"{reason}: {count}" for reason, count in excluded.items() if count)
         raise InputError(f"No patient can be evaluated ({reasons}).")
     control_scores = model.score(controls.values) if controls else None
+    partial = alerting.on_partial_panels(cohort, control_scores, model) if own else pd.DataFrame()
     measures = _measures(cohort, seed, progress)
     usual = model.parts.quantiles or LabModel.bundled().parts.quantiles
     values = distributions.distributions(cohort, usual["all"])
@@ -65,7 +67,7 @@ def evaluate(
     parts = {
         "Patients": exhibits.about_patients(cohort, controls),
         "Subtypes": exhibits.about_subtypes(cohort, measures, seed),
-        "APL alerts": exhibits.about_alerts(cohort, control_scores) if own else None,
+        "APL alerts": exhibits.about_alerts(cohort, control_scores, partial) if own else None,
         "Cutoffs and gate": exhibits.about_filters(cohort, model.parts.cutoffs, seed),
         "Groups": exhibits.about_groups(cohort, measures),
         "Values": exhibits.about_values(cohort, values, model if own else None),
@@ -85,6 +87,7 @@ def evaluate(
         "format_version": FORMAT_VERSION,
         "auroc": _aurocs(measures[: len(SUBTYPES)]),
         "by": _aurocs_by_group(measures[len(SUBTYPES) :]),
+        "partial_panels": partial.to_dict("records"),
         "patients": int(cohort.included.sum()),
         "excluded": {reason: count for reason, count in excluded.items() if count},
         "model": model.hash if own else None,

@@ -77,7 +77,9 @@ def about_subtypes(cohort: Cohort, measures: pd.DataFrame, seed: int) -> Iterato
         yield Exhibit("curves", "ROC and calibration", caption, curves, charts.curves_chart(curves))
 
 
-def about_alerts(cohort: Cohort, controls: Scores | None) -> Iterator[Exhibit]:
+def about_alerts(
+    cohort: Cohort, controls: Scores | None, partial: pd.DataFrame
+) -> Iterator[Exhibit]:
     caption = (
         "The whole service: model, screen and clinical rules. It scores everyone, so patients with "
         "many missing values count here too. For APL, the last column is false reassurance."
@@ -87,6 +89,13 @@ def about_alerts(cohort: Cohort, controls: Scores | None) -> Iterator[Exhibit]:
     yield Exhibit(
         "actions", "What would have been done", caption, alerting.actions(cohort, controls)
     )
+    if len(partial):
+        caption = (
+            "The same patients with results removed, as before they are all in. A count is age, "
+            "WBC, platelets, haemoglobin and red cell indices. Every action but a smear review "
+            "calls a doctor."
+        )
+        yield Exhibit("partial-panels", "On partial panels", caption, partial)
     if len(missed := alerting.missed(cohort)):
         caption = "Review each. Rows are numbered as a spreadsheet shows them."
         yield Exhibit("missed", "APL without an alert", caption, missed)
