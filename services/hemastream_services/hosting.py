@@ -6,10 +6,10 @@ import shutil
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from threading import Event
 from typing import get_args
@@ -20,6 +20,9 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from hemastream.errors import InputError
+from hemastream.runtime.bulk import Pacer
+from hemastream.runtime.embedded.freezes import exit_on_deadlock
+from hemastream.runtime.embedded.log_inbox import unread
 from hemastream.runtime.embedded.runner import EmbeddedRunner
 from hemastream.runtime.embedded.supervisor import supervised
 from hemastream.runtime.health import Heartbeat, read_heartbeats
@@ -28,6 +31,7 @@ from hemastream.runtime.http import serve_http
 from hemastream.runtime.logs import configure_logging
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.probes import Probes
+from hemastream.runtime.service import Route
 from hemastream.runtime.tables import heartbeats
 from hemastream_services import clinical_metrics
 from hemastream_services.catalogue import ROUTES, SERVICES, Lane, build_service, open_resources
@@ -37,6 +41,11 @@ from hemastream_services.settings import Settings
 
 EMBEDDED_METRICS_PORT = 9400
 FULL_DISK_BYTES = 1_000_000
+# Heartbeats are stored every two seconds, by three processes.
+NO_HEARTBEAT_AFTER = timedelta(seconds=15)
+# For the services that take work in: how much bulk may stand before a live message. Each is
+# a few batches of the stages that follow, so that they never run dry.
+BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 32}
 DEMO_MARKER = "demo-only"
 """A file that says that a data folder has never held real data."""
 
@@ -64,6 +73,7 @@ def everything_running(settings: Settings) -> Iterator[None]:
 
 def run_on_kafka(name: str, settings: Settings) -> int:
     """Returns the exit code."""
+    from hemastream.runtime.kafka.lag import uncommitted
     from hemastream.runtime.kafka.runner import KafkaRunner
 
     configure_logging(settings.log_level)
@@ -75,6 +85,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     probes = Probes(REGISTRY, [name], host.heartbeats)
     _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
     _start(KafkaRunner(settings.kafka, ROUTES), host, settings, resources)
+    _pace_bulk(host, resources, partial(uncommitted, settings.kafka, resources.outbox))
     _collect_garbage_less_often()
     return host.wait()
 
@@ -87,8 +98,11 @@ def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
         shared = open_resources(lane, settings)
         host = Host(shared.database, "embedded")
         stop_on_signals(host.stopping)
+        exit_on_deadlock(host)
         for name in _services_of(lane):
-            _start(runner, host, settings, replace(shared, service=name, embedded=True))
+            resources = replace(shared, service=name, embedded=True)
+            _start(runner, host, settings, resources)
+            _pace_bulk(host, resources, partial(unread, shared.database))
     except KeyboardInterrupt:
         return
     except (InputError, OSError) as error:  # No input has been read: it is about the settings.
@@ -108,6 +122,15 @@ def _start(runner: Runner, host: Host, settings: Settings, resources: Resources)
     if resources.service == "console":  # It holds the results, and so knows what has expired.
         host.start("console", "retention", partial(keep_tidy, settings, resources))
     log.info("service started", service=resources.service)
+
+
+def _pace_bulk(host: Host, resources: Resources, waiting: Callable[[Sequence[Route]], int]) -> None:
+    name = resources.service
+    if window := BULK_WINDOWS.get(name):
+        chain = _services_of(SERVICES[name].lane)
+        stages = [route for route in ROUTES if route.service in chain and route.consumes]
+        pacer = Pacer(resources.outbox, partial(waiting, stages), window)
+        host.start(name, f"bulk-{name}", pacer.run)
 
 
 def _collect_garbage_less_often() -> None:
@@ -150,7 +173,9 @@ def _shared_registry(resources: Resources) -> CollectorRegistry:
 
 def _report_death(resources: Resources, lane: str) -> None:
     """It stands until the lane is running again."""
-    theirs = heartbeats.update().where(heartbeats.c.service.in_(_services_of(lane)))
+    theirs = heartbeats.update().where(
+        heartbeats.c.service.in_(_services_of(lane)), heartbeats.c.moved_at < datetime.now(UTC)
+    )
     with resources.database.write() as connection:
         connection.execute(theirs.values(problem="The process died, and is being started again."))
 
@@ -158,10 +183,13 @@ def _report_death(resources: Resources, lane: str) -> None:
 def _stored_beats(resources: Resources) -> list[Heartbeat]:
     with resources.database.read() as connection:
         beats = read_heartbeats(connection)
+    now = datetime.now(UTC)
     if shutil.disk_usage(resources.data_dir).free < FULL_DISK_BYTES:
         # The lanes cannot store their heartbeats, and a restart would not help them.
-        now = datetime.now(UTC)
         return [replace(beat, moved_at=now, problem="The disk is full.") for beat in beats]
+    if all(now - beat.moved_at > NO_HEARTBEAT_AFTER for beat in beats):
+        locked = "Nothing is being stored. Another program may have locked the database."
+        return [replace(beat, problem=beat.problem or locked) for beat in beats]
     return beats
 
 

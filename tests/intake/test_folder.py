@@ -68,4 +68,4 @@ def test_imported_results_page_nobody_unless_asked(intake, tmp_path):
     refused = hemastream("labs", "import", "--page", old, check=False)
     assert refused.returncode == 1
     assert "Row 3" in refused.stderr
-    assert [result.historical for result in intake.results()] == [True, False]
+    assert [result.historical for result in intake.results()] == [False]  # The old one waits.

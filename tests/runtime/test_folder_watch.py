@@ -1,13 +1,18 @@
 import errno
 import os
+import time
 from pathlib import Path
 
 import pytest
 
 from hemastream.errors import InputError
+from hemastream.runtime import bulk, folder_queue
+from hemastream.runtime.folder_scan import FolderScan
 from hemastream.runtime.folder_watch import FolderWatch
 from hemastream.runtime.loops import Loop
+from hemastream_schemas.codec import encode
 from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_services.lab_intake.growing import complete_part
 from tests.runtime.toy import Toy, result
 from tests.support.waiting import wait_until
 
@@ -26,9 +31,11 @@ class Watcher:
         self.sent = []
         self.outbox.listeners.append(lambda batch: self.sent.extend(e.message for e in batch))
 
-    def start(self, patience_seconds=60):
+    def start(self, patience_seconds=60, read=read, quiet_seconds=0.01, **options):
         self.loop = Loop("watch")
-        watch = FolderWatch(self.folder, self.outbox, read, 100, 0.01, patience_seconds)
+        watch = FolderWatch(
+            self.folder, self.outbox, read, 100, quiet_seconds, patience_seconds, **options
+        )
         self.thread = self.loop.start(watch.run)
 
     def stop(self):
@@ -126,3 +133,52 @@ def test_odd_names_and_links_hold_up_nothing(watcher, tmp_path):
     wait_until(lambda: any(isinstance(each, DeadLetter) for each in watcher.sent))
     assert watcher.ids().count("P-linked.") == 1
     assert "cannot be read" in watcher.loop.problem
+
+
+def test_todays_files_go_before_an_archive_which_is_read_only_as_it_is_consumed(
+    watcher, monkeypatch
+):
+    monkeypatch.setattr(folder_queue, "LIVE_FILES", 2)
+    hours_old = {f"old{n}.": 1000 - n for n in range(8)} | {"early.": 3, "noon.": 2, "late.": 1}
+    for name, hours in hours_old.items():
+        (watcher.folder / name).write_text(name)
+        os.utime(watcher.folder / name, (0, time.time() - 3600 * hours))
+    watcher.start(max_backlog=5)
+    wait_until(lambda: bulk.held(watcher.outbox) == 5)
+    watcher.drop_and_wait("new.")
+
+    assert watcher.ids() == ["P-noon.", "P-late.", "P-new."]
+    assert bulk.held(watcher.outbox) == 5
+    released = []
+    watcher.outbox.listeners.append(released.extend)
+    wait_until(lambda: bulk.release(watcher.outbox, 5) or len(released) == 9)
+    expected = ["early.", *(f"old{n}." for n in range(8))]
+    assert [each.value for each in released] == [encode(result(name)) for name in expected]
+
+
+def test_the_finished_rows_of_a_file_that_is_never_quiet_are_read_once_each(watcher, monkeypatch):
+    file, versions = watcher.folder / "log", FolderScan.versions
+    rows = iter(b"%d\n%d" % (n - 1, n) for n in range(1, 10))
+
+    def append_before_each_scan(scan):
+        with file.open("ab") as log:
+            log.write(next(rows, b"") if watcher.sent else b"")
+        os.utime(file, ns=(0, time.time_ns()))
+        return versions(scan)
+
+    def read_rows(path, content, now):
+        return [result(row) for row in content.decode().split()]
+
+    file.write_text("first\n0")
+    monkeypatch.setattr(FolderScan, "versions", append_before_each_scan)
+    watcher.start(read=read_rows, complete_part=complete_part)
+
+    wait_until(lambda: "P-88" in watcher.ids())
+    assert watcher.ids() == ["P-first", *(f"P-{n}{n}" for n in range(9))]
+
+
+def test_a_message_or_line_that_may_go_on_is_not_complete():
+    message = b"MSH|^~\\&|LIS\rOBX|1\r"
+    assert complete_part(message * 3) == message * 2
+    assert complete_part("a,b\r\n1,23".encode("utf-16")) == "a,b\r\n".encode("utf-16")
+    assert complete_part(b"a,b") == complete_part(b'{"resourceType":\n') == b""

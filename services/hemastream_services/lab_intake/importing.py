@@ -1,12 +1,13 @@
 """Queues a file's results from outside the running service."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.draft import Fault
 from hemastream.labs.intake.files import stream_results
-from hemastream.runtime.folder_watch import MESSAGES_PER_COMMIT
+from hemastream.runtime.bulk import LIVE_MESSAGES, send_in_batches
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.desk import Desk
 
@@ -17,19 +18,19 @@ def import_file(desk: Desk, file: Path, site: str, *, historical: bool) -> tuple
         historical=historical, file_name=os.fsencode(file.name).decode(errors="replace")
     )
     queued = 0
-    batch: list[LabResult] = []
     faults: list[Fault] = []
-    try:
-        for outcome in stream_results(file, desk.sites, arrival, site):
-            if not isinstance(outcome, LabResult):
-                faults.append(outcome)
-                continue
-            batch.append(outcome)
-            queued += 1
-            if len(batch) == MESSAGES_PER_COMMIT:
-                desk.outbox.publish(*batch)
-                batch = []
-    except InputError as error:
-        faults.append(str(error))
-    desk.outbox.publish(*batch)
+
+    def results() -> Iterator[LabResult]:
+        nonlocal queued
+        try:
+            for outcome in stream_results(file, desk.sites, arrival, site):
+                if isinstance(outcome, LabResult):
+                    queued += 1
+                    yield outcome
+                else:
+                    faults.append(outcome)
+        except InputError as error:
+            faults.append(str(error))
+
+    send_in_batches(desk.outbox, results(), live=0 if historical else LIVE_MESSAGES)
     return queued, faults

@@ -16,6 +16,10 @@ class Doorbell:
         with suppress(BlockingIOError):  # A full buffer has rung already.
             self._outside.send(b"!")
 
-    def wait(self, seconds: float) -> None:
-        if select([self._inside], [], [], seconds)[0]:
-            self._inside.recv(65536)
+    def wait(self, seconds: float) -> bool:
+        """Whether it rang."""
+        return bool(select([self._inside], [], [], seconds)[0] and self._inside.recv(65536))
+
+    def close(self) -> None:
+        self._inside.close()
+        self._outside.close()

@@ -54,6 +54,14 @@ class Host:
     def heartbeats(self) -> list[Heartbeat]:
         return [Heartbeat.of(loop, service, self.instance) for service, loop in self._loops]
 
+    def stalled_threads(self) -> dict[int, str]:
+        """The names of the loops that have stopped moving, by their threads' native ids."""
+        return {
+            thread.native_id: beat.loop
+            for thread, beat in zip(self._threads, self.heartbeats(), strict=False)
+            if thread.native_id and thread.is_alive() and not beat.moving
+        }
+
     def wait(self) -> int:
         """Report on the loops until told to stop. Returns the exit code."""
         self._report()

@@ -38,11 +38,22 @@ def create_cursors(database: Database, routes: Iterable[Route]) -> None:
         connection.execute(insert(connection, cursors).on_conflict_do_nothing(), rows)
 
 
+def unread(database: Database, routes: Iterable[Route]) -> int:
+    """How many messages these stages have yet to handle. List them upstream first."""
+    with database.read() as connection:
+        return sum(
+            connection.scalar(_COUNT, {"of_topic": topic.name, "of_stage": route.stage}) or 0
+            for route in routes
+            for topic in route.consumes
+        )
+
+
 class LogInbox:
     cursor_in_database = True
 
     def __init__(self, database: Database, route: Route, doorbell: Doorbell) -> None:
         self._database, self._stage, self._doorbell = database, route.stage, doorbell
+        self._route = route
         self._topics = deque(route.consumes)
 
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
@@ -61,9 +72,7 @@ class LogInbox:
         """The cursor moved in the transaction, so nothing is left to do."""
 
     def lag(self) -> int:
-        with self._database.read() as connection:
-            counts = (connection.scalar(_COUNT, self._place(topic.name)) for topic in self._topics)
-            return sum(count or 0 for count in counts)
+        return unread(self._database, [self._route])
 
     def _read(self, limit: int) -> list[Delivery]:
         """The topics take turns, so that a backlog on one does not starve another."""

@@ -1,4 +1,4 @@
-"""Keeps child processes running, and takes them with it however it ends."""
+"""Restarts child processes that die or freeze, and takes them with it however it ends."""
 
 import multiprocessing
 import os
@@ -8,6 +8,8 @@ from threading import Event, Thread
 
 import structlog
 
+from hemastream.runtime.doorbell import Doorbell
+from hemastream.runtime.embedded.freezes import LOOK_SECONDS, ProcessWatch
 from hemastream.runtime.host import HALTED, SHUTDOWN_SECONDS
 from hemastream.runtime.logs import describe_safely
 
@@ -46,30 +48,41 @@ def _keep_alive(
             # Ctrl-C reaches the children too, and they may end before we hear of it.
             if code not in (0, HALTED) and not stopping.wait(0.1):
                 log.error("process died; restarting", process=name, code=code)
-                on_death(name)
+                # It may wait for a lock that another frozen child holds.
+                Thread(target=on_death, args=[name], daemon=True).start()
         except Exception as error:
             log.error("supervision failed; retrying", process=name, error=describe_safely(error))
         stopping.wait(RESTART_AFTER_HALT_SECONDS if code == HALTED else RESTART_SECONDS)
 
 
 def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | None:
-    process = multiprocessing.get_context("spawn").Process(target=_live, args=[child], name=name)
+    pulse = Doorbell()
+    spawn = multiprocessing.get_context("spawn")
+    process = spawn.Process(target=_live, args=[child, pulse], name=name)
     process.start()
-    while process.is_alive() and not stopping.wait(0.2):
-        pass
+    assert process.pid
+    watch = ProcessWatch(process.pid)
+    while process.is_alive() and not stopping.wait(LOOK_SECONDS):
+        if watch.is_frozen(pulsed=pulse.wait(0)):
+            log.error("process frozen; killing it", process=name)
+            process.kill()
+            break
     process.terminate()
     process.join(SHUTDOWN_SECONDS + 2)
     process.kill()
+    pulse.close()
     return process.exitcode
 
 
-def _live(child: Callable[[], None]) -> None:
-    Thread(target=_die_with_parent, daemon=True).start()
+def _live(child: Callable[[], None], pulse: Doorbell) -> None:
+    Thread(target=_pulse_while_parent_lives, args=[pulse], daemon=True).start()
     child()
 
 
-def _die_with_parent() -> None:
+def _pulse_while_parent_lives(pulse: Doorbell) -> None:
     parent = multiprocessing.parent_process()
     assert parent
-    parent.join()
+    while parent.is_alive():
+        pulse.ring()
+        parent.join(LOOK_SECONDS)
     os._exit(1)

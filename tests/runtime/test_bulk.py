@@ -1,0 +1,37 @@
+from functools import partial
+
+from hemastream.runtime.bulk import Pacer, held, send_in_batches
+from hemastream.runtime.embedded.log_inbox import unread
+from hemastream.runtime.kafka.lag import uncommitted
+from hemastream.runtime.loops import Loop
+from tests.runtime.toy import ROUTES, result
+from tests.support.waiting import wait_until
+
+WINDOW = 50
+
+
+def test_a_live_result_has_at_most_a_window_of_old_ones_before_it(toy):
+    send_in_batches(toy.outbox, (result(n) for n in range(200)), live=0)
+    toy.start().stopping.set()  # The stages exist, but are making no progress.
+    toy.stop()
+    waiting = (
+        partial(uncommitted, toy.kafka, toy.outbox, ROUTES)
+        if toy.kafka
+        else partial(unread, toy.database, ROUTES)
+    )
+    looks = []
+    pacer = Pacer(toy.outbox, lambda: looks.append(1) or waiting(), WINDOW)
+    loop = Loop("bulk")
+    thread = loop.start(pacer.run)
+    wait_until(lambda: len(looks) > 3)
+    assert held(toy.outbox) == 200 - WINDOW
+
+    toy.outbox.publish(result("live"))
+    toy.start()
+    wait_until(lambda: len(toy.counts()) == 201)
+    loop.stopping.set()
+    thread.join()
+
+    in_order = sorted(toy.counts(), key=toy.counts().get)
+    assert in_order.pop(WINDOW) == "P-live"
+    assert in_order == [f"P-{n}" for n in range(200)]
