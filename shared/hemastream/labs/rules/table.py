@@ -212,6 +212,13 @@ RULES = (
         source=_MEASURED,
     ),
     Rule(
+        name="low_platelets_low_normal_count",
+        at_most={"WBC_G_L": 6, "Platelets_G_L": 80},
+        action="review_smear",
+        reason="Platelets are low, without the rise in white cells that infection often brings.",
+        source=_MEASURED,
+    ),
+    Rule(
         name="high_count_low_platelets",
         at_least={"WBC_G_L": 20},
         at_most={"Platelets_G_L": 100},
