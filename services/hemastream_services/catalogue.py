@@ -14,6 +14,7 @@ from hemastream_schemas.topics import (
     FLOW_TUBES,
     LAB_ALERT_EVENTS,
     LAB_ALERTS,
+    LAB_FEEDS,
     LAB_RESULTS,
     LAB_SCORES,
     NOTIFICATIONS,
@@ -50,7 +51,7 @@ ROUTES = (
     Route("tile-qc", "tile-qc", (FLOW_TUBES,), (FLOW_QC, FLOW_TUBES)),
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
     Route("report-composer", "report-composer", (FLOW_DIAGNOSES,), (FLOW_REPORTS,)),
-    Route("lab-intake", "lab-intake", (), (LAB_RESULTS,)),
+    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_FEEDS)),
     Route("aipal-scorer", "aipal-scorer", (LAB_RESULTS,), (LAB_SCORES,)),
     Route(
         "alert-feed",
@@ -62,7 +63,7 @@ ROUTES = (
     Route(
         "console",
         "console",
-        (LAB_ALERTS, LAB_SCORES, FLOW_REPORTS, DEAD_LETTERS),
+        (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, DEAD_LETTERS),
         (LAB_ALERT_EVENTS,),
     ),
 )

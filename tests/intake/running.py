@@ -7,10 +7,12 @@ from threading import Event
 
 from sqlalchemy import select
 
+from hemastream.labs.intake.site import NO_SITES
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.tables import log
 from hemastream_schemas.codec import decode
-from hemastream_schemas.topics import DEAD_LETTERS, LAB_RESULTS
+from hemastream_schemas.topics import DEAD_LETTERS, LAB_FEEDS, LAB_RESULTS
+from hemastream_services.lab_intake.desk import Desk
 from hemastream_services.lab_intake.service import build
 from hemastream_services.lab_intake.settings import IntakeSettings
 from hemastream_services.resources import Resources
@@ -45,6 +47,12 @@ class Intake:
             stopping.set()
             for thread in threads:
                 thread.join()
+
+    def desk(self, sites=NO_SITES):
+        return Desk.open(self.resources, sites)
+
+    def summaries(self):
+        return self._published(LAB_FEEDS)
 
     def results(self):
         return self._published(LAB_RESULTS)

@@ -1,6 +1,7 @@
+import re
 import socket
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 
 import hl7
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from hemastream.runtime.outbox import Outbox
 from hemastream_services.lab_intake import mllp
 from hemastream_services.lab_intake.mllp_frames import Deframer, framed
+from hemastream_services.lab_intake.mllp_messages import store_frames
 from tests.intake.messages import PLATELETS, obr, oru, pid
 from tests.support.waiting import wait_until
 
@@ -83,7 +85,7 @@ def test_every_example_message_is_answered(intake, port, outside_data):
     ("message", "answer"),
     [
         (b"not HL7", ("AR", "")),
-        (oru(kind="ADT^A01"), ("AR", "M1")),
+        (oru(kind="ORF^R04"), ("AR", "M1")),
         (oru(obr(), PLATELETS), ("AE", "M1")),
         (oru(obr(), PLATELETS, accept="AL"), ("CE", "M1")),
     ],
@@ -101,7 +103,7 @@ def test_nothing_is_acknowledged_that_could_not_be_stored(intake, port, monkeypa
 
     with intake.running(mllp_port=port):
         with monkeypatch.context() as patch:
-            patch.setattr(Outbox, "publish", full_disk)
+            patch.setattr(Outbox, "transaction", full_disk)
             assert exchange(connect(port), oru()) == []
         assert exchange(connect(port), oru()) == [("AA", "M1")]
 
@@ -130,12 +132,75 @@ def test_a_sender_that_is_not_allowed_is_not_heard(intake, port):
     assert intake.results() == intake.dead_letters() == []
 
 
-def test_connections_past_the_limit_are_turned_away(intake, port, monkeypatch):
-    with intake.running(mllp_port=port), connect(port) as first:
-        first.sendall(framed(oru()))
-        assert answers(first) == [("AA", "M1")]
-        monkeypatch.setattr(mllp, "MAX_CONNECTIONS", 1)
-        assert exchange(connect(port), oru()) == []
+def test_idle_connections_never_keep_a_sender_out_and_the_longest_idle_goes(intake, port):
+    with intake.running(mllp_port=port), ExitStack() as stack:
+        oldest, *idle = [stack.enter_context(connect(port)) for _ in range(mllp.MAX_CONNECTIONS)]
+        for connection in (idle[-1], oldest):
+            connection.sendall(framed(numbered(1)))
+            assert answers(connection) == [("AA", "M1")]
+        assert exchange(connect(port), numbered(2)) == [("AA", "M2")]
+        assert idle[0].recv(1) == b""
+        assert exchange(oldest, numbered(3)) == [("AA", "M3")]
+
+
+@pytest.mark.parametrize(
+    ("asked", "if_stored", "if_faulty"),
+    [
+        ("|", ["AA"], ["AE"]),
+        ("AL|AL", ["CA", "AA"], ["CE"]),
+        ("AL|NE", ["CA"], ["CE"]),
+        ("AL|ER", ["CA"], ["CE"]),
+        ("NE|AL", ["AA"], ["AE"]),
+        ("NE|NE", [], []),
+        ("ER|ER", [], ["CE"]),
+        ("SU|AL", ["CA", "AA"], ["AE"]),
+        ("NE|SU", ["AA"], []),
+        ("AL|", ["CA"], ["CE"]),
+        ("NE|", ["AA"], ["AE"]),
+        ("|NE", ["CA"], ["CE"]),
+    ],
+)
+def test_a_message_gets_the_answers_that_its_header_asks_for(intake, asked, if_stored, if_faulty):
+    desk = intake.desk()
+    for segments, expected in (((), if_stored), ((obr(), PLATELETS), if_faulty)):
+        reply = store_frames(desk, [oru(*segments, accept=asked)], enhanced=True)
+        assert re.findall(r"MSA\|(..)", reply.decode()) == expected
+    assert len(intake.results()) == len(intake.dead_letters()) == 1
+
+
+@pytest.mark.parametrize("asked", ["AL|AL", "NE|NE"])
+def test_without_commit_acks_every_message_gets_one_answer(intake, asked):
+    reply = store_frames(intake.desk(), [oru(accept=asked)], enhanced=False)
+    assert re.findall(r"MSA\|(..)", reply.decode()) == ["AA"]
+
+
+def test_an_acknowledgement_is_not_answered(intake):
+    assert store_frames(intake.desk(), [oru("MSA|CA|1", kind="ACK^R01")], enhanced=True) == b""
+    assert intake.dead_letters() == []
+
+
+def test_a_message_without_results_is_accepted_and_leaves_no_dead_letter(intake, port):
+    with intake.running(mllp_port=port):
+        assert exchange(connect(port), oru(pid(), kind="ADT^A01")) == [("AA", "M1")]
+    assert intake.results() == intake.dead_letters() == []
+
+
+@pytest.mark.parametrize("headers", [("FHS", "BHS"), ("BHS",)])
+def test_a_batch_is_answered_by_a_batch_and_a_bad_message_spares_the_others(intake, port, headers):
+    opening = "".join(f"{name}|^~\\&|LIS|LAB|||||||{name}-7\r" for name in headers).encode()
+    faulty = oru(obr(), PLATELETS, control="M2")
+    batch = opening + numbered(1) + faulty + numbered(3) + b"BTS|3\r"
+    with intake.running(mllp_port=port), MLLPClient("127.0.0.1", port) as client:
+        reply = client.send(framed(batch)).strip(b"\x0b\x1c\r").decode()
+    (answer,) = hl7.parse_file(reply)
+    assert [str(each.segment("MSA"))[:9] for each in answer] == [
+        "MSA|AA|M1",
+        "MSA|AE|M2",
+        "MSA|AA|M3",
+    ]
+    assert (str(answer.header[12]), str(answer.trailer)) == ("BHS-7", "BTS|3")
+    assert [result.patient.id for result in intake.results()] == ["SIM-1", "SIM-3"]
+    assert [letter.payload for letter in intake.dead_letters()] == [faulty]
 
 
 def test_tls_can_demand_a_client_certificate(intake, port, authority, certificate, client_tls):

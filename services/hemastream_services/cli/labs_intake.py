@@ -1,4 +1,4 @@
-"""`labs calibrate-pt` and `labs import`."""
+"""`labs check`, `labs calibrate-pt` and `labs import`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,26 @@ from hemastream_services.cli.output import JsonFlag, print_error, print_json, pr
 app = typer.Typer()
 
 SiteOption = Annotated[str, typer.Option(help="The site's name in the settings.")]
+
+
+@app.command("check")
+def check(
+    files: Annotated[list[Path], typer.Argument(help="Tables, HL7 messages or FHIR JSON.")],
+    site: SiteOption = "default",
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what is understood of each sender, and the settings that would map the rest.
+
+    Nothing is stored or scored. The exit code is 1 if anything had to be left out.
+    """
+    from hemastream_services.cli.feed_check import check_files, print_check, print_check_json
+    from hemastream_services.settings import load_settings
+
+    intake = load_settings().intake
+    intake.site_named(site)
+    checked = check_files(files, intake.sites, site)
+    (print_check_json if as_json else print_check)(checked, intake.sites)
+    raise typer.Exit(0 if checked.is_complete else 1)
 
 
 @app.command("calibrate-pt")
@@ -55,7 +75,7 @@ def import_results(
 
     settings = load_settings()
     settings.intake.site_named(site)
-    desk = Desk(open_resources("lab-intake", settings).outbox, settings.intake.sites)
+    desk = Desk.open(open_resources("lab-intake", settings), settings.intake.sites)
     complete = True
     for file in files:
         queued, faults = import_file(desk, file, site, historical=not page)

@@ -8,6 +8,7 @@ from hemastream.runtime.loops import Worker
 from hemastream.runtime.service import Service
 from hemastream.tables.limits import MAX_BYTES
 from hemastream_services.lab_intake.desk import Desk
+from hemastream_services.lab_intake.feed_accounts import FeedAccounts
 from hemastream_services.lab_intake.fhir_endpoint import fhir_app
 from hemastream_services.lab_intake.fhir_poll import FhirPoller
 from hemastream_services.lab_intake.folder import FolderReader
@@ -17,8 +18,9 @@ from hemastream_services.resources import Resources
 
 
 def build(settings: IntakeSettings, resources: Resources) -> Service:
-    desk = Desk(resources.outbox, settings.sites)
+    desk = Desk.open(resources, settings.sites)
     workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, desk).run}
+    workers["lab-feeds"] = FeedAccounts(resources.outbox, settings.sites).run
     if settings.mllp_enabled:
         workers["mllp"] = MllpServer(desk, settings).run
     if settings.fhir_token:

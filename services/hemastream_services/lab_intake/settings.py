@@ -46,7 +46,7 @@ class IntakeSettings(Section):
     mllp_client_ca: FilePath | None = None
     """Senders must also show a certificate that this authority signed."""
     mllp_commit_acks: bool = True
-    """Answer CA rather than AA when MSH-15 asks for a commit acknowledgement."""
+    """Answer as MSH-15 and MSH-16 ask. Otherwise each message gets one AA, AE or AR."""
 
     fhir_token: Token | None = None
     """Turns on FHIR over HTTP. Senders present it as a bearer token."""

@@ -13,10 +13,12 @@ from hemastream.runtime.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
 from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.reports import Report
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
+from hemastream_services.console.store.feeds import feed_row, forget_silent_feeds
 from hemastream_services.console.store.paging import searchable
 from hemastream_services.console.store.urgency import alert_urgency, case_urgency, is_atypical
 
@@ -31,6 +33,9 @@ def store(connection: Connection, messages: Sequence[Message]) -> None:
     letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))
     failed = _keep_newest(connection, tables.dead_letters, letters, "failed_at")
     record_changes(connection, "dead_letter", failed)
+    summaries = (feed_row(each) for each in messages if isinstance(each, FeedSummary))
+    if _keep_newest(connection, tables.feeds, summaries, "made_at"):
+        forget_silent_feeds(connection)
 
 
 def _store_alerts(connection: Connection, alerts: Sequence[Alert]) -> None:

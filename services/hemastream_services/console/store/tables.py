@@ -146,6 +146,15 @@ dead_letters = Table(
     Index("console_dead_letters_in_order", "status", "failed_at"),
 )
 
+feeds = Table(
+    "console_feeds",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("made_at", UtcDateTime, nullable=False),
+    Column("last_at", UtcDateTime, nullable=False),
+    Column("value", Text, nullable=False),
+)
+
 changes = Table(
     "console_changes",
     metadata,

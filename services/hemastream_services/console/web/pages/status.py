@@ -1,13 +1,16 @@
-"""Services, dead letters and models."""
+"""Services, feeds, dead letters and models."""
 
 from dataclasses import dataclass
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
+from hemastream.labs.intake import feeds
 from hemastream.runtime.health import Heartbeat, read_heartbeats
+from hemastream_schemas.feeds import FeedSummary
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import IS_OPEN, Letter
+from hemastream_services.console.store.feeds import list_feeds
 from hemastream_services.console.store.replay import replay
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visit, Visiting
@@ -33,6 +36,7 @@ class Status:
     dead_letters: list[Letter]
     """The newest of the open ones."""
     models: list[ModelInUse]
+    feeds: list[FeedSummary]
 
 
 def read_status(visit: Visit) -> Status:
@@ -49,14 +53,14 @@ def read_status(visit: Visit) -> Status:
     with visit.console.read() as connection:
         letters = dead_letters.list_letters(connection, IS_OPEN, limit=LETTERS_SHOWN)
         count = dead_letters.count_letters(connection, IS_OPEN)
-        status = Status(read_heartbeats(connection), count, letters, models)
+        status = Status(read_heartbeats(connection), count, letters, models, list_feeds(connection))
     visit.saw("list", *(letter.subject for letter in letters))
     return status
 
 
 @reading.get("/status")
 def show(visit: Visiting) -> Response:
-    return render(visit, "status.html", status=read_status(visit))
+    return render(visit, "status.html", status=read_status(visit), feeds=feeds)
 
 
 @administering.post("/dead-letters/{letter_id}/replay")

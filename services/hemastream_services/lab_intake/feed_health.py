@@ -1,0 +1,83 @@
+"""Decides when a feed has become unusable, from the fates of its latest values.
+
+Each test is judged by itself: a fibrinogen that has lost its unit is a small share of a feed.
+No usual share is learnt, so a feed that is broken from its first message is found too.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from pydantic import AwareDatetime
+
+from hemastream.labs.intake.feeds import FATE_WORDS
+from hemastream.labs.intake.ledger import LEFT_OUT, Ledger
+from hemastream.labs.intake.units import UNITS
+from hemastream_schemas.base import Record
+
+# Chosen, not fitted. If 2% of values are unusable by chance, as with clumped platelets, the
+# binomial distribution gives 5 of 20 about once in 26,000 windows.
+WINDOW = 20
+TOO_MANY = 5
+GOOD_RUN = 10
+LAPSES_AFTER = timedelta(days=1)
+"""A sender that has gone away can never show that it has recovered."""
+
+_DELIVERIES = "messages or rows"
+_COUNTS = ("WBC", "Platelets")
+_UNUSABLE = frozenset(LEFT_OUT) - {"pending"}
+_UNIT_FAULTS = ("no_unit", "unknown_unit")
+
+
+class Recent(Record):
+    """The latest fates of one test, the newest last."""
+
+    fates: tuple[str, ...] = ()
+    at: AwareDatetime
+
+
+def with_delivery(recent: Mapping[str, Recent], ledger: Ledger, at: datetime) -> dict[str, Recent]:
+    updated = dict(recent)
+    for subject, counts in _fates_by_subject(ledger).items():
+        earlier = recent.get(subject)
+        fates = earlier.fates if earlier and at - earlier.at < LAPSES_AFTER else ()
+        updated[subject] = Recent(fates=(*fates, *_sample(counts))[-WINDOW:], at=at)
+    return updated
+
+
+def troubles(recent: Mapping[str, Recent]) -> dict[str, datetime]:
+    """A sentence for each test that is failing, and when it lapses."""
+    found = {}
+    for subject, latest in recent.items():
+        unusable = [fate for fate in latest.fates if fate != "used"]
+        has_recovered = set(latest.fates[-GOOD_RUN:]) <= {"used"}
+        if len(unusable) >= TOO_MANY and not has_recovered:
+            noun = subject if subject == _DELIVERIES else f"{subject} values"
+            what = f"{len(unusable)} of the last {len(latest.fates)} {noun} were"
+        # A clump is one specimen's fault, but a unit is the feed's, and the next count will fail.
+        elif subject in _COUNTS and unusable and latest.fates[-1] in _UNIT_FAULTS:
+            what = f"The latest {subject} value was"
+        else:
+            continue
+        found[f"{what} left out ({FATE_WORDS[unusable[-1]]})."] = latest.at + LAPSES_AFTER
+    return found
+
+
+def _fates_by_subject(ledger: Ledger) -> dict[str, Counter[str]]:
+    fates: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    used = {line.test for line in ledger.values if line.fate == "used"}
+    for line, count in ledger.values.items():
+        # An analyser may send a second channel beside the value that we read.
+        is_spare = line.fate == "unknown_code" and line.test in used
+        if line.test in UNITS and (line.fate == "used" or line.fate in _UNUSABLE) and not is_spare:
+            fates[line.test][line.fate] += count
+    for part, count in ledger.parts.items():
+        fates[_DELIVERIES][part.fate if part.fate in ("unread", "no_patient") else "used"] += count
+    return fates
+
+
+def _sample(counts: Counter[str]) -> list[str]:
+    """At most a window's worth, in proportion. A ledger has no order, so failures come last."""
+    scale = min(1, WINDOW / counts.total())
+    in_order = sorted(counts, key=lambda fate: fate != "used")
+    return [fate for fate in in_order for _ in range(round(counts[fate] * scale))]

@@ -1,0 +1,71 @@
+"""Stores the messages in MLLP frames, and only then makes their answers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from hemastream.errors import InputError
+from hemastream.labs.intake.draft import Arrival, Outcomes
+from hemastream.labs.intake.hl7 import read_hl7
+from hemastream.labs.intake.hl7_syntax import (
+    MAX_MESSAGE_BYTES,
+    Segment,
+    parse_message,
+    split_messages,
+)
+from hemastream_services.lab_intake.desk import Desk, Reading
+from hemastream_services.lab_intake.mllp_answers import Answering, Receipt, Verdict, batch_headers
+from hemastream_services.lab_intake.mllp_frames import framed
+
+_INTERFACE = "mllp"
+_HEADER_BYTES = 1024
+
+
+def store_frames(desk: Desk, frames: Sequence[bytes], enhanced: bool) -> bytes:
+    """Commit the frames together. Returns the answers, framed."""
+    readings: list[Reading] = []
+    answers: list[bytes] = []
+    for frame in frames:
+        batch = batch_headers(frame[:_HEADER_BYTES])
+        outcomes = [_read(desk, message) for message in _messages(frame, bool(batch))]
+        readings += [reading for reading, _ in outcomes]
+        receipts = [receipt for _, receipt in outcomes]
+        answering = Answering(frame, datetime.now(UTC), enhanced)
+        # A sender expects one answer to a frame, even if it has run several messages together.
+        answers += (
+            [answering.to_batch(batch, receipts)] if batch else answering.to_message(receipts[0])
+        )
+    desk.store(*readings)
+    return b"".join(map(framed, answers))
+
+
+def store_unfinished(desk: Desk, start: bytes) -> None:
+    reason = "The connection ended or stalled in the middle of a frame."
+    desk.outbox.publish(desk.dead_letter(start, _INTERFACE, reason))
+
+
+def _messages(frame: bytes, is_batch: bool) -> list[bytes]:
+    # A frame past the limit was cut off, so its last value may be. It is refused whole.
+    if len(frame) > MAX_MESSAGE_BYTES:
+        return [frame]
+    return [] if is_batch and b"MSH" not in frame else split_messages(frame)
+
+
+def _read(desk: Desk, message: bytes) -> tuple[Reading, Receipt]:
+    header: Segment | None = None
+    with suppress(InputError):
+        # The header is read by itself, so that even a refusal names its message.
+        header = parse_message(message[:_HEADER_BYTES])[0]
+    is_query_response = header is not None and header.text(9) == "ORF"
+
+    def read(arrival: Arrival) -> Outcomes:
+        if is_query_response:
+            raise InputError("ORF answers a query that Hemastream never made: send ORU or OUL.")
+        return read_hl7(parse_message(message), desk.sites, arrival)
+
+    sender = (header.text(4) or header.text(3)) if header else ""
+    reading = desk.read(_INTERFACE, message, read, sender=sender)
+    verdict: Verdict = "A"
+    if reading.error:
+        verdict = "R" if header is None or is_query_response else "E"
+    return reading, Receipt(header, verdict, reading.refusal)
