@@ -8,8 +8,13 @@ from hemastream_schemas.assessments import Action, Assessment
 from hemastream_schemas.base import Message, Patient, Record
 
 AlertStatus = Literal["open", "acknowledged", "retracted"]
+Audience = Literal["doctors", "bench"]
 AlertOutcome = Literal["under_review", "apl_confirmed", "other_leukaemia", "not_leukaemia"]
 NotificationReason = Literal["raised", "updated", "escalated", "retracted", "merged"]
+
+
+def audience_of(action: Action) -> Audience:
+    return "bench" if action == "review_smear" else "doctors"
 
 
 class AlertEvent(Record):
@@ -45,6 +50,12 @@ class Alert(Message):
     """Unless someone acknowledges first."""
     events: tuple[AlertEvent, ...]
     """What this revision adds to the alert's history."""
+    withdrawn: Action | None = None
+    """Of a retracted alert: the action that it last called for."""
+
+    @property
+    def audience(self) -> Audience:
+        return audience_of(self.withdrawn or self.action)
 
     @property
     def key(self) -> str:
@@ -101,6 +112,10 @@ class Notification(Message):
     """The alert that carries on."""
     values: dict[str, float] | None = None
     """Only if the site lets patient details out."""
+    raised_in: int = 0
+    """The revision that last opened or re-opened the alert."""
+    formerly_raised_in: int | None = None
+    """When it re-opens: the revision with which this channel was paged before."""
 
     @property
     def key(self) -> str:

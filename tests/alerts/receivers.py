@@ -13,6 +13,7 @@ class Call(NamedTuple):
     headers: dict
     body: bytes
     status: int
+    path: str
 
     @property
     def json(self):
@@ -27,6 +28,7 @@ class Receiver(ThreadingTCPServer):
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.received = []
         self.status = 200
+        self.answer = b'{"requestId": "1"}'
         self.answering = Event()
         self.answering.set()
 
@@ -36,15 +38,18 @@ class Receiver(ThreadingTCPServer):
 
 class Webhook(BaseHTTPRequestHandler):
     def do_POST(self):
-        length = int(self.headers["content-length"])
+        length = int(self.headers.get("content-length", 0))
         body, status = self.rfile.read(length), self.server.status
         if len(body) < length:  # The sender was killed.
             return
-        self.server.received.append(Call(dict(self.headers), body, status))
+        self.server.received.append(Call(dict(self.headers), body, status, self.path))
         self.server.answering.wait()
         with suppress(ConnectionError):
             self.send_response(status)
             self.end_headers()
+            self.wfile.write(self.server.answer)
+
+    do_GET = do_POST  # noqa: N815
 
     def log_message(self, *_):
         pass

@@ -7,21 +7,24 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from prometheus_client import REGISTRY
 from sqlalchemy import select
+from standardwebhooks import Webhook
 
 from hemastream.errors import InputError
 from hemastream.runtime.embedded.runner import EmbeddedRunner
+from hemastream.runtime.health import Heartbeat, store_heartbeats
 from hemastream.runtime.host import Host
 from hemastream.runtime.tables import log
 from hemastream_schemas.alerts import Alert, Notification
-from hemastream_services.alert_feed import sending
+from hemastream_services.alert_feed import sending, watchdog
 from hemastream_services.alert_feed.deliveries import deliveries
 from hemastream_services.alert_feed.service import build
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.catalogue import ROUTES
 from hemastream_services.resources import Resources
 from hemastream_services.settings import load_settings
-from tests.alerts.bench import Bench, score
+from tests.alerts.bench import Bench, acknowledgement, score
 from tests.support.waiting import wait_until
 
 SECRET = "s3cret-for-signing"
@@ -51,10 +54,12 @@ class Site:
         with self.resources.database.read() as connection:
             return connection.execute(query).all()
 
-    def events(self, what):
+    def alerts(self):
         rows = self.rows(select(log.c.value).where(log.c.topic == "lab.alerts"))
-        alerts = (Alert.model_validate_json(value) for (value,) in rows)
-        return [event for alert in alerts for event in alert.events if event.what == what]
+        return [Alert.model_validate_json(value) for (value,) in rows]
+
+    def events(self, what):
+        return [event for alert in self.alerts() for event in alert.events if event.what == what]
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -69,6 +74,10 @@ def site(request, data_dir, monkeypatch):
 
 def hook(server):
     return {"webhook_url": f"http://{server.address}/{SECRET}", "webhook_secret": SECRET}
+
+
+def gauge(name):
+    return REGISTRY.get_sample_value(f"hemastream_delivery_{name}", {"channel": "webhook"})
 
 
 def mailbox(server):
@@ -91,6 +100,54 @@ def test_an_alert_leaves_signed_with_a_link_and_no_patient_details(site, webhook
     for sent in (text.lower(), call.body.decode().lower()):
         assert "sim-001" not in sent
         assert "platelets" not in sent
+
+
+@pytest.mark.parametrize("padding", ["=", ""])
+def test_the_standard_webhooks_library_accepts_a_delivery(site, webhook, padding):
+    secret = "whsec_" + b64encode(bytes(range(224, 256))).decode().rstrip("=") + padding
+    with site.running(**hook(webhook) | {"webhook_secret": secret}):
+        site.score(1, "apl_alert")
+        wait_until(lambda: webhook.received)
+    (call,) = webhook.received
+    assert Webhook(secret).verify(call.body, call.headers)["action"] == "apl_alert"
+
+
+def test_a_reminder_is_dropped_once_its_alert_is_acknowledged(site, webhook):
+    webhook.answering.clear()
+    waiting = select(deliveries.c.reason).where(deliveries.c.due_at.is_not(None))
+    with site.running(**hook(webhook), escalate_after_minutes=0.002):
+        site.score(1, "apl_alert")
+        wait_until(lambda: len(site.events("escalated")) >= 2)
+        site.resources.outbox.publish(acknowledgement(site.alerts()[-1]))
+        wait_until(lambda: site.events("acknowledged"))
+        webhook.answering.set()
+        wait_until(lambda: site.events("delivered") and not site.rows(waiting))
+    assert {body["reason"] for body in webhook.accepted()} == {"raised"}
+
+
+def test_a_page_overtakes_a_failing_notice_of_its_own_alert_on_the_record(site, webhook):
+    webhook.status = 503
+    with site.running(**hook(webhook)):
+        site.score(1, "leukaemia_review")
+        wait_until(lambda: webhook.received)
+        site.score(2, "apl_alert")
+        wait_until(lambda: any(call.json["urgent"] for call in webhook.received))
+        wait_until(lambda: gauge("queue_length") == 1 and gauge("oldest_seconds") > 0)
+        webhook.status = 200
+        wait_until(lambda: site.events("delivered"))
+        wait_until(lambda: gauge("queue_length") == gauge("oldest_seconds") == 0)
+    assert [body["action"] for body in webhook.accepted()] == ["apl_alert"]
+    assert any("took its place" in event.detail for event in site.events("undelivered"))
+
+
+def test_the_running_service_tells_of_a_stage_that_has_stopped(site, webhook, monkeypatch):
+    monkeypatch.setattr(watchdog, "CHECK_EVERY_SECONDS", 0.02)
+    halted = Heartbeat("aipal-scorer", "aipal-scorer", "other", datetime.now(UTC), "Halted.", 0)
+    with site.running(**hook(webhook), trouble_after_seconds=0.05):
+        store_heartbeats(site.resources.database, [halted])
+        wait_until(
+            lambda: any(b["faults"].get(halted.loop) == "Halted." for b in webhook.accepted())
+        )
 
 
 def test_a_site_may_let_patient_details_out(site, webhook, mail):

@@ -3,49 +3,54 @@
 import hmac
 import logging
 import time
-from base64 import b64encode
-from collections.abc import Callable
-from typing import NamedTuple
+from base64 import b64decode, b64encode
+from contextlib import suppress
 
 import httpx
 import orjson
 from pydantic import SecretStr
 
-from hemastream_schemas.alerts import Notification
-from hemastream_services.alert_feed import wording
+from hemastream.runtime.logs import describe_safely
+from hemastream_services.alert_feed.notice import TIMEOUT_SECONDS, Channel, DeliveryError, Notice
 from hemastream_services.alert_feed.policy import WEBHOOK, Policy
 
-TIMEOUT_SECONDS = 10
-
-
-class Channel(NamedTuple):
-    send: Callable[[Notification], None]
-    fault: str = ""
-    """Why it can never work. That is reported, but must not stop the other channels."""
-
-
-class DeliveryError(Exception):
-    """The text is safe to log and to store."""
+ENCODED_SECRET = "whsec_"
 
 
 def open_channels(policy: Policy) -> dict[str, Channel]:
     # These libraries log the addresses that they call.
     for library in ("apprise", "httpx", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
-    console_url = policy.settings.console_url
-    urls = policy.first_line | policy.escalation | policy.review
-    channels = {name: _apprise(url, console_url) for name, url in urls.items()}
+    channels = {name: _apprise(url) for name, url in policy.apprise_urls.items()}
     if (url := policy.settings.webhook_url) and (secret := policy.settings.webhook_secret):
-        channels[WEBHOOK] = _webhook(url, secret, console_url)
+        channels[WEBHOOK] = _webhook(url, _signing_key(secret.get_secret_value()))
     return channels
 
 
-def _webhook(url: SecretStr, secret: SecretStr, console_url: str) -> Channel:
+def try_sending(channel: Channel, notice: Notice) -> str | None:
+    """Returns why it failed."""
+    try:
+        channel.send(notice)
+    except DeliveryError as error:
+        return str(error)
+    except Exception as error:  # One notice must not hold up the others.
+        return f"Unexpected {describe_safely(error)}."
+    return None
+
+
+def _apprise(url: SecretStr) -> Channel:
+    # It loads over a hundred plug-ins, which a site without such channels need not wait for.
+    from hemastream_services.alert_feed.apprise_channel import open_apprise
+
+    return open_apprise(url.get_secret_value())
+
+
+def _webhook(url: SecretStr, key: bytes) -> Channel:
     client = httpx.Client(timeout=TIMEOUT_SECONDS)
 
-    def send(notification: Notification) -> None:
-        body = orjson.dumps(wording.payload(notification, console_url))
-        headers = {"content-type": "application/json", **_signed(notification.id, body, secret)}
+    def send(notice: Notice) -> None:
+        body = orjson.dumps(notice.payload)
+        headers = {"content-type": "application/json", **_signed(notice.id, body, key)}
         try:
             # As a stream, so that an endless answer is never read.
             with client.stream(
@@ -59,31 +64,19 @@ def _webhook(url: SecretStr, secret: SecretStr, console_url: str) -> Channel:
     return Channel(send)
 
 
-def _signed(message_id: str, body: bytes, secret: SecretStr) -> dict[str, str]:
+def _signing_key(secret: str) -> bytes:
+    """Standard Webhooks writes a key as `whsec_` and base64. Any other secret is the key itself."""
+    if secret.startswith(ENCODED_SECRET):
+        with suppress(ValueError):
+            return b64decode(secret.removeprefix(ENCODED_SECRET) + "==") or secret.encode()
+    return secret.encode()
+
+
+def _signed(message_id: str, body: bytes, key: bytes) -> dict[str, str]:
     timestamp = str(int(time.time()))
-    signed = f"{message_id}.{timestamp}.".encode() + body
-    signature = hmac.digest(secret.get_secret_value().encode(), signed, "sha256")
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
     return {
         "webhook-id": message_id,
         "webhook-timestamp": timestamp,
         "webhook-signature": f"v1,{b64encode(signature).decode()}",
     }
-
-
-def _apprise(url: SecretStr, console_url: str) -> Channel:
-    # It loads over a hundred plug-ins, which a site without such channels need not wait for.
-    from apprise import Apprise, NotifyFormat, NotifyType
-
-    service = Apprise()
-    fault = "" if service.add(url.get_secret_value()) else "Apprise cannot use this channel's URL."
-
-    def send(notification: Notification) -> None:
-        if not service.notify(
-            title=wording.title(notification),
-            body=wording.text(notification, console_url),
-            body_format=NotifyFormat.TEXT,
-            notify_type=NotifyType.FAILURE if notification.urgent else NotifyType.INFO,
-        ):
-            raise DeliveryError(fault or "The service refused it or could not be reached.")
-
-    return Channel(send, fault)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import (
-    Boolean,
     Column,
     ColumnElement,
     Connection,
@@ -15,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     exists,
+    func,
     select,
 )
 
@@ -25,6 +25,9 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 REMEMBERED_FOR = timedelta(days=7)
 """A closed row holds nothing about the patient. It stays this long to absorb repeats."""
 
+# Priorities, as they are stored. Lower is sooner. Reminders never run out, so they come last.
+APL_PAGE, URGENT_PAGE, NOTICE, URGENT_REMINDER, REMINDER = range(5)
+
 deliveries = Table(
     "deliveries",
     MetaData(),
@@ -33,7 +36,8 @@ deliveries = Table(
     Column("alert_id", Text, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("reason", Text, nullable=False),
-    Column("urgent", Boolean, nullable=False),
+    Column("priority", Integer),
+    Column("queued_at", UtcDateTime),
     Column("attempts", Integer, nullable=False),
     Column("due_at", UtcDateTime),
     Column("closed_at", UtcDateTime),
@@ -56,33 +60,46 @@ class Waiting(NamedTuple):
     attempts: int
 
 
+class Backlog(NamedTuple):
+    length: int
+    oldest_at: datetime | None
+    is_failing: bool
+
+
 def enqueue(connection: Connection, notifications: Sequence[Notification]) -> None:
     now = datetime.now(UTC)
-    rows = [
-        each.model_dump(include={"id", "channel", "alert_id", "revision", "reason", "urgent"})
-        | {
+    for each in notifications:
+        reminders = (*_earlier_than(each), _row.reason == "escalated")
+        # A reminder keeps the place of the one it replaces, or a slow channel might never reach it.
+        place = select(func.min(_row.queued_at)).where(*reminders)
+        since = connection.scalar(place) if each.reason == "escalated" else None
+        _close(connection, now, *reminders)
+        row = each.model_dump(include={"id", "channel", "alert_id", "revision", "reason"}) | {
+            "priority": _priority(each),
             "attempts": 0,
+            "queued_at": since or now,
             "due_at": now,
             "patient": each.key,
             "notification": each.model_dump_json(),
         }
-        for each in notifications
-    ]
-    connection.execute(insert(connection, deliveries).on_conflict_do_nothing(), rows)
-    for each in notifications:
-        if each.reason == "escalated":
-            _close(connection, now, *_stale_reminders(each))
+        connection.execute(insert(connection, deliveries).on_conflict_do_nothing(), row)
 
 
 def next_due(connection: Connection, channel: str, now: datetime) -> Waiting | None:
-    """The urgent go first, and among them those that have failed least."""
+    """By priority, and within one those that have failed least. A page waits for nothing."""
+    in_turn = (_row.priority <= URGENT_PAGE) | ~exists().where(*_AHEAD)
     row = connection.execute(
         select(_row.notification, _row.attempts)
-        .where(_row.channel == channel, _row.due_at <= now, ~exists().where(*_AHEAD))
-        .order_by(_row.urgent.desc(), _row.attempts, _row.due_at)
+        .where(_row.channel == channel, _row.due_at <= now, in_turn)
+        .order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision)
         .limit(1)
     ).first()
     return row and Waiting(Notification.model_validate_json(row.notification), row.attempts)
+
+
+def overtaken_by(connection: Connection, notification: Notification) -> list[Waiting]:
+    """Earlier notices of the same alert, which would mislead if they came after this one."""
+    return _waiting(connection, *_earlier_than(notification))
 
 
 def claim(connection: Connection, notification_id: str, now: datetime, until: datetime) -> bool:
@@ -105,32 +122,43 @@ def hasten(connection: Connection, channel: str, now: datetime) -> None:
     connection.execute(postponed.values(due_at=now))
 
 
-def is_failing(connection: Connection, channel: str) -> bool:
-    failed = exists().where(_row.channel == channel, _OPEN, _row.attempts > 0)
-    return bool(connection.scalar(select(failed)))
+def backlog(connection: Connection, channel: str) -> Backlog:
+    totals = select(func.count(), func.min(_row.queued_at), func.max(_row.attempts))
+    length, oldest_at, attempts = connection.execute(
+        totals.where(_row.channel == channel, _OPEN)
+    ).one()
+    return Backlog(length, oldest_at, bool(attempts))
 
 
 def stranded(connection: Connection, channels: Collection[str]) -> list[Waiting]:
     """What waits for a channel that is no longer configured."""
-    rows = connection.execute(
-        select(_row.notification, _row.attempts).where(_OPEN, _row.channel.not_in(channels))
-    )
-    return [Waiting(Notification.model_validate_json(text), attempts) for text, attempts in rows]
+    return _waiting(connection, _row.channel.not_in(channels))
 
 
 def forget_closed(connection: Connection, now: datetime) -> None:
     connection.execute(deliveries.delete().where(_row.closed_at < now - REMEMBERED_FOR))
 
 
-def _stale_reminders(latest: Notification) -> tuple[ColumnElement[bool], ...]:
-    """Reminders stuck behind a failure. The latest says it all, so the queue does not grow."""
+def _priority(notification: Notification) -> int:
+    if notification.reason == "escalated":
+        return URGENT_REMINDER if notification.urgent else REMINDER
+    if notification.reason == "raised" and notification.urgent:
+        return APL_PAGE if notification.action == "apl_alert" else URGENT_PAGE
+    return NOTICE
+
+
+def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
     return (
+        _OPEN,
         _row.alert_id == latest.alert_id,
         _row.channel == latest.channel,
         _row.revision < latest.revision,
-        _row.reason == "escalated",
-        exists().where(*_AHEAD, _other.attempts > 0),
     )
+
+
+def _waiting(connection: Connection, *conditions: ColumnElement[bool]) -> list[Waiting]:
+    rows = connection.execute(select(_row.notification, _row.attempts).where(_OPEN, *conditions))
+    return [Waiting(Notification.model_validate_json(text), attempts) for text, attempts in rows]
 
 
 def _close(connection: Connection, now: datetime, *conditions: ColumnElement[bool]) -> None:

@@ -78,6 +78,7 @@ def _alerts_of(score: AdmissionScored, state: PatientAlerts) -> list[Tracked]:
         key=lambda each: (
             -URGENCY[each.alert.action],
             each.alert.escalates_at is None,
+            each.alert.status != "open",
             each.alert.admission_id != score.admission_id,
             each.alert.raised_at,
         ),

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from hemastream.labs.next_steps import NEXT_STEPS
 from hemastream_schemas.alerts import (
     Acknowledgement,
     Alert,
@@ -13,10 +12,12 @@ from hemastream_schemas.alerts import (
     DeliveryAttempted,
     Notification,
     NotificationReason,
+    audience_of,
 )
-from hemastream_schemas.assessments import Action
+from hemastream_schemas.assessments import Action, Assessment
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import URGENCY, AdmissionScored
+from hemastream_services.advice import next_step_of
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.state import Tracked
 from hemastream_services.alert_feed.wording import MERGED_STEP, TITLES
@@ -61,6 +62,8 @@ class Lifecycle:
             return self._open(tracked, score)
         if action != before.action:
             return self._downgrade(tracked, score)
+        if _asks_for_something_else(before, score.assessment):
+            return self._open(tracked, score)
         if (score.assessment, score.admission_id) == (before.assessment, before.admission_id):
             return None
         event = _event(score.id, tracked, "updated", score.received_at, detail="New results.")
@@ -69,14 +72,14 @@ class Lifecycle:
     def merge(self, tracked: Tracked, score: AdmissionScored, into: str) -> Change:
         detail = f"A late result joined two admissions. Alert {into} carries on."
         event = _event(score.id, tracked, "retracted", score.received_at, detail=detail)
-        after = _revise(tracked, event, action="none", next_step=MERGED_STEP, **_RETRACTED)
+        after = _revise(tracked, event, action="none", next_step=MERGED_STEP, **_withdrawn(tracked))
         return self._tell(after, tracked.told, "merged", tracked.alert.action, merged_into=into)
 
     def escalate(self, tracked: Tracked, now: datetime) -> Change:
         before = tracked.alert
         detail = "Nobody has acknowledged."
         event = _event(str(before.escalates_at), tracked, "escalated", now, detail=detail)
-        due = now + self.policy.patience(before.action)
+        due = self.policy.deadline(before.action, now)
         after = _revise(tracked, event, escalations=before.escalations + 1, escalates_at=due)
         audience = self.policy.audience(before.action, escalated=True)
         return self._tell(after, audience, "escalated", before.action)
@@ -110,40 +113,50 @@ class Lifecycle:
         return Change(_revise(_having_handled(tracked, receipt.id), event))
 
     def _open(self, tracked: Tracked, score: AdmissionScored) -> Change:
-        """Raise it, or re-open it because it is more urgent than what anyone has seen."""
+        """Raise it, or re-open it because it asks for more than anyone has seen."""
         before, action, now = tracked.alert, score.assessment.action, score.received_at
-        what = "raised" if before.status == "retracted" else "updated"
+        is_new = before.status == "retracted" or before.audience != audience_of(action)
+        what = "raised" if is_new else "updated"
         due = before.escalates_at
         if not score.historical:
-            due = min(filter(None, [due, now + self.policy.patience(action)]))
+            due = min(filter(None, [due, self.policy.deadline(action, now)]), default=None)
         after = _revise(
             tracked,
             _event(score.id, tracked, what, now, detail=f"{TITLES[action]}."),
             status="open",
             escalates_at=due,
             historical=score.historical and due is None,
-            raised_at=now if what == "raised" else before.raised_at,
+            raised_at=now if is_new else before.raised_at,
+            withdrawn=None,
             **_scored(score),
         )
         after = after.model_copy(update={"urgent_since": after.alert.revision})
         if score.historical:
             return Change(after)
-        return self._tell(after, self.policy.audience(action) | tracked.told, "raised", action)
+        audience = self.policy.audience(action) | tracked.told
+        return self._tell(after, audience, "raised", action, formerly=tracked.urgent_since)
 
     def _downgrade(self, tracked: Tracked, score: AdmissionScored) -> Change:
         before, action, now = tracked.alert, score.assessment.action, score.received_at
         event = _event(score.id, tracked, "updated", now, detail=f"Less urgent: {TITLES[action]}.")
         due = before.escalates_at
-        if due and self.policy.is_urgent(before.action) and not self.policy.is_urgent(action):
-            due = now + self.policy.patience(action)
+        for_bench = audience_of(action) == "bench"
+        eased = self.policy.is_urgent(before.action) and not self.policy.is_urgent(action)
+        if due and (eased or for_bench):
+            due = self.policy.deadline(action, now)
         after = _revise(tracked, event, escalates_at=due, **_scored(score))
-        audience = self.policy.audience(action) if due else set()
-        return self._tell(after, audience | tracked.told, "updated", action)
+        audience = self.policy.audience(action) if before.escalates_at else set()
+        change = self._tell(after, audience | tracked.told, "updated", action)
+        if not for_bench:
+            return change
+        # This is the last that the doctors hear of it, unless it becomes urgent again.
+        told = change.tracked.told & self.policy.audience(action)
+        return change._replace(tracked=change.tracked.model_copy(update={"told": told}))
 
     def _retract(self, tracked: Tracked, score: AdmissionScored) -> Change:
         detail = "The results no longer call for action."
         event = _event(score.id, tracked, "retracted", score.received_at, detail=detail)
-        after = _revise(tracked, event, **_scored(score), **_RETRACTED)
+        after = _revise(tracked, event, **_scored(score), **_withdrawn(tracked))
         return self._tell(after, tracked.told, "retracted", tracked.alert.action)
 
     def _tell(
@@ -153,6 +166,7 @@ class Lifecycle:
         reason: NotificationReason,
         action: Action,
         merged_into: str | None = None,
+        formerly: int | None = None,
     ) -> Change:
         alert = tracked.alert
         detailed = self.policy.settings.include_patient_details
@@ -171,6 +185,8 @@ class Lifecycle:
                 at=alert.events[-1].at,
                 merged_into=merged_into,
                 values=alert.assessment.values if detailed else None,
+                raised_in=tracked.urgent_since,
+                formerly_raised_in=formerly if channel in tracked.told else None,
             )
             for channel in sorted(channels)
         )
@@ -178,7 +194,15 @@ class Lifecycle:
         return Change(tracked.model_copy(update={"told": told}), notifications)
 
 
-_RETRACTED = {"status": "retracted", "escalates_at": None}
+def _asks_for_something_else(alert: Alert, assessment: Assessment) -> bool:
+    """Such as a new specimen, when the one that was ordered has clotted."""
+    if alert.action == "apl_alert" or next_step_of(assessment) == alert.next_step:
+        return False
+    return bool(assessment.next_step) or alert.audience == "bench"
+
+
+def _withdrawn(tracked: Tracked) -> dict[str, Any]:
+    return {"status": "retracted", "escalates_at": None, "withdrawn": tracked.alert.action}
 
 
 def _scored(score: AdmissionScored) -> dict[str, Any]:
@@ -187,7 +211,7 @@ def _scored(score: AdmissionScored) -> dict[str, Any]:
         "visit": score.visit,
         "assessment": score.assessment,
         "action": score.assessment.action,
-        "next_step": NEXT_STEPS[score.assessment.action],
+        "next_step": next_step_of(score.assessment),
     }
 
 

@@ -1,25 +1,44 @@
 """Sends what is queued. Each channel has its own thread, so a dead one delays no other."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import structlog
+from prometheus_client import Gauge
+from sqlalchemy import Connection
 
 from hemastream.runtime.doorbell import Doorbell
-from hemastream.runtime.logs import describe_safely
 from hemastream.runtime.loops import Loop
-from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.outbox import Outbox, Transaction
+from hemastream.runtime.states import read_states
 from hemastream_schemas.alerts import DeliveryAttempted, Notification
 from hemastream_schemas.base import content_id
-from hemastream_services.alert_feed import deliveries
-from hemastream_services.alert_feed.channels import Channel, DeliveryError
+from hemastream_services.alert_feed import deliveries, wording
+from hemastream_services.alert_feed.channels import try_sending
+from hemastream_services.alert_feed.deliveries import Backlog, Waiting
+from hemastream_services.alert_feed.notice import Channel
+from hemastream_services.alert_feed.state import STAGE, PatientAlerts
 
 FIRST_RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 60
 CLAIMED_FOR = timedelta(seconds=60)
 RETRIES_EVERY_SECONDS = 0.5
 TIDY_EVERY_SECONDS = 3600
+
+QUEUE_LENGTH = Gauge(
+    "hemastream_delivery_queue_length",
+    "Notifications that a channel has not yet taken.",
+    ["channel"],
+    multiprocess_mode="mostrecent",
+)
+OLDEST = Gauge(
+    "hemastream_delivery_oldest_seconds",
+    "How long the oldest of a channel's notifications has waited.",
+    ["channel"],
+    multiprocess_mode="mostrecent",
+)
 
 log = structlog.get_logger()
 
@@ -29,6 +48,7 @@ class Sender:
     name: str
     channel: Channel
     outbox: Outbox
+    console_url: str
     doorbell: Doorbell = field(default_factory=Doorbell)
     """Rung for each new notification. Only retries wait for the clock."""
 
@@ -42,19 +62,38 @@ class Sender:
         while loop.running():
             with database.read() as connection:
                 waiting = deliveries.next_due(connection, self.name, datetime.now(UTC))
-                failing = deliveries.is_failing(connection, self.name)
-            loop.problem = self.channel.fault or ("Deliveries are failing." if failing else "")
+                backlog = deliveries.backlog(connection, self.name)
+            self._show(backlog, loop)
             if waiting:
                 self._attempt(waiting.notification, waiting.attempts + 1)
             else:
                 self.doorbell.wait(RETRIES_EVERY_SECONDS)
 
-    def _attempt(self, notification: Notification, attempt: int) -> None:
+    def _show(self, backlog: Backlog, loop: Loop) -> None:
         now = datetime.now(UTC)
-        with self.outbox.database.write() as connection:
+        QUEUE_LENGTH.labels(self.name).set(backlog.length)
+        OLDEST.labels(self.name).set((now - (backlog.oldest_at or now)).total_seconds())
+        failing = "Deliveries are failing." if backlog.is_failing else ""
+        loop.problem = self.channel.fault or failing
+
+    def _claim(self, notification: Notification) -> bool:
+        """False if there is nothing to send after all."""
+        now = datetime.now(UTC)
+        with self.outbox.transaction() as transaction:
+            connection = transaction.connection
             if not deliveries.claim(connection, notification.id, now, now + CLAIMED_FOR):
-                return
-        failure = self._send(notification)
+                return False
+            if notification.reason == "escalated" and _is_settled(connection, notification):
+                deliveries.close(connection, notification.id, now)
+                return False
+            for earlier in deliveries.overtaken_by(connection, notification):
+                _give_up(transaction, earlier, "A later page took its place.", now)
+        return True
+
+    def _attempt(self, notification: Notification, attempt: int) -> None:
+        if not self._claim(notification):
+            return
+        failure = try_sending(self.channel, wording.of_notification(notification, self.console_url))
         now = datetime.now(UTC)
         with self.outbox.transaction() as transaction:
             if failure:
@@ -68,15 +107,14 @@ class Sender:
         if failure:
             log.warning("not delivered", channel=self.name, attempt=attempt, error=failure)
 
-    def _send(self, notification: Notification) -> str | None:
-        """Returns why it failed."""
-        try:
-            self.channel.send(notification)
-        except DeliveryError as error:
-            return str(error)
-        except Exception as error:  # One notification must not hold up the channel's others.
-            return f"Unexpected {describe_safely(error)}."
-        return None
+
+def _is_settled(connection: Connection, reminder: Notification) -> bool:
+    """The alert is known to be open no longer. In doubt, the reminder goes out."""
+    for stored in read_states(connection, STAGE, [reminder.key]).values():
+        with suppress(ValueError, KeyError):
+            tracked = PatientAlerts.model_validate_json(stored).alerts[reminder.alert_id]
+            return tracked.alert.status != "open"
+    return False
 
 
 def backoff(attempt: int) -> timedelta:
@@ -89,12 +127,15 @@ def tidy(outbox: Outbox, channels: Collection[str], loop: Loop) -> None:
     while loop.running():
         now = datetime.now(UTC)
         with outbox.transaction() as transaction:
-            for notification, attempts in deliveries.stranded(transaction.connection, channels):
-                deliveries.close(transaction.connection, notification.id, now)
-                failure = "The channel is no longer configured."
-                transaction.publish(_receipt(notification, attempts + 1, failure, now))
+            for waiting in deliveries.stranded(transaction.connection, channels):
+                _give_up(transaction, waiting, "The channel is no longer configured.", now)
             deliveries.forget_closed(transaction.connection, now)
         loop.sleep(TIDY_EVERY_SECONDS)
+
+
+def _give_up(transaction: Transaction, waiting: Waiting, why: str, now: datetime) -> None:
+    deliveries.close(transaction.connection, waiting.notification.id, now)
+    transaction.publish(_receipt(waiting.notification, waiting.attempts + 1, why, now))
 
 
 def _receipt(

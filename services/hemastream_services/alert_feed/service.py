@@ -1,7 +1,8 @@
-"""The alert-feed and notifier stages, and a sender for each channel."""
+"""The alert-feed and notifier stages, a sender for each channel, and the watchdog."""
 
 from functools import partial
 
+import httpx
 import structlog
 from prometheus_client import Gauge
 
@@ -12,15 +13,18 @@ from hemastream_services.alert_feed import deliveries
 from hemastream_services.alert_feed.channels import open_channels
 from hemastream_services.alert_feed.feed import AlertFeed, escalation_due
 from hemastream_services.alert_feed.lifecycle import Lifecycle
+from hemastream_services.alert_feed.notice import TIMEOUT_SECONDS
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.sending import Sender, tidy
 from hemastream_services.alert_feed.settings import AlertSettings
-from hemastream_services.alert_feed.state import PatientAlerts
+from hemastream_services.alert_feed.state import STAGE, PatientAlerts
+from hemastream_services.alert_feed.trouble import LabPath
+from hemastream_services.alert_feed.watchdog import Watchdog
 from hemastream_services.resources import Resources
 
 UNACKNOWLEDGED = Gauge(
     "hemastream_unacknowledged_patients",
-    "Patients with an alert that is waiting to be acknowledged.",
+    "Patients with an alert that is waiting for a doctor to acknowledge it.",
     multiprocess_mode="mostrecent",
 )
 
@@ -33,7 +37,10 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
     channels = open_channels(policy)
     if not channels:
         log.warning("no alert channel is set: alerts reach the console and page nobody")
-    senders = [Sender(name, channel, resources.outbox) for name, channel in channels.items()]
+    senders = [
+        Sender(name, channel, resources.outbox, settings.console_url)
+        for name, channel in channels.items()
+    ]
 
     def wake_senders() -> None:
         for sender in senders:
@@ -41,10 +48,22 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
 
     feed = AlertFeed(Lifecycle(policy))
     workers: dict[str, Worker] = {f"send-{sender.name}": sender.run for sender in senders}
+    workers["tidy-deliveries"] = partial(tidy, resources.outbox, list(channels))
+    workers["watchdog"] = _watchdog(policy, resources).run
     return Service(
         stages={
-            "alert-feed": Stage(feed.handle, PatientAlerts, Timer(escalation_due, UNACKNOWLEDGED)),
+            STAGE: Stage(feed.handle, PatientAlerts, Timer(escalation_due, UNACKNOWLEDGED)),
             "notifier": sink(deliveries.enqueue, after_commit=wake_senders),
         },
-        workers=workers | {"tidy-deliveries": partial(tidy, resources.outbox, list(channels))},
+        workers=workers,
     )
+
+
+def _watchdog(policy: Policy, resources: Resources) -> Watchdog:
+    client = httpx.Client(timeout=TIMEOUT_SECONDS)
+    shared = resources.embedded or not resources.database.is_sqlite
+    probe_urls = {str(name): url for name, url in policy.settings.probe_urls.items()}
+    path = LabPath(resources.database, shared, probe_urls, client)
+    # It has channels of its own, since a channel sends one notice at a time.
+    channels = open_channels(policy)
+    return Watchdog(policy, channels, path.check, client, resources.data_dir / "watchdog.json")

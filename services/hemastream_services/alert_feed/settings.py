@@ -29,6 +29,19 @@ class AlertSettings(Section):
     """Told as well, once nobody has acknowledged in time."""
     review_urls: Urls = None
     """If set, told instead of the first line about what is not urgent."""
+    bench_urls: Urls = None
+    """The laboratory's bench: the only group that is asked for smears and repeats."""
+    webhook_gets_bench: bool = False
+    """A webhook may lead to a pager, so it hears of the bench's work only if asked."""
+
+    operations_urls: Urls = None
+    """If set, told instead of the first line when results may not be paged."""
+    trouble_after_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
+    """How long a fault must last before people are told, and be gone before it is over."""
+    heartbeat_url: SecretStr | None = None
+    """Fetched for as long as a result would be paged."""
+    probe_urls: dict[Literal["lab-intake", "aipal-scorer"], str] = Field(default_factory=dict)
+    """The `/readyz` of each service that has a database of its own."""
 
     order_coagulation: Literal["urgent", "routine"] = "urgent"
     """An APL alert is always urgent, and a leukaemia review never."""
@@ -38,13 +51,20 @@ class AlertSettings(Section):
     include_patient_details: bool = False
     """Let the patient's id and blood values out to the channels."""
 
-    @field_validator("console_url", "webhook_url")
+    @field_validator("console_url", "webhook_url", "heartbeat_url")
     @classmethod
     def _is_a_web_address(cls, value: str | SecretStr | None) -> str | SecretStr | None:
         url = value.get_secret_value() if isinstance(value, SecretStr) else value
         if url is not None and not _is_http(url):
             raise ValueError("it must be an address that starts with https:// or http://")
         return value
+
+    @field_validator("probe_urls")
+    @classmethod
+    def _are_web_addresses(cls, urls: dict[str, str]) -> dict[str, str]:
+        for url in urls.values():
+            cls._is_a_web_address(url)
+        return urls
 
     @model_validator(mode="after")
     def _signs_its_webhook(self) -> Self:

@@ -10,6 +10,7 @@ from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Record
 from hemastream_schemas.scores import AdmissionScored
 
+STAGE = "alert-feed"
 QUIET_ALERTS = 32
 ADMISSIONS = 128
 

@@ -1,0 +1,61 @@
+"""Finds what would stop a result from being paged."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import httpx
+from sqlalchemy.exc import SQLAlchemyError
+
+from hemastream.runtime.database import Database
+from hemastream.runtime.health import Heartbeat, read_heartbeats
+
+LAB_PATH = ("lab-intake", "aipal-scorer", "alert-feed")
+
+
+class Checkup(NamedTuple):
+    faults: dict[str, str]
+    """What is wrong, by the name of the loop, service or part."""
+    unseen: Collection[str] = ()
+    """Services of which nothing can be known from here."""
+
+
+@dataclass(frozen=True)
+class LabPath:
+    database: Database
+    shares_database: bool
+    """Then a service that has left no heartbeat there is not running."""
+    probe_urls: Mapping[str, str]
+    client: httpx.Client
+
+    def check(self) -> Checkup:
+        faults = {name: fault for name in self.probe_urls if (fault := self._probe(name))}
+        watched = [name for name in LAB_PATH if name not in self.probe_urls]
+        try:
+            with self.database.read() as connection:
+                beats = [beat for beat in read_heartbeats(connection) if beat.service in watched]
+        except (SQLAlchemyError, OSError):
+            return Checkup(faults | {"database": "It cannot be reached or read."})
+        faults |= _failing_loops(beats)
+        unseen = sorted(set(watched) - {beat.service for beat in beats})
+        if self.shares_database:
+            return Checkup(faults | dict.fromkeys(unseen, "It is not running."))
+        return Checkup(faults, unseen)
+
+    def _probe(self, service: str) -> str:
+        try:
+            answer = self.client.get(self.probe_urls[service])
+            problems = answer.json()["problems"]
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            return "Its /readyz does not answer."
+        return " ".join(f"{loop}: {problem}" for loop, problem in problems.items())
+
+
+def _failing_loops(beats: Sequence[Heartbeat]) -> dict[str, str]:
+    """Those that no instance is running well."""
+    working = {beat.loop for beat in beats if beat.moving and not beat.problem}
+    return {
+        beat.loop: beat.problem or "It has stalled or died, or cannot write to the database."
+        for beat in beats
+        if beat.loop not in working
+    }
