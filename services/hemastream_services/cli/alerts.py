@@ -16,19 +16,24 @@ def list_(
     status: Annotated[
         Literal["open", "acknowledged", "retracted"] | None, typer.Option(help="Only these.")
     ] = None,
+    audience: Annotated[
+        Literal["doctors", "bench"] | None, typer.Option(help="Only what is meant for them.")
+    ] = None,
     everyone: Annotated[
         bool, typer.Option("--all", help="Every admission's score, alerted or not.")
     ] = False,
     search: Annotated[str, typer.Option(help="Part of a patient or visit id.")] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """List the alerts, the most urgent first."""
+    """List the alerts, the most urgent first and the bench's last."""
     from hemastream_services.console.store.alerts import list_alerts, list_scores
     from hemastream_services.console.store.listings import AlertRow, ScoreRow
     from hemastream_services.console.store.paging import Window
 
     if everyone and status:
         raise InputError("Only alerts have a status: give --all or --status, not both.")
+    if everyone and audience:
+        raise InputError("Only alerts have an audience: give --all or --audience, not both.")
     resources = open_console()
     with resources.database.read() as connection:
         if everyone:
@@ -36,7 +41,7 @@ def list_(
             rows = (row.model_dump(mode="json") for row in found)
             columns = ["patient_id", "visit", "action", "apl", "received_at"]
         else:
-            raised = map(AlertRow.of, list_alerts(connection, status, Window(search)))
+            raised = map(AlertRow.of, list_alerts(connection, status, Window(search), audience))
             rows = (row.model_dump(mode="json") for row in raised)
             columns = ["id", "patient_id", "action", "status", "raised_at"]
         print_rows(rows, columns, as_json, resources)

@@ -7,34 +7,52 @@ from sqlalchemy import Connection, func, select
 
 from hemastream.errors import InputError
 from hemastream.runtime.outbox import Outbox
-from hemastream_schemas.alerts import Acknowledgement, Alert, AlertEvent, AlertOutcome, AlertStatus
+from hemastream_schemas.alerts import (
+    Acknowledgement,
+    Alert,
+    AlertEvent,
+    AlertOutcome,
+    AlertStatus,
+    Audience,
+)
 from hemastream_schemas.assessments import Action
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.paging import EVERYTHING, Window, searchable
 from hemastream_services.console.store.tables import LIVE, VOID, admissions, alert_events, alerts
-from hemastream_services.console.store.urgency import ACTIONS
+from hemastream_services.console.store.urgency import ACTIONS, BENCH
 
 MAX_COMMENT_CHARS = 2_000
 
 
 def list_alerts(
-    connection: Connection, status: AlertStatus | None = None, window: Window = EVERYTHING
+    connection: Connection,
+    status: AlertStatus | None = None,
+    window: Window = EVERYTHING,
+    audience: Audience | None = None,
 ) -> Iterator[Alert]:
-    """Open alerts first, by urgency and the longest wait. Closed ones alone come newest first."""
+    """Open alerts first, by urgency and the longest wait. Closed ones alone come newest first.
+
+    So does the bench's own list: nothing escalates there, and old requests must not bury today's.
+    """
     query = select(alerts.c.value)
-    by_urgency = (alerts.c.urgency, alerts.c.raised_at, alerts.c.alert_id)
+    if audience:
+        for_bench = alerts.c.urgency >= BENCH
+        query = query.where(for_bench if audience == "bench" else ~for_bench)
+    newest = (alerts.c.raised_at.desc(), alerts.c.alert_id)
+    waited = newest if audience == "bench" else (alerts.c.raised_at, alerts.c.alert_id)
+    by_urgency = (alerts.c.urgency, *waited)
     if status is None:
         query = query.order_by(alerts.c.status != "open", *by_urgency)
     else:
-        order = by_urgency if status == "open" else (alerts.c.raised_at.desc(), alerts.c.alert_id)
+        order = by_urgency if status == "open" else newest
         query = query.where(alerts.c.status == status).order_by(*order)
     return map(Alert.model_validate_json, connection.scalars(window.apply(query, alerts.c.search)))
 
 
 def count_open(connection: Connection) -> dict[Action, int]:
-    """By action, leaving out imported results."""
+    """The doctors' alerts by action, leaving out imported results."""
     query = (
         select(alerts.c.urgency, func.count())
         .where(alerts.c.status == "open", alerts.c.urgency < len(ACTIONS))
@@ -42,6 +60,12 @@ def count_open(connection: Connection) -> dict[Action, int]:
         .order_by(alerts.c.urgency)
     )
     return {ACTIONS[urgency]: count for urgency, count in connection.execute(query)}
+
+
+def count_for_bench(connection: Connection) -> int:
+    """Open requests, leaving out imported results."""
+    waiting = select(func.count()).where(alerts.c.status == "open", alerts.c.urgency == BENCH)
+    return connection.scalar(waiting) or 0
 
 
 def find_alert(connection: Connection, alert_id: str) -> Alert | None:

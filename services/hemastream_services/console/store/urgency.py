@@ -4,14 +4,17 @@ from hemastream_schemas.alerts import Alert
 from hemastream_schemas.assessments import Action
 from hemastream_schemas.diagnoses import Trust
 from hemastream_schemas.reports import Report
-from hemastream_schemas.scores import URGENCY
 
-ACTIONS: tuple[Action, ...] = tuple(sorted(URGENCY, key=URGENCY.__getitem__, reverse=True))
+# These numbers are stored in the tables, so a new one must leave the others as they are.
+ACTIONS: tuple[Action, ...] = ("apl_alert", "order_coagulation", "leukaemia_review", "none")
+BENCH = 2 * len(ACTIONS)
 NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(4)
 
 
 def alert_urgency(alert: Alert) -> int:
     """Imported results come after every patient who is in hospital now."""
+    if alert.audience == "bench":
+        return BENCH + alert.historical
     return ACTIONS.index(alert.action) + len(ACTIONS) * alert.historical
 
 

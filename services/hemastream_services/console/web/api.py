@@ -10,10 +10,10 @@ from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot, to_fcs
-from hemastream.labs.next_steps import NEXT_STEPS
-from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus
+from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report
+from hemastream_services.advice import next_step_of
 from hemastream_services.console import exports
 from hemastream_services.console.store import alerts, audit, cases, reviews
 from hemastream_services.console.store.cases import CaseSummary
@@ -48,17 +48,18 @@ class Measurement(BaseModel):
     unit: str
 
 
-class Advice(Assessment):
-    next_step: str
-
-
 @reading.get("/alerts")
 def list_alerts(
-    visit: Visiting, pager: Paging, response: Response, status: AlertStatus | None = None
+    visit: Visiting,
+    pager: Paging,
+    response: Response,
+    status: AlertStatus | None = None,
+    audience: Audience | None = None,
 ) -> list[AlertRow]:
-    """Open alerts first, the most urgent first. A `Link` header gives the next page."""
+    """Open alerts first, by urgency, the bench last. A `Link` header gives the next page."""
     with visit.console.read() as connection:
-        found = _page(pager, response, alerts.list_alerts(connection, status, pager.window))
+        listed = alerts.list_alerts(connection, status, pager.window, audience)
+        found = _page(pager, response, listed)
     visit.saw("list", *(alert.key for alert in found))
     return [AlertRow.of(alert) for alert in found]
 
@@ -159,7 +160,7 @@ def export_reviews(visit: Visiting) -> Response:
 
 
 @reading.post("/calculator")
-def calculate(visit: Visiting, tests: dict[str, Measurement]) -> Advice:
+def calculate(visit: Visiting, tests: dict[str, Measurement]) -> Assessment:
     """Score one patient, such as `{"Fibrinogen": {"value": 80, "unit": "mg/dL"}}`."""
     # With this many decimals, no number can be mistaken for one with a thousands mark.
     entries = {test: (f"{each.value:.9f}", each.unit) for test, each in tests.items()}
@@ -167,7 +168,7 @@ def calculate(visit: Visiting, tests: dict[str, Measurement]) -> Advice:
     if typed.faults:
         raise InputError(" ".join(f"{test}: {fault}" for test, fault in typed.faults.items()))
     assessment = visit.console.lab_model().assess(typed.values, typed.notes)
-    return Advice(**dict(assessment), next_step=NEXT_STEPS[assessment.action])
+    return assessment.model_copy(update={"next_step": next_step_of(assessment)})
 
 
 @reviewing.post("/upload")

@@ -17,6 +17,7 @@ from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, cou
 @dataclass(frozen=True)
 class Overview:
     open_alerts: dict[Action, int]
+    open_for_bench: int
     cases_needing_a_person: int
     last_result_at: datetime | None
     lab_feed_silent: bool
@@ -29,6 +30,7 @@ def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview
     patience = timedelta(minutes=settings.silent_minutes)
     return Overview(
         open_alerts=alerts.count_open(connection),
+        open_for_bench=alerts.count_for_bench(connection),
         cases_needing_a_person=cases.count_needing_a_person(connection),
         last_result_at=last,
         lab_feed_silent=last is None or datetime.now(UTC) - last > patience,

@@ -7,8 +7,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from hemastream.labs.next_steps import NEXT_STEPS
-from hemastream.labs.values import COLUMNS
+from hemastream.labs.values import COLUMNS, FINDINGS
+from hemastream_services.advice import next_step_of
 from hemastream_services.console.web import wording
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
@@ -29,9 +29,12 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(COLUMNS=COLUMNS, NEXT_STEPS=NEXT_STEPS)
+TEMPLATES.globals.update(COLUMNS=COLUMNS, FINDINGS=FINDINGS)
 TEMPLATES.filters.update(
+    next_step=next_step_of,
     words=wording.words,
+    finding=wording.finding,
+    findings=wording.findings,
     label=wording.label,
     unit=wording.unit,
     number=wording.number,

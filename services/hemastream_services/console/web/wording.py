@@ -1,13 +1,15 @@
 """How codes, values and times read on a page."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from hemastream.labs.values import QUANTITIES
+from hemastream.labs.values import FINDINGS, QUANTITIES, describe
 
 WORDS = {
     "apl_alert": "APL suspected",
     "order_coagulation": "Order coagulation",
     "leukaemia_review": "Review for leukaemia",
+    "review_smear": "For the bench",
     "none": "No action",
     "suspected": "APL suspected",
     "not_excluded": "APL not excluded",
@@ -24,8 +26,15 @@ def words(code: str) -> str:
 
 
 def label(analyte: str) -> str:
-    name = QUANTITIES[analyte].label if analyte in QUANTITIES else analyte
-    return name[0].upper() + name[1:]
+    return _capitalised(QUANTITIES[analyte].label if analyte in QUANTITIES else analyte)
+
+
+def finding(name: str, value: float) -> str:
+    return _capitalised(describe(name, value))
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def unit(analyte: str) -> str:
@@ -34,6 +43,14 @@ def unit(analyte: str) -> str:
 
 def number(value: float) -> str:
     return f"{round(value, 2 if abs(value) < 10 else 1):g}"
+
+
+def findings(values: Mapping[str, float]) -> list[str]:
+    """What was seen in the specimen, or went wrong with it."""
+    found = [finding(name, values[name]) for name in FINDINGS if values.get(name)]
+    if share := values.get("Promyelocytes_percent"):
+        found.insert(0, f"Promyelocytes {number(share)}%")
+    return found
 
 
 def percent(share: float) -> str:

@@ -1,4 +1,4 @@
-"""The alert feed, and one alert."""
+"""The doctors' feed, the bench's, and one alert."""
 
 from typing import Annotated, get_args
 from urllib.parse import quote
@@ -6,13 +6,13 @@ from urllib.parse import quote
 from fastapi import Form, Response
 from fastapi.responses import RedirectResponse
 
-from hemastream_schemas.alerts import AlertOutcome, AlertStatus
+from hemastream_schemas.alerts import AlertOutcome, AlertStatus, Audience
 from hemastream_services.console.store import alerts
 from hemastream_services.console.store.dead_letters import open_letters_about
 from hemastream_services.console.web.access import router_for
-from hemastream_services.console.web.context import Visiting
+from hemastream_services.console.web.context import Visit, Visiting
 from hemastream_services.console.web.lookups import FoundAlert
-from hemastream_services.console.web.rendering import Paging, render
+from hemastream_services.console.web.rendering import Pager, Paging, render
 
 reading, reviewing = router_for("reader"), router_for("reviewer")
 
@@ -24,10 +24,19 @@ def home() -> Response:
 
 @reading.get("/alerts")
 def feed(visit: Visiting, pager: Paging, status: AlertStatus = "open") -> Response:
+    return _feed(visit, pager, status, "doctors")
+
+
+@reading.get("/bench")
+def bench(visit: Visiting, pager: Paging, status: AlertStatus = "open") -> Response:
+    return _feed(visit, pager, status, "bench")
+
+
+def _feed(visit: Visit, pager: Pager, status: AlertStatus, audience: Audience) -> Response:
     with visit.console.read() as connection:
-        page = pager.cut(alerts.list_alerts(connection, status, pager.window))
+        page = pager.cut(alerts.list_alerts(connection, status, pager.window, audience))
     visit.saw("list", *(alert.key for alert in page.items))
-    return render(visit, "alerts.html", page=page, status=status)
+    return render(visit, "alerts.html", page=page, status=status, audience=audience)
 
 
 @reading.get("/alerts/{alert_id}")
