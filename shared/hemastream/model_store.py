@@ -6,7 +6,7 @@ One lab model is in use at a time, and any number of flow models, one for each p
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
@@ -42,6 +42,8 @@ class ModelStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index_file = folder / "index.json"
+        # Beside the folder, so that it is still there when the folder's share is not.
+        self._marker = folder.parent / f"{folder.name}.in-use"
         self._index: tuple[tuple[int, int] | None, _Index] = (None, _Index())
         self._lab_models: dict[str, LabModel] = {}
         self._flow_models: dict[str, FlowModel] = {}
@@ -50,9 +52,12 @@ class ModelStore:
         try:
             status = self._index_file.stat()
         except FileNotFoundError:
-            if self._index[0] is None:
+            if self._index[0] is None and not self._marker.exists():
                 return ()
-            raise UnavailableError(f"{self._index_file} has gone. Is its share mounted?") from None
+            raise UnavailableError(
+                f"{self._index_file} has gone. Is its share mounted? To go on without the models "
+                f"that were in use, delete {self._marker} and restart."
+            ) from None
         version = (status.st_ino, status.st_mtime_ns)
         if version != self._index[0]:
             try:
@@ -61,6 +66,9 @@ class ModelStore:
                 raise UnavailableError(
                     f"{self._index_file} is damaged, or from a newer Hemastream."
                 ) from error
+            # Release 0.1.0 left no marker. A reader may have no right to write one.
+            with suppress(OSError):
+                self._mark(self._index[1])
         return self._index[1].models
 
     def lab_model(self) -> LabModel:
@@ -102,6 +110,7 @@ class ModelStore:
 
     def add(self, model: LabModel | FlowModel, kind: Kind, name: str) -> Installed:
         """Copy the model in. It is not used until `use` is called."""
+        self.installed()  # Write nothing where a share should be mounted.
         with TemporaryDirectory() as scratch:
             model.save(Path(scratch))
             for file in Path(scratch).iterdir():
@@ -155,6 +164,13 @@ class ModelStore:
     def _write(self, models: Iterable[Installed]) -> None:
         index = _Index(models=tuple(models))
         write_atomically(self._index_file, index.model_dump_json(indent=2).encode())
+        self._mark(index)
+
+    def _mark(self, index: _Index) -> None:
+        if any(model.in_use for model in index.models):
+            self._marker.touch()
+        else:
+            self._marker.unlink(missing_ok=True)
 
 
 def _markers(model: FlowModel) -> set[frozenset[str]]:

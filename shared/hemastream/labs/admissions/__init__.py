@@ -1,7 +1,7 @@
 """Turns results that arrive apart, late, repeated or amended into one score per admission.
 
-Each step is a function of the set of reports, so their order of arrival does not matter:
-results → `reports` → `specimens` → `stays` → `views` → `scoring`.
+results → `reports` → `specimens` (with `versions`) → `stays` → `views` (with `findings`)
+→ `judging` → `scoring`.
 """
 
 from hemastream.labs.admissions.history import History

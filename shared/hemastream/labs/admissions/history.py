@@ -1,10 +1,11 @@
 """What is remembered about a patient, and what may be forgotten so that it stays small."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from hemastream.labs.admissions.findings import latest_usable
 from hemastream.labs.admissions.reports import Report
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Span, Stay
@@ -24,15 +25,22 @@ class Published(NamedTuple):
     time: float
     """Of the specimen that decided it."""
     replaces: tuple[str, ...]
+    view: str = ""
+    """The key of the view that decided it."""
 
 
 class History(Record):
+    format_version: Literal[1, 2] = 1
+    """Release 0.1.0 wrote version 1, and did not say so."""
+    arrivals: int = 0
     reports: tuple[Report, ...] = ()
     known: str = ""
     """The latest reports' ids, forgotten ones included. One string costs nothing to load."""
     unbroken: tuple[Span, ...] = ()
     urgencies: dict[str, int] = Field(default_factory=dict)
-    """By a view's fingerprint, so that the model sees each view once."""
+    """By a view's key. Each view is judged once, by the model in use at the time."""
+    estimated: tuple[str, ...] = ()
+    """The keys of views whose urgency had to be inferred from version 1."""
     published: dict[str, Published] = Field(default_factory=dict)
     """By admission id."""
     revision: int = 0
@@ -65,6 +73,7 @@ def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
     for stay, views, deciding, _ in kept:
         active |= {views[0].specimen, views[-1].specimen, deciding.specimen}
         lending |= {stay.specimens[0], stay.specimens[-1]}
+        lending.update(latest_usable(stay).values())
         lending.update(*(view.borrowed.values() for view in views if view.specimen in active))
     return kept, [
         report if each in active else report._replace(settled=True)
@@ -84,5 +93,6 @@ def _reports_of(specimen: Specimen) -> list[Report]:
     reports = specimen.reports
     if len(reports) <= REPORTS_PER_SPECIMEN:
         return reports
-    needed = (reports[0], *specimen.standing.values(), *reports[-REPORTS_PER_SPECIMEN // 2 :])
+    counting = (*specimen.standing.values(), *specimen.withdrawn.values())
+    needed = (reports[0], *counting, *reports[-REPORTS_PER_SPECIMEN // 2 :])
     return list({report.id: report for report in needed}.values())

@@ -11,6 +11,9 @@ from hemastream_schemas.results import LabResult, Observation, ResultStatus
 
 AMENDMENTS = ("corrected", "cancelled")
 DAY = 86_400.0
+CLOCKS_DIFFER_BY = DAY
+"""A wrong time zone can put an honest time this far ahead."""
+_FUTURE_NOTE = "The collection time lay in the future, so the time of receipt was used."
 
 
 class Report(NamedTuple):
@@ -20,7 +23,7 @@ class Report(NamedTuple):
     """
 
     id: str
-    """The same for a repeat, whenever it is received."""
+    """The same for a repeat, whenever it is sent or received."""
     visit: str
     specimen: str
     collected: float | None
@@ -35,12 +38,33 @@ class Report(NamedTuple):
     received: float
     settled: bool = False
     """Kept only for the values that it lends to other specimens."""
+    arrival: int = 0
+    """Counts the patient's results from 1, since a file's are all received at once."""
+    place: int = 0
+    """Within its result."""
+    sent: float | None = None
+    sources: dict[str, str] | None = None
+    """By analyte, the sender's id for that one result."""
+    superseded: tuple[str, ...] = ()
+    """The analytes whose source has another version that counts."""
+
+    @property
+    def order(self) -> tuple[float, int, int]:
+        return self.received, self.arrival, self.place
+
+    @property
+    def is_inherited(self) -> bool:
+        """Stored by release 0.1.0, whose `issued` may be the time of sending."""
+        return not self.arrival
+
+    def source(self, analyte: str) -> str:
+        return self.sources.get(analyte, "") if self.sources else ""
 
 
 _Heading = tuple[str, datetime | None, datetime | None, ResultStatus, str]
 
 
-def split_into_reports(result: LabResult) -> list[Report]:
+def split_into_reports(result: LabResult, arrival: int) -> list[Report]:
     """There is always one at least, so that a result with nothing usable is still answered."""
     panels: dict[_Heading, list[dict[str, Observation]]] = {}
     for each in result.observations:
@@ -54,7 +78,9 @@ def split_into_reports(result: LabResult) -> list[Report]:
             parts.append({})
         parts[-1][each.analyte] = each
     panels = panels or {("", None, None, "final", ""): [{}]}
-    return [_report(result, heading, part) for heading, parts in panels.items() for part in parts]
+    headed = ((heading, part) for heading, parts in panels.items() for part in parts)
+    reports = [_report(result, *each, arrival, place) for place, each in enumerate(headed)]
+    return [without_future_times(report) for report in _tied_to_message(reports)]
 
 
 def fingerprint(*parts: object) -> str:
@@ -62,7 +88,34 @@ def fingerprint(*parts: object) -> str:
     return blake2b(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS), digest_size=6).hexdigest()
 
 
-def _report(result: LabResult, heading: _Heading, panel: dict[str, Observation]) -> Report:
+def without_future_times(report: Report) -> Report:
+    """A future time would lend to later specimens, and outrank every later version."""
+    latest = report.received + CLOCKS_DIFFER_BY
+    if (report.collected or 0) > latest:
+        report = report._replace(collected=None, left_out=(*report.left_out, _FUTURE_NOTE))
+    if (report.issued or 0) > latest:
+        report = report._replace(issued=None)
+    if (report.sent or 0) > latest:
+        report = report._replace(sent=None)
+    return report
+
+
+def _tied_to_message(reports: list[Report]) -> list[Report]:
+    """Without an issue time, only the rest of its message tells an amendment from its repeat."""
+    if len(reports) == 1:
+        return reports
+    message = fingerprint(sorted(report.id for report in reports))
+    return [
+        report._replace(id=fingerprint(report.id, message))
+        if report.status in AMENDMENTS and report.issued is None and not report.sources
+        else report
+        for report in reports
+    ]
+
+
+def _report(
+    result: LabResult, heading: _Heading, panel: dict[str, Observation], arrival: int, place: int
+) -> Report:
     specimen, collected_at, issued_at, status, _ = heading
     content = (
         result.visit or "",
@@ -76,7 +129,17 @@ def _report(result: LabResult, heading: _Heading, panel: dict[str, Observation])
         result.age,
         result.historical,
     )
-    return Report(fingerprint(*content), *content, result.received_at.timestamp())
+    sources = {name: fingerprint(each.source_id) for name, each in panel.items() if each.source_id}
+    sent_at = next(iter(panel.values())).sent_at if panel else None
+    return Report(
+        fingerprint(*content, sources) if sources else fingerprint(*content),
+        *content,
+        result.received_at.timestamp(),
+        arrival=arrival,
+        place=place,
+        sent=sent_at.timestamp() if sent_at else None,
+        sources=sources or None,
+    )
 
 
 def _note(observation: Observation) -> str:

@@ -1,33 +1,20 @@
-"""An admission's score is that of its most urgent view, and among equals of the earliest.
-
-So deterioration raises an alert, and a transfusion does not retract one.
-"""
+"""Adds a result to a patient's history, and publishes the scores that it changes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Protocol
 
 from hemastream.labs.admissions.history import History, Judged, Published, worth_keeping
-from hemastream.labs.admissions.reports import DAY, fingerprint, split_into_reports
+from hemastream.labs.admissions.judging import Judge, Model, notes_on
+from hemastream.labs.admissions.reports import DAY, split_into_reports
 from hemastream.labs.admissions.specimens import gather_specimens
-from hemastream.labs.admissions.stays import Stay, divide_into_stays
-from hemastream.labs.admissions.views import View, views_of
-from hemastream_schemas.assessments import Assessment
+from hemastream.labs.admissions.stays import divide_into_stays
+from hemastream.labs.admissions.upgrade import upgrade
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.results import LabResult
 from hemastream_schemas.scores import URGENCY, AdmissionScored
 
 ADMISSION_GAP_DAYS = 14.0
 MOST_REPLACED = 32
-MOST_NOTES = 40
-
-
-class Model(Protocol):
-    @property
-    def hash(self) -> str: ...
-
-    def assess(self, values: Mapping[str, float], /) -> Assessment: ...
 
 
 def score_results(
@@ -50,102 +37,69 @@ def add_result(
     history: History, result: LabResult, model: Model, gap_days: float = ADMISSION_GAP_DAYS
 ) -> tuple[History, list[AdmissionScored]]:
     """The patient's new history and the scores that changed. A repeat returns `history` itself."""
-    fresh = {each.id: each for each in split_into_reports(result) if each.id not in history.known}
+    arrival = history.arrivals + 1
+    reports = split_into_reports(result, arrival)
+    fresh = list({each.id: each for each in reports if each.id not in history.known}.values())
     if not fresh:
         return history, []
-    specimens = gather_specimens([*history.reports, *fresh.values()])
-    judge = _Judge(model, history.urgencies)
+    if history.format_version == 1 and history.reports:
+        history = upgrade(history, result.patient, model, gap_days * DAY)
+    specimens = gather_specimens([*history.reports, *fresh])
+    judge = Judge(model, history.urgencies, history.estimated)
     admissions = {
-        content_id("admission", result.patient.authority, result.patient.id, stay.name): (
-            judge.judge(stay)
-        )
+        stay.admission_id(result.patient): judge.judge(stay)
         for stay in divide_into_stays(specimens, gap_days * DAY, history.unbroken)
     }
     published, scores = _publish(history, result, admissions, judge)
     kept, reports = worth_keeping(list(admissions.values()))
     thinned = bool(history.unbroken) or len(reports) < len(history.reports) + len(fresh)
     return History.model_construct(
+        format_version=2,
+        arrivals=arrival,
         reports=tuple(reports),
-        known=history.knowing(list(fresh.values())),
+        known=history.knowing(fresh),
         unbroken=tuple(each.stay.span for each in kept if thinned and not each.stay.visit),
         urgencies=judge.urgencies,
+        estimated=tuple(key for key in history.estimated if key in judge.urgencies),
         published={name: published[name] for name, each in admissions.items() if each in kept},
         revision=history.revision + len(scores),
-        never_alerted=history.never_alerted and not any(judge.urgencies.values()),
+        never_alerted=history.never_alerted and all(score.never_alerted for score in scores),
     ), scores
 
 
-@dataclass
-class _Judge:
-    """Asks the model only about the views that it has not seen."""
-
-    model: Model
-    earlier: Mapping[str, int]
-    urgencies: dict[str, int] = field(default_factory=dict)
-    _assessments: dict[str, Assessment] = field(default_factory=dict)
-
-    def judge(self, stay: Stay) -> Judged:
-        views = views_of(stay)
-        deciding = max(views, key=self.urgency)
-        return Judged(stay, views, deciding, self.urgency(deciding))
-
-    def urgency(self, view: View) -> int:
-        key = self._key(view)
-        if key not in self.urgencies:
-            known = self.earlier.get(key)
-            self.urgencies[key] = (
-                URGENCY[self._assess(key, view).action] if known is None else known
-            )
-        return self.urgencies[key]
-
-    def assessment(self, view: View) -> Assessment:
-        return self._assess(self._key(view), view)
-
-    def is_historical(self, judged: Judged) -> bool:
-        """A live result that needs no action does not page anyone about an imported one."""
-        if not judged.deciding.historical:
-            return False
-        calling = [view for view in judged.views if self.urgency(view)]
-        return all(view.historical for view in calling or judged.views)
-
-    def _assess(self, key: str, view: View) -> Assessment:
-        if key not in self._assessments:
-            self._assessments[key] = self.model.assess(view.values)
-        return self._assessments[key]
-
-    def _key(self, view: View) -> str:
-        return fingerprint(self.model.hash, view.values)
-
-
 def _publish(
-    history: History, result: LabResult, admissions: dict[str, Judged], judge: _Judge
+    history: History, result: LabResult, admissions: dict[str, Judged], judge: Judge
 ) -> tuple[dict[str, Published], list[AdmissionScored]]:
+    """Replaces an entry of `admissions` if it has to be judged again."""
     published: dict[str, Published] = {}
     scores: list[AdmissionScored] = []
-    lineage = _lineage(history.published, admissions)
-    for admission_id, judged in admissions.items():
-        view, replaces = judged.deciding, lineage[admission_id]
-        notes, historical = _notes(judged), judge.is_historical(judged)
-        collected = view.specimen.collected
-        mark = fingerprint(judge.model.hash, view.values, notes, historical, collected, replaces)
-        published[admission_id] = Published(mark, view.specimen.time, replaces)
-        before = history.published.get(admission_id)
-        if before and before.fingerprint == mark:
+    for admission_id, replaces in _lineage(history.published, admissions).items():
+        judged, before = admissions[admission_id], history.published.get(admission_id)
+        now = judge.summary(judged, replaces)
+        if before and _still_holds(before, now, judged, judge):
+            published[admission_id] = before
             continue
-        assessment = judge.assessment(view)
-        if notes:
+        if judge.overrates(judged):
+            judged = admissions[admission_id] = judge.reconsider(judged)
+            now = judge.summary(judged, replaces)
+        published[admission_id] = now
+        assessment = judge.assessment(judged.deciding)
+        if notes := notes_on(judged):
             assessment = assessment.model_copy(update={"notes": (*notes, *assessment.notes)})
+        collected = judged.deciding.specimen.collected
         revision = history.revision + len(scores) + 1
         scores.append(
             AdmissionScored(
-                id=content_id("score", admission_id, revision, mark),
+                id=content_id("score", admission_id, revision, judge.model.hash, now.fingerprint),
                 admission_id=admission_id,
                 patient=result.patient,
                 visit=judged.stay.visit or None,
                 revision=revision,
                 assessment=assessment,
                 collected_at=None if collected is None else datetime.fromtimestamp(collected, UTC),
-                historical=historical,
+                # What only a newer model finds in old values is listed, and pages nobody.
+                historical=judge.is_historical(judged)
+                or URGENCY[assessment.action] > judged.urgency,
                 received_at=result.received_at,
                 replaces=replaces,
                 never_alerted=history.never_alerted and assessment.action == "none",
@@ -154,11 +108,12 @@ def _publish(
     return published, scores
 
 
-def _notes(judged: Judged) -> tuple[str, ...]:
-    notes = judged.deciding.notes(judged.stay)[:MOST_NOTES]
-    if judged.deciding is judged.views[0]:
-        return notes
-    return "These values are from later in the admission: the earliest were less urgent.", *notes
+def _still_holds(before: Published, now: Published, judged: Judged, judge: Judge) -> bool:
+    """A new note is not worth a score whose action only a change of model has altered."""
+    if before.fingerprint == now.fingerprint:
+        return True
+    same_values = (before.view, before.replaces) == (now.view, now.replaces)
+    return same_values and judge.urgency_today(judged.deciding) != judged.urgency
 
 
 def _lineage(

@@ -1,12 +1,15 @@
-"""Gathers reports into specimens, and decides which version of each value stands."""
+"""Gathers reports into specimens."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
 
 from hemastream.labs.admissions.reports import AMENDMENTS, DAY, Report
-
-_AUTHORITY = {"preliminary": 0, "final": 1, "corrected": 2, "cancelled": 3}
+from hemastream.labs.admissions.versions import (
+    AUTHORITY,
+    mark_superseded,
+    version_that_counts,
+    withdraws,
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -18,6 +21,10 @@ class Specimen:
     reports: list[Report] = field(default_factory=list)
     standing: dict[str, Report] = field(default_factory=dict)
     """For each analyte, the report whose value counts."""
+    withdrawn: dict[str, Report] = field(default_factory=dict)
+    """For each analyte whose value was cancelled and not replaced, the cancellation."""
+    contested: set[str] = field(default_factory=set)
+    """The analytes with a cancellation, or several versions."""
     time: float = field(init=False)
 
     def __post_init__(self) -> None:
@@ -31,28 +38,37 @@ class Specimen:
         }
 
     def add(self, report: Report) -> None:
-        """Reports must come in rising order of authority."""
         self.reports.append(report)
         self.visit = self.visit or report.visit
-        if report.status != "cancelled" and None not in report.values.values():
-            self.standing.update(dict.fromkeys(report.values, report))
-            return
-        for analyte in report.values.keys() & self.standing.keys():
-            # A value issued after the cancellation comes from a second run of the test.
-            if (self.standing[analyte].issued or -inf) <= (report.issued or inf):
-                del self.standing[analyte]
+        stated = report.values
+        if report.superseded:
+            stated = {name: stated[name] for name in stated if name not in report.superseded}
+        if None in stated.values() or report.status == "cancelled":
+            self.contested.update(stated)
+        elif not self.standing.keys().isdisjoint(stated):
+            self.contested.update(stated.keys() & self.standing.keys())
+        self.standing.update(dict.fromkeys(stated, report))
+
+    def choose_versions(self) -> None:
+        """Once every report has been added."""
+        for analyte in self.contested:
+            chosen = self.standing[analyte] = version_that_counts(analyte, self.reports)
+            if withdraws(chosen, analyte):
+                self.withdrawn[analyte] = self.standing.pop(analyte)
 
     def contradicts(self, report: Report) -> bool:
         return any(
             (held := self.standing.get(analyte))
             and held.status == report.status
             and held.values[analyte] != value
+            and analyte not in report.superseded
             for analyte, value in report.values.items()
         )
 
 
-def gather_specimens(reports: Iterable[Report]) -> list[Specimen]:
+def gather_specimens(reports: list[Report]) -> list[Specimen]:
     """In order of collection."""
+    reports, revised = mark_superseded(reports)
     ranked = sorted(reports, key=_authority)
     dated: dict[str, set[float]] = {}
     for report in ranked:
@@ -60,10 +76,17 @@ def gather_specimens(reports: Iterable[Report]) -> list[Specimen]:
             dated.setdefault(report.specimen, set()).add(report.collected)
 
     found: dict[tuple[str, float | None, str], list[Specimen]] = {}
+    by_source: dict[str, Specimen] = {}
     specimens: list[Specimen] = []
     for report in ranked:
-        if report.status in AMENDMENTS:
-            collected, alike = report.collected, []
+        sources = revised.intersection(report.sources.values()) if report.sources else ()
+        former = by_source.get(min(sources)) if sources else None
+        collected = report.collected
+        alike: list[Specimen] = []
+        home: Specimen | None
+        if former and _stays_in(report, former):
+            home = former
+        elif report.status in AMENDMENTS and not former:
             home = _amended(report, specimens)
         else:
             collected = _collection_time(report, dated)
@@ -75,11 +98,25 @@ def gather_specimens(reports: Iterable[Report]) -> list[Specimen]:
             alike.append(home)
             specimens.append(home)
         home.add(report)
+        for source in sources:
+            by_source[source] = home
+    for specimen in specimens:
+        if specimen.contested:
+            specimen.choose_versions()
     return sorted(specimens, key=lambda each: (each.time, each.name, each.reports[0].id))
 
 
+def _stays_in(version: Report, former: Specimen) -> bool:
+    """Whether a new version of a result leaves it in its specimen, rather than moving it."""
+    return version.status == "cancelled" or (
+        version.collected in (None, former.collected)
+        and version.specimen in ("", former.name)
+        and version.visit in ("", former.visit)
+    )
+
+
 def _authority(report: Report) -> tuple[int, float, float, str]:
-    return _AUTHORITY[report.status], report.issued or -inf, report.received, report.id
+    return AUTHORITY[report.status], report.issued or -inf, report.received, report.id
 
 
 def _collection_time(report: Report, dated: dict[str, set[float]]) -> float | None:
@@ -97,11 +134,17 @@ def _identity(report: Report, collected: float | None) -> tuple[str, float | Non
 
 
 def _amended(amendment: Report, specimens: list[Specimen]) -> Specimen | None:
-    def misfit(specimen: Specimen) -> tuple[bool, bool, float, float]:
+    def misfit(specimen: Specimen) -> tuple[bool, bool, float, bool, float]:
         time = amendment.received if amendment.collected is None else amendment.collected
-        reported = any(amendment.values.keys() & each.values.keys() for each in specimen.reports)
-        distance = abs(specimen.time - time)
-        return specimen.name != amendment.specimen, not reported, distance, -specimen.received
+        reported = [each for each in specimen.reports if amendment.values.keys() & each.values]
+        return (
+            specimen.name != amendment.specimen,
+            not reported,
+            abs(specimen.time - time),
+            # A value that came after a deletion is its replacement, not what was deleted.
+            all(each.order > amendment.order for each in reported),
+            -specimen.received,
+        )
 
     return min((s for s in specimens if _may_amend(amendment, s)), key=misfit, default=None)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hemastream.labs.admissions.reports import DAY
 from hemastream.labs.admissions.specimens import Specimen
+from hemastream_schemas.base import Patient, content_id
 
 NEAR_A_VISIT = 3 * DAY
 
@@ -20,10 +21,10 @@ class Stay(NamedTuple):
     def span(self) -> Span:
         return self.specimens[0].time, self.specimens[-1].time
 
-    @property
-    def name(self) -> str | int:
-        """Unique for the patient: the visit number, or else the first day."""
-        return self.visit or int(self.specimens[0].time // DAY)
+    def admission_id(self, patient: Patient) -> str:
+        """From the visit number, or else the first day."""
+        name = self.visit or int(self.specimens[0].time // DAY)
+        return content_id("admission", patient.authority, patient.id, name)
 
 
 def divide_into_stays(

@@ -1,6 +1,6 @@
 """A view is the patient's blood as it was around one specimen.
 
-The specimen's own values are completed with the nearest from the rest of the stay. The first view
+The specimen's own values are completed with the nearest from the days around it. The first view
 therefore holds the earliest value of each test, as in the AIPAL study, and later ones show
 deterioration.
 """
@@ -11,20 +11,25 @@ from math import inf
 from operator import attrgetter
 from typing import NamedTuple, get_args
 
-from hemastream.labs.admissions.reports import DAY
+from hemastream.labs.admissions import findings
+from hemastream.labs.admissions.reports import DAY, fingerprint
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.values import describe
 from hemastream_schemas.results import Analyte, Finding
 
 FRESH_FOR = 3 * DAY
-"""Last week's normal fibrinogen must not reassure anyone about today's blood count."""
+"""Last week's normal fibrinogen must not reassure anyone about today's blood count.
+
+Nor may next month's low fibrinogen make an alert of it.
+"""
 
 _WBC = "WBC_G_L"
 _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes", "Monocytes")}
 # Two ways to state one measurement are one test, and always come from the same specimen.
 _REPORTED = (*get_args(Analyte), *get_args(Finding))
-_TEST_OF = {name: name for name in _REPORTED} | _COUNT_OF | {"INR": "PT_percent"}
+_STANDS_FOR = _COUNT_OF | {"INR": "PT_percent", "No_clot": "Fibrinogen_g_L"}
+_TEST_OF = {name: name for name in _REPORTED} | _STANDS_FOR
 _ANALYTES_OF = {test: [name for name in _TEST_OF if _TEST_OF[name] == test] for test in _TEST_OF}
 
 
@@ -34,6 +39,10 @@ class View(NamedTuple):
     borrowed: dict[str, Specimen]
     """Where each test that the specimen lacks comes from."""
     set_aside: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.specimen.time, self.values)
 
     @property
     def specimens(self) -> set[Specimen]:
@@ -69,22 +78,33 @@ def views_of(stay: Stay) -> list[View]:
     return views or [View(stay.specimens[0], age, {}, ())]
 
 
+def _tests_in(values: dict[str, float]) -> set[str]:
+    return set(map(_TEST_OF.__getitem__, values))
+
+
 class _Panels:
     """A stay's values by specimen, and its specimens by test."""
 
     def __init__(self, stay: Stay) -> None:
-        self.values = {each: each.values() for each in stay.specimens if each.standing}
-        self._tests = {each: set(map(_TEST_OF.__getitem__, each.standing)) for each in self.values}
+        self.values, self._lendable = findings.own_and_lendable(stay)
+        self._tests = {each: _tests_in(values) for each, values in self._lendable.items()}
         self._all_tests = set[str]().union(*self._tests.values())
+        self._cancelled = findings.cancelled_counts(stay)
         self._holders: dict[str, list[Specimen]] = {}
 
     def view(self, specimen: Specimen, age: dict[str, float]) -> View:
-        values = age | self.values[specimen]
+        own = self.values[specimen]
+        values = age | own
+        tests = self._tests[specimen] if own is self._lendable[specimen] else _tests_in(own)
         borrowed: dict[str, Specimen] = {}
-        for test in self._all_tests - self._tests[specimen]:
+        for test in self._all_tests - tests:
             if source := self._nearest(test, specimen.time):
-                borrowed[test], lent = source, self.values[source]
+                borrowed[test], lent = source, self._lendable[source]
                 values.update((name, lent[name]) for name in _ANALYTES_OF[test] if name in lent)
+        for count, time in self._cancelled:
+            nearest = abs(borrowed[count].time - specimen.time) if count in borrowed else FRESH_FOR
+            if count not in own and abs(time - specimen.time) <= nearest:
+                values["Count_cancelled"] = 1.0
         set_aside = tuple(self._keep_apart(values, specimen, borrowed)) if borrowed else ()
         return View(specimen, values, borrowed, set_aside)
 
@@ -96,7 +116,7 @@ class _Panels:
         wait = holders[after].time - time if after < len(holders) else inf
         if after and time - holders[after - 1].time <= min(FRESH_FOR, wait):
             return holders[after - 1]
-        return holders[after] if wait < inf else None
+        return holders[after] if wait <= FRESH_FOR else None
 
     def _keep_apart(
         self, values: dict[str, float], specimen: Specimen, borrowed: dict[str, Specimen]

@@ -1,0 +1,85 @@
+"""What a specimen's findings do to its values, and when the request for a repeat is settled."""
+
+from hemastream.labs.admissions.specimens import Specimen
+from hemastream.labs.admissions.stays import Stay
+
+Panels = dict[Specimen, dict[str, float]]
+
+_REJECTED, _UNUSABLE = "Specimen_rejected", "Count_unusable"
+_OF_THE_SPECIMEN = frozenset((_REJECTED, _UNUSABLE, "No_clot"))
+_SEEN_ON_THE_SMEAR = ("Promyelocytes_percent", "Auer_rods")
+_COUNTS = ("WBC_G_L", "Platelets_G_L")
+_REPEATABLE = {
+    **{count: count for count in _COUNTS},
+    **dict.fromkeys(("PT_percent", "PT_s", "INR"), "PT"),
+    **dict.fromkeys(("Fibrinogen_g_L", "No_clot"), "Fibrinogen_g_L"),
+}
+"""The tests that a repeat is asked for, by each analyte that answers."""
+
+
+def own_and_lendable(stay: Stay) -> tuple[Panels, Panels]:
+    """By specimen, the values of its own view, and those that other views may borrow."""
+    own = {each: each.values() for each in stay.specimens if each.standing}
+    flagged = [each for each, values in own.items() if not _OF_THE_SPECIMEN.isdisjoint(values)]
+    if not flagged:
+        return own, own
+    lendable, latest = dict(own), latest_usable(stay)
+    for specimen in flagged:
+        values = {name: v for name, v in own[specimen].items() if v or name not in _OF_THE_SPECIMEN}
+        if _UNUSABLE in values and _count_made_good(specimen, latest):
+            del values[_UNUSABLE]
+        if _REJECTED in values:
+            lendable[specimen] = {
+                name: values[name] for name in _SEEN_ON_THE_SMEAR if name in values
+            }
+            if _was_repeated(specimen, latest):
+                values = lendable[specimen]
+        else:
+            lendable[specimen] = {name: values[name] for name in values if name != _UNUSABLE}
+        own[specimen] = values
+    return {each: values for each, values in own.items() if values}, lendable
+
+
+def cancelled_counts(stay: Stay) -> list[tuple[str, float]]:
+    """Each count that was cancelled and not replaced, with its specimen's time."""
+    cancelled = [
+        (count, each)
+        for each in stay.specimens
+        if each.withdrawn
+        for count in _COUNTS
+        if count in each.withdrawn
+    ]
+    latest = latest_usable(stay) if cancelled else {}
+    return [(count, each.time) for count, each in cancelled if not _since(each, count, latest)]
+
+
+def latest_usable(stay: Stay) -> dict[str, Specimen]:
+    """By test, the last good specimen. It settles every request up to its time."""
+    latest: dict[str, Specimen] = {}
+    for each in reversed(stay.specimens):
+        rejection = each.standing.get(_REJECTED)
+        if not (rejection and rejection.values[_REJECTED]):
+            for name in _REPEATABLE.keys() & each.standing.keys():
+                if name != "No_clot" or each.standing[name].values[name]:
+                    latest.setdefault(_REPEATABLE[name], each)
+    return latest
+
+
+def _since(specimen: Specimen, test: str, latest: dict[str, Specimen]) -> bool:
+    return test in latest and latest[test] is not specimen and latest[test].time >= specimen.time
+
+
+def _was_repeated(rejected: Specimen, latest: dict[str, Specimen]) -> bool:
+    stated = {*rejected.standing, *rejected.withdrawn}
+    if tests := {_REPEATABLE[name] for name in stated & _REPEATABLE.keys()}:
+        return all(_since(rejected, test, latest) for test in tests)
+    # It names no test, and a tube drawn beside it is no repeat.
+    return any(each.time > rejected.time for each in latest.values())
+
+
+def _count_made_good(specimen: Specimen, latest: dict[str, Specimen]) -> bool:
+    lacking = [count for count in _COUNTS if count not in specimen.standing]
+    flagged = specimen.standing[_UNUSABLE].order[:2]
+    if not lacking and any(specimen.standing[count].order[:2] > flagged for count in _COUNTS):
+        return True
+    return all(_since(specimen, count, latest) for count in lacking or _COUNTS)

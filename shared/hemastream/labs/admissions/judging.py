@@ -1,0 +1,92 @@
+"""An admission's score is that of its most urgent view, and among equals of the earliest.
+
+So deterioration raises an alert, and a transfusion does not retract one. A view keeps the urgency
+that it was first given, so a change of model neither pages nor retracts on old values.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from hemastream.labs.admissions.history import Judged, Published
+from hemastream.labs.admissions.reports import fingerprint
+from hemastream.labs.admissions.stays import Stay
+from hemastream.labs.admissions.views import View, views_of
+from hemastream_schemas.assessments import Assessment
+from hemastream_schemas.scores import URGENCY
+
+MOST_NOTES = 40
+
+
+class Model(Protocol):
+    @property
+    def hash(self) -> str: ...
+
+    def assess(self, values: Mapping[str, float], /) -> Assessment: ...
+
+
+@dataclass
+class Judge:
+    """Asks the model only about the views that have not been judged."""
+
+    model: Model
+    earlier: Mapping[str, int]
+    estimated: Collection[str] = ()
+    urgencies: dict[str, int] = field(default_factory=dict)
+    _assessments: dict[str, Assessment] = field(default_factory=dict)
+
+    def judge(self, stay: Stay) -> Judged:
+        views = views_of(stay)
+        deciding = max(views, key=self._rank if self.estimated else self.urgency)
+        return Judged(stay, views, deciding, self.urgency(deciding))
+
+    def urgency(self, view: View) -> int:
+        key = view.key
+        if key not in self.urgencies:
+            known = self.earlier.get(key)
+            self.urgencies[key] = self.urgency_today(view) if known is None else known
+        return self.urgencies[key]
+
+    def urgency_today(self, view: View) -> int:
+        return URGENCY[self.assessment(view).action]
+
+    def assessment(self, view: View) -> Assessment:
+        key = fingerprint(view.values)
+        if key not in self._assessments:
+            self._assessments[key] = self.model.assess(view.values)
+        return self._assessments[key]
+
+    def overrates(self, judged: Judged) -> bool:
+        return self.urgency_today(judged.deciding) < judged.urgency
+
+    def reconsider(self, judged: Judged) -> Judged:
+        """An urgency above what is published would hide the next view that reaches it."""
+        for view in judged.views:
+            self.urgencies[view.key] = min(self.urgency(view), self.urgency_today(view))
+        return self.judge(judged.stay)
+
+    def is_historical(self, judged: Judged) -> bool:
+        """A live result that needs no action does not page anyone about an imported one."""
+        if not judged.deciding.historical:
+            return False
+        calling = [view for view in judged.views if self.urgency(view)]
+        return all(view.historical for view in calling or judged.views)
+
+    def summary(self, judged: Judged, replaces: tuple[str, ...]) -> Published:
+        view, historical = judged.deciding, self.is_historical(judged)
+        mark = fingerprint(
+            view.values, notes_on(judged), historical, view.specimen.collected, replaces
+        )
+        return Published(mark, view.specimen.time, replaces, view.key)
+
+    def _rank(self, view: View) -> tuple[int, bool]:
+        """An estimate may be too high, so it yields to a view that is surely as urgent."""
+        urgency = self.urgency(view)
+        return urgency, urgency > 0 and view.key not in self.estimated
+
+
+def notes_on(judged: Judged) -> tuple[str, ...]:
+    notes = judged.deciding.notes(judged.stay)[:MOST_NOTES]
+    if judged.deciding is judged.views[0]:
+        return notes
+    return "These values are from later in the admission: the earliest were less urgent.", *notes
