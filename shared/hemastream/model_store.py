@@ -110,14 +110,16 @@ class ModelStore:
 
     def add(self, model: LabModel | FlowModel, kind: Kind, name: str) -> Installed:
         """Copy the model in. It is not used until `use` is called."""
+        # A lab model's own hash also covers the rules, which change between releases.
+        digest = getattr(model, "file_hash", model.hash)
         self.installed()  # Write nothing where a share should be mounted.
         with TemporaryDirectory() as scratch:
             model.save(Path(scratch))
             for file in Path(scratch).iterdir():
-                write_atomically(self._folder / model.hash / file.name, file.read_bytes())
-        if known := next((each for each in self.installed() if each.hash == model.hash), None):
+                write_atomically(self._folder / digest / file.name, file.read_bytes())
+        if known := next((each for each in self.installed() if each.hash == digest), None):
             return known
-        entry = Installed(kind=kind, name=name, hash=model.hash)
+        entry = Installed(kind=kind, name=name, hash=digest)
         self._write([*self.installed(), entry])
         return entry
 

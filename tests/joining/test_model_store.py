@@ -45,3 +45,27 @@ def test_the_commands_switch_the_lab_model_and_back(tmp_path):
     assert in_use() == ["local"]
     hemastream("models", "use", "bundled")
     assert in_use() == ["bundled"]
+
+
+@pytest.mark.parametrize("chosen_by_an_older_release", [False, True])
+def test_the_bundled_model_does_not_take_over_from_a_folder_that_is_missing_at_start(
+    tmp_path, chosen_by_an_older_release
+):
+    folder = tmp_path / "models"
+    store = ModelStore(folder)
+    assert store.lab_model().hash == LabModel.bundled().hash
+    store.use(store.add(LabModel.bundled(), "labs", "local"))
+    if chosen_by_an_older_release:
+        (tmp_path / "models.in-use").unlink()
+        ModelStore(folder).lab_model()
+    folder.rename(tmp_path / "unmounted")
+
+    restarted = ModelStore(folder)
+    with pytest.raises(UnavailableError, match="share mounted"):
+        restarted.lab_model()
+    (tmp_path / "unmounted").rename(folder)
+    assert restarted.lab_model()
+
+    restarted.use_bundled()
+    folder.rename(tmp_path / "unmounted")
+    assert ModelStore(folder).installed() == ()

@@ -28,6 +28,8 @@ def own_and_lendable(stay: Stay) -> tuple[Panels, Panels]:
         values = {name: v for name, v in own[specimen].items() if v or name not in _OF_THE_SPECIMEN}
         if _UNUSABLE in values and _count_made_good(specimen, latest):
             del values[_UNUSABLE]
+        if "No_clot" in values and _clotted_after_all(specimen):
+            del values["No_clot"]
         if _REJECTED in values:
             lendable[specimen] = {
                 name: values[name] for name in _SEEN_ON_THE_SMEAR if name in values
@@ -75,6 +77,23 @@ def _was_repeated(rejected: Specimen, latest: dict[str, Specimen]) -> bool:
         return all(_since(rejected, test, latest) for test in tests)
     # It names no test, and a tube drawn beside it is no repeat.
     return any(each.time > rejected.time for each in latest.values())
+
+
+def _clotted_after_all(specimen: Specimen) -> bool:
+    """The finding names no test, so any that had no value yet may be the one that gave no clot."""
+    flagged = specimen.standing["No_clot"].order[:2]
+    unanswered = {"PT", "Fibrinogen_g_L"}
+    answered_since = False
+    for report in sorted(specimen.reports, key=lambda each: each.order):
+        is_later = report.order[:2] > flagged
+        for name, value in report.values.items():
+            test = _REPEATABLE.get(name)
+            if name != "No_clot" and test in unanswered and (is_later or value is not None):
+                if is_later and report.status == "corrected":
+                    return True
+                unanswered.remove(test)
+                answered_since |= is_later
+    return answered_since and not unanswered
 
 
 def _count_made_good(specimen: Specimen, latest: dict[str, Specimen]) -> bool:

@@ -76,11 +76,11 @@ def gather_specimens(reports: list[Report]) -> list[Specimen]:
             dated.setdefault(report.specimen, set()).add(report.collected)
 
     found: dict[tuple[str, float | None, str], list[Specimen]] = {}
-    by_source: dict[str, Specimen] = {}
+    by_result: dict[int, Specimen] = {}
     specimens: list[Specimen] = []
     for report in ranked:
-        sources = revised.intersection(report.sources.values()) if report.sources else ()
-        former = by_source.get(min(sources)) if sources else None
+        results = revised.get(report.id, ())
+        former = by_result.get(results[0]) if results else None
         collected = report.collected
         alike: list[Specimen] = []
         home: Specimen | None
@@ -98,8 +98,8 @@ def gather_specimens(reports: list[Report]) -> list[Specimen]:
             alike.append(home)
             specimens.append(home)
         home.add(report)
-        for source in sources:
-            by_source[source] = home
+        for number in results:
+            by_result[number] = home
     for specimen in specimens:
         if specimen.contested:
             specimen.choose_versions()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hemastream.labs.admissions.reports import Report
+from hemastream.labs.admissions.reports import AMENDMENTS, Report
 
 AUTHORITY = {"preliminary": 0, "final": 1, "corrected": 2, "cancelled": 3}
 
@@ -14,20 +14,25 @@ def withdraws(report: Report, analyte: str) -> bool:
     return report.status == "cancelled" or report.values[analyte] is None
 
 
-def mark_superseded(reports: list[Report]) -> tuple[list[Report], set[str]]:
-    """Match versions by the sender's id. Also returns the ids that were stated more than once."""
+def mark_superseded(reports: list[Report]) -> tuple[list[Report], dict[str, list[int]]]:
+    """Match versions by the sender's id.
+
+    Also numbers the results that have several versions, and returns those numbers by report id.
+    """
     ids = [source for report in reports if report.sources for source in report.sources.values()]
     if len(ids) == len(set(ids)):
-        return reports, set()
-    by_source: dict[str, list[_Statement]] = {}
+        return reports, {}
+    by_source: dict[str, list[list[_Statement]]] = {}
     for report in sorted(reports, key=lambda each: each.order):
         for analyte, source in (report.sources or {}).items():
-            by_source.setdefault(source, []).append((report, analyte))
-    revised = {source for source, statements in by_source.items() if len(statements) > 1}
+            _result_of(report, by_source.setdefault(source, [])).append((report, analyte))
+    several = (each for results in by_source.values() for each in results if len(each) > 1)
+    revised: dict[str, list[int]] = {}
     lost: dict[str, list[str]] = {}
-    for source in revised:
-        latest = _latest_version(by_source[source])
-        for report, analyte in by_source[source]:
+    for number, statements in enumerate(several):
+        latest = _latest_version(statements)
+        for report, analyte in statements:
+            revised.setdefault(report.id, []).append(number)
             if _version(report) != _version(latest):
                 lost.setdefault(report.id, []).append(analyte)
     return [
@@ -50,6 +55,31 @@ def version_that_counts(analyte: str, reports: Sequence[Report]) -> Report:
         if _replaces(version, held, analyte, versions[:place]):
             held = version
     return held
+
+
+def _result_of(report: Report, results: list[list[_Statement]]) -> list[_Statement]:
+    """Which of the results under its id a report is about: exported files reuse ids."""
+    for statements in reversed(results):
+        if any(_same_draw(report, earlier) for earlier, _ in statements):
+            return statements
+    if not (results and _may_move(report, results[-1][-1][0])):
+        results.append([])
+    return results[-1]
+
+
+def _same_draw(one: Report, other: Report) -> bool:
+    names_differ = one.specimen and other.specimen and one.specimen != other.specimen
+    return one.collected == other.collected and not names_differ
+
+
+def _may_move(new: Report, old: Report) -> bool:
+    """Whether a report with another collection time or specimen can be of the same result."""
+    if new.status in AMENDMENTS or new.collected is None or old.collected is None:
+        return True
+    if new.issued is None or old.issued is None:
+        return False
+    # No result is issued before its blood is drawn.
+    return max(new.collected, old.collected) <= min(new.issued, old.issued)
 
 
 def _version(report: Report) -> tuple[int, float | None]:
