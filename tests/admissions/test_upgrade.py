@@ -47,16 +47,10 @@ def test_a_normal_count_neither_pages_nor_retracts(name, visit):
     assert changes(name, scores_after(name, later(NORMAL, visit=visit))) == []
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "promyelocytes_as_blasts"])
+@pytest.mark.parametrize("name", CASES)
 def test_a_resend_of_what_the_old_release_read_changes_nothing(name):
     for message in CASES[name]["messages"]:
         assert changes(name, scores_after(name, message | {"sent": 50})) == []
-
-
-def test_promyelocytes_that_were_stored_as_blasts_alert_once_they_are_sent_again():
-    (message,) = CASES["promyelocytes_as_blasts"]["messages"]
-    (score,) = scores_after("promyelocytes_as_blasts", message | {"sent": 50})
-    assert score.assessment.action == "apl_alert"
 
 
 @pytest.mark.parametrize("name", ["normal", "waiting_for_coagulation", "cancelled", "two_visits"])
