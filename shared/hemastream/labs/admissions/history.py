@@ -56,6 +56,7 @@ class Judged(NamedTuple):
     views: list[View]
     deciding: View
     urgency: int
+    notes: tuple[str, ...]
 
 
 def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
@@ -70,7 +71,7 @@ def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
     latest = by_recency[-RECENT_STAYS:] + alerted[-RECENT_STAYS:]
     kept = [each for each in stays if each in latest or not recent.isdisjoint(each.stay.specimens)]
     active, lending = set(recent), set()
-    for stay, views, deciding, _ in kept:
+    for stay, views, deciding, *_ in kept:
         active |= {views[0].specimen, views[-1].specimen, deciding.specimen}
         lending |= {stay.specimens[0], stay.specimens[-1]}
         lending.update(latest_usable(stay).values())

@@ -16,6 +16,7 @@ from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.scores import URGENCY
 
 MOST_NOTES = 40
+_LATER_NOTE = "These values are from later in the admission: the earliest were less urgent."
 
 
 class Model(Protocol):
@@ -38,7 +39,10 @@ class Judge:
     def judge(self, stay: Stay) -> Judged:
         views = views_of(stay)
         deciding = max(views, key=self._rank if self.estimated else self.urgency)
-        return Judged(stay, views, deciding, self.urgency(deciding))
+        notes = deciding.notes(stay)[:MOST_NOTES]
+        if deciding is not views[0]:
+            notes = _LATER_NOTE, *notes
+        return Judged(stay, views, deciding, self.urgency(deciding), notes)
 
     def urgency(self, view: View) -> int:
         key = view.key
@@ -51,10 +55,9 @@ class Judge:
         return URGENCY[self.assessment(view).action]
 
     def assessment(self, view: View) -> Assessment:
-        key = fingerprint(view.values)
-        if key not in self._assessments:
-            self._assessments[key] = self.model.assess(view.values)
-        return self._assessments[key]
+        if view.key not in self._assessments:
+            self._assessments[view.key] = self.model.assess(view.values)
+        return self._assessments[view.key]
 
     def overrates(self, judged: Judged) -> bool:
         return self.urgency_today(judged.deciding) < judged.urgency
@@ -74,19 +77,10 @@ class Judge:
 
     def summary(self, judged: Judged, replaces: tuple[str, ...]) -> Published:
         view, historical = judged.deciding, self.is_historical(judged)
-        mark = fingerprint(
-            view.values, notes_on(judged), historical, view.specimen.collected, replaces
-        )
+        mark = fingerprint(view.key, judged.notes, historical, view.specimen.collected, replaces)
         return Published(mark, view.specimen.time, replaces, view.key)
 
     def _rank(self, view: View) -> tuple[int, bool]:
         """An estimate may be too high, so it yields to a view that is surely as urgent."""
         urgency = self.urgency(view)
         return urgency, urgency > 0 and view.key not in self.estimated
-
-
-def notes_on(judged: Judged) -> tuple[str, ...]:
-    notes = judged.deciding.notes(judged.stay)[:MOST_NOTES]
-    if judged.deciding is judged.views[0]:
-        return notes
-    return "These values are from later in the admission: the earliest were less urgent.", *notes

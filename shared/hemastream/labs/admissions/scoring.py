@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from hemastream.labs.admissions.history import History, Judged, Published, worth_keeping
-from hemastream.labs.admissions.judging import Judge, Model, notes_on
+from hemastream.labs.admissions.judging import Judge, Model
 from hemastream.labs.admissions.reports import DAY, split_into_reports
 from hemastream.labs.admissions.specimens import gather_specimens
 from hemastream.labs.admissions.stays import divide_into_stays
@@ -84,7 +84,7 @@ def _publish(
             now = judge.summary(judged, replaces)
         published[admission_id] = now
         assessment = judge.assessment(judged.deciding)
-        if notes := notes_on(judged):
+        if notes := judged.notes:
             assessment = assessment.model_copy(update={"notes": (*notes, *assessment.notes)})
         collected = judged.deciding.specimen.collected
         revision = history.revision + len(scores) + 1

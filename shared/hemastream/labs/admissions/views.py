@@ -39,10 +39,8 @@ class View(NamedTuple):
     borrowed: dict[str, Specimen]
     """Where each test that the specimen lacks comes from."""
     set_aside: tuple[str, ...]
-
-    @property
-    def key(self) -> str:
-        return fingerprint(self.specimen.time, self.values)
+    key: str
+    """Of its time and values."""
 
     @property
     def specimens(self) -> set[Specimen]:
@@ -75,7 +73,8 @@ def views_of(stay: Stay) -> list[View]:
     for specimen in panels.values:
         if not views or not all(report.settled for report in specimen.reports):
             views.append(panels.view(specimen, age))
-    return views or [View(stay.specimens[0], age, {}, ())]
+    first = stay.specimens[0]
+    return views or [View(first, age, {}, (), fingerprint(first.time, age))]
 
 
 def _tests_in(values: dict[str, float]) -> set[str]:
@@ -106,7 +105,7 @@ class _Panels:
             if count not in own and abs(time - specimen.time) <= nearest:
                 values["Count_cancelled"] = 1.0
         set_aside = tuple(self._keep_apart(values, specimen, borrowed)) if borrowed else ()
-        return View(specimen, values, borrowed, set_aside)
+        return View(specimen, values, borrowed, set_aside, fingerprint(specimen.time, values))
 
     def _nearest(self, test: str, time: float) -> Specimen | None:
         if test not in self._holders:
