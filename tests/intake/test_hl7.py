@@ -41,7 +41,7 @@ def test_a_micro_sign_in_latin_1_is_read():
 )
 def test_a_doubtful_value_is_left_out_and_named(value, unit):
     result = only(oru(pid(), obr(), obx("777-3", value, unit), obx("787-2", 90, "fL")))
-    assert values(result) == {"MCV_fL": 90}
+    assert values(result) == {"MCV_fL": 90, "Count_unusable": 1}
     assert "Left out Platelets" in result.left_out[0]
 
 
@@ -52,7 +52,7 @@ def test_any_segment_ending_reads_the_same(ending):
 
 
 def test_each_patient_in_a_message_keeps_their_own_values():
-    segments = [pid(), obr(), PLATELETS, pid(""), obr("A2"), obx("777-3", 99, "G/L")]
+    segments = [pid(), obr(), PLATELETS, pid(""), obr(""), obx("777-3", 99, "G/L")]
     delivery = read(oru(*segments, pid("SIM-002"), obr("A3"), obx("777-3", 240, "G/L")))
     assert [(each.patient.id, values(each)) for each in delivery.results] == [
         ("SIM-001", {"Platelets_G_L": 18}),
@@ -62,7 +62,7 @@ def test_each_patient_in_a_message_keeps_their_own_values():
 
 
 def test_a_bad_message_in_a_batch_spares_the_others():
-    batch = b"FHS|^~\\&|\rBHS|^~\\&|\r" + oru(kind="ADT^A01") + oru() + b"BTS|2\r"
+    batch = b"FHS|^~\\&|\rBHS|^~\\&|\r" + oru(kind="XYZ^A01") + oru() + b"BTS|2\r"
     delivery = read(batch)
     assert len(delivery.results) == 1
     assert delivery.faults[0].startswith("Message 1")
@@ -108,7 +108,7 @@ def test_two_orders_on_one_tube_are_one_specimen():
         (obx("742-7", 1.5, "G/L", "P"), "preliminary", 1.5),
         (obx("742-7", 1.5, "G/L", ""), "final", 1.5),
         (obx("742-7", 1.5, "G/L", "C"), "corrected", 1.5),
-        (obx("742-7", "clotted", "", "C", "ST"), "cancelled", None),
+        (obx("742-7", "see note", "", "C", "ST"), "cancelled", None),
         (obx("742-7", "", "", "X"), "cancelled", None),
         (obx("742-7", 1.5, "G/L", "W"), "cancelled", None),
     ],
@@ -167,10 +167,10 @@ def test_a_zero_that_stands_for_a_pending_result_is_no_value():
     assert one_value(obx("3255-7", "0.0", "g/L", "I"), obx("777-3", 18, "G/L", "I")).value == 18
 
 
-def test_many_promyelocytes_count_as_blasts():
-    found = one_value(obx("709-6", 2, "%"), obx("783-1", 60, "%"))
-    assert (found.analyte, found.value) == ("Blasts_percent", 62)
-    assert one_value(obx("709-6", 2, "%"), obx("783-1", 1, "%")).value == 2
+def test_promyelocytes_are_their_own_analyte_with_their_own_range():
+    message = oru(pid(), obr(), obx("709-6", 2, "%"), obx("783-1", 60, "%"))
+    assert values(only(message)) == {"Blasts_percent": 2, "Promyelocytes_percent": 60}
+    assert values(only(message.replace(b"|60|", b"|999|"))) == {"Blasts_percent": 2}
 
 
 @pytest.mark.parametrize(("panel", "withdrawn"), [("COAG", "Fibrinogen_g_L"), ("5902-2", "INR")])

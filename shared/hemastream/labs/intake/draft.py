@@ -32,6 +32,9 @@ OBSERVATIONS_PER_RESULT = 1_000
 """More are sent on in several results, each of which fits a message."""
 FUTURE_NOTE = "A collection time lay in the future, so the time of arrival was used instead."
 _MAX_LEFT_OUT = 50
+_NOT_ON_SPECIMEN = ("LDH", "age")
+"""LDH is measured on another tube than the counts and clotting tests that it comes with."""
+_FOUND_BY = {"Blasts": "Auer_rods", "Fibrinogen": "No_clot", "PT": "No_clot"}
 _COUNTS = {"WBC": "WBC_G_L", "Platelets": "Platelets_G_L"}
 
 Identify = Callable[[Patient, Patient | None], Patient]
@@ -82,7 +85,13 @@ class Draft:
         return raw.record(self.account, fate, test)
 
     def add(
-        self, quantity: str, value: float, comparator: Comparator | None, context: Context
+        self,
+        quantity: str,
+        value: float,
+        comparator: Comparator | None,
+        context: Context,
+        *,
+        second_method: bool = False,
     ) -> Fate:
         """Add a value in its canonical unit, or name it as impossible. The caller records it."""
         kept, note = check_value(quantity, value) if quantity in QUANTITIES else (value, "")
@@ -94,7 +103,7 @@ class Draft:
         elif context.status == "cancelled" or (kept is None and context.status == "corrected"):
             self.withdraw(quantity, context)
         elif kept is not None:
-            self._entries.append(Entry(quantity, kept, comparator, context, note))
+            self._entries.append(Entry(quantity, kept, comparator, context, note, second_method))
         return "impossible" if kept is None else "used"
 
     def count_unusable(self, quantity: str, context: Context) -> None:
@@ -112,8 +121,24 @@ class Draft:
         if is_unclottable:
             self.find("No_clot", context)
         if is_rejected:
-            self._rejections.append(context)
+            self.reject(context)
         return seen is not None or is_unclottable or is_rejected
+
+    def reject(self, context: Context) -> None:
+        """The specimen was rejected, which matters if it was meant for any of our tests."""
+        self._rejections.append(context)
+
+    def expect(self, tests: Sequence[NamedTest], context: Context) -> None:
+        """These tests were ordered on the specimen, whether or not they have results."""
+        if any(named.test not in _NOT_ON_SPECIMEN for named in tests):
+            self._specimens_of_our_tests.add(context.specimen)
+
+    def cancel_order(self, tests: Sequence[NamedTest], context: Context) -> None:
+        """Withdraw these tests, and what was found by them."""
+        for named in tests:
+            self._withdraw_test(named, RawValue(), context)
+            if finding := _FOUND_BY.get(named.test):
+                self.withdraw(finding, context)
 
     def find(self, finding: Finding, context: Context, *, present: bool = True) -> None:
         # A rejection is often the reason for a cancellation, and must outlive it.
@@ -172,8 +197,7 @@ class Draft:
             )
 
     def _take_test(self, named: NamedTest, raw: RawValue, context: Context) -> Fate:
-        # LDH is measured on another tube than the counts and clotting tests that it comes with.
-        on_specimen = named.test not in ("LDH", "age")
+        on_specimen = named.test not in _NOT_ON_SPECIMEN
         if on_specimen:
             self._specimens_of_our_tests.add(context.specimen)
         words = _words(raw)
@@ -183,9 +207,9 @@ class Draft:
         if context.status == "cancelled":
             self._withdraw_test(named, raw, context)
             return "used"
-        found = measure(named, raw)
+        found = measure(named, raw, self.site)
         if not isinstance(found, Unusable):
-            return self.add(*found, context)
+            return self.add(*found, context, second_method=named.second_method)
         is_unclottable = findings.is_unclottable(words, named.test)
         # A correction says that the earlier value was wrong, even if it brings no new one.
         # Corrected prose may be only a comment on that value.

@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     comparator: str | None
     context: Context
     note: str = ""
+    second_method: bool = False
 
     @property
     def slot(self) -> tuple[str, str, datetime | None, datetime | None]:
@@ -58,7 +59,7 @@ def observation(stated: dict[str, Any], context: Context, now: datetime) -> dict
 
 def completed(entries: list[Entry], site: Site) -> list[Entry]:
     """What is sent on: each entry once, with the derived ones, and without their ingredients."""
-    entries = _without_overruled(list(dict.fromkeys(entries)))
+    entries = _preferred(_without_overruled(list(dict.fromkeys(entries))))
     specimens: dict[tuple[str, datetime | None], dict[str, Entry]] = {}
     for entry in entries:
         specimen = entry.context.specimen, entry.context.collected_at
@@ -79,6 +80,21 @@ def _without_overruled(entries: list[Entry]) -> list[Entry]:
         each for each in doubtful if each.slot in (valued if each.value is None else found)
     }
     return [entry for entry in entries if entry not in overruled]
+
+
+def _preferred(entries: list[Entry]) -> list[Entry]:
+    """The reported count outranks an estimate, and all blasts outrank one kind of them."""
+    blasts = [entry for entry in entries if entry.quantity.startswith("Blasts") and entry.value]
+    if any(entry.second_method for entry in entries):
+        reported = {each.slot for each in entries if each.value and not each.second_method}
+        entries = [each for each in entries if not (each.second_method and each.slot in reported)]
+    if blasts:
+        rising = sorted(blasts, key=lambda entry: entry.value or 0)
+        most = {(entry.slot, entry.context.status): entry for entry in rising}
+        entries = [
+            each for each in entries if most.get((each.slot, each.context.status), each) is each
+        ]
+    return entries
 
 
 def _differential(measured: dict[str, Entry]) -> Iterator[Entry]:

@@ -10,7 +10,13 @@ from hemastream.labs.intake.draft import Arrival, Fault, Outcomes
 from hemastream.labs.intake.fhir import read_fhir
 from hemastream.labs.intake.fhir_bundle import is_json, parse_json
 from hemastream.labs.intake.hl7 import read_hl7
-from hemastream.labs.intake.hl7_syntax import is_hl7, parse_message, split_messages
+from hemastream.labs.intake.hl7_syntax import (
+    ASTM_REFUSAL,
+    is_astm,
+    is_hl7,
+    parse_message,
+    split_messages,
+)
 from hemastream.labs.intake.ledger import Ledger
 from hemastream.labs.intake.rows import has_row_per_result, read_patient_rows, read_result_rows
 from hemastream.labs.intake.site import NO_SITES, Sites, site_for
@@ -84,6 +90,8 @@ def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> LabTable 
     site = site_for(sites, origin)
     if is_hl7(data):
         return read_messages(split_messages(data), sites, arrival, origin)
+    if is_astm(data):
+        raise InputError(ASTM_REFUSAL)
     if is_json(data):
         return read_fhir(parse_json(data), site, arrival)
     cells = read_cells(data, site)
@@ -97,7 +105,12 @@ def read_messages(
 ) -> Outcomes:
     """HL7 messages, of which a bad one spares the others."""
     for number, message in enumerate(messages, start=1):
+        segments = None
         try:
-            yield from read_hl7(parse_message(message), sites, arrival, origin)
+            segments = parse_message(message)
+            yield from read_hl7(segments, sites, arrival, origin)
         except InputError as error:
+            if segments is None:
+                with arrival.ledger.account(origin, message.count(b"OBX|")) as account:
+                    account.record_part("message", "unreadable")
             yield f"Message {number}: {error}"

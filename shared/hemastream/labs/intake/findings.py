@@ -3,8 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
-_AUER_CODES = ("11281-3",)
+from hemastream.labs.intake.loinc import AUER_RODS
+
+_SNOMED_ANSWERS = {
+    **dict.fromkeys(("52101004", "260373001", "10828004"), "present"),
+    **dict.fromkeys(("2667000", "260415000", "260385009"), "absent"),
+}
 _COMMENT_CODES = ("8251-1", "48767-8")
 
 _AUER = re.compile(
@@ -37,12 +43,12 @@ _ABSENT = (
     r"(?:absent\w*|neg|negati\w+|none|nil|nein|keine?|ausentes?|assent[ei]|afwezig|0(?![.,]?\d)"
     r"|(?:not|non|nicht|niet|no|pas) (?:be |been |se )?(?:seen|detect|present|identif|observ|found"
     r"|noted|evident|appreciated|visib|nachweis|nachgew|gesehen|vorhanden|vus?|retrouv|gezien)\w*"
-    r"|(?:no|non|n|false)$|2667000|260415000|260385009)"
+    r"|(?:no|non|n|false)$)"
 )
 _PRESENT = re.compile(
     r"\+|\b(?:present\w*|seen|detected|pos|positi\w+|yes|y|true|ja|oui|si|few|rare|occasional|some"
     r"|moderate|many|numerous|noted|observed|identified|found|vorhanden|nachweisbar|vereinzelt"
-    r"|aanwezig|[1-9]\d?|52101004|260373001|10828004)\b"
+    r"|aanwezig|[1-9]\d?)\b"
 )
 _DENIED_BEFORE = re.compile(rf"\b{_NO}\b(?! (?:only|be excluded|exclude))")
 _DENIED_AFTER = re.compile(
@@ -57,6 +63,9 @@ _SENTENCE = re.compile(r"[;!\n]|\.(?!\d)|\b(?:but|however|aber|jedoch|mais|pero)
 _NEW_SUBJECT = re.compile(r" - |\b(?:with|contain\w*|mit|avec|con|and (?=.*\bpresent\b))")
 _LIST_GOES_ON = re.compile(r"\b(?:or|nor|oder|noch|ou|ni)\b")
 _ABOUT_SPECIMEN = re.compile(r"comment|[ck]ommenta|note|remark|bemerk|specimen|sample|probe|qualit")
+_WRAPPED_LINE = re.compile(
+    r"\n(?=[a-z])(?!auer|fagg?ot)|(?i:(?<=\bno)|(?<=\bor)|(?<=\bof)|(?<=\bnot)|(?<=[,:]))\n"
+)
 _MAX_CLAUSE = 300
 
 
@@ -66,12 +75,22 @@ def auer_rods(text: str) -> bool | None:
 
 
 def is_auer_test(labels: Iterable[str]) -> bool:
-    return any(label in _AUER_CODES or _AUER.search(_plain(label)) for label in labels)
+    return any(map(_names_auer_rods, labels))
 
 
-def presence(answer: str) -> bool | None:
+@lru_cache(maxsize=4096)
+def _names_auer_rods(label: str) -> bool:
+    return label == AUER_RODS or bool(_AUER.search(_plain(label)))
+
+
+def answer(code: str, display: str) -> str:
+    """A coded value in words. A code that we know outranks the text beside it."""
+    return _SNOMED_ANSWERS.get(code) or display or code
+
+
+def presence(words: str) -> bool | None:
     """The answer to a test such as "Auer rods", in words, grades or SNOMED CT."""
-    text = _plain(answer).strip(" .")
+    text = _plain(_SNOMED_ANSWERS.get(words, words)).strip(" .")
     if (stated := _stated(_AUER, text)) is not None:
         return stated
     if text == "-" or re.match(rf"(?:{_ABSENT}|0[.,]0+)\b", text):
@@ -105,6 +124,7 @@ def is_unclottable(text: str, in_place_of: str = "") -> bool:
 
 
 def _plain(text: str) -> str:
+    text = _WRAPPED_LINE.sub(" ", text)
     text = unicodedata.normalize("NFKD", text.casefold().replace("’", "'"))
     return re.sub(r"[ \t_]+", " ", re.sub("[\u0300-\u036f]", "", text))
 

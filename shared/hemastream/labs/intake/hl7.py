@@ -2,195 +2,228 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
 from datetime import datetime
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival, Context, Draft, Outcomes, coded_test
-from hemastream.labs.intake.hl7_syntax import Field, Segment
-from hemastream.labs.intake.loinc import BLOOD_COUNT_PANELS
+from hemastream.labs.intake import findings
+from hemastream.labs.intake.draft import Arrival, Draft, Outcomes
+from hemastream.labs.intake.hl7_identity import facility, patient_of, specimen_as_patient
+from hemastream.labs.intake.hl7_orders import Order, PatientGroup, Result, patient_groups
+from hemastream.labs.intake.hl7_syntax import Segment
+from hemastream.labs.intake.ledger import Account, NotPatientBlood
 from hemastream.labs.intake.materials import is_blood
+from hemastream.labs.intake.raw import ONLY_IN_BLOOD, Context, Form, RawValue, identify_test
 from hemastream.labs.intake.site import Site, Sites, site_for
-from hemastream.labs.intake.spellings import NamedTest
-from hemastream.labs.intake.status import read_status
-from hemastream.labs.intake.times import first_time, read_birth_date
-from hemastream.labs.intake.units import UNITS, conversion
+from hemastream.labs.intake.status import read_obx_status, read_status
+from hemastream.labs.intake.times import first_time, read_birth_date, read_time
 from hemastream_schemas.base import Patient
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
 _RESULT_TYPES = (*UNSOLICITED_TYPES, "ORF")
-_RECORD_NUMBER_TYPES = ("MR", "MRN", "PI")
-_FREE_TEXT_TYPES = ("TX", "FT")
-_NUMBER_AND_REST = re.compile(r"[<>= ]*[\d.,]+ ?(.*)")
+_ROUTINE_TYPES = (
+    "ADT",
+    "ORM",
+    "OML",
+    "OMG",
+    "SIU",
+    "MFN",
+    "DFT",
+    "BAR",
+    "NMD",
+    "ESU",
+    "SSU",
+    "INU",
+)
+"""Admissions, orders and housekeeping, which a feed carries beside its results."""
+_BY_PROCESSING_ID: dict[str, NotPatientBlood] = {"T": "training", "D": "training", "Q": "control"}
+_FORMS: dict[str, Form] = {
+    "TX": "text",
+    "FT": "text",
+    "CE": "coded",
+    "CWE": "coded",
+    "CNE": "coded",
+}
+_ATTACHMENT_TYPES = ("ED", "RP")
 _PENDING = ("I", "N", "O")
 _ZERO = re.compile(r"\^?[0.,]+")
-_CLOTTING_TIME = ["PT", "INR"]
-_COAGULATION = [*_CLOTTING_TIME, "Fibrinogen"]
-_BLOOD_COUNT = [test for test in UNITS if test not in ("age", "LDH", *_COAGULATION)]
-_PANELS = {
-    **dict.fromkeys((*BLOOD_COUNT_PANELS, "CBC", "CBCD", "FBC", "NFS", "BB"), _BLOOD_COUNT),
-    **dict.fromkeys(("COAG", "COAGS", "DIC"), _COAGULATION),
-    **dict.fromkeys(("PT", "PTINR", "PT/INR"), _CLOTTING_TIME),
-}
-
-
-@dataclass
-class _Order:
-    request: Segment
-    specimen: Segment
-    results: list[Segment] = field(default_factory=list)
-
-
-@dataclass
-class _PatientGroup:
-    identity: Segment
-    visit: str = ""
-    orders: list[_Order] = field(default_factory=list)
+_OFFSET = re.compile(r"[+-]\d{4}$")
 
 
 def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: str = "") -> Outcomes:
     """One result for each patient. `origin` names the site if the header names none we know."""
     header = segments[0]
-    if header.text(9) not in _RESULT_TYPES:
-        raise InputError(f"A message of type '{header.text(9)[:10]}' holds no results: send ORU.")
-    site = site_for(sites, header.text(4), header.text(3), origin)
-    groups = _patient_groups(segments)
-    drafts = [_new_draft(group, header, site) for group in groups]
-    if not any(drafts):
-        raise InputError("The message names no patient in PID-3.")
-    for number, (group, draft) in enumerate(zip(groups, drafts, strict=True), start=1):
-        place = f"Patient {number} of message '{header.text(10)[:40]}'"
-        if draft is None:
-            yield f"{place} has no id in PID-3."
-            continue
+    names = (header.text(number, part) for number in (4, 3) for part in (1, 2))
+    site = _in_senders_zone(site_for(sites, *names, origin), header)
+    sender = facility(header) or header.text(3) or header.text(3, 2) or origin
+    values = sum(segment.name == "OBX" for segment in segments)
+    with arrival.ledger.account(sender, values) as account:
+        try:
+            outcomes = list(_Message(header, site, account).read(segments, arrival))
+        except InputError:
+            account.record_part("message", "no_patient" if account.fates else "unreadable")
+            raise
+    account.record_part("message", _BY_PROCESSING_ID.get(header.text(11)))
+    yield from outcomes
+
+
+def _in_senders_zone(site: Site, header: Segment) -> Site:
+    """MSH-7's offset holds for the whole message, unless the site's settings name a zone."""
+    if site.timezone is None and _OFFSET.search(header.text(7)):
+        with suppress(InputError):
+            sent = read_time(header.text(7), site)
+            return site.model_copy(update={"timezone": sent and sent.tzinfo})
+    return site
+
+
+class _Message:
+    def __init__(self, header: Segment, site: Site, account: Account) -> None:
+        self._header, self._site, self._account = header, site, account
+        self._purpose = _BY_PROCESSING_ID.get(header.text(11))
+        self._sent_at = first_time([header.text(7)], site, [])
+
+    def read(self, segments: list[Segment], arrival: Arrival) -> Outcomes:
+        groups = patient_groups(segments)
+        if self._header.text(9) not in _RESULT_TYPES:
+            self._pass_over([order for group in groups for order in group.orders])
+            return
+        faults, has_subject = [], bool(self._purpose)
+        for number, group in enumerate(groups, start=1):
+            place = f"Patient {number} of message '{self._header.text(10)[:40]}'"
+            for patient, orders in self._orders_by_patient(group).items():
+                if patient is None:
+                    faults.append(f"{place} has no id in PID-3, and no specimen number.")
+                    continue
+                has_subject = True
+                draft = Draft(self._site, patient, group.visit or None, account=self._account)
+                draft.born = read_birth_date(group.identity.text(7), self._site)
+                for order in orders:
+                    self._read_order(draft, order)
+                yield from draft.finish(arrival, place)
+        if not has_subject and (faults or not self._account.fates):
+            raise InputError("The message names no patient in PID-3, and no specimen.")
+        yield from faults
+
+    def _pass_over(self, orders: list[Order]) -> None:
+        """Count a routine message. One that does hold our tests must not go unnoticed."""
+        values = [raw for order in orders for raw in _raw_values(order, self._site)]
+        tests = (identify_test(raw, self._site)[0] for raw in values)
+        kind = self._header.text(9)
+        if kind not in _ROUTINE_TYPES or any(named and named.test != "age" for named in tests):
+            raise InputError(
+                f"Results are not read from a message of type '{kind[:10]}': send ORU."
+            )
+        for raw in values:
+            raw.record(self._account, "not_needed")
+
+    def _orders_by_patient(self, group: PatientGroup) -> dict[Patient | None, list[Order]]:
+        """Orders that are not of a known patient's blood are settled here."""
+        named = patient_of(group.identity, self._header, self._site)
+        found: dict[Patient | None, list[Order]] = {named: []} if named else {}
         for order in group.orders:
-            _read_order(draft, order, header)
-        yield from draft.finish(arrival, place)
+            patient = named or specimen_as_patient(order, self._header, self._site)
+            other = self._purpose or order.not_patient_blood()
+            if not other:
+                found.setdefault(patient, []).append(order)
+            if other or patient is None:
+                for raw in _raw_values(order, self._site):
+                    raw.record(self._account, other or "no_patient")
+        return found
 
+    def _read_order(self, draft: Draft, order: Order) -> None:
+        def time(*texts: str) -> datetime | None:
+            return first_time(texts, self._site, draft.left_out)
 
-def _patient_groups(segments: list[Segment]) -> list[_PatientGroup]:
-    absent = Segment([""], segments[0].marks)
-    # OUL^R22 and R23 describe a specimen before its orders; the others, after each order.
-    specimen_leads = segments[0].text(9) == "OUL" and segments[0].text(9, 2) in ("R22", "R23")
-    groups, leading = [_PatientGroup(absent)], absent
-    for segment in segments:
-        orders = groups[-1].orders
-        match segment.name:
-            case "PID":
-                groups.append(_PatientGroup(segment))
-                leading = absent
-            case "PV1":
-                groups[-1].visit = segment.text(19)
-            case "SPM" if specimen_leads:
-                leading = segment
-            case "SPM" if orders and orders[-1].specimen is absent:
-                orders[-1].specimen = segment
-            case "OBR":
-                orders.append(_Order(segment, leading))
-            case "OBX" if orders:
-                orders[-1].results.append(segment)
-            case "OBX":
-                orders.append(_Order(absent, leading, [segment]))
-    return groups if groups[0].orders else groups[1:]
-
-
-def _new_draft(group: _PatientGroup, header: Segment, site: Site) -> Draft | None:
-    identifiers = [cx for number in (3, 2) for cx in group.identity.repeats(number) if cx.text()]
-    if not identifiers:
-        return None
-    chosen = max(
-        identifiers,
-        key=lambda cx: (
-            site.is_own(_authority(cx)),
-            cx.text(5) in _RECORD_NUMBER_TYPES,
-        ),
-    )
-    # Without the sender as a last resort, two hospitals' patient 123 would become one.
-    authority = site.issuer(_authority(chosen)) or header.text(4)
-    draft = Draft(site, Patient(id=chosen.text(), authority=authority), group.visit or None)
-    draft.born = read_birth_date(group.identity.text(7), site)
-    return draft
-
-
-def _authority(identifier: Field) -> str:
-    return identifier.text(4) or identifier.text(4, 2)
-
-
-def _read_order(draft: Draft, order: _Order, header: Segment) -> None:
-    request, specimen = order.request, order.specimen
-    if not is_blood(f"{specimen.raw(4)} {request.raw(15).partition(request.marks[1])[0]}"):
-        return
-
-    def time(*texts: str) -> datetime | None:
-        return first_time(texts, draft.site, draft.left_out)
-
-    collected = time(request.text(7), specimen.text(17))
-    issued = time(request.text(22), header.text(7))
-    number = specimen.text(2, 2) or specimen.text(2) or request.text(3) or request.text(2)
-    order_status = read_status(request.text(25))
-    for named, result in _known_results(draft, order.results):
-        observed = collected or time(result.text(14))
-        status = read_status(result.text(11)) if result.text(11) else order_status
-        context = Context(
-            number,
-            "cancelled" if order_status == "cancelled" else status,
-            observed,
-            issued,
+        request = order.request
+        whole = Context(
+            order.specimen_id,
+            "cancelled" if order.is_cancelled else read_status(request.text(25)),
+            time(request.text(7), order.specimen.text(17)),
+            time(request.text(22)),
+            self._sent_at,
         )
+        context = whole
+        for (obx, _), raw in zip(order.results, _raw_values(order, self._site), strict=True):
+            letter = "" if whole.status == "cancelled" else obx.text(11)
+            context = whole._replace(
+                status=read_obx_status(letter) if letter else whole.status,
+                collected_at=whole.collected_at or time(obx.text(14)),
+            )
+            draft.take(raw, context)
+        whole = whole._replace(collected_at=context.collected_at)
+        is_cancelled = whole.status == "cancelled" and whole.specimen
+        is_rejected = order.is_rejected
+        if is_cancelled or is_rejected or order.notes:
+            ordered = order.ordered_tests(self._site)
+            draft.expect(ordered, whole)
+            if is_cancelled:
+                draft.cancel_order(ordered, whole)
+            if is_rejected:
+                draft.reject(whole)
+            draft.comment("\n".join(order.notes), whole)
+
+
+def _raw_values(order: Order, site: Site) -> Iterator[RawValue]:
+    valued = {obx.raw(3) for obx, _ in order.results if _FORMS.get(obx.raw(2)) != "text"}
+    values = [_raw_value(result, has_twin=result.obx.raw(3) in valued) for result in order.results]
+    in_blood = None
+    for raw in values:
+        # Only a value that goes by its name needs to know, and most have codes.
+        if not raw.is_coded(site):
+            in_blood = _is_of_blood(order, values, site) if in_blood is None else in_blood
+            yield raw._replace(in_blood=in_blood)
+        else:
+            yield raw
+
+
+def _is_of_blood(order: Order, values: list[RawValue], site: Site) -> bool:
+    tests = (identify_test(raw, site)[0] for raw in values)
+    return is_blood(order.request.text(4, 2)) and (
+        order.material() == "blood"
+        or bool(order.panel())
+        or any(named and named.test in ONLY_IN_BLOOD for named in tests)
+    )
+
+
+def _raw_value(result: Result, *, has_twin: bool) -> RawValue:
+    """`has_twin`: the same test also comes as a number, so that text can only be a comment."""
+    obx = result.obx
+    test, form, text = obx.field(3), _FORMS.get(obx.raw(2), "number"), _value(obx)
+    if (form == "text" and has_twin) or obx.raw(2) in _ATTACHMENT_TYPES:
+        form = "comment"
+    elif obx.raw(2) == "SN" and obx.text(5, 3) == "+":
+        form = "coded"
+    # Some senders fill a numeric field with 0 until the result is in.
+    if _ZERO.fullmatch(obx.raw(5)) and obx.text(11) in _PENDING:
+        text = ""
+    return RawValue(
+        codes=(test.text(1), test.text(4)),
+        names=(test.text(2), test.text(5)),
+        text=text,
+        units=_units(obx),
+        form=form,
+        comments=result.notes,
         # The standard allows only a decimal point in numeric fields, but not every sender obeys.
-        value = _value(result)
-        draft.read(named, value, _units(result), context, None if "," in value else ".")
-    if order_status == "cancelled" and number and not order.results:
-        for named in _ordered_tests(request, draft.site):
-            draft.read(named, "", (), Context(number, "cancelled", collected, issued))
+        decimal=None if "," in text.partition("\n")[0] else ".",
+    )
 
 
-def _known_results(draft: Draft, results: list[Segment]) -> Iterator[tuple[NamedTest, Segment]]:
-    with_value = {obx.raw(3) for obx in results if obx.raw(2) not in _FREE_TEXT_TYPES}
-    for result in results:
-        is_free_text = result.raw(2) in _FREE_TEXT_TYPES
-        if is_free_text and result.raw(3) in with_value:
-            continue
-        code = result.field(3)
-        if named := coded_test((code.text(1), code.text(4)), draft.site):
-            # A corrected comment must not pass for a correction that withdraws the value.
-            is_comment = is_free_text and not _is_measurement(named, result.text(5))
-            # Some senders fill a numeric field with 0 until the result is in.
-            is_placeholder = result.text(11) in _PENDING and _ZERO.fullmatch(result.raw(5))
-            if not (is_comment or is_placeholder):
-                yield named, result
-        elif result.raw(6):
-            draft.notice_unmapped(code.text(1), (code.text(2), code.text(5)), _units(result))
-
-
-def _is_measurement(named: NamedTest, text: str) -> bool:
-    parts = _NUMBER_AND_REST.fullmatch(text)
-    return parts is not None and (not parts[1] or conversion(named.test, parts[1]) is not None)
-
-
-def _value(result: Segment) -> str:
-    value = result.field(5)
-    if result.raw(2) in ("CE", "CWE"):
-        return f"coded: {value.text(2) or value.text(1)}"
+def _value(obx: Segment) -> str:
+    kind = obx.raw(2)
+    if kind in _ATTACHMENT_TYPES:
+        return ""
+    if _FORMS.get(kind) == "coded":
+        return "\n".join(findings.answer(each.text(1), each.text(2)) for each in obx.repeats(5))
+    if kind in ("TX", "FT") or obx.marks[1] not in obx.raw(5):
+        return obx.prose(5)
     # A structured numeric is comparator^number, and for a range ^separator^number.
-    return " ".join(filter(None, map(value.text, (1, 2, 3, 4))))
+    return " ".join(filter(None, map(obx.field(5).text, (1, 2, 3, 4))))
 
 
-def _units(result: Segment) -> tuple[str, ...]:
-    unit = result.field(6)
+def _units(obx: Segment) -> tuple[str, ...]:
+    unit = obx.field(6)
     code, text = unit.text(1), unit.text(2)
     # Many senders do not escape the caret in 10^9/L.
     if code.endswith("10") and text:
         return (f"{code}^{text}",)
     return code, text, unit.text(4)
-
-
-def _ordered_tests(request: Segment, site: Site) -> list[NamedTest]:
-    """What a cancellation without results refers to. Other orders may share its number."""
-    codes = request.text(4), request.text(4, 4)
-    if panel := next(filter(None, (_PANELS.get(code.upper()) for code in codes)), None):
-        return list(map(NamedTest, panel))
-    named = coded_test(codes, site)
-    if named and named.test in _CLOTTING_TIME:
-        return list(map(NamedTest, _CLOTTING_TIME))
-    return [named] if named else []

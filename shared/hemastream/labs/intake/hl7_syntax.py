@@ -12,12 +12,28 @@ Verdict = Literal["A", "E", "R"]
 MAX_MESSAGE_BYTES = 16 * 2**20
 """Room for a report with an embedded PDF."""
 MAX_SEGMENTS = 50_000
+ASTM_REFUSAL = "This is ASTM (E1394, LIS2-A2), which is not read. Send HL7 v2 ORU instead."
 _LAST_FIELD_READ = 30
 _MAX_REPEATS = 100
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x0b]*(?:MSH|FHS|BHS)[^\w\s,;][^\w\s]{2}")
 _MESSAGE = re.compile(rb"(?=MSH[^\w\s]{4})")
 _HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{2,5})\1")
+_FIRST_LINE = re.compile(rb"\s*MSH(.)[^\r\n]*")
+_ISO_8859 = re.compile(rb"(?:ISO[ -]?)?8859[/-]([1-9]|1[013-6])")
+_ENCODINGS = {
+    b"GB 18030-2000": "gb18030",
+    b"BIG-5": "big5",
+    b"KS X 1001": "euc-kr",
+    b"WINDOWS-1252": "cp1252",
+    b"CP1252": "cp1252",
+}
+_ASTM = re.compile(rb"[\s\x02\x05]*\d?H\|[\\@~`][\^!][&\\$~]\|")
+
+
+def is_astm(data: bytes) -> bool:
+    """ASTM E1394, the analysers' protocol that looks much like HL7."""
+    return _ASTM.match(data) is not None
 
 
 def is_hl7(data: bytes) -> bool:
@@ -51,7 +67,13 @@ class Segment:
         return Field(self.raw(number).partition(self.marks[2])[0], self.marks)
 
     def text(self, number: int, component: int = 1) -> str:
-        return self.field(number).text(component)
+        return self.field(number).text(component) if self.raw(number) else ""
+
+    def prose(self, number: int) -> str:
+        """A whole field as text, with a line for each repeat."""
+        text = self.raw(number).replace(self.marks[2], "\n")
+        text = (_unescape(text, self.marks) if self.marks[3] in text else text).strip()
+        return "" if text == '""' else text
 
 
 class Field:
@@ -68,24 +90,35 @@ class Field:
         text = parts[subcomponent - 1].strip() if subcomponent <= len(parts) else ""
         if text == '""':
             return ""
-        return self._unescape(text) if self._marks[3] in text else text
+        return _unescape(text, self._marks).strip() if self._marks[3] in text else text
 
-    def _unescape(self, text: str) -> str:
-        escape = re.escape(self._marks[3])
-        return re.sub(
-            f"{escape}([FSRET]){escape}", lambda code: self._marks["FSRET".index(code[1])], text
-        )
+
+def _unescape(text: str, marks: str) -> str:
+    def meaning(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if code in "FSRET":
+            return marks["FSRET".index(code)]
+        if code[0] == "X":
+            return bytes.fromhex(code[1:]).decode("latin-1").replace("\r", "\n")
+        # Of the formatting commands, only a new line changes what the text says.
+        return "\n" if code[:3] in (".br", ".sp", ".ce") else ""
+
+    mark = re.escape(marks[3])
+    return re.sub(
+        rf"{mark}([FSRETHN]|X(?:[0-9A-Fa-f]{{2}})+|\.[a-z]{{2}}[ +\d-]*){mark}", meaning, text
+    )
 
 
 def parse_message(data: bytes) -> list[Segment]:
     """The segments, the first of which is MSH."""
     if len(data) > MAX_MESSAGE_BYTES:
         raise InputError(f"The message is larger than {MAX_MESSAGE_BYTES >> 20} MiB.")
-    # Every field that we read is ASCII in any of HL7's usual character sets, bar the micro sign.
-    text = data.decode("utf-8-sig", errors="replace").strip().removesuffix("\ufeff").rstrip()
+    text = _decode(data).strip().removesuffix("\ufeff").rstrip()
     header = _HEADER.match(text)
     if header is None:
-        raise InputError("The message does not start with an MSH segment.")
+        raise InputError(
+            ASTM_REFUSAL if is_astm(data) else "The message does not start with an MSH segment."
+        )
     bar = header[1]
     marks = bar + header[2][:4] + "^~\\&"[len(header[2]) :]
     lines = re.split("[\r\n]+", text, maxsplit=MAX_SEGMENTS)
@@ -96,6 +129,19 @@ def parse_message(data: bytes) -> list[Segment]:
     ]
     segments[0].fields.insert(1, bar)
     return segments
+
+
+def _decode(data: bytes) -> str:
+    """By MSH-18. Ids that differ in their bytes must still differ as text."""
+    header = _FIRST_LINE.match(data)
+    fields = header[0].split(header[1], 18) if header else []
+    declared = fields[17].partition(b"~")[0].strip().upper() if len(fields) > 17 else b""
+    part = _ISO_8859.fullmatch(declared)
+    encoding = f"iso8859-{part[1].decode()}" if part else _ENCODINGS.get(declared, "utf-8-sig")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
 
 
 def _rejoined(lines: list[str], bar: str) -> list[str]:

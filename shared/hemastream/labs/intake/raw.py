@@ -15,6 +15,8 @@ from hemastream.labs.intake.units import UNITS, conversion, is_flag, is_whole
 from hemastream.tables.numbers import Comparator, DecimalMark, mark_for_whole_numbers, read_number
 from hemastream_schemas.results import ResultStatus
 
+Form = Literal["number", "text", "coded", "comment"]
+
 ONLY_IN_BLOOD = ("Platelets", "MCV", "MCHC", "Fibrinogen", "PT", "INR")
 """The other tests go by the same names in urine, marrow or spinal fluid."""
 
@@ -47,7 +49,7 @@ class RawValue(NamedTuple):
     """The value. Lines after the first are comments."""
     units: Sequence[str] = ()
     """The sender's spellings of its one unit."""
-    form: Literal["number", "text", "coded", "comment"] = "number"
+    form: Form = "number"
     """`text` may be a number or prose. `coded` and `comment` are never read as numbers."""
     comments: Sequence[str] = ()
     decimal: DecimalMark | None = None
@@ -59,6 +61,9 @@ class RawValue(NamedTuple):
     @property
     def stated_units(self) -> list[str]:
         return [unit for unit in self.units if unit]
+
+    def is_coded(self, site: Site) -> bool:
+        return coded_test(self.codes, site) is not None
 
     def record(self, account: Account, fate: Fate, test: str = "") -> Fate:
         code, name, unit = (
@@ -102,7 +107,7 @@ def identify_test(raw: RawValue, site: Site) -> tuple[NamedTest | None, bool]:
         named = named_test(text) if text else None
         if named is None or not all(map(is_blood, names)):
             continue
-        units = raw.stated_units
+        units = [site.unit(unit) for unit in raw.stated_units]
         if not any(conversion(named.test, unit) for unit in units) and (
             units or not _is_plain(named)
         ):
@@ -122,7 +127,7 @@ def _is_plain(named: NamedTest) -> bool:
     return not named.unit or conversion(named.test, named.unit) is not None
 
 
-def measure(named: NamedTest, raw: RawValue) -> Measured | Unusable:
+def measure(named: NamedTest, raw: RawValue, site: Site) -> Measured | Unusable:
     """The number in its canonical unit, or why there is none."""
     text, decimal = raw.text.strip().partition("\n")[0].strip(), raw.decimal
     units = raw.stated_units or [named.unit]
@@ -130,7 +135,7 @@ def measure(named: NamedTest, raw: RawValue) -> Measured | Unusable:
         return Unusable("pending")
     if text and (raw.form == "coded" or _GRADE.fullmatch(text)):
         return Unusable("unreadable", f"'{text[:40]}' is a category, not a number")
-    if decimal is None and any(is_whole(named.test, unit) for unit in units):
+    if decimal is None and any(is_whole(named.test, site.unit(unit)) for unit in units):
         decimal = mark_for_whole_numbers([text])
     try:
         number = read_number(text, decimal)
@@ -138,17 +143,15 @@ def measure(named: NamedTest, raw: RawValue) -> Measured | Unusable:
         return Unusable("unreadable", str(error))
     if number is None:
         return Unusable("pending")
-    if number.suffix and (typed := _typed_unit(named, number.suffix)):
-        units = [typed]
-    for unit in units:
-        if found := conversion(named.test, unit):
+    typed = number.suffix and _typed_unit(named, number.suffix)
+    for unit in [typed] if typed else units:
+        if found := conversion(named.test, site.unit(unit)):
             value = round(number.value * found.factor, 9)
             return Measured(found.quantity, value, number.comparator)
-    if not units[0]:
-        return Unusable("no_unit", f"'{text[:40]}' has no unit")
-    if units[0] not in (*raw.units, named.unit):
-        return Unusable("unreadable", f"'{text[:40]}' has the unknown unit '{units[0][:40]}'")
-    return Unusable("unknown_unit", f"'{text[:40]}' has the unknown unit '{units[0][:40]}'")
+    if unit := typed or units[0]:
+        problem = f"'{text[:40]}' has the unknown unit '{unit[:40]}'"
+        return Unusable("unreadable" if typed else "unknown_unit", problem)
+    return Unusable("no_unit", f"'{text[:40]}' has no unit")
 
 
 def _typed_unit(named: NamedTest, suffix: str) -> str:

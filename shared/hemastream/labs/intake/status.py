@@ -17,6 +17,11 @@ def read_status(text: str) -> ResultStatus:
     return _STATUS.get(text.casefold(), "final")
 
 
+def read_obx_status(letter: str) -> ResultStatus:
+    """In OBX-11, A is "amended". In OBR-25 it is "some results", and in a table it may be either."""
+    return "corrected" if letter == "A" else read_status(letter)
+
+
 def row_statuses(cells: Table, *, of_results: bool) -> list[ResultStatus]:
     """Empty without such a column. Of a patient, status D is more likely death than deletion."""
     letters = of_results or cells.column("result status")
