@@ -48,15 +48,17 @@ def example(request, outside_data):
     return path.read_bytes(), json.loads((folder / "expected.json").read_text())[path.name]
 
 
-def test_each_example_gives_exactly_its_expected_values_by_loinc_alone(example):
+def test_each_example_gives_only_right_values_without_settings_and_names_the_rest(example):
     data, expected = example
     delivery = read(data)
     found = {name: value for each in delivery.results for name, value in values(each).items()}
-    assert found == {ours(name): value for name, value in expected["values"].items()}
-    remarks = delivery.faults + [text for each in delivery.results for text in each.left_out]
-    assert any("site's codes" in text for text in remarks) == bool(
-        expected["values_needing_site_map"]
+    coded, local = (
+        {ours(name): value for name, value in expected[key].items()}
+        for key in ("values", "values_needing_site_map")
     )
+    assert coded.items() <= found.items() - {("Count_unusable", 1)} <= (coded | local).items()
+    remarks = delivery.faults + [text for each in delivery.results for text in each.left_out]
+    assert any("site's codes" in text for text in remarks) == bool(local.keys() - found.keys())
 
 
 def test_each_example_gives_all_its_values_its_age_and_its_time_with_a_site_map(example):

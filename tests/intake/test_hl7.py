@@ -181,6 +181,6 @@ def test_a_cancelled_coagulation_order_no_longer_reassures(panel, withdrawn):
 
 
 def test_the_age_may_be_a_result_or_a_year_of_birth():
-    message = oru(pid().replace("19800615", "1980"), obr(), PLATELETS, obx("AGE", 41, "a"))
-    assert only(message, codes={"AGE": "age"}).age == 41
+    message = oru(pid().replace("19800615", "1980"), obr(), PLATELETS, obx("X17", 41, "a"))
+    assert only(message, codes={"X17": "age"}).age == 41
     assert only(message).age == 44

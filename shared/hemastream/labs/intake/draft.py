@@ -34,7 +34,6 @@ FUTURE_NOTE = "A collection time lay in the future, so the time of arrival was u
 _MAX_LEFT_OUT = 50
 _NOT_ON_SPECIMEN = ("LDH", "age")
 """LDH is measured on another tube than the counts and clotting tests that it comes with."""
-_FOUND_BY = {"Blasts": "Auer_rods", "Fibrinogen": "No_clot", "PT": "No_clot"}
 _COUNTS = {"WBC": "WBC_G_L", "Platelets": "Platelets_G_L"}
 
 Identify = Callable[[Patient, Patient | None], Patient]
@@ -137,8 +136,8 @@ class Draft:
         """Withdraw these tests, and what was found by them."""
         for named in tests:
             self._withdraw_test(named, RawValue(), context)
-            if finding := _FOUND_BY.get(named.test):
-                self.withdraw(finding, context)
+            if named.test == "Blasts":
+                self.withdraw("Auer_rods", context)
 
     def find(self, finding: Finding, context: Context, *, present: bool = True) -> None:
         # A rejection is often the reason for a cancellation, and must outlive it.
@@ -204,13 +203,13 @@ class Draft:
         has_finding = bool(words) and self.comment(words, context, on_specimen=on_specimen)
         if raw.form == "comment":
             return "used" if has_finding else "not_needed"
+        is_unclottable = bool(words) and findings.is_unclottable(words, named.test)
         if context.status == "cancelled":
             self._withdraw_test(named, raw, context)
             return "used"
         found = measure(named, raw, self.site)
         if not isinstance(found, Unusable):
             return self.add(*found, context, second_method=named.second_method)
-        is_unclottable = findings.is_unclottable(words, named.test)
         # A correction says that the earlier value was wrong, even if it brings no new one.
         # Corrected prose may be only a comment on that value.
         if context.status == "corrected":
@@ -262,6 +261,8 @@ class Draft:
         if named.test != "age":
             for quantity in possible_quantities(named, raw.units):
                 self.withdraw(quantity, context)
+        if context.status == "cancelled" and named.test in findings.CLOTTING_TESTS:
+            self.withdraw("No_clot", context)
 
     def _add_specimen_findings(self) -> None:
         if self._rejections:

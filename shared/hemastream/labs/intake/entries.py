@@ -48,10 +48,13 @@ class Entry(NamedTuple):
 
 
 def observation(stated: dict[str, Any], context: Context, now: datetime) -> dict[str, Any]:
-    """A time in the future would outrank every later report, so none is kept."""
+    """A time in the future would outrank every later report, so none is kept.
+
+    A value without a time counts as received now.
+    """
     fields = stated | {"sent_at": None if is_future(context.sent_at, now) else context.sent_at}
     if is_future(context.collected_at, now):
-        fields["collected_at"] = now
+        fields["collected_at"] = None
     if is_future(context.issued_at, now):
         fields["issued_at"] = None
     return fields

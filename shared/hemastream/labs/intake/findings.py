@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from hemastream.labs.intake.loinc import AUER_RODS
 
+CLOTTING_TESTS = ("PT", "INR", "Fibrinogen")
+
 _SNOMED_ANSWERS = {
     **dict.fromkeys(("52101004", "260373001", "10828004"), "present"),
     **dict.fromkeys(("2667000", "260415000", "260385009"), "absent"),
@@ -14,13 +16,15 @@ _SNOMED_ANSWERS = {
 _COMMENT_CODES = ("8251-1", "48767-8")
 
 _AUER = re.compile(
-    r"\b(?:(?:corps|batonnets?|bastones|cuerpos|corpi|bastoncelli|staafjes) (?:d'|de |di |van ))?"
-    r"auer(?:[ -]?(?:rods?|bod(?:y|ies)|stae?b\w*|staaf\w*|stav\w*))?\b"
+    # "Auer" alone is as likely a doctor's name.
+    r"\b(?:corps|batonnets?|bastones|cuerpos|corpi|bastoncelli|staafjes) (?:d'|de |di |van )auer\b"
+    r"|\bauer(?:'s|sche)?[ -]?(?:rods?|bod(?:y|ies)|stae?b\w*|staaf\w*|stav\w*)\b"
     r"|\b(?:cellules (?:en|a) )?fagg?ots?(?:[ -]?(?:cells?|zell\w*|cellen))?\b"
 )
 _SPECIMEN = r"(?:specimen|sample|tube|volume|quantity|blood|probe|material|echantillon|muestra)"
 _REJECTED = re.compile(
-    r"\b(?:clotted|(?:micro)?clots? (?:present|found|detected|seen|noted|in)|(?:an)?geronnen"
+    r"\b(?:clotted|(?:micro)?clots? (?:present|found|detected|seen|noted"
+    r"|in (?:the )?(?:tube|sample|specimen))|(?:an)?geronnen"
     r"|gerinnsel|koaguliert|coagul(?:ee?|ad[ao]|at[ao])|gestold|qns|under-?filled|unterfue?llt"
     rf"|{_SPECIMEN} (?:is |was )?(?:rejected|unsuitable|insuff\w+|not sufficient|rechazada|refuse)"
     rf"|(?:insufficient|rejected|unsuitable|zu wenig) {_SPECIMEN}|quantite insuffisante)\b"
@@ -37,8 +41,8 @@ _UNDETECTABLE = re.compile(
     r"|nicht (?:messbar|nachweisbar)|indosable|indetectable)\b"
 )
 
-_NO = r"(?:no|not|non|none|nil|never|neither|nor|without|negative|absence|free|kein\w*|nicht|ohne"
-_NO += r"|pas|sans|aucune?|ni|sin|ausencia|senza|assenza|nessun\w?|geen|niet|zonder)"
+_NO = r"(?:no|not|non|none|nil|never|neither|nor|without|negative|absence|free|lack\w*|kein\w*"
+_NO += r"|nicht|ohne|pas|sans|aucune?|ni|sin|ausencia|senza|assenza|nessun\w?|geen|niet|zonder)"
 _ABSENT = (
     r"(?:absent\w*|neg|negati\w+|none|nil|nein|keine?|ausentes?|assent[ei]|afwezig|0(?![.,]?\d)"
     r"|(?:not|non|nicht|niet|no|pas) (?:be |been |se )?(?:seen|detect|present|identif|observ|found"
@@ -56,11 +60,14 @@ _DENIED_AFTER = re.compile(
     rf"(?:(?:are|is|were|was|have|could|sind|wurden|sont) )?{_ABSENT}\b"
 )
 _NOT_A_REPORT = re.compile(
-    r"\b(?:if|previous\w*|prior|earlier|history|(?:look|check|search|examin|screen|review)\w* for"
-    r"|rule out|vorherige\w*|precedent\w*)\b"
+    r"\b(?:if|previous\w*|prior|earlier|history|rule out|repeat (?:of|after)|vorherige\w*"
+    r"|precedent\w*)\b|\b(?:look|check|search|examin|screen|review)\w* for (?:\w+ (?:and|or) )?$"
 )
 _SENTENCE = re.compile(r"[;!\n]|\.(?!\d)|\b(?:but|however|aber|jedoch|mais|pero)\b")
-_NEW_SUBJECT = re.compile(r" - |\b(?:with|contain\w*|mit|avec|con|and (?=.*\bpresent\b))")
+_NEW_SUBJECT = re.compile(r" - |\b(?:with|contain\w*|mit|avec|con|and(?=.*\bpresent\b))\b")
+_NO_CELLS_WITH = re.compile(
+    rf"(?<!with )\b{_NO} (?:\w*blast|cell|zell|promyelo)\w* (?:with|contain\w*|mit|avec) $"
+)
 _LIST_GOES_ON = re.compile(r"\b(?:or|nor|oder|noch|ou|ni)\b")
 _ABOUT_SPECIMEN = re.compile(r"comment|[ck]ommenta|note|remark|bemerk|specimen|sample|probe|qualit")
 _WRAPPED_LINE = re.compile(
@@ -80,7 +87,7 @@ def is_auer_test(labels: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _names_auer_rods(label: str) -> bool:
-    return label == AUER_RODS or bool(_AUER.search(_plain(label)))
+    return label.upper() in (AUER_RODS, "AUER") or bool(_AUER.search(_plain(label)))
 
 
 def answer(code: str, display: str) -> str:
@@ -118,7 +125,7 @@ def is_unclottable(text: str, in_place_of: str = "") -> bool:
     text = _plain(text)
     return bool(
         _stated(_UNCLOTTABLE, text)
-        or (in_place_of in ("PT", "INR", "Fibrinogen") and _NO_ENDPOINT.search(text))
+        or (in_place_of in CLOTTING_TESTS and _NO_ENDPOINT.search(text))
         or (in_place_of == "Fibrinogen" and _UNDETECTABLE.search(text))
     )
 
@@ -133,10 +140,13 @@ def _stated(subject: re.Pattern[str], text: str) -> bool | None:
     """True if any mention affirms it, False if all deny it, None if there is no mention."""
     verdict = None
     for sentence in map(str.strip, _SENTENCE.split(text)):
+        denied_until = -1
         for mention in subject.finditer(sentence):
             before = sentence[max(mention.start() - _MAX_CLAUSE, 0) : mention.start()]
             after = sentence[mention.end() : mention.end() + _MAX_CLAUSE]
-            if _is_denied(before, after):
+            is_next_in_list = denied_until == len(before.rstrip(", ")) and after[:1] in ("", ",")
+            if is_next_in_list or _is_denied(before, after):
+                denied_until = mention.end()
                 verdict = False
             elif not _NOT_A_REPORT.search(re.split("[,:]| - ", before)[-1]):
                 return True
@@ -145,6 +155,8 @@ def _stated(subject: re.Pattern[str], text: str) -> bool | None:
 
 def _is_denied(before: str, after: str) -> bool:
     if _DENIED_AFTER.match(after):
+        return True
+    if _NO_CELLS_WITH.search(before):
         return True
     starts = [found.end() for found in _NEW_SUBJECT.finditer(before + after)]
     before = before[max((at for at in starts if at <= len(before)), default=0) :]

@@ -3,12 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from hemastream.errors import InputError
 from hemastream.labs.intake import findings
 from hemastream.labs.intake.draft import Arrival, Draft, Outcomes
-from hemastream.labs.intake.hl7_identity import facility, patient_of, specimen_as_patient
+from hemastream.labs.intake.hl7_identity import (
+    facility,
+    in_training,
+    patient_of,
+    specimen_as_patient,
+)
 from hemastream.labs.intake.hl7_orders import Order, PatientGroup, Result, patient_groups
 from hemastream.labs.intake.hl7_syntax import Segment
 from hemastream.labs.intake.ledger import Account, NotPatientBlood
@@ -57,13 +63,17 @@ def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: st
     site = _in_senders_zone(site_for(sites, *names, origin), header)
     sender = facility(header) or header.text(3) or header.text(3, 2) or origin
     values = sum(segment.name == "OBX" for segment in segments)
+    purpose = _BY_PROCESSING_ID.get(header.text(11))
+    if purpose == "training":
+        arrival = replace(arrival, historical=True)
     with arrival.ledger.account(sender, values) as account:
+        account.is_training = purpose == "training"
         try:
             outcomes = list(_Message(header, site, account).read(segments, arrival))
         except InputError:
             account.record_part("message", "no_patient" if account.fates else "unreadable")
             raise
-    account.record_part("message", _BY_PROCESSING_ID.get(header.text(11)))
+    account.record_part("message", purpose)
     yield from outcomes
 
 
@@ -79,7 +89,7 @@ def _in_senders_zone(site: Site, header: Segment) -> Site:
 class _Message:
     def __init__(self, header: Segment, site: Site, account: Account) -> None:
         self._header, self._site, self._account = header, site, account
-        self._purpose = _BY_PROCESSING_ID.get(header.text(11))
+        self._is_control = _BY_PROCESSING_ID.get(header.text(11)) == "control"
         self._sent_at = first_time([header.text(7)], site, [])
 
     def read(self, segments: list[Segment], arrival: Arrival) -> Outcomes:
@@ -87,7 +97,7 @@ class _Message:
         if self._header.text(9) not in _RESULT_TYPES:
             self._pass_over([order for group in groups for order in group.orders])
             return
-        faults, has_subject = [], bool(self._purpose)
+        faults, has_subject = [], self._is_control
         for number, group in enumerate(groups, start=1):
             place = f"Patient {number} of message '{self._header.text(10)[:40]}'"
             for patient, orders in self._orders_by_patient(group).items():
@@ -95,7 +105,9 @@ class _Message:
                     faults.append(f"{place} has no id in PID-3, and no specimen number.")
                     continue
                 has_subject = True
-                draft = Draft(self._site, patient, group.visit or None, account=self._account)
+                # A training system often holds copies of real patients, and must not touch them.
+                who = in_training(patient) if self._account.is_training else patient
+                draft = Draft(self._site, who, group.visit or None, account=self._account)
                 draft.born = read_birth_date(group.identity.text(7), self._site)
                 for order in orders:
                     self._read_order(draft, order)
@@ -107,9 +119,9 @@ class _Message:
     def _pass_over(self, orders: list[Order]) -> None:
         """Count a routine message. One that does hold our tests must not go unnoticed."""
         values = [raw for order in orders for raw in _raw_values(order, self._site)]
-        tests = (identify_test(raw, self._site)[0] for raw in values)
+        tests = {_test_of(raw, self._site) for raw in values}
         kind = self._header.text(9)
-        if kind not in _ROUTINE_TYPES or any(named and named.test != "age" for named in tests):
+        if kind not in _ROUTINE_TYPES or tests - {"", "age"}:
             raise InputError(
                 f"Results are not read from a message of type '{kind[:10]}': send ORU."
             )
@@ -122,7 +134,7 @@ class _Message:
         found: dict[Patient | None, list[Order]] = {named: []} if named else {}
         for order in group.orders:
             patient = named or specimen_as_patient(order, self._header, self._site)
-            other = self._purpose or order.not_patient_blood()
+            other = "control" if self._is_control else order.not_patient_blood()
             if not other:
                 found.setdefault(patient, []).append(order)
             if other or patient is None:
@@ -145,6 +157,11 @@ class _Message:
         context = whole
         for (obx, _), raw in zip(order.results, _raw_values(order, self._site), strict=True):
             letter = "" if whole.status == "cancelled" else obx.text(11)
+            # X is "cannot be obtained". For a clotting test, the reason may be the result.
+            if letter == "X" and findings.is_unclottable(
+                "\n".join((raw.text, *raw.comments)), _test_of(raw, self._site)
+            ):
+                letter = "C"
             context = whole._replace(
                 status=read_obx_status(letter) if letter else whole.status,
                 collected_at=whole.collected_at or time(obx.text(14)),
@@ -176,12 +193,16 @@ def _raw_values(order: Order, site: Site) -> Iterator[RawValue]:
             yield raw
 
 
+def _test_of(raw: RawValue, site: Site) -> str:
+    named, _ = identify_test(raw, site)
+    return named.test if named else ""
+
+
 def _is_of_blood(order: Order, values: list[RawValue], site: Site) -> bool:
-    tests = (identify_test(raw, site)[0] for raw in values)
     return is_blood(order.request.text(4, 2)) and (
         order.material() == "blood"
         or bool(order.panel())
-        or any(named and named.test in ONLY_IN_BLOOD for named in tests)
+        or any(_test_of(raw, site) in ONLY_IN_BLOOD for raw in values)
     )
 
 

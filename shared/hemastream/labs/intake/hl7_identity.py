@@ -41,6 +41,10 @@ def specimen_as_patient(order: Order, header: Segment, site: Site) -> Patient | 
     return Patient(id=order.specimen_id, authority=f"{sender} specimen {day}".strip())
 
 
+def in_training(patient: Patient) -> Patient:
+    return Patient(id=patient.id, authority=f"{patient.authority} (training)".lstrip())
+
+
 def _authority_names(identifier: Field) -> tuple[str, ...]:
     universal = identifier.text(4, 2)
     return identifier.text(4), universal, universal and f"urn:oid:{universal}"

@@ -77,6 +77,8 @@ class Account:
     ledger: Ledger = field(default_factory=Ledger)
     sender: str = ""
     fates: Counter[Fate] = field(default_factory=Counter)
+    is_training: bool = False
+    """Its values are read like any others, so that a feed can be tried, but are no patient's."""
 
     def record(
         self,
@@ -91,6 +93,8 @@ class Account:
         """Settle one value, or many of a table's column at once."""
         if count <= 0:
             return
+        if self.is_training and fate == "used":
+            fate = "training"
         lines = self.ledger.values
         line = Line(
             self.sender, fate, code[:_MAX_LABEL], name[:_MAX_LABEL], unit[:_MAX_LABEL], test

@@ -108,12 +108,13 @@ def identify_test(raw: RawValue, site: Site) -> tuple[NamedTest | None, bool]:
         if named is None or not all(map(is_blood, names)):
             continue
         units = [site.unit(unit) for unit in raw.stated_units]
-        if not any(conversion(named.test, unit) for unit in units) and (
-            units or not _is_plain(named)
-        ):
+        fits = any(conversion(named.test, unit) for unit in units)
+        # Another test's unit rules a name out. No unit, or one that we don't know, does not.
+        if not fits and (not _is_plain(named) or any(map(_is_known_unit, units))):
             continue
         is_certain = (
             _is_plain(named)
+            and (fits or not units)
             and (text in names or not names)
             and (raw.in_blood or named.test in ONLY_IN_BLOOD)
             and not any(map(_LOINC_FORM.fullmatch, raw.codes))
@@ -121,6 +122,10 @@ def identify_test(raw: RawValue, site: Site) -> tuple[NamedTest | None, bool]:
         if is_certain or (units and named.test != "age"):
             return named, is_certain
     return None, True
+
+
+def _is_known_unit(unit: str) -> bool:
+    return any(conversion(test, unit) for test in UNITS)
 
 
 def _is_plain(named: NamedTest) -> bool:

@@ -18,7 +18,7 @@ def read_status(text: str) -> ResultStatus:
 
 
 def read_obx_status(letter: str) -> ResultStatus:
-    """In OBX-11, A is "amended". In OBR-25 it is "some results", and in a table it may be either."""
+    """Only in OBX-11 is A "amended". In OBR-25 it is "some results"."""
     return "corrected" if letter == "A" else read_status(letter)
 
 
