@@ -74,11 +74,11 @@ def test_split_and_merged_frames_are_each_acknowledged_in_order(intake, port):
     assert intake.dead_letters() == []
 
 
-def test_every_example_message_is_answered(intake, port, outside_data):
+def test_every_example_message_is_answered_as_it_asks(intake, outside_data):
     files = sorted((outside_data / "labs" / "messages").glob("*.hl7"))
-    with intake.running(mllp_port=port):
-        codes = [exchange(connect(port), file.read_bytes())[0][0] for file in files]
-    assert codes == ["CA", "AA", "AA", "AA", "CA", "AA", "AR"]
+    replies = [store_frames(intake.desk(), [file.read_bytes()], True) for file in files]
+    codes = ["".join(re.findall(r"MSA\|(..)", reply.decode())) for reply in replies]
+    assert codes == ["CA", "AA", "AA", "", "CA", "AA", "AR"]
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,11 @@ class Desk:
         with self.outbox.transaction(envelopes) as transaction:
             journal.append(transaction.connection, [reading.account for reading in readings])
 
+    def record(self, account: journal.Entry) -> None:
+        """For a file, whose results take many commits. The next of them flushes it to disk."""
+        with self.outbox.database.write(redoable=True) as connection:
+            journal.append(connection, [account])
+
     def arrival(self, *, historical: bool = False, file_name: str = "") -> Arrival:
         identify = KnownPatients(self.outbox.database)
         return Arrival(datetime.now(UTC), historical, file_name, identify)

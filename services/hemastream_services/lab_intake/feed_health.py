@@ -26,6 +26,7 @@ LAPSES_AFTER = timedelta(days=1)
 _DELIVERIES = "messages or rows"
 _COUNTS = ("WBC", "Platelets")
 _UNUSABLE = frozenset(LEFT_OUT) - {"pending"}
+_REFUSED = ("unread", "unreadable", "no_patient")
 _UNIT_FAULTS = ("no_unit", "unknown_unit")
 
 
@@ -72,7 +73,7 @@ def _fates_by_subject(ledger: Ledger) -> dict[str, Counter[str]]:
         if line.test in UNITS and (line.fate == "used" or line.fate in _UNUSABLE) and not is_spare:
             fates[line.test][line.fate] += count
     for part, count in ledger.parts.items():
-        fates[_DELIVERIES][part.fate if part.fate in ("unread", "no_patient") else "used"] += count
+        fates[_DELIVERIES][part.fate if part.fate in _REFUSED else "used"] += count
     return fates
 
 

@@ -2,16 +2,29 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from hemastream.errors import InputError
+from hemastream.labs.intake.draft import Arrival
+from hemastream.labs.intake.feeds import record_refusal
 from hemastream.labs.intake.files import may_be_unfinished, stream_results
+from hemastream.labs.intake.ledger import Ledger
 from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_services.lab_intake import journal
 from hemastream_services.lab_intake.desk import Desk
+
+_FILES_REMEMBERED = 256
+
+
+class _Counted(NamedTuple):
+    size: int
+    digest: bytes
+    ledger: Ledger
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,8 @@ class FolderReader:
 
     desk: Desk
     _put_off: dict[Path, bytes] = field(default_factory=dict)
+    _counted: dict[Path, _Counted] = field(default_factory=dict)
+    """The files read last, the latest at the end."""
 
     def __call__(self, path: Path, content: bytes, now: datetime) -> Iterator[Message]:
         # A last line without its end could be "platelets 2" of "platelets 230".
@@ -30,11 +45,32 @@ class FolderReader:
                 raise InputError("The file's last line is unfinished.")
         origin = path.parts[0] if len(path.parts) > 1 else ""
         source = os.fsencode(path).decode(errors="replace")
-        arrival = self.desk.arrival(file_name=source)._replace(received_at=now)
-        outcomes = stream_results(content, self.desk.sites, arrival, origin)
-        for number, message in enumerate(self.desk.messages(outcomes, content, source)):
-            if number == 0 and isinstance(message, DeadLetter):
-                # Refused as a whole, so it is read again after the site's codes are put right.
-                raise InputError(message.reason)
-            yield message
+        arrival = replace(self.desk.arrival(file_name=source), received_at=now)
+        try:
+            outcomes = stream_results(content, self.desk.sites, arrival, origin)
+            for number, message in enumerate(self.desk.messages(outcomes, content, source)):
+                if number == 0 and isinstance(message, DeadLetter):
+                    # Refused as a whole, so it is read again after the site's codes are put right.
+                    raise InputError(message.reason)
+                yield message
+        except InputError:
+            # The watcher's first refusal is of a file that may still be being written.
+            digest = sha256(content).digest()
+            if self._put_off.get(path) == digest:
+                record_refusal(arrival.ledger, origin)
+                self._account_for(path, content, arrival)
+            self._put_off[path] = digest
+            raise
+        self._account_for(path, content, arrival)
         self._put_off.pop(path, None)
+
+    def _account_for(self, path: Path, content: bytes, arrival: Arrival) -> None:
+        """A file that has been appended to is read from its start, and only the rest is new."""
+        new = whole = arrival.ledger
+        before = self._counted.pop(path, None)
+        if before and sha256(content[: before.size]).digest() == before.digest:
+            new = Ledger(whole.values - before.ledger.values, whole.parts - before.ledger.parts)
+        self.desk.record(journal.Entry("folder", arrival.received_at, new))
+        self._counted[path] = _Counted(len(content), sha256(content).digest(), whole)
+        if len(self._counted) > _FILES_REMEMBERED:
+            del self._counted[next(iter(self._counted))]

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.draft import Fault
+from hemastream.labs.intake.feeds import record_refusal
 from hemastream.labs.intake.files import stream_results
 from hemastream.runtime.bulk import LIVE_MESSAGES, send_in_batches
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.desk import Desk
+from hemastream_services.lab_intake.feed_accounts import IMPORT
+from hemastream_services.lab_intake.journal import Entry
 
 
 def import_file(desk: Desk, file: Path, site: str, *, historical: bool) -> tuple[int, list[Fault]]:
@@ -31,6 +34,8 @@ def import_file(desk: Desk, file: Path, site: str, *, historical: bool) -> tuple
                     faults.append(outcome)
         except InputError as error:
             faults.append(str(error))
+            record_refusal(arrival.ledger, site)
+        desk.record(Entry(IMPORT, arrival.received_at, arrival.ledger))
 
     send_in_batches(desk.outbox, results(), live=0 if historical else LIVE_MESSAGES)
     return queued, faults

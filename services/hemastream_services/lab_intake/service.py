@@ -12,6 +12,7 @@ from hemastream_services.lab_intake.feed_accounts import FeedAccounts
 from hemastream_services.lab_intake.fhir_endpoint import fhir_app
 from hemastream_services.lab_intake.fhir_poll import FhirPoller
 from hemastream_services.lab_intake.folder import FolderReader
+from hemastream_services.lab_intake.growing import complete_part
 from hemastream_services.lab_intake.mllp import MllpServer
 from hemastream_services.lab_intake.settings import IntakeSettings
 from hemastream_services.resources import Resources
@@ -49,4 +50,5 @@ def _folder_watch(settings: IntakeSettings, resources: Resources, desk: Desk) ->
         MAX_BYTES,
         settings.quiet_seconds,
         settings.patience_seconds,
+        complete_part=complete_part,
     )

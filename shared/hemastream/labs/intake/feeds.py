@@ -21,11 +21,11 @@ FATE_WORDS = {
     "unknown_code": "unknown code",
     "unknown_unit": "unknown unit",
     "no_unit": "no unit",
-    "unreadable": "not a number",
+    "unreadable": "unreadable",
     "impossible": "impossible value",
     "pending": "no value yet",
     "no_patient": "no patient",
-    "unread": "could not be read",
+    "unread": "not read",
 }
 GROUPS: dict[str, tuple[str, ...]] = {
     "left out": LEFT_OUT,
