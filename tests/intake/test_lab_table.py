@@ -111,22 +111,23 @@ def test_a_heading_gives_the_test_and_its_unit(heading, cell, expected):
         ("Monocytes", "5", "needs a unit"),
         ("PT", "45", "needs a unit"),
         ("PT (%)", "0.45", "not 0.45"),
-        ("PT (%)", "14 s", "no known unit"),
+        ("PT (%)", "14 s", "not in the unit"),
         ("Fibrinogen (g/L)", "1,234", "could be 1.234 or 1234"),
-        ("Platelets (G/L)", "5-10", "no known unit"),
+        ("Platelets (G/L)", "5-10", "unknown unit"),
         ("Platelets (G/L)", "clumped", "not a number"),
     ],
 )
 def test_a_doubtful_value_is_left_out_and_named(heading, cell, cause):
     content = f"MCV;{heading}\n90;{cell}\n"
-    assert rows_of(content) == [{"MCV_fL": 90}]
+    finding = {"Count_unusable": 1} if heading.startswith(("WBC", "Platelets")) else {}
+    assert rows_of(content) == [{"MCV_fL": 90, **finding}]
     (remark,) = table_of(content).remarks(0)
     assert cause in remark
 
 
 def test_one_odd_cell_spares_its_column():
     content = "id,Platelets\na,45 clumped\nb,230\nc,9000 /uL\n"
-    assert rows_of(content) == [{}, {"Platelets_G_L": 230}, {"Platelets_G_L": 9}]
+    assert rows_of(content) == [{"Count_unusable": 1}, {"Platelets_G_L": 230}, {"Platelets_G_L": 9}]
 
 
 def test_a_bound_is_kept_and_marked():
@@ -137,7 +138,7 @@ def test_a_bound_is_kept_and_marked():
 
 def test_two_columns_for_one_test_must_agree():
     content = "id,WBC (G/L),WBC (/uL)\na,4.5,4500\nb,,900\nc,4.5,900\n"
-    assert rows_of(content) == [{"WBC_G_L": 4.5}, {"WBC_G_L": 0.9}, {}]
+    assert rows_of(content) == [{"WBC_G_L": 4.5}, {"WBC_G_L": 0.9}, {"Count_unusable": 1}]
 
 
 def test_segmented_cells_and_bands_add_up_to_neutrophils():

@@ -98,7 +98,7 @@ A;41;S4;Urine;;Leukocytes;25;/uL;F
 A;41;S5;;30405-5;Leukocytes;25;/uL;F
 A;41;S1;EDTA;;Sodium;140;mmol/L;F
 B;67;S2;EDTA;;MCV;;;X
-;;S6;EDTA;;PLT;12;G/L;F
+;;;EDTA;;PLT;12;G/L;F
 """
 
 

@@ -11,6 +11,7 @@ NAMES = {
     "WBC": "White Blood Cells|WBC Count|Auto WBC|WHITE BLOOD CELL COUNT|WBC x 1000|B-Leukocyter"
     "|Leukocytes [#/volume] in Blood by Automated count|Total Leucocyte Count (TLC)|WBC, corrected",
     "Platelets": "Platelet Count|PlateletCount|PLT-F|PLT-O(10^3/uL)|Platelets, optical|PLT CT"
+    "|Platelets (G/L) [normal 150-400]"
     "|Numération plaquettaire|platelets x 1000|Platelet count, citrated blood",
     "Fibrinogen": "Fibrinogen, Functional|Fibrinogen (Clauss)|Clauss fibrinogen|Fibrinogen Lvl"
     "|Fibrinogen [Mass/volume] in Platelet poor plasma by Coagulation assay|P-Fibrinogen",

@@ -7,21 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.columns import Column, decimal_marks, read_column
-from hemastream.labs.intake.differential import DERIVATIONS
-from hemastream.labs.intake.layout import Tests, find_tests, id_column, unknown_headings
+from hemastream.labs.intake.columns import Column
+from hemastream.labs.intake.finding_cells import (
+    Stated,
+    auer_answers,
+    auer_columns,
+    comment_columns,
+    stated_in_words,
+)
+from hemastream.labs.intake.layout import Layout, find_layout, id_column, unknown_headings
+from hemastream.labs.intake.ledger import Fate
 from hemastream.labs.intake.materials import rows_of_other_fluids
+from hemastream.labs.intake.merging import merge_columns, read_columns, unusable_counts
 from hemastream.labs.intake.site import DEFAULT_SITE, Site
 from hemastream.labs.intake.spellings import is_known_heading, spellings
 from hemastream.labs.intake.status import row_statuses
 from hemastream.labs.intake.times import TableTimes, age_at
-from hemastream.labs.intake.unit_inference import units_by_company
 from hemastream.labs.prothrombin import Calibration, calibration_note
 from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
 from hemastream.tables import Table, read_table
 from hemastream.tables.numbers import Comparator
 
-_BLOOD_COUNT = {"WBC", "Platelets"}
+_ESSENTIAL = {"age", "WBC", "Platelets", "Fibrinogen"}
 _CUT_SHORT = "The file ends within this row: check that its last value is whole."
 
 
@@ -41,6 +48,10 @@ class LabTable:
     """By row and analyte: where the value is only a bound."""
     converted: dict[int, str] = field(default_factory=dict)
     """By row: the analyte from which the site's calibration gave Quick %."""
+    columns: dict[int, Column] = field(default_factory=dict)
+    """By position in `cells`: how each test's column was read."""
+    worded: dict[int, dict[int, Fate]] = field(default_factory=dict)
+    """By position and row: the fate of the cells that were read as findings."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -60,6 +71,11 @@ class LabTable:
     def remark(self, row: int, sentence: str) -> None:
         self.left_out.setdefault(row, []).append(sentence)
 
+    def find(self, row: int, stated: Stated) -> None:
+        """What one cell affirms, no other denies."""
+        for name, present in stated.items():
+            self.values[row, INDEX[name]] = present or self.values[row, INDEX[name]] == 1
+
     def leave_out(self, row: int, why: str) -> None:
         self.values[row] = nan
         self.comparators.pop(row, None)
@@ -78,59 +94,50 @@ class LabTable:
 
 def read_lab_table(source: Path | bytes, site: Site = DEFAULT_SITE) -> LabTable:
     """Read CSV or xlsx. Bad cells and rows are named in the result and spare the others."""
-    return ready_to_score(as_lab_table(read_cells(source, site), site), site)
+    return ready_to_score(read_cells(source, site), site)
 
 
 def read_cells(source: Path | bytes, site: Site) -> Table:
-    return read_table(source, lambda text: is_known_heading(text) or text.casefold() in site.codes)
+    def is_known(text: str) -> bool:
+        return is_known_heading(text) or text.casefold() in site.codes
+
+    return read_table(source, is_known)
 
 
-def as_lab_table(cells: Table, site: Site) -> LabTable:
-    cells, tests = find_tests(cells, site)
-    if all(named.test == "age" for named in tests.values()):
+def as_lab_table(layout: Layout, site: Site) -> LabTable:
+    cells, tests, _ = layout
+    if all(named.test == "age" for named in tests.values()) and not auer_columns(cells, site):
         raise InputError(
             "No column holds a blood test that we know. Expected one row per patient, under "
             "headings such as 'WBC (G/L)', 'Platelets_G_L' or 'Fibrinogen (mg/dL)'."
         )
-    columns = _read_columns(cells, tests)
-    _refuse_fractions(columns)
     table = LabTable(_row_ids(cells), np.full((len(cells), len(COLUMNS)), nan), cells)
-    _fill(table, columns)
+    table.columns = read_columns(cells, tests)
+    _add_auer_answers(table, site)
+    _add_findings_in_words(table, site)
+    _add_numbers(table)
     _add_ages(table, site)
     for row, fluid in rows_of_other_fluids(cells).items():
         table.leave_out(row, f"the specimen is '{fluid[:40]}', not blood")
     if cells.unfinished_row in cells.row_numbers[-1:]:
         table.remark(len(table) - 1, _CUT_SHORT)
-    lacks_count = _BLOOD_COUNT - {named.test for named in tests.values()}
-    if lacks_count and (unknown := unknown_headings(cells, tests)):
+    lacking = _ESSENTIAL - {named.test for named in tests.values()}
+    if lacking and (unknown := unknown_headings(layout, site)):
         table.notes.append(f"Columns not recognised: {', '.join(unknown)[:300]}.")
     return table
 
 
-def ready_to_score(table: LabTable, site: Site) -> LabTable:
+def ready_to_score(cells: Table, site: Site) -> LabTable:
     """For rows that are scored as they stand. The stream does the same by itself."""
+    table = as_lab_table(find_layout(cells, site), site)
     for row, status in enumerate(row_statuses(table.cells, of_results=False)):
         if status == "cancelled":
+            # A rejection is often the reason for a cancellation, and must outlive it.
+            rejected = table.values[row, INDEX["Specimen_rejected"]]
             table.leave_out(row, "the row is cancelled")
+            table.values[row, INDEX["Specimen_rejected"]] = rejected
     _calibrate(table, site.prothrombin)
     return table
-
-
-def _read_columns(cells: Table, tests: Tests) -> list[Column]:
-    found = decimal_marks((cells.columns[position] for position in tests), cells.separator)
-    marks = dict(zip(tests, found, strict=True))
-
-    def read(at: int, settled: str = "") -> Column:
-        return read_column(cells.headings[at], tests[at], cells.columns[at], marks[at], settled)
-
-    columns = {at: read(at) for at in tests}
-    doubtful = {tests[at]: at for at, each in columns.items() if not (each.unit or each.quantity)}
-    settled = units_by_company(
-        {test: columns[at].values for test, at in doubtful.items()},
-        {column.quantity: column.values for column in columns.values() if column.quantity},
-    )
-    columns |= {doubtful[test]: read(doubtful[test], unit) for test, unit in settled.items()}
-    return list(columns.values())
 
 
 def _calibrate(table: LabTable, calibration: Calibration | None) -> None:
@@ -163,53 +170,45 @@ def _add_ages(table: LabTable, site: Site) -> None:
             table.remark(row, f"Left out age: {error}.")
 
 
-def _refuse_fractions(columns: list[Column]) -> None:
-    """A spreadsheet stores a cell formatted as 45% as 0.45."""
-    shares = [
-        column
-        for column in columns
-        if (column.quantity or "").endswith("_percent") and (column.values > 0).any()
-    ]
-    telling = {"PT_percent", "ANC_percent", "Lymphocytes_percent"}
-    if any(column.quantity in telling for column in shares) and not any(
-        (column.values > 1.5).any() for column in shares
-    ):
-        for column in shares:
-            column.quantity = None
-            column.note = f"Left out column '{column.heading}': write 45 for 45%, not 0.45."
-
-
-def _fill(table: LabTable, columns: list[Column]) -> None:
-    merged: dict[str, Floats] = {}
+def _add_numbers(table: LabTable) -> None:
+    columns = list(table.columns.values())
+    merged = merge_columns(columns)
+    for name in merged.keys() & INDEX.keys():
+        table.values[:, INDEX[name]] = merged[name]
+    table.values[unusable_counts(columns, merged), INDEX["Count_unusable"]] = 1
     for column in columns:
         if column.note and not np.isnan(column.values).all():
             table.notes.append(column.note)
-        if column.quantity is None:
+        if column.quantity is None and column.named.unit:
             continue
-        for row, sentence in column.left_out.items():
-            table.remark(row, sentence)
-        merged[column.quantity] = _merge(table, merged.get(column.quantity), column)
-    _add_derived(merged)
-    for name in merged.keys() & INDEX.keys():
-        table.values[:, INDEX[name]] = merged[name]
-    for column in columns:
+        for row, why in column.left_out.items():
+            table.remark(row, f"Left out {column.heading}: {why.problem}.")
         for row, comparator in column.comparators.items():
             if column.quantity in INDEX and not np.isnan(merged[column.quantity][row]):
                 table.comparators.setdefault(row, {})[column.quantity] = comparator
 
 
-def _add_derived(merged: dict[str, Floats]) -> None:
-    for name, sources, derive in DERIVATIONS:
-        if all(source in merged for source in sources):
-            derived = derive(*(merged[source] for source in sources))
-            merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
+def _add_auer_answers(table: LabTable, site: Site) -> None:
+    for at in auer_columns(table.cells, site):
+        answers, fates = table.cells.columns[at], table.worded.setdefault(at, {})
+        for row, seen in auer_answers(answers):
+            fates[row] = "unreadable" if seen is None else "used"
+            if seen is None:
+                answer = answers[row][:40]
+                table.remark(row, f"Left out Auer rods: '{answer}' is neither yes nor no.")
+            else:
+                table.find(row, {"Auer_rods": seen})
 
 
-def _merge(table: LabTable, earlier: Floats | None, column: Column) -> Floats:
-    """Two columns may give one analyte, as long as they agree."""
-    if earlier is None:
-        return column.values
-    differ = np.abs(earlier - column.values) > 0.05 * np.abs(earlier)
-    for row in np.flatnonzero(differ).tolist():
-        table.remark(row, f"Left out {column.heading}: another column gives it a different value.")
-    return np.where(differ, nan, np.where(np.isnan(earlier), column.values, earlier))
+def _add_findings_in_words(table: LabTable, site: Site) -> None:
+    for at in comment_columns(table.cells, site):
+        for row, stated in stated_in_words(enumerate(table.cells.columns[at])):
+            table.find(row, stated)
+            table.worded.setdefault(at, {})[row] = "used"
+    for at, column in table.columns.items():
+        for row, stated in stated_in_words(column.words.items(), column.named.test):
+            table.find(row, stated)
+            # "No clot" is the result. Any other finding leaves the number wanting.
+            if "No_clot" in stated:
+                column.left_out.pop(row, None)
+                table.worded.setdefault(at, {})[row] = "used"

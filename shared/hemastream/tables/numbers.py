@@ -13,7 +13,7 @@ DecimalMark = Literal[".", ","]
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nd", "n.d.", "missing"}
-    | {"-", "--", "–", "—", ".", "?", "\\n"}
+    | {"-", "--", "–", "—", ".", "?", "\\n", "___"}
 )
 COMPARATORS: dict[str, Comparator | None] = {
     "": None,

@@ -33,6 +33,8 @@ class Table:
     """Each row's number as a spreadsheet shows it."""
     faults: list[str] = field(default_factory=list)
     """A sentence for each row that is not here because its cells fit no headings."""
+    passed_over: int = 0
+    """How many rows hold no data: titles, footnotes, repeated headings and totals."""
     unfinished_row: int | None = None
     """The number of the last row, if the file ends before its last cell and its line end."""
 
@@ -53,7 +55,8 @@ class Table:
     def select(self, rows: Sequence[int]) -> "Table":
         columns = [[column[row] for row in rows] for column in self.columns]
         numbers = [self.row_numbers[row] for row in rows]
-        return replace(self, columns=columns, row_numbers=numbers)
+        passed_over = self.passed_over + len(self) - len(numbers)
+        return replace(self, columns=columns, row_numbers=numbers, passed_over=passed_over)
 
 
 def heading_key(heading: str) -> str:
@@ -86,6 +89,7 @@ class _Candidate:
     known: int
     headings: list[str]
     rows: Iterator[tuple[int, Row]]
+    titles: int
 
 
 def _find_headings(name: str, rows: Iterable[Row], is_known: IsKnown) -> _Candidate:
@@ -97,7 +101,8 @@ def _find_headings(name: str, rows: Iterable[Row], is_known: IsKnown) -> _Candid
     scores = [sum(bool(is_known(cell)) for cell in set(map(str.strip, row))) for row in cells]
     best = scores.index(max(scores))
     headings = [cell.strip() for cell in cells[best]]
-    return _Candidate(name, scores[best], headings, chain(top[best + 1 :], numbered))
+    titles = sum(any(row) for row in cells[:best])
+    return _Candidate(name, scores[best], headings, chain(top[best + 1 :], numbered), titles)
 
 
 def _read_text(lines: list[str], is_known: IsKnown) -> Table:
@@ -132,7 +137,7 @@ def _empty_table(found: _Candidate, separator: str = "") -> Table:
         raise InputError(
             f"None of the first {limits.MAX_TITLE_ROWS} rows holds the expected column headings."
         )
-    return Table(found.headings, [[] for _ in found.headings], separator)
+    return Table(found.headings, [[] for _ in found.headings], separator, passed_over=found.titles)
 
 
 def _add_rows(table: Table, rows: Iterator[tuple[int, Row]], *, open_ended: bool) -> None:
@@ -142,7 +147,9 @@ def _add_rows(table: Table, rows: Iterator[tuple[int, Row]], *, open_ended: bool
         for number, row in block:
             if not (isinstance(row, list) and len(row) == width and "".join(row[1:3]).strip()):
                 row = _fit(table, number, row)
-            if row and row != table.headings:
+            if row == table.headings:
+                table.passed_over += 1
+            elif row:
                 kept.append(row)
                 table.row_numbers.append(number)
         for column, cells in zip(table.columns, zip(*kept, strict=True), strict=False):
@@ -168,6 +175,7 @@ def _fit(table: Table, number: int, row: Row) -> list[str]:
     elif _is_mostly_numbers(row[0]):
         fault = f"is not separated like the headings: {row[0][:200]}"
     else:
+        table.passed_over += 1
         return []
     table.faults.append(f"Row {number} {fault}")
     if len(table.faults) > limits.MAX_FAULTY_ROWS:

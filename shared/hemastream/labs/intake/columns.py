@@ -1,6 +1,8 @@
 """One test's column of a table, as numbers in the canonical unit."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from math import nan
@@ -8,10 +10,12 @@ from math import nan
 import numpy as np
 
 from hemastream.errors import InputError
+from hemastream.labs.intake.ledger import Reason
+from hemastream.labs.intake.raw import Measured, RawValue, Unusable, measure
 from hemastream.labs.intake.spellings import NamedTest
 from hemastream.labs.intake.unit_inference import strays, unit_by_values
-from hemastream.labs.intake.units import conversion, is_flag, is_whole
-from hemastream.labs.values import Floats
+from hemastream.labs.intake.units import conversion, is_whole
+from hemastream.labs.values import Flags, Floats
 from hemastream.tables.numbers import (
     MISSING,
     Comparator,
@@ -23,20 +27,34 @@ from hemastream.tables.numbers import (
 )
 
 _BLOCK = 512
+_UNIT_TO_COME = "unit of the column"
 _AS_NAN = {spelling: "nan" for word in MISSING for spelling in (word, word.upper())}
 
 
 @dataclass
 class Column:
     heading: str
+    named: NamedTest
     values: Floats
     quantity: str | None = None
-    """None if the unit is unknown: then `note` says so, and the values must not be used."""
+    """None if the column is refused: then `note` says why, and the values must not be used."""
+    refusal: Reason = "no_unit"
     unit: str = ""
     """Of the cells that have none of their own."""
     note: str = ""
     comparators: dict[int, Comparator] = field(default_factory=dict)
-    left_out: dict[int, str] = field(default_factory=dict)
+    left_out: dict[int, Unusable] = field(default_factory=dict)
+    words: dict[int, str] = field(default_factory=dict)
+    """The cells that hold more than a number, and so perhaps a finding."""
+
+    def refuse(self, reason: Reason, why: str) -> None:
+        self.quantity, self.refusal = None, reason
+        self.note = f"Left out column '{self.heading}': {why}."
+
+    def leave_out(self, row: int, why: Unusable) -> None:
+        self.values[row] = nan
+        self.left_out[row] = why
+        self.comparators.pop(row, None)
 
 
 def decimal_marks(columns: Iterable[list[str]], separator: str) -> list[DecimalMark | None]:
@@ -52,28 +70,43 @@ def read_column(
     """`settled` is the unit that the table's other columns prove, if the heading names none."""
     if decimal is None and _may_read_as_whole(named, cells):
         decimal = mark_for_whole_numbers(cells)
-    column = Column(heading, np.full(len(cells), nan))
-    typed_units = _read_numbers(column, cells, decimal)
-    bare = np.delete(column.values, list(typed_units))
-    unit = column.unit = named.unit or settled or unit_by_values(named, bare)
+    column = Column(heading, named, np.full(len(cells), nan))
+    with_units = _read_cells(column, cells, decimal)
+    unit = column.unit = named.unit or settled or unit_by_values(named, column.values)
     usual = conversion(named.test, unit) if unit else None
-    typed = {row: conversion(named.test, text) for row, text in typed_units.items()}
-    found = usual or next(filter(None, typed.values()), None)
-    if found is None or (named.unit and not usual):
-        why = "its unit is unknown" if named.unit else "the heading needs a unit"
-        column.note = f"Left out column '{heading}': {why}."
-        return column
-    inferred = usual and not named.unit and len(typed) < np.isfinite(column.values).sum()
+    inferred = usual and not named.unit and np.isfinite(column.values).any()
     if inferred and named.test not in ("age", "INR", "MCV", "MCHC"):
         column.note = f"Column '{heading}' names no unit, and its values fit only {unit}."
-    column.quantity = found.quantity
-    factors = np.full(len(cells), usual.factor if usual else nan, dtype=float)
-    if not named.unit:
-        factors[strays(named.test, unit, column.values)] = nan
-    for row, own in typed.items():
-        factors[row] = own.factor if own and own.quantity == found.quantity else nan
-    _scale(column, factors, cells)
+    if usual:
+        column.quantity = usual.quantity
+        if not named.unit:
+            _leave_out_unitless(column, strays(named.test, unit, column.values), cells)
+        if usual.factor != 1:
+            column.values = (column.values * usual.factor).round(9)
+    elif with_units and not named.unit:
+        column.quantity = next(iter(with_units.values())).quantity
+        _leave_out_unitless(column, np.isfinite(column.values), cells)
+    else:
+        column.refuse(*_why_refused(named))
+    for row, measured in with_units.items():
+        column.values[row] = measured.value
+        if column.quantity not in (None, measured.quantity):
+            why = f"'{cells[row]}' is not in the unit of its column"
+            column.leave_out(row, Unusable("unreadable", why))
     return column
+
+
+def _why_refused(named: NamedTest) -> tuple[Reason, str]:
+    if not named.unit:
+        return "no_unit", "the heading needs a unit"
+    if re.fullmatch(r"[^(\[]*[/%\d][^(\[]*", named.unit):
+        return "unknown_unit", "its unit is unknown"
+    return "unknown_code", f"'{named.unit}' is an unknown unit or kind of {named.test}"
+
+
+def _leave_out_unitless(column: Column, rows: Flags, cells: list[str]) -> None:
+    for row in np.flatnonzero(rows).tolist():
+        column.leave_out(row, Unusable("no_unit", f"'{cells[row]}' has no known unit"))
 
 
 def _may_read_as_whole(named: NamedTest, cells: list[str]) -> bool:
@@ -83,32 +116,47 @@ def _may_read_as_whole(named: NamedTest, cells: list[str]) -> bool:
     return not any(map(str.isdigit, cells))
 
 
-def _read_numbers(column: Column, cells: list[str], decimal: DecimalMark | None) -> dict[int, str]:
-    """Fill in the values as written, and return the units typed beside them, by row."""
-
-    @cache
-    def read(cell: str) -> Number | str | None:
-        try:
-            return read_number(cell, decimal)
-        except InputError as error:
-            return f"Left out {column.heading}: {error}."
-
-    typed_units = {}
+def _read_cells(
+    column: Column, cells: list[str], decimal: DecimalMark | None
+) -> dict[int, Measured]:
+    """Fill in the numbers that have no unit as written, and return those that have their own."""
+    read = cache(lambda cell: _read_cell(column.named, cell, decimal))
+    with_units = {}
     for start in range(0, len(cells), _BLOCK):
         block = cells[start : start + _BLOCK]
         if (plain := _plain_numbers(block, decimal)) is not None:
             column.values[start : start + _BLOCK] = plain
             continue
-        for row, number in enumerate(map(read, block), start):
-            if isinstance(number, str):
-                column.left_out[row] = number
-            elif number is not None:
-                column.values[row] = number.value
-                if number.comparator:
-                    column.comparators[row] = number.comparator
-                if number.suffix and not is_flag(number.suffix):
-                    typed_units[row] = number.suffix
-    return typed_units
+        for row, found in enumerate(map(read, block), start):
+            if found is None:
+                continue
+            if not isinstance(found, Number) or found.suffix:
+                column.words[row] = cells[row]
+            if isinstance(found, Unusable):
+                if found.reason != "pending":
+                    column.left_out[row] = found
+                continue
+            if isinstance(found, Measured):
+                with_units[row] = found
+            else:
+                column.values[row] = found.value
+            if found.comparator:
+                column.comparators[row] = found.comparator
+    return with_units
+
+
+def _read_cell(
+    named: NamedTest, cell: str, decimal: DecimalMark | None
+) -> Number | Measured | Unusable | None:
+    """A `Number` is in the column's unit, which the values may yet have to settle."""
+    number = None
+    with suppress(InputError):
+        number = read_number(cell, decimal)
+        if number is None or not number.suffix:
+            return number
+    found = measure(named, RawValue(text=cell, units=(_UNIT_TO_COME,), decimal=decimal))
+    has_no_unit = isinstance(found, Unusable) and found.reason == "unknown_unit"
+    return number if number and has_no_unit else found
 
 
 def _plain_numbers(cells: list[str], decimal: DecimalMark | None) -> Floats | None:
@@ -123,9 +171,3 @@ def _plain_numbers(cells: list[str], decimal: DecimalMark | None) -> Floats | No
     except ValueError:
         return None
     return None if np.isinf(values).any() else values
-
-
-def _scale(column: Column, factors: Floats, cells: list[str]) -> None:
-    for row in np.flatnonzero(np.isnan(factors) & ~np.isnan(column.values)).tolist():
-        column.left_out[row] = f"Left out {column.heading}: '{cells[row]}' has no known unit."
-    column.values = np.where(factors == 1, column.values, (column.values * factors).round(9))

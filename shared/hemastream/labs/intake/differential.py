@@ -3,10 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-NOTABLE_PROMYELOCYTES = 5
-"""From this percentage on they count as blasts, as they do in APL. Fewer are seen in infection."""
-PROMYELOCYTE_NOTE = "Promyelocytes were counted as blasts."
-
 
 def _share(count: Any, wbc: Any) -> Any:
     return 100 * count / (wbc + 1e-12)

@@ -18,9 +18,12 @@ from hemastream.labs.intake.hl7_syntax import (
     split_messages,
 )
 from hemastream.labs.intake.ledger import Ledger
-from hemastream.labs.intake.rows import has_row_per_result, read_patient_rows, read_result_rows
+from hemastream.labs.intake.patient_rows import read_patient_rows
+from hemastream.labs.intake.result_rows import read_result_rows
+from hemastream.labs.intake.rows import has_row_per_result
 from hemastream.labs.intake.site import NO_SITES, Sites, site_for
-from hemastream.labs.table import LabTable, as_lab_table, read_cells, ready_to_score
+from hemastream.labs.table import LabTable, read_cells, ready_to_score
+from hemastream.tables import Table
 from hemastream.tables.reading import read_bytes
 from hemastream.tables.workbook import is_workbook
 from hemastream_schemas.results import LabResult
@@ -52,8 +55,8 @@ def stream_results(
     `origin` names the site, unless an HL7 header names another.
     """
     opened = _open(read_bytes(source), sites, arrival, origin)
-    if isinstance(opened, LabTable):
-        return read_patient_rows(opened, site_for(sites, origin), arrival)
+    if isinstance(opened, Table):
+        return read_patient_rows(opened, site_for(sites, origin), arrival, origin)
     return opened
 
 
@@ -75,7 +78,7 @@ def read_file(
     """Like `read_results`, but a table with one row per patient stays a matrix, for speed."""
     arrival = Arrival(datetime.now(UTC))
     opened = _open(read_bytes(source), sites, arrival, origin)
-    if isinstance(opened, LabTable):
+    if isinstance(opened, Table):
         return ready_to_score(opened, site_for(sites, origin))
     return Delivery.of(opened, arrival.ledger)
 
@@ -86,7 +89,7 @@ def may_be_unfinished(data: bytes) -> bool:
     return not (ends_line or is_json(data) or is_workbook(data))
 
 
-def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> LabTable | Outcomes:
+def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> Table | Outcomes:
     site = site_for(sites, origin)
     if is_hl7(data):
         return read_messages(split_messages(data), sites, arrival, origin)
@@ -96,8 +99,8 @@ def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> LabTable 
         return read_fhir(parse_json(data), site, arrival)
     cells = read_cells(data, site)
     if has_row_per_result(cells):
-        return read_result_rows(cells, site, arrival)
-    return as_lab_table(cells, site)
+        return read_result_rows(cells, site, arrival, origin)
+    return cells
 
 
 def read_messages(

@@ -1,9 +1,12 @@
 """Where a table with one row per patient keeps its tests and their units."""
 
 import re
+from typing import NamedTuple
 
+from hemastream.labs.intake.finding_cells import is_comment_heading
+from hemastream.labs.intake.findings import is_auer_test
 from hemastream.labs.intake.site import Site
-from hemastream.labs.intake.spellings import NamedTest, is_known_heading, spellings
+from hemastream.labs.intake.spellings import NamedTest, is_field, is_other_test, spellings
 from hemastream.labs.intake.units import conversion
 from hemastream.tables import Table, heading_key
 
@@ -19,17 +22,29 @@ _FRENCH = re.compile("plaq|plq|fibrinogene|vgm|ccmh|globules|^gb")
 _NUMBER_FIRST = re.compile(r"[<>≤≥=\s]*[.,]?\d[\d.,\s]*")
 
 
-def find_tests(cells: Table, site: Site) -> tuple[Table, Tests]:
-    """The rows of patients, with each unit beside its test or its value, and the tests."""
+class Layout(NamedTuple):
+    cells: Table
+    """The rows of patients, with each unit beside its test or its value."""
+    tests: Tests
+    unit_columns: dict[int, int]
+    """For the position of a test, that of the column which gives its units."""
+
+    def other_columns(self) -> list[int]:
+        """Those that are no test, no unit and no field such as the patient's id."""
+        taken = {*self.tests, *self.unit_columns.values()}
+        headings = enumerate(self.cells.headings)
+        return [at for at, heading in headings if at not in taken and not is_field(heading)]
+
+
+def find_layout(cells: Table, site: Site) -> Layout:
     tests = {
         position: named
         for position, heading in enumerate(cells.headings)
-        if (named := site.test_named(heading))
+        if (named := site.test_named(heading)) and not is_comment_heading(heading)
     }
     _settle_prothrombin(cells, tests)
-    cells = _without_summaries(_take_units_row(cells, tests))
-    _take_unit_columns(cells, tests)
-    return cells, tests
+    cells = without_summaries(_take_units_row(cells, tests, site))
+    return Layout(cells, tests, _take_unit_columns(cells, tests, site))
 
 
 def id_column(cells: Table) -> list[str] | None:
@@ -37,15 +52,14 @@ def id_column(cells: Table) -> list[str] | None:
     return cells.column(*(heading for name in fields for heading in spellings(name)))
 
 
-def unknown_headings(cells: Table, tests: Tests) -> list[str]:
-    """Of the columns that start with a number, and are no test or field that we know."""
+def unknown_headings(layout: Layout, site: Site) -> list[str]:
+    """Of the columns that start with a number, and are nothing that we know."""
     return [
         heading
-        for position, (heading, column) in enumerate(
-            zip(cells.headings, cells.columns, strict=True)
-        )
-        if heading and position not in tests and not is_known_heading(heading)
-        if _NUMBER_FIRST.fullmatch(next(filter(None, column), ""))
+        for at in layout.other_columns()
+        if (heading := layout.cells.headings[at]) and heading.casefold() not in site.codes
+        if not is_other_test(heading) and not is_auer_test([heading])
+        if _NUMBER_FIRST.fullmatch(next(filter(None, layout.cells.columns[at]), ""))
     ]
 
 
@@ -59,10 +73,10 @@ def _settle_prothrombin(cells: Table, tests: Tests) -> None:
             tests[position] = named._replace(implies="doubt")
 
 
-def _take_units_row(cells: Table, tests: Tests) -> Table:
+def _take_units_row(cells: Table, tests: Tests, site: Site) -> Table:
     """If the first row holds units, move them into `tests`."""
     first = {position: cells.columns[position][0] for position in tests if len(cells)}
-    units = {position: text for position, text in first.items() if text.strip("-0123456789.,")}
+    units = {at: site.unit(text) for at, text in first.items() if text.strip("-0123456789.,")}
     if not any(conversion(tests[position].test, text) for position, text in units.items()):
         return cells
     if any(text[:1].isdigit() for position, text in first.items() if position not in units):
@@ -77,7 +91,7 @@ def _take_units_row(cells: Table, tests: Tests) -> Table:
     return cells.select(range(1, len(cells)))
 
 
-def _without_summaries(cells: Table) -> Table:
+def without_summaries(cells: Table) -> Table:
     labels = [cells.columns[0], id_column(cells) or cells.columns[0]]
     end = len(cells)
     while end and any(label[end - 1].casefold().strip(":") in _SUMMARY_ROWS for label in labels):
@@ -85,8 +99,9 @@ def _without_summaries(cells: Table) -> Table:
     return cells if end == len(cells) else cells.select(range(end))
 
 
-def _take_unit_columns(cells: Table, tests: Tests) -> None:
+def _take_unit_columns(cells: Table, tests: Tests, site: Site) -> dict[int, int]:
     """Join `WBC unit`, or a `Unit` that follows `WBC`, to the values, as if typed beside them."""
+    taken = {}
     for position, heading in enumerate(cells.headings):
         named = tests.get(position)
         if named and heading_key(named.unit) in _UNIT_HEADINGS:
@@ -100,11 +115,13 @@ def _take_unit_columns(cells: Table, tests: Tests) -> None:
             continue
         if owners:
             owner = min(owners, key=lambda at: (abs(at - position), at))
+            taken[owner] = position
             pairs = zip(cells.columns[owner], cells.columns[position], strict=True)
             cells.columns[owner] = [
-                f"{value} ({unit})" if unit and _NUMBER_FIRST.fullmatch(value) else value
+                f"{value} ({site.unit(unit)})" if unit and _NUMBER_FIRST.fullmatch(value) else value
                 for value, unit in pairs
             ]
+    return taken
 
 
 def _are_units(column: list[str], named: NamedTest) -> bool:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
+from hemastream.labs.intake.findings import is_auer_test
 from hemastream.labs.intake.spellings import NamedTest, named_test
 from hemastream.labs.intake.units import UNITS, conversion, unit_key
 from hemastream.labs.prothrombin import Calibration
@@ -36,9 +37,9 @@ class Site(BaseModel):
         for code, name in codes.items():
             named = named_test(name)
             known = named and (not named.unit or conversion(named.test, named.unit))
-            if name != IGNORE and not known:
+            if name != IGNORE and not known and not is_auer_test([name]):
                 raise ValueError(
-                    f"code '{code}' maps to '{name}'. Use '{IGNORE}' or one of "
+                    f"code '{code}' maps to '{name}'. Use '{IGNORE}', 'Auer rods' or one of "
                     f"{', '.join(UNITS)}, with a known unit or none"
                 )
         return {code.casefold(): name for code, name in codes.items()}

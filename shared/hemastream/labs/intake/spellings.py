@@ -91,7 +91,12 @@ _OTHER_TESTS = re.compile(
         r"|esterase|iso\w+|urine?|ur|ua|csf|bf|fluid|marrow|bm|ascites|pleural|stool|hpf|cd\d+"
     ).pattern
     # Analysers mark what is for research, or only a suspicion: [NEUT#&], @LHD, Blasts?
-    + r"|[&@?]|^\[.*\]$"
+    + r"|[&@]|(?<=[a-z])\?(?![a-z])|^\[.*\]$"
+)
+_REFERENCE_RANGE = re.compile(r"[(\[][a-z .:]*[\d.,]+ ?[-–] ?[\d.,]+[)\]]")
+_NOT_NEEDED = _words(
+    r"rbc|erythro\w+|red|hct|ha?ematocrit|mch|rdw|mpv|pdw|pct|ipf|p-?lcr|eos?|eosino\w+|ba|baso\w*"
+    r"|n?rbc|ig|ret|retic\w*|(meta)?myelocytes?|a?ptt|d-?dimers?|crp|sex|gender|weight|height"
 )
 # NEUTp and NEUTn are a percentage and a number, and PlateletCount is two words.
 _RUN_TOGETHER = (
@@ -112,17 +117,19 @@ FIELDS = {
     "hadm id, csn, fallnummer, fall nr, iep, nda",
     "specimen": "specimen id, sample id, specimen number, sample number, accession, "
     "sample no, specimen no, accession no, accession number, auftragsnummer, specimen, sample",
-    "material": "specimen type, sample type, material, fluid, specimen, sample",
+    "material": "specimen type, sample type, specimen source, material, fluid, specimen, sample",
     "collected": "collected at, collected, collection time, collection date, collection datetime, "
     "date collected, sample date, sample time, specimen date, drawn, datetime, timestamp, "
     "charttime, date de prelevement, heure de prelevement, abnahme, "
     "abnahmedatum, abnahmezeit, entnahme, date, time, datum, uhrzeit, heure, fecha",
     "issued": "issued at, issued, reported at, reported, result time, result date, storetime",
-    "born": "date of birth, birth date, birth, birthday, dob, born, geburtsdatum, date de naissance",
+    "born": "date of birth, birth date, birth, birthday, dob, born, geburtsdatum, "
+    "date de naissance",
     "status": "result status, status",
-    "test": "loinc, loinc code, test code, code, analyte, test, test name, component, "
+    "code": "loinc, loinc code, test code, code, item id, test id, component id",
+    "test": "analyte, test, test name, component, "
     "component name, parameter, parametre, analyse, analyt, examen, untersuchung, label, "
-    "item id, test id, component id, lab name, item, item name, analyte name, investigation",
+    "lab name, item, item name, analyte name, investigation",
     "value": "value, result, result value, valuenum, lab result, ord value, wert, messwert, "
     "ergebnis, valeur, resultat",
     "comparator": "comparator, operator",
@@ -154,6 +161,11 @@ def is_field(heading: str) -> bool:
     return heading_key(heading) in _FIELD_KEYS
 
 
+def is_other_test(name: str) -> bool:
+    """Whether it is a usual neighbour of our tests, and so not worth naming as unknown."""
+    return bool(_NOT_NEEDED.match(name.casefold()))
+
+
 def is_known_heading(heading: str) -> bool:
     if is_field(heading):
         return True
@@ -169,6 +181,7 @@ def named_test(name: str) -> NamedTest | None:
     for pattern, apart in _RUN_TOGETHER:
         name = pattern.sub(apart, name)
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).casefold().strip()
+    text = _REFERENCE_RANGE.sub(" ", text)
     if _OTHER_TESTS.search(text):
         return None
     text = re.sub(r"white(\W+blood)?(?=\W+count)", "wbc", text)
