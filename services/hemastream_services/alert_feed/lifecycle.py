@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from hemastream.labs.next_steps import next_step_of
 from hemastream_schemas.alerts import (
     Acknowledgement,
     Alert,
@@ -17,7 +18,6 @@ from hemastream_schemas.alerts import (
 from hemastream_schemas.assessments import Action, Assessment
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import URGENCY, AdmissionScored
-from hemastream_services.advice import next_step_of
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.state import Tracked
 from hemastream_services.alert_feed.wording import MERGED_STEP, TITLES

@@ -10,10 +10,10 @@ from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot, to_fcs
+from hemastream.labs.next_steps import next_step_of
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report
-from hemastream_services.advice import next_step_of
 from hemastream_services.console import exports
 from hemastream_services.console.store import alerts, audit, cases, reviews
 from hemastream_services.console.store.cases import CaseSummary
