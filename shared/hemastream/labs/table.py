@@ -112,7 +112,7 @@ def as_lab_table(layout: Layout, site: Site) -> LabTable:
             "headings such as 'WBC (G/L)', 'Platelets_G_L' or 'Fibrinogen (mg/dL)'."
         )
     table = LabTable(_row_ids(cells), np.full((len(cells), len(COLUMNS)), nan), cells)
-    table.columns = read_columns(cells, tests)
+    table.columns = read_columns(cells, tests, site)
     _add_auer_answers(table, site)
     _add_findings_in_words(table, site)
     _add_numbers(table)

@@ -12,6 +12,7 @@ import numpy as np
 from hemastream.errors import InputError
 from hemastream.labs.intake.ledger import Reason
 from hemastream.labs.intake.raw import Measured, RawValue, Unusable, measure
+from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.spellings import NamedTest
 from hemastream.labs.intake.unit_inference import strays, unit_by_values
 from hemastream.labs.intake.units import conversion, is_whole
@@ -65,13 +66,18 @@ def decimal_marks(columns: Iterable[list[str]], separator: str) -> list[DecimalM
 
 
 def read_column(
-    heading: str, named: NamedTest, cells: list[str], decimal: DecimalMark | None, settled: str = ""
+    heading: str,
+    named: NamedTest,
+    cells: list[str],
+    decimal: DecimalMark | None,
+    site: Site,
+    settled: str = "",
 ) -> Column:
     """`settled` is the unit that the table's other columns prove, if the heading names none."""
     if decimal is None and _may_read_as_whole(named, cells):
         decimal = mark_for_whole_numbers(cells)
     column = Column(heading, named, np.full(len(cells), nan))
-    with_units = _read_cells(column, cells, decimal)
+    with_units = _read_cells(column, cells, decimal, site)
     unit = column.unit = named.unit or settled or unit_by_values(named, column.values)
     usual = conversion(named.test, unit) if unit else None
     inferred = usual and not named.unit and np.isfinite(column.values).any()
@@ -117,10 +123,10 @@ def _may_read_as_whole(named: NamedTest, cells: list[str]) -> bool:
 
 
 def _read_cells(
-    column: Column, cells: list[str], decimal: DecimalMark | None
+    column: Column, cells: list[str], decimal: DecimalMark | None, site: Site
 ) -> dict[int, Measured]:
     """Fill in the numbers that have no unit as written, and return those that have their own."""
-    read = cache(lambda cell: _read_cell(column.named, cell, decimal))
+    read = cache(lambda cell: _read_cell(column.named, cell, decimal, site))
     with_units = {}
     for start in range(0, len(cells), _BLOCK):
         block = cells[start : start + _BLOCK]
@@ -146,7 +152,7 @@ def _read_cells(
 
 
 def _read_cell(
-    named: NamedTest, cell: str, decimal: DecimalMark | None
+    named: NamedTest, cell: str, decimal: DecimalMark | None, site: Site
 ) -> Number | Measured | Unusable | None:
     """A `Number` is in the column's unit, which the values may yet have to settle."""
     number = None
@@ -154,7 +160,7 @@ def _read_cell(
         number = read_number(cell, decimal)
         if number is None or not number.suffix:
             return number
-    found = measure(named, RawValue(text=cell, units=(_UNIT_TO_COME,), decimal=decimal))
+    found = measure(named, RawValue(text=cell, units=(_UNIT_TO_COME,), decimal=decimal), site)
     has_no_unit = isinstance(found, Unusable) and found.reason == "unknown_unit"
     return number if number and has_no_unit else found
 

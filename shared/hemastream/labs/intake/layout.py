@@ -44,7 +44,7 @@ def find_layout(cells: Table, site: Site) -> Layout:
     }
     _settle_prothrombin(cells, tests)
     cells = without_summaries(_take_units_row(cells, tests, site))
-    return Layout(cells, tests, _take_unit_columns(cells, tests, site))
+    return Layout(cells, tests, _take_unit_columns(cells, tests))
 
 
 def id_column(cells: Table) -> list[str] | None:
@@ -99,7 +99,7 @@ def without_summaries(cells: Table) -> Table:
     return cells if end == len(cells) else cells.select(range(end))
 
 
-def _take_unit_columns(cells: Table, tests: Tests, site: Site) -> dict[int, int]:
+def _take_unit_columns(cells: Table, tests: Tests) -> dict[int, int]:
     """Join `WBC unit`, or a `Unit` that follows `WBC`, to the values, as if typed beside them."""
     taken = {}
     for position, heading in enumerate(cells.headings):
@@ -118,7 +118,7 @@ def _take_unit_columns(cells: Table, tests: Tests, site: Site) -> dict[int, int]
             taken[owner] = position
             pairs = zip(cells.columns[owner], cells.columns[position], strict=True)
             cells.columns[owner] = [
-                f"{value} ({site.unit(unit)})" if unit and _NUMBER_FIRST.fullmatch(value) else value
+                f"{value} ({unit})" if unit and _NUMBER_FIRST.fullmatch(value) else value
                 for value, unit in pairs
             ]
     return taken

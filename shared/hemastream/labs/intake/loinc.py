@@ -46,7 +46,5 @@ LOINC = {
 }
 
 AUER_RODS = "11281-3"
-SMEAR_FINDINGS = ("11156-7", "5909-7", "33255-1")
-"""Leukocyte morphology, the smear and the differential's interpretation, all given in words."""
 
 BLOOD_COUNT_PANELS = ("58410-2", "57021-8", "24317-0")

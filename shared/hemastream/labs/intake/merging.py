@@ -8,6 +8,7 @@ from hemastream.labs.intake.columns import Column, decimal_marks, read_column
 from hemastream.labs.intake.differential import DERIVATIONS
 from hemastream.labs.intake.layout import Tests
 from hemastream.labs.intake.raw import Unusable
+from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.unit_inference import units_by_company
 from hemastream.labs.values import QUANTITIES, Floats
 from hemastream.tables import Table
@@ -19,12 +20,13 @@ _KINDS_OF_A_WHOLE = ("Blasts", "Promyelocytes")
 _DISAGREES = Unusable("unreadable", "another column gives it a different value")
 
 
-def read_columns(cells: Table, tests: Tests) -> dict[int, Column]:
+def read_columns(cells: Table, tests: Tests, site: Site) -> dict[int, Column]:
     found = decimal_marks((cells.columns[position] for position in tests), cells.separator)
     marks = dict(zip(tests, found, strict=True))
 
     def read(at: int, settled: str = "") -> Column:
-        return read_column(cells.headings[at], tests[at], cells.columns[at], marks[at], settled)
+        heading, texts = cells.headings[at], cells.columns[at]
+        return read_column(heading, tests[at], texts, marks[at], site, settled)
 
     columns = {at: read(at) for at in tests}
     doubtful = {tests[at]: at for at, each in columns.items() if not (each.unit or each.quantity)}

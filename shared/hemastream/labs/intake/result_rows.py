@@ -1,7 +1,6 @@
 """Results from a table with one row per result."""
 
 import re
-from collections import Counter
 from collections.abc import Generator, Sequence
 from math import isnan
 
@@ -41,8 +40,8 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival, sender: str) ->
             yield from cells.faults
             yield from _results(_Rows(cells, site), site, arrival, account)
         finally:
-            unread = Counter[Fate](unread=len(cells) - account.fates.total())
-            for fate, count in (account.fates + unread).items():
+            account.record_part("row", "unread", count=len(cells) - account.fates.total())
+            for fate, count in account.fates.items():
                 account.record_part("row", fate, count=count)
 
 
@@ -50,7 +49,7 @@ class _Rows:
     """The value in each row, as it was written."""
 
     def __init__(self, cells: Table, site: Site) -> None:
-        self.cells, self._codes = cells, site.codes
+        self.cells, self._site = cells, site
         self._labels = list(zip(_labels(cells, "code"), _labels(cells, "test"), strict=True))
         self._tests = {each: _test((*each[0], *each[1]), site) for each in set(self._labels)}
         self._values = _values(cells)
@@ -59,10 +58,9 @@ class _Rows:
         self.other_fluids = set(rows_of_other_fluids(cells))
         self.notes: dict[int, list[str]] = {}
         if written := cells.column(*spellings("unit")):
-            usual = {text: site.unit(text) for text in set(written)}
-            self._units = ["" if text.casefold() in MISSING else usual[text] for text in written]
+            self._units = ["" if text.casefold() in MISSING else text for text in written]
             # Only sediments, such as urine's, are counted under the microscope like this.
-            per_field = set(filter(_PER_FIELD_OF_VIEW.search, usual))
+            per_field = set(filter(_PER_FIELD_OF_VIEW.search, set(written)))
             self.other_fluids |= {row for row, text in enumerate(written) if text in per_field}
         else:
             self._units = self._units_by_values()
@@ -91,13 +89,16 @@ class _Rows:
         labels = (
             (*self._labels[row][1], *self._labels[row][0], "")
             for row in rows
-            if not self._tests[self._labels[row]] and conversion("WBC", self._units[row])
+            if not self._tests[self._labels[row]]
+            and conversion("WBC", self._site.unit(self._units[row]))
         )
         return sorted(
             {
                 texts[0]
                 for texts in labels
-                if not any(is_other_test(text) or text.casefold() in self._codes for text in texts)
+                if not any(
+                    is_other_test(text) or text.casefold() in self._site.codes for text in texts
+                )
             }
         )
 
@@ -110,7 +111,7 @@ class _Rows:
                 by_test.setdefault(named, []).append(row)
         for named, rows in by_test.items():
             texts = [self._values[row] for row in rows]
-            column = read_column(named.test, named, texts, self.decimal)
+            column = read_column(named.test, named, texts, self.decimal, self._site)
             for row, value in zip(rows, column.values.tolist(), strict=True):
                 units[row] = "" if isnan(value) else column.unit
                 self.notes[row] = [column.note] if column.unit and column.note else []
@@ -125,7 +126,7 @@ def _results(rows: _Rows, site: Site, arrival: Arrival, account: Account) -> Out
     if len(cells) and not rows.has_our_tests:
         _record_all(rows, account, "unknown_code")
         raise InputError("No row names a test that we know. Add the site's codes to its settings.")
-    ages = _ages(cells, rows.decimal)
+    ages = _ages(cells, rows.decimal, site)
     admissions = yield from _by_admission(rows, fields, arrival, account)
     for (patient, visit), own in admissions.items():
         draft = Draft(site, patient, visit or None, account=account)
@@ -172,10 +173,10 @@ def _specimen_as_patient(fields: Fields, row: int, arrival: Arrival) -> Patient 
     return Patient(id=specimen, authority=f"{arrival.file_name[-200:]} {fields.day(row)}".strip())
 
 
-def _ages(cells: Table, decimal: DecimalMark | None) -> list[float]:
+def _ages(cells: Table, decimal: DecimalMark | None, site: Site) -> list[float]:
     for heading, texts in zip(cells.headings, cells.columns, strict=True):
         if is_known_heading(heading) and (named := named_test(heading)) and named.test == "age":
-            return list(read_column(heading, named, texts, decimal).values.tolist())
+            return list(read_column(heading, named, texts, decimal, site).values.tolist())
     return [float("nan")] * len(cells)
 
 
