@@ -53,18 +53,19 @@ def add_result(
     published, scores = _publish(history, result, admissions, judge)
     kept, reports = worth_keeping(list(admissions.values()))
     thinned = bool(history.unbroken) or len(reports) < len(history.reports) + len(fresh)
-    return History.model_construct(
-        format_version=2,
-        arrivals=arrival,
-        reports=tuple(reports),
-        known=history.knowing(fresh),
-        unbroken=tuple(each.stay.span for each in kept if thinned and not each.stay.visit),
-        urgencies=judge.urgencies,
-        estimated=tuple(key for key in history.estimated if key in judge.urgencies),
-        published={name: published[name] for name, each in admissions.items() if each in kept},
-        revision=history.revision + len(scores),
-        never_alerted=history.never_alerted and all(score.never_alerted for score in scores),
-    ), scores
+    changes = {
+        "format_version": 2,
+        "arrivals": arrival,
+        "reports": tuple(reports),
+        "known": history.knowing(fresh),
+        "unbroken": tuple(each.stay.span for each in kept if thinned and not each.stay.visit),
+        "urgencies": judge.urgencies,
+        "estimated": tuple(key for key in history.estimated if key in judge.urgencies),
+        "published": {name: published[name] for name, each in admissions.items() if each in kept},
+        "revision": history.revision + len(scores),
+        "never_alerted": history.never_alerted and all(score.never_alerted for score in scores),
+    }
+    return history.model_copy(update=changes), scores
 
 
 def _publish(

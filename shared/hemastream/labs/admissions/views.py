@@ -24,6 +24,7 @@ FRESH_FOR = 3 * DAY
 Nor may next month's low fibrinogen make an alert of it.
 """
 
+_TIME = attrgetter("time")
 _WBC = "WBC_G_L"
 _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes", "Monocytes")}
 # Two ways to state one measurement are one test, and always come from the same specimen.
@@ -99,7 +100,9 @@ class _Panels:
         for test in self._all_tests - tests:
             if source := self._nearest(test, specimen.time):
                 borrowed[test], lent = source, self._lendable[source]
-                values.update((name, lent[name]) for name in _ANALYTES_OF[test] if name in lent)
+                for name in _ANALYTES_OF[test]:
+                    if name in lent:
+                        values[name] = lent[name]
         for count, time in self._cancelled:
             nearest = abs(borrowed[count].time - specimen.time) if count in borrowed else FRESH_FOR
             if count not in own and abs(time - specimen.time) <= nearest:
@@ -111,7 +114,7 @@ class _Panels:
         if test not in self._holders:
             self._holders[test] = [each for each, tests in self._tests.items() if test in tests]
         holders = self._holders[test]
-        after = bisect_left(holders, time, key=attrgetter("time"))
+        after = bisect_left(holders, time, key=_TIME)
         wait = holders[after].time - time if after < len(holders) else inf
         if after and time - holders[after - 1].time <= min(FRESH_FOR, wait):
             return holders[after - 1]
