@@ -52,8 +52,8 @@ def decide(
     urgencies = rulebook.urgencies(_measures(values, immature, *ratios), panels)
     urgency = urgencies.max(axis=1)
     alert, reliable = urgency == _ALERT, panels == Panel.WITH_COAGULATION.value
-    by_plain_rule = urgencies.compress(rulebook.plain, axis=1).max(axis=1) == _ALERT
-    leukaemic = urgencies.compress(rulebook.leukaemic, axis=1).any(axis=1)
+    by_plain_rule = (urgencies == _ALERT) @ rulebook.plain
+    leukaemic = (urgencies > 0) @ rulebook.leukaemic
 
     unlikely = (
         (urgency == 0)
@@ -84,7 +84,7 @@ def without_a_model(values: Floats) -> tuple[Flags, Flags]:
     unscored = np.full(len(values), np.nan)
     measures = _measures(values, immature_percent(values), unscored, unscored)
     urgencies = STANDARD.urgencies(measures, _panels(values))
-    return urgencies.max(axis=1) == _ALERT, urgencies[:, STANDARD.leukaemic].any(axis=1)
+    return urgencies.max(axis=1) == _ALERT, (urgencies > 0) @ STANDARD.leukaemic
 
 
 def _measures(values: Floats, *derived: Floats) -> Floats:
