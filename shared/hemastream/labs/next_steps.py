@@ -1,6 +1,6 @@
 """What a clinician is asked to do for each action."""
 
-from hemastream_schemas.assessments import Action
+from hemastream_schemas.assessments import Action, Assessment
 
 # Treatment is a haematologist's decision, so no next step names a drug.
 NEXT_STEPS: dict[Action, str] = {
@@ -19,3 +19,7 @@ NEXT_STEPS: dict[Action, str] = {
         "If the patient bleeds or you suspect leukaemia, examine a blood smear all the same."
     ),
 }
+
+
+def next_step_of(assessment: Assessment) -> str:
+    return assessment.next_step or NEXT_STEPS[assessment.action]
