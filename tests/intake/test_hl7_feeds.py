@@ -209,3 +209,11 @@ def test_a_date_in_the_future_is_dropped_with_a_note():
 def test_of_two_counts_of_blasts_on_one_report_the_higher_holds():
     message = oru(pid(), obr(), obx("30445-1", 45, "%"), obx("709-6", 0, "%"))
     assert values(only(message)) == {"Blasts_percent": 45}
+
+
+def test_an_order_cancelled_as_the_wrong_patients_withdraws_every_test_of_its_specimen():
+    def withdrawn(reason):
+        return values(only(oru(pid(), obr(status="X"), f"NTE|1||{reason}")))
+
+    assert withdrawn("Wrong patient")["Fibrinogen_g_L"] is None
+    assert "Fibrinogen_g_L" not in withdrawn("Duplicate request")

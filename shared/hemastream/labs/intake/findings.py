@@ -30,6 +30,10 @@ _REJECTED = re.compile(
     rf"|(?:insufficient|rejected|unsuitable|zu wenig) {_SPECIMEN}|quantite insuffisante)\b"
     r"(?! for (?!analysis|testing))|^(?:rejected|insufficient|clots?)$"
 )
+_WRONG_PATIENT = re.compile(
+    r"\b(?:wrong (?:patient|blood in tube)|wbit|mislabell?ed|falscher patient"
+    r"|(?:patienten|proben)verwechslung|mauvais patient|erreur d'identite)\b"
+)
 _UNCLOTTABLE = re.compile(
     r"\b(?:unclott?able|non-?clott?able|[iu]ncoagula\w+|ungerinnbar|nicht gerinnbar|onstolbaar"
     r"|(?:fail\w* to|did not|does not|would not) clot|no clot form\w+"
@@ -110,6 +114,10 @@ def presence(words: str) -> bool | None:
 def is_rejection(text: str) -> bool:
     """Whether it says that this specimen was clotted, too small or rejected."""
     return bool(_stated(_REJECTED, _plain(text)))
+
+
+def is_wrong_patient(text: str) -> bool:
+    return bool(_stated(_WRONG_PATIENT, _plain(text)))
 
 
 def is_about_specimen(labels: Iterable[str]) -> bool:

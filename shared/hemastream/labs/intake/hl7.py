@@ -1,7 +1,6 @@
 """Results in an HL7 v2 message."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -10,20 +9,20 @@ from hemastream.errors import InputError
 from hemastream.labs.intake import findings
 from hemastream.labs.intake.draft import Arrival, Draft, Outcomes
 from hemastream.labs.intake.hl7_identity import (
-    facility,
     in_training,
     patient_of,
     specimen_as_patient,
 )
-from hemastream.labs.intake.hl7_orders import Order, PatientGroup, Result, patient_groups
+from hemastream.labs.intake.hl7_orders import Order, PatientGroup, patient_groups
 from hemastream.labs.intake.hl7_syntax import Segment
+from hemastream.labs.intake.hl7_values import name_of_test, raw_values
 from hemastream.labs.intake.ledger import Account, NotPatientBlood
-from hemastream.labs.intake.materials import is_blood
-from hemastream.labs.intake.raw import ONLY_IN_BLOOD, Context, Form, RawValue, identify_test
+from hemastream.labs.intake.raw import Context
 from hemastream.labs.intake.site import Site, Sites, site_for
 from hemastream.labs.intake.status import read_obx_status, read_status
 from hemastream.labs.intake.times import first_time, read_birth_date, read_time
 from hemastream_schemas.base import Patient
+from hemastream_schemas.results import LabResult
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
 _RESULT_TYPES = (*UNSOLICITED_TYPES, "ORF")
@@ -43,25 +42,15 @@ _ROUTINE_TYPES = (
 )
 """Admissions, orders and housekeeping, which a feed carries beside its results."""
 _BY_PROCESSING_ID: dict[str, NotPatientBlood] = {"T": "training", "D": "training", "Q": "control"}
-_FORMS: dict[str, Form] = {
-    "TX": "text",
-    "FT": "text",
-    "CE": "coded",
-    "CWE": "coded",
-    "CNE": "coded",
-}
-_ATTACHMENT_TYPES = ("ED", "RP")
-_PENDING = ("I", "N", "O")
-_ZERO = re.compile(r"\^?[0.,]+")
+_TRAINING_NOTE = "This is a training or test message (MSH-11), so nobody is paged."
 _OFFSET = re.compile(r"[+-]\d{4}$")
 
 
 def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: str = "") -> Outcomes:
     """One result for each patient. `origin` names the site if the header names none we know."""
     header = segments[0]
-    names = (header.text(number, part) for number in (4, 3) for part in (1, 2))
-    site = _in_senders_zone(site_for(sites, *names, origin), header)
-    sender = facility(header) or header.text(3) or header.text(3, 2) or origin
+    sender = _sender(header, sites, origin)
+    site = _in_senders_zone(site_for(sites, sender), header)
     values = sum(segment.name == "OBX" for segment in segments)
     purpose = _BY_PROCESSING_ID.get(header.text(11))
     if purpose == "training":
@@ -74,7 +63,21 @@ def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: st
             account.record_part("message", "no_patient" if account.fates else "unreadable")
             raise
     account.record_part("message", purpose)
-    yield from outcomes
+    for outcome in outcomes:
+        if account.is_training and isinstance(outcome, LabResult):
+            yield outcome.model_copy(update={"left_out": (_TRAINING_NOTE, *outcome.left_out)})
+        else:
+            yield outcome
+
+
+def _sender(header: Segment, sites: Sites, origin: str) -> str:
+    """The first of its names that has settings, else its first name."""
+    stated = (header.text(number, part) for number in (4, 3) for part in (1, 2))
+    names = [name for name in (*stated, origin) if name]
+    configured = {name.casefold() for name in sites}
+    return next(
+        (name for name in names if name.casefold() in configured), names[0] if names else ""
+    )
 
 
 def _in_senders_zone(site: Site, header: Segment) -> Site:
@@ -118,8 +121,8 @@ class _Message:
 
     def _pass_over(self, orders: list[Order]) -> None:
         """Count a routine message. One that does hold our tests must not go unnoticed."""
-        values = [raw for order in orders for raw in _raw_values(order, self._site)]
-        tests = {_test_of(raw, self._site) for raw in values}
+        values = [raw for order in orders for raw in raw_values(order, self._site)]
+        tests = {name_of_test(raw, self._site) for raw in values}
         kind = self._header.text(9)
         if kind not in _ROUTINE_TYPES or tests - {"", "age"}:
             raise InputError(
@@ -138,7 +141,7 @@ class _Message:
             if not other:
                 found.setdefault(patient, []).append(order)
             if other or patient is None:
-                for raw in _raw_values(order, self._site):
+                for raw in raw_values(order, self._site):
                     raw.record(self._account, other or "no_patient")
         return found
 
@@ -155,11 +158,11 @@ class _Message:
             self._sent_at,
         )
         context = whole
-        for (obx, _), raw in zip(order.results, _raw_values(order, self._site), strict=True):
+        for (obx, _), raw in zip(order.results, raw_values(order, self._site), strict=True):
             letter = "" if whole.status == "cancelled" else obx.text(11)
             # X is "cannot be obtained". For a clotting test, the reason may be the result.
             if letter == "X" and findings.is_unclottable(
-                "\n".join((raw.text, *raw.comments)), _test_of(raw, self._site)
+                "\n".join((raw.text, *raw.comments)), name_of_test(raw, self._site)
             ):
                 letter = "C"
             context = whole._replace(
@@ -178,73 +181,3 @@ class _Message:
             if is_rejected:
                 draft.reject(whole)
             draft.comment("\n".join(order.notes), whole)
-
-
-def _raw_values(order: Order, site: Site) -> Iterator[RawValue]:
-    valued = {obx.raw(3) for obx, _ in order.results if _FORMS.get(obx.raw(2)) != "text"}
-    values = [_raw_value(result, has_twin=result.obx.raw(3) in valued) for result in order.results]
-    in_blood = None
-    for raw in values:
-        # Only a value that goes by its name needs to know, and most have codes.
-        if not raw.is_coded(site):
-            in_blood = _is_of_blood(order, values, site) if in_blood is None else in_blood
-            yield raw._replace(in_blood=in_blood)
-        else:
-            yield raw
-
-
-def _test_of(raw: RawValue, site: Site) -> str:
-    named, _ = identify_test(raw, site)
-    return named.test if named else ""
-
-
-def _is_of_blood(order: Order, values: list[RawValue], site: Site) -> bool:
-    return is_blood(order.request.text(4, 2)) and (
-        order.material() == "blood"
-        or bool(order.panel())
-        or any(_test_of(raw, site) in ONLY_IN_BLOOD for raw in values)
-    )
-
-
-def _raw_value(result: Result, *, has_twin: bool) -> RawValue:
-    """`has_twin`: the same test also comes as a number, so that text can only be a comment."""
-    obx = result.obx
-    test, form, text = obx.field(3), _FORMS.get(obx.raw(2), "number"), _value(obx)
-    if (form == "text" and has_twin) or obx.raw(2) in _ATTACHMENT_TYPES:
-        form = "comment"
-    elif obx.raw(2) == "SN" and obx.text(5, 3) == "+":
-        form = "coded"
-    # Some senders fill a numeric field with 0 until the result is in.
-    if _ZERO.fullmatch(obx.raw(5)) and obx.text(11) in _PENDING:
-        text = ""
-    return RawValue(
-        codes=(test.text(1), test.text(4)),
-        names=(test.text(2), test.text(5)),
-        text=text,
-        units=_units(obx),
-        form=form,
-        comments=result.notes,
-        # The standard allows only a decimal point in numeric fields, but not every sender obeys.
-        decimal=None if "," in text.partition("\n")[0] else ".",
-    )
-
-
-def _value(obx: Segment) -> str:
-    kind = obx.raw(2)
-    if kind in _ATTACHMENT_TYPES:
-        return ""
-    if _FORMS.get(kind) == "coded":
-        return "\n".join(findings.answer(each.text(1), each.text(2)) for each in obx.repeats(5))
-    if kind in ("TX", "FT") or obx.marks[1] not in obx.raw(5):
-        return obx.prose(5)
-    # A structured numeric is comparator^number, and for a range ^separator^number.
-    return " ".join(filter(None, map(obx.field(5).text, (1, 2, 3, 4))))
-
-
-def _units(obx: Segment) -> tuple[str, ...]:
-    unit = obx.field(6)
-    code, text = unit.text(1), unit.text(2)
-    # Many senders do not escape the caret in 10^9/L.
-    if code.endswith("10") and text:
-        return (f"{code}^{text}",)
-    return code, text, unit.text(4)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hemastream.labs.intake.findings import is_rejection
+from hemastream.labs.intake.findings import is_rejection, is_wrong_patient
 from hemastream.labs.intake.hl7_syntax import Segment
 from hemastream.labs.intake.ledger import NotPatientBlood
 from hemastream.labs.intake.loinc import BLOOD_COUNT_PANELS
@@ -26,6 +26,7 @@ _PANELS = {
 _BLOOD_COUNT_NAME = re.compile(r"(?i)\b(?:cbc|fbc|blood count|h[aeé]+mogram+e?)\b|blutbild")
 _CONTROL_ROLES = ("Q", "C", "E", "F", "O", "R", "V")
 """HL7 table 0369: controls, calibrators and proficiency tests."""
+_MAX_REMARK = 1_000
 _NO_REASON = ("", "N", "NA", "N/A", "NO", "NONE", "OK", "0")
 
 
@@ -87,7 +88,15 @@ class Order:
         return next(filter(None, by_code), by_name)
 
     def ordered_tests(self, site: Site) -> list[NamedTest]:
-        """What a cancellation refers to. Other orders may share its number."""
+        """What a cancellation refers to. Other orders may share its number.
+
+        Those are void too if the blood was somebody else's.
+        """
+        remarks = [
+            line for obx, notes in self.results for line in (obx.prose(5)[:_MAX_REMARK], *notes)
+        ]
+        if self.is_cancelled and is_wrong_patient("\n".join((*self.notes, *remarks))):
+            return list(map(NamedTest, UNITS))
         if panel := self.panel():
             return list(map(NamedTest, panel))
         named = coded_test((self.request.text(4), self.request.text(4, 4)), site)

@@ -1,13 +1,9 @@
-"""HL7 v2 as text: messages, segments, fields and the acknowledgement."""
+"""HL7 v2 as text: messages, segments and fields."""
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
 
 from hemastream.errors import InputError
-
-Verdict = Literal["A", "E", "R"]
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 """Room for a report with an embedded PDF."""
@@ -153,26 +149,3 @@ def _rejoined(lines: list[str], bar: str) -> list[str]:
         else:
             segments[-1].append(line)
     return [" ".join(parts).rstrip() for parts in segments]
-
-
-def acknowledgement(
-    header: Segment | None,
-    verdict: Verdict,
-    reason: str,
-    *,
-    control_id: str,
-    now: datetime,
-    enhanced: bool,
-) -> bytes:
-    """Accept, error or reject. With `enhanced`, a commit acknowledgement if MSH-15 asks for one."""
-    header = header or Segment([], "|^~\\&")
-    bar, caret = header.marks[0], header.marks[1]
-    mode = "C" if enhanced and header.text(15) in ("AL", "SU") else "A"
-    kind = caret.join(("ACK", header.text(9, 2))).rstrip(caret)
-    route = [header.raw(number) for number in (5, 6, 3, 4)]
-    msh = ["MSH", header.marks[1:], *route, f"{now:%Y%m%d%H%M%S%z}", "", kind, control_id]
-    msh += [header.raw(11) or "P", header.raw(12) or "2.5"]
-    plain_reason = "".join(" " if char in header.marks else char for char in reason[:80])
-    msa = ["MSA", mode + verdict, header.raw(10), *filter(None, [plain_reason])]
-    lines = (re.sub("[\x00-\x1f]", " ", bar.join(fields)) for fields in (msh, msa))
-    return "".join(f"{line}\r" for line in lines).encode("ascii", errors="replace")
