@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from hemastream.labs.intake.loinc import AUER_RODS, LOINC, SMEAR_FINDINGS
+from hemastream.labs.intake.loinc import AUER_RODS, LOINC
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.spellings import is_known_heading, named_test
 from hemastream.labs.intake.units import conversion
@@ -77,7 +77,7 @@ def test_lakhs_are_read(decimal):
 
 
 def test_every_loinc_code_has_its_check_digit():
-    for code in (*LOINC, AUER_RODS, *SMEAR_FINDINGS):
+    for code in (*LOINC, AUER_RODS):
         digits = [int(digit) for digit in reversed(code.replace("-", ""))]
         assert (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0, (
             code

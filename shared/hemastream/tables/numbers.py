@@ -34,6 +34,7 @@ _NUMBER = re.compile(
     r"(?P<exponent>[eE][-+]?\d{1,3})?\s*(?P<suffix>.*)",
     re.DOTALL,
 )
+_PLAIN = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,2})?")
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     ".": re.compile(r"([1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),  # Or in lakhs.
@@ -67,6 +68,8 @@ def mark_for_whole_numbers(cells: Iterable[str]) -> DecimalMark:
 
 def read_number(text: str, decimal: DecimalMark | None) -> Number | None:
     """None if the text says "missing". `decimal` only settles forms such as `1,234`."""
+    if _PLAIN.fullmatch(text):
+        return Number(float(text))
     text = unicodedata.normalize("NFKC", text[: _MAX_LENGTH + 1]).strip()
     if text.casefold() in MISSING:
         return None

@@ -62,7 +62,8 @@ def _results(
             continue
         values = table.values[row].tolist()
         digest = _digest(values)
-        patient = None if ids_count_rows else fields.patient(row)
+        named = fields.patient(row)
+        patient = None if ids_count_rows else named
         # A row that names nobody is a patient of its own, and never joins another file's row.
         patient = patient or Patient(
             id=label, authority=f"{arrival.file_name[-200:]} {digest}".strip()
@@ -76,7 +77,7 @@ def _results(
             # Nothing can correct such a row, and it must not lend its WBC to another.
             context = context._replace(specimen=digest)
         _add_values(draft, values, table, row, context)
-        is_someone = draft.age is not None or fields.patient(row) is not None
+        is_someone = draft.age is not None or named is not None
         place = f"Row {table.cells.row_numbers[row]}"
         yield from draft.finish(arrival, place, even_if_empty=is_someone)
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.draft import Draft
@@ -30,6 +31,12 @@ def record_rows_without_data(cells: Table, account: Account) -> None:
     account.record_part("row", "not_needed", count=cells.passed_over)
 
 
+@lru_cache(maxsize=1)
+def _patient(id_: str, authority: str) -> Patient:
+    """One patient's results mostly follow each other."""
+    return Patient(id=id_, authority=authority)
+
+
 class Fields:
     """The columns that say whose a row is, and when."""
 
@@ -51,9 +58,9 @@ class Fields:
     def patient(self, row: int) -> Patient | None:
         authority = self._site.issuer(self.text("authority", row))
         if written := self.text("patient", row):
-            return Patient(id=written, authority=authority)
+            return _patient(written, authority)
         if written := self.text("stay", row):
-            return Patient(id=written, authority=f"{authority} admission".lstrip())
+            return _patient(written, f"{authority} admission".lstrip())
         return None
 
     def time(self, name: str, row: int, draft: Draft) -> datetime | None:
