@@ -32,6 +32,12 @@ def test_a_smear_review_reaches_no_doctor_and_starts_no_timer(settings, told):
     assert feed.alert.audience == "bench"
 
 
+@pytest.mark.parametrize(("settings", "told"), [({}, "bench-1"), (HOOK, "webhook")])
+def test_the_bench_gets_a_page_only_if_no_doctor_can(settings, told):
+    feed = Bench(apprise_urls=None, escalation_urls=None, bench_urls="unused", **settings)
+    assert feed.give(score(1, "apl_alert")) == [(told, "raised")]
+
+
 def test_a_smear_review_that_becomes_urgent_is_a_new_page_with_its_own_wait():
     feed = Bench(bench_urls="unused")
     feed.give(score(1, "review_smear"))

@@ -60,8 +60,8 @@ class Policy:
         if audience_of(action) == "bench":
             return {*self.bench, *(self._webhook if self.settings.webhook_gets_bench else ())}
         usual = self.first_line if self.is_urgent(action) else self.review
-        group = usual or self.first_line or self.escalation or self.review or self.bench
-        return {*group, *self._webhook, *(self.escalation if escalated else ())}
+        group = usual or self.first_line or self.escalation or self.review
+        return {*group, *self._webhook, *(self.escalation if escalated else ())} or set(self.bench)
 
     def told_of_trouble(self) -> list[set[str]]:
         """Each group is tried only if no channel of those before it works."""
