@@ -19,7 +19,7 @@ def client(intake, port, certificate, client_tls):
 
 def test_there_is_no_endpoint_without_a_token(intake):
     with intake.running():
-        assert list(intake.loops) == ["lab-folder"]
+        assert "fhir-endpoint" not in intake.loops
 
 
 def test_a_delivery_is_stored_before_it_is_answered(intake, client):

@@ -4,11 +4,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import httpx
 import pytest
 from pydantic import ValidationError
 
 from hemastream_services.lab_intake.settings import IntakeSettings
-from tests.intake.messages import bundle, observation
+from tests.intake.messages import bundle, observation, person, values
 from tests.intake.running import TOKEN
 from tests.support.waiting import wait_until
 
@@ -20,6 +21,7 @@ class FhirServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Search)
         self.url = self.links_to = f"http://127.0.0.1:{self.server_port}/r4"
         self.observations, self.requests = [], []
+        self.held, self.is_lenient = {}, False
         self.fault = lambda offset: None
         Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -32,7 +34,7 @@ class FhirServer(ThreadingHTTPServer):
         found = [
             each
             for each in self.observations
-            if datetime.fromisoformat(each["meta"]["lastUpdated"]) >= start
+            if self.is_lenient or datetime.fromisoformat(each["meta"]["lastUpdated"]) >= start
         ]
         query = urlencode({"_lastUpdated": since, "offset": offset + 2})
         link = {"relation": "next", "url": f"{self.links_to}/Observation?{query}"}
@@ -42,6 +44,8 @@ class FhirServer(ThreadingHTTPServer):
 class Search(BaseHTTPRequestHandler):
     def do_GET(self):
         query = parse_qs(urlsplit(self.path).query)
+        if not query:
+            return self.send_one(self.path.removeprefix("/r4/"))
         offset = int(query.get("offset", [0])[0])
         self.server.requests.append(self.headers["Authorization"])
         self.send_response(self.server.fault(offset) or 200)
@@ -49,6 +53,13 @@ class Search(BaseHTTPRequestHandler):
         self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(json.dumps(self.server.page(query["_lastUpdated"][0], offset)).encode())
+        return None
+
+    def send_one(self, name):
+        self.server.requests.append(name)
+        self.send_response(self.server.fault(0) or (200 if name in self.server.held else 404))
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.held.get(name)).encode())
 
     def log_message(self, *_):
         pass
@@ -127,3 +138,64 @@ def test_the_token_follows_neither_a_link_nor_a_redirect_elsewhere(intake, serve
 def test_a_token_is_never_configured_to_travel_in_clear():
     with pytest.raises(ValidationError, match="https"):
         IntakeSettings(poll_url="http://fhir.example/r4", poll_token=TOKEN)
+
+
+def test_a_server_that_ignores_the_time_asked_for_pages_nobody_with_its_history(intake, server):
+    server.is_lenient = True
+    server.add("years-ago", hours_ago=70_000)
+    server.add("today")
+    with polling(intake, server):
+        assert "ignores _lastUpdated" in wait_until(lambda: intake.loops["fhir-poll"].problem)
+        server.is_lenient = False
+        wait_until(lambda: not intake.loops["fhir-poll"].problem)
+    assert patients(intake) == ["today"]
+
+
+def post(port, document=None):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    address = f"http://127.0.0.1:{port}/fhir"
+    return httpx.post(address, json=document, headers=headers, timeout=30).status_code
+
+
+def notifications(base):
+    """Each names one Observation, and holds none."""
+    reference = {"reference": f"{base}/Observation/p1-777-3"}
+    event = {"name": "notification-event", "part": [{"name": "focus", "valueReference": reference}]}
+    return [
+        {"resourceType": "Bundle", "entry": [{"fullUrl": reference["reference"]}]},
+        bundle({"resourceType": "Parameters", "parameter": [event]}),
+        bundle({"resourceType": "SubscriptionStatus", "notificationEvent": [{"focus": reference}]}),
+        {"resourceType": "DiagnosticReport", "result": [reference]},
+    ]
+
+
+def test_results_that_are_only_named_are_fetched_from_the_configured_server(
+    intake, server, elsewhere, port
+):
+    server.held = elsewhere.held = {"Observation/p1-777-3": observation(), "Patient/p1": person()}
+    with intake.running(poll_url=server.url, fhir_port=port, fhir_token=TOKEN):
+        assert [post(port, each) for each in notifications(server.url)] == [200] * 4
+        assert [post(port, each) for each in notifications(elsewhere.url)] == [422] * 4
+        server.fault = lambda _: 503
+        assert post(port, notifications(server.url)[0]) == 503
+    assert [(each.patient.id, values(each)) for each in intake.results()] == 4 * [
+        ("SIM-001", {"Platelets_G_L": 18})
+    ]
+    assert elsewhere.requests == []
+
+
+def test_with_no_server_a_notification_without_values_is_refused_and_kept(intake, server, port):
+    heartbeat = bundle({"resourceType": "SubscriptionStatus", "type": "heartbeat"})
+    with intake.running(fhir_port=port, fhir_token=TOKEN):
+        assert [post(port, each) for each in notifications(server.url)] == [422] * 4
+        assert (post(port), post(port, heartbeat)) == (400, 200)
+    assert ["poll_url" in letter.reason for letter in intake.dead_letters()] == [True] * 5
+    assert server.requests == []
+
+
+def test_an_empty_notification_starts_a_search_at_once(intake, server, port):
+    with intake.running(poll_url=server.url, poll_seconds=9999, fhir_port=port, fhir_token=TOKEN):
+        wait_until(lambda: server.requests)
+        server.add("a")
+        assert post(port) == 202
+        assert wait_until(lambda: patients(intake)) == ["a"]

@@ -6,15 +6,14 @@ from datetime import UTC, datetime
 
 from hemastream.labs.intake.draft import Arrival, Fault
 from hemastream.labs.intake.feeds import record_refusal
-from hemastream.labs.intake.fhir import read_fhir
-from hemastream.labs.intake.site import Sites, site_for
+from hemastream.labs.intake.site import Sites
 from hemastream.runtime.faults import is_passing, reason_for
 from hemastream.runtime.outbox import Envelope, Outbox
 from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake import journal
-from hemastream_services.lab_intake.memory import KnownPatients
+from hemastream_services.lab_intake.memory import StoredFhirMemory
 from hemastream_services.lab_intake.tables import MIGRATIONS
 from hemastream_services.resources import Resources
 
@@ -83,11 +82,8 @@ class Desk:
             journal.append(connection, [account])
 
     def arrival(self, *, historical: bool = False, file_name: str = "") -> Arrival:
-        identify = KnownPatients(self.outbox.database)
-        return Arrival(datetime.now(UTC), historical, file_name, identify)
-
-    def read_fhir(self, document: object, origin: str) -> list[LabResult | Fault]:
-        return list(read_fhir(document, site_for(self.sites, origin), self.arrival()))
+        memory = StoredFhirMemory(self.outbox.database)
+        return Arrival(datetime.now(UTC), historical, file_name, memory)
 
     def messages(
         self, outcomes: Iterable[LabResult | Fault], payload: bytes, source: str

@@ -1,6 +1,7 @@
 """FHIR over HTTP. A delivery is answered only once it is on disk."""
 
 import asyncio
+from functools import partial
 from hmac import compare_digest
 
 import structlog
@@ -9,11 +10,16 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from hemastream.errors import InputError
+from hemastream.labs.intake.draft import Arrival, Outcomes
+from hemastream.labs.intake.fhir import read_fhir
 from hemastream.labs.intake.fhir_bundle import parse_json
-from hemastream.runtime.faults import is_passing, reason_for
+from hemastream.labs.intake.site import site_for
+from hemastream.runtime.faults import is_passing
 from hemastream.runtime.logs import describe_safely
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.desk import Desk, summary
+from hemastream_services.lab_intake.fhir_poll import FhirPoller
+from hemastream_services.lab_intake.fhir_server import FhirServer
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_DELIVERIES_AT_ONCE = 16
@@ -23,7 +29,7 @@ _SOURCE = "fhir"
 log = structlog.get_logger()
 
 
-def fhir_app(desk: Desk, token: str) -> FastAPI:
+def fhir_app(desk: Desk, token: str, poller: FhirPoller | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     places = asyncio.Semaphore(MAX_DELIVERIES_AT_ONCE)
 
@@ -42,7 +48,12 @@ def fhir_app(desk: Desk, token: str) -> FastAPI:
                 if body is None:
                     limit = f"The limit is {MAX_BODY_BYTES >> 20} MiB."
                     return _answer(413, "error", "too-long", limit)
-                return await asyncio.to_thread(_store, desk, body)
+                if poller and not body.strip():
+                    poller.wake()
+                    return _answer(
+                        202, "information", "informational", "The server will be searched."
+                    )
+                return await asyncio.to_thread(_store, desk, body, poller and poller.server)
         except Exception as error:
             if not is_passing(error) and not isinstance(error, ClientDisconnect):
                 raise
@@ -64,19 +75,25 @@ async def _body(request: Request) -> bytes | None:
     return bytes(body)
 
 
-def _store(desk: Desk, body: bytes) -> JSONResponse:
-    try:
-        outcomes = desk.read_fhir(parse_json(body), _SOURCE)
-        desk.outbox.publish(*desk.messages(outcomes, body, _SOURCE))
-    except Exception as error:
-        if is_passing(error):
-            raise
-        desk.outbox.publish(desk.dead_letter(body, _SOURCE, reason_for(error)))
-        status = 400 if isinstance(error, InputError) else 500
-        return _answer(status, "error", "invalid", reason_for(error))
+def _read(desk: Desk, body: bytes, server: FhirServer | None, arrival: Arrival) -> Outcomes:
+    if not body.strip():
+        raise InputError(
+            "The body is empty. Have the subscription send whole resources, or set poll_url."
+        )
+    site = site_for(desk.sites, _SOURCE)
+    return read_fhir(parse_json(body), site, arrival, _SOURCE, server.fetch if server else None)
+
+
+def _store(desk: Desk, body: bytes, server: FhirServer | None) -> JSONResponse:
+    reading = desk.take(_SOURCE, body, partial(_read, desk, body, server))
+    if reading.error:
+        status = 400 if isinstance(reading.error, InputError) else 500
+        return _answer(status, "error", "invalid", reading.refusal)
+    outcomes = reading.outcomes
     results = [outcome for outcome in outcomes if isinstance(outcome, LabResult)]
     faults = [outcome for outcome in outcomes if isinstance(outcome, str)]
-    if faults and not results:
+    analytes = {each.analyte for result in results for each in result.observations}
+    if faults and analytes <= {"Count_unusable"}:
         return _answer(422, "error", "processing", summary(faults))
     remarks = faults + [sentence for result in results for sentence in result.left_out]
     stored = f"Values stored: {sum(len(result.observations) for result in results)}."

@@ -1,30 +1,38 @@
 """Asks a FHIR server for the Observations that changed since the last search."""
 
-import ssl
+import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from threading import Event
 
 import httpx
 import orjson
+import structlog
 from pydantic import AwareDatetime
 
-from hemastream.errors import InputError, UnavailableError
+from hemastream.errors import UnavailableError
+from hemastream.labs.intake.fhir import effective_times, read_fhir
 from hemastream.labs.intake.fhir_bundle import (
-    MAX_DOCUMENT_BYTES,
     Json,
     child,
     children,
-    parse_json,
     string,
 )
-from hemastream.labs.intake.site import DEFAULT_SITE
+from hemastream.labs.intake.site import DEFAULT_SITE, site_for
 from hemastream.labs.intake.times import first_time
-from hemastream.runtime.faults import is_passing, reason_for
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.stage import State
 from hemastream_schemas.base import content_id
 from hemastream_services.lab_intake.desk import Desk
+from hemastream_services.lab_intake.fhir_server import (
+    FhirServer,
+    as_resource,
+    is_worth_retrying,
+    limited_body,
+    unreachable,
+)
 from hemastream_services.lab_intake.memory import Memory
 from hemastream_services.lab_intake.settings import IntakeSettings
 
@@ -32,7 +40,15 @@ OVERLAP = timedelta(minutes=5)
 """A server stamps a change before it commits it, so changes become visible out of order."""
 PAGE_SIZE = 200
 TRIES = 4
+LONGEST_TURNAROUND = timedelta(days=7)
+"""How long after it was taken a result with no time of change may still be news."""
+LENIENT = (
+    "The FHIR server ignores _lastUpdated. Its old results are passed over, but every search "
+    "fetches them all, so new ones may come late. Have it support that parameter."
+)
 _SOURCE = "poll"
+
+log = structlog.get_logger()
 
 
 class Cursor(State):
@@ -43,34 +59,46 @@ class Cursor(State):
 class FhirPoller:
     def __init__(self, desk: Desk, settings: IntakeSettings) -> None:
         self._desk, self._settings = desk, settings
-        self._search = httpx.URL(f"{str(settings.poll_url).rstrip('/')}/Observation")
+        self.server = FhirServer(settings)
+        self._search = httpx.URL(f"{self.server.base}/Observation")
+        self._woken = Event()
         self._cursors = Memory(desk.outbox.database, "fhir-poll", Cursor)
         self._key = content_id(str(self._search), settings.poll_filter)
         self._stored: set[str] = set()
         """What the overlap will bring again."""
 
     def run(self, loop: Loop) -> None:
-        token, authority = self._settings.poll_token, self._settings.poll_ca
-        headers = {"Accept": "application/fhir+json", "Cache-Control": "no-cache"}
-        if token:
-            headers["Authorization"] = f"Bearer {token.get_secret_value()}"
-        verify = ssl.create_default_context(cafile=authority)
-        with httpx.Client(headers=headers, verify=verify, timeout=20) as client:
+        with closing(self.server):
             while loop.running():
-                self._search_once(client, loop)
-                loop.sleep(self._settings.poll_seconds)
+                self._woken.clear()
+                self._search_once(self.server.client, loop)
+                due = time.monotonic() + self._settings.poll_seconds
+                while time.monotonic() < due and loop.running() and not self._woken.is_set():
+                    loop.sleep(min(0.25, self._settings.poll_seconds))
+
+    def wake(self) -> None:
+        """Search now, since the server says that something has changed."""
+        self._woken.set()
 
     def _search_once(self, client: httpx.Client, loop: Loop) -> None:
         """The cursor moves only after the last page, as not every server can sort."""
         started = datetime.now(UTC)
         newest = self._cursor(started)
         found: set[str] = set()
-        for page in self._pages(client, loop, since=newest - OVERLAP):
-            found |= self._store(page)
+        since, unasked = newest - OVERLAP, 0
+        is_lenient = None
+        for page in self._pages(client, loop, since):
+            if is_lenient is None:
+                is_lenient = _omits_the_filter(page)
+            entries = children(page, "entry")
+            asked = [each for each in entries if not _is_older(each, since, is_lenient)]
+            unasked += len(entries) - len(asked)
+            found |= self._store(asked, page)
             newest = max([newest, *_change_times(page, latest=started)])
         if loop.running():
             self._stored = found
             self._cursors.keep(self._key, Cursor(changed_at=newest))
+            _report_leniency(loop, unasked)
 
     def _cursor(self, now: datetime) -> datetime:
         cursor = self._cursors.recall(self._key)
@@ -85,7 +113,7 @@ class FhirPoller:
             **self._settings.poll_filter,
             "_lastUpdated": f"ge{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
             "_count": PAGE_SIZE,
-            "_include": ["Observation:patient", "Observation:specimen"],
+            "_include": ["Observation:patient", "Observation:specimen", "Observation:encounter"],
         }
         url: httpx.URL | None = self._search.copy_merge_params(query)
         visited = set()
@@ -93,7 +121,7 @@ class FhirPoller:
             if url in visited:
                 raise UnavailableError("The FHIR server's pages go round in a circle.")
             visited.add(url)
-            page = _as_page(_fetch(client, loop, url))
+            page = as_resource(_fetch(client, loop, url), "Bundle")
             yield page
             url = self._next_url(url, page)
 
@@ -105,23 +133,19 @@ class FhirPoller:
                 return self._search.copy_with(raw_path=url.join(string(link, "url")).raw_path)
         return None
 
-    def _store(self, page: Json) -> set[str]:
-        """Publish what is new on the page, and return the ids of all that is on it."""
-        resources = (child(entry, "resource") for entry in children(page, "entry"))
-        by_id = {content_id(resource): resource for resource in resources}
+    def _store(self, entries: list[Json], page: Json) -> set[str]:
+        """Publish what is new among the entries, and return the ids of them all."""
+        by_id = {content_id(child(entry, "resource")): entry for entry in entries}
         wanted = [
-            {"resource": resource}
-            for key, resource in by_id.items()
-            if key not in self._stored or resource.get("resourceType") != "Observation"
+            entry
+            for key, entry in by_id.items()
+            if key not in self._stored or not _is_observation(entry)
         ]
-        payload = orjson.dumps(page)
-        try:
-            outcomes = self._desk.read_fhir({"resourceType": "Bundle", "entry": wanted}, _SOURCE)
-            self._desk.outbox.publish(*self._desk.messages(outcomes, payload, _SOURCE))
-        except Exception as error:
-            if is_passing(error):
-                raise
-            self._desk.outbox.publish(self._desk.dead_letter(payload, _SOURCE, reason_for(error)))
+        if any(map(_is_observation, wanted)):
+            document = {"resourceType": "Bundle", "entry": wanted}
+            site = site_for(self._desk.sites, _SOURCE)
+            read = partial(read_fhir, document, site, sender=_SOURCE)
+            self._desk.take(_SOURCE, orjson.dumps(page | document), read)
         self._stored |= by_id.keys()
         return set(by_id)
 
@@ -133,35 +157,50 @@ def _fetch(client: httpx.Client, loop: Loop, url: httpx.URL) -> bytes:
         try:
             with client.stream("GET", url) as response:
                 if response.status_code == httpx.codes.OK:
-                    return _limited_body(response)
+                    return limited_body(response)
                 problem = f"The FHIR server answered {response.status_code}."
-                if response.status_code != 429 and not response.is_server_error:
+                if not is_worth_retrying(response):
                     break
                 with suppress(ValueError):
                     pause = min(int(response.headers.get("retry-after", "")), 300)
         except httpx.HTTPError as error:
-            problem = f"The FHIR server cannot be reached ({type(error).__name__})."
+            problem = unreachable(error)
         loop.sleep(pause)
         if not loop.running():
             break
     raise UnavailableError(problem)
 
 
-def _limited_body(response: httpx.Response) -> bytes:
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if len(body) > MAX_DOCUMENT_BYTES:
-            raise UnavailableError("A page from the FHIR server is too large.")
-    return bytes(body)
+def _is_observation(entry: Json) -> bool:
+    return child(entry, "resource").get("resourceType") == "Observation"
 
 
-def _as_page(body: bytes) -> Json:
-    with suppress(InputError):
-        page = parse_json(body)
-        if isinstance(page, dict) and page.get("resourceType") == "Bundle":
-            return page
-    raise UnavailableError("The FHIR server answered with something other than a Bundle.")
+def _omits_the_filter(page: Json) -> bool:
+    """A server that ignores a parameter leaves it out of the first page's link to itself."""
+    links = [
+        string(each, "url") for each in children(page, "link") if each.get("relation") == "self"
+    ]
+    return any("_lastUpdated" not in link for link in links)
+
+
+def _is_older(entry: Json, since: datetime, is_lenient: bool) -> bool:
+    """Whether it is an Observation that the search did not ask for."""
+    resource = child(entry, "resource")
+    stamps = [string(child(resource, "meta"), "lastUpdated")]
+    if not stamps[0] and is_lenient:
+        stamps = [string(resource, "issued"), *effective_times(resource)]
+        since -= LONGEST_TURNAROUND
+    changed = first_time(stamps, DEFAULT_SITE, [])
+    return _is_observation(entry) and changed is not None and changed < since - OVERLAP
+
+
+def _report_leniency(loop: Loop, unasked: int) -> None:
+    if unasked:
+        if loop.problem != LENIENT:
+            log.error("the FHIR server ignores _lastUpdated", passed_over=unasked)
+        loop.problem = LENIENT
+    elif loop.problem == LENIENT:
+        loop.problem = ""
 
 
 def _change_times(page: Json, latest: datetime) -> Iterator[datetime]:

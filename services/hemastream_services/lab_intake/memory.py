@@ -1,15 +1,28 @@
 """The little that intake remembers, kept as keyed state so that erasure reaches it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from sqlalchemy import bindparam, select
+
+from hemastream.labs.intake.fhir_memory import FhirMemory, Placement
 from hemastream.runtime.database import Database, upsert
 from hemastream.runtime.stage import State
 from hemastream.runtime.states import read_states, state_rows
 from hemastream.runtime.tables import states
-from hemastream_schemas.base import Patient
+from hemastream_schemas.base import Patient, content_id
 
 S = TypeVar("S", bound=State)
+
+_PLACEMENTS = "fhir-placements"
+_PLACED = (
+    select(states.c.value)
+    .where(
+        states.c.stage == _PLACEMENTS, states.c.key.between(bindparam("first"), bindparam("last"))
+    )
+    .order_by(states.c.key)
+)
 
 
 @dataclass(frozen=True)
@@ -28,15 +41,53 @@ class Memory(Generic[S]):
             connection.execute(upsert(connection, states), state_rows(self.name, {key: state}))
 
 
-class KnownPatients:
-    """Who `Patient/123` is, for the deliveries that come without the Patient resource."""
+class _Visit(State):
+    number: str
+
+
+class _Placed(State):
+    placement: Placement
+
+
+class StoredFhirMemory(FhirMemory):
+    """Each row is about one patient, and goes when they are erased."""
 
     def __init__(self, database: Database) -> None:
-        self._memory = Memory(database, "fhir-patients", State)
+        self._database = database
+        self._people = Memory(database, "fhir-patients", State)
+        self._encounters = Memory(database, "fhir-visits", _Visit)
 
-    def __call__(self, reference: Patient, identified: Patient | None) -> Patient:
-        known = self._memory.recall(reference.key)
+    def patient(self, reference: Patient, identified: Patient | None) -> Patient:
+        known = self._people.recall(reference.key)
         remembered = known.patient if known else None
         if identified and identified != remembered:
-            self._memory.keep(reference.key, State(patient=identified))
+            self._people.keep(reference.key, State(patient=identified))
         return identified or remembered or reference
+
+    def visit(self, patient: Patient, encounter_id: str, number: str) -> str:
+        key = content_id(patient, encounter_id)
+        known = self._encounters.recall(key)
+        remembered = known.number if known else ""
+        if number and number != remembered:
+            self._encounters.keep(key, _Visit(patient=patient, number=number))
+        return number or remembered or encounter_id
+
+    def placements(self, name: str) -> list[Placement]:
+        # The 0 between a key's two hashes puts it in this range under any collation.
+        prefix = content_id(name)
+        with self._database.read() as connection:
+            rows = connection.scalars(_PLACED, {"first": prefix, "last": f"{prefix}1"})
+            return [_Placed.model_validate_json(row).placement for row in rows]
+
+    def keep(self, placements: Mapping[str, list[Placement]]) -> None:
+        changed = {
+            f"{content_id(name)}0{content_id(each.server, each.patient)}": _Placed(
+                patient=each.patient, placement=each
+            )
+            for name, placed in placements.items()
+            for each in placed
+        }
+        if changed:
+            # The results are published next, which flushes this too.
+            with self._database.write(redoable=True) as connection:
+                connection.execute(upsert(connection, states), state_rows(_PLACEMENTS, changed))

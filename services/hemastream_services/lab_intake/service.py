@@ -24,17 +24,18 @@ def build(settings: IntakeSettings, resources: Resources) -> Service:
     workers["lab-feeds"] = FeedAccounts(resources.outbox, settings.sites).run
     if settings.mllp_enabled:
         workers["mllp"] = MllpServer(desk, settings).run
+    poller = FhirPoller(desk, settings) if settings.poll_url else None
     if settings.fhir_token:
         workers["fhir-endpoint"] = partial(
             serve_http,
-            app=fhir_app(desk, settings.fhir_token.get_secret_value()),
+            app=fhir_app(desk, settings.fhir_token.get_secret_value(), poller),
             host=settings.fhir_host,
             port=settings.fhir_port,
             certificate=settings.tls_certificate,
             private_key=settings.tls_private_key,
         )
-    if settings.poll_url:
-        workers["fhir-poll"] = FhirPoller(desk, settings).run
+    if poller:
+        workers["fhir-poll"] = poller.run
     return Service(workers=workers)
 
 

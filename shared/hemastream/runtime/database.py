@@ -84,13 +84,6 @@ class Database:
                 _begin_promptly(connection, flush=not redoable)
             yield connection
 
-    def scrub(self) -> None:
-        """Rewrite a SQLite file, so that deleted rows cannot be read from its free pages."""
-        if self.is_sqlite:
-            with self._writer, self.read() as connection:
-                connection.exec_driver_sql("VACUUM")
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
     @contextmanager
     def turn(self, name: str) -> Iterator[Connection]:
         """Read, while other instances that ask for this name wait. It holds up no writer."""

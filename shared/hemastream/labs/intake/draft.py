@@ -1,11 +1,12 @@
 """Gathers one patient's measurements, whatever format they came in, into a `LabResult`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from hemastream.labs.intake import findings
 from hemastream.labs.intake.entries import MAX_ID_LENGTH, Entry, completed, observation
+from hemastream.labs.intake.fhir_memory import FhirMemory
 from hemastream.labs.intake.ledger import Account, Fate, Ledger
 from hemastream.labs.intake.raw import Context as Context
 from hemastream.labs.intake.raw import (
@@ -36,9 +37,6 @@ _NOT_ON_SPECIMEN = ("LDH", "age")
 """LDH is measured on another tube than the counts and clotting tests that it comes with."""
 _COUNTS = {"WBC": "WBC_G_L", "Platelets": "Platelets_G_L"}
 
-Identify = Callable[[Patient, Patient | None], Patient]
-"""Given a FHIR reference, and its identifier if the delivery holds it: who the patient is."""
-
 
 @dataclass(frozen=True)
 class Arrival:
@@ -46,7 +44,7 @@ class Arrival:
     historical: bool = False
     file_name: str = ""
     """Goes into the name of a row that names no patient, so that a reader can find it."""
-    identify: Identify = field(default=lambda reference, identified: identified or reference)
+    memory: FhirMemory = field(default_factory=FhirMemory)
     ledger: Ledger = field(default_factory=Ledger)
     """Complete once the outcomes have been read, or reading has failed."""
 

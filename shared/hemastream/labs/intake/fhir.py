@@ -1,71 +1,263 @@
-"""Results in FHIR R4 Observations."""
+"""Results in FHIR R4 Observations, and the findings in their reports."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from typing import NamedTuple
 
-from hemastream.labs.intake.draft import Arrival, Context, Draft, Identify, Outcomes, coded_test
+from hemastream.labs.intake import findings
+from hemastream.labs.intake.draft import Arrival, Draft, Fault, Outcomes
 from hemastream.labs.intake.fhir_bundle import (
     Bundle,
     Json,
     bundles_in,
     child,
     children,
-    literal,
+    codes_of,
+    names_of,
     string,
 )
-from hemastream.labs.intake.materials import is_blood
+from hemastream.labs.intake.fhir_identity import not_a_patient, patient_of, specimen_of, visit_of
+from hemastream.labs.intake.fhir_notifications import Absent, Fetch, absent_results, completed_by
+from hemastream.labs.intake.fhir_values import conclusions_of, notes_of, raw_value, remarks_on
+from hemastream.labs.intake.fhir_versions import Version, Versions
+from hemastream.labs.intake.ledger import Account, NotPatientBlood
+from hemastream.labs.intake.materials import material_of
+from hemastream.labs.intake.raw import Context, RawValue, identify_test
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.status import read_status
 from hemastream.labs.intake.times import first_time, read_birth_date
 from hemastream_schemas.base import Patient
+from hemastream_schemas.results import LabResult
+
+_BLOOD_COUNTS = {"58410-2", "57021-8", "57782-5", "69742-5"}
+"""LOINC's panels. Such a report on a rejected specimen may have no Observation at all."""
 
 
-def read_fhir(document: object, site: Site, arrival: Arrival) -> Outcomes:
-    """One result for each patient and encounter in a resource, a Bundle or a list of them."""
-    drafts: dict[tuple[Patient, str], Draft] = {}
-    identify = cache(arrival.identify)
-    for bundle in bundles_in(document):
-        for observation in bundle.resources:
-            if observation.get("resourceType") == "Observation":
-                yield from _add(drafts, bundle, observation, site, identify)
-    for number, draft in enumerate(drafts.values(), start=1):
-        yield from draft.finish(arrival, f"Patient {number}")
+def read_fhir(
+    document: object, site: Site, arrival: Arrival, sender: str = "", fetch: Fetch | None = None
+) -> Outcomes:
+    """One result for each patient and visit in a resource, a Bundle or a list of them."""
+    bundles = bundles_in(document)
+    if fetch:
+        bundles = [completed_by(fetch, bundle) for bundle in bundles]
+    absent = [absent_results(bundle) for bundle in bundles]
+    observations = (each for bundle in bundles for each in bundle.of_type("Observation"))
+    values = sum(map(len, map(_parts, observations))) + sum(map(len, absent))
+    with arrival.ledger.account(sender, values) as account:
+        reader = _Reader(site, arrival, account)
+        for bundle, lacking in zip(bundles, absent, strict=True):
+            reader.read(bundle, lacking)
+        yield from reader.finish()
+        account.record_part("message")
 
 
-def _add(
-    drafts: dict[tuple[Patient, str], Draft],
-    bundle: Bundle,
-    observation: Json,
-    site: Site,
-    identify: Identify,
-) -> Iterator[str]:
-    lineage = bundle.lineage(observation)
-    specimen_reference = _inherited(lineage, "specimen")
-    specimen = bundle.resolve(specimen_reference)
-    material = (*_codes(child(specimen, "type")), *_names(child(specimen, "type")))
-    if not is_blood(" ".join((*material, string(specimen_reference, "display")))):
-        return
-    parts = [observation, *children(observation, "component")]
-    subject = _inherited(lineage, "subject")
-    person = bundle.resolve(subject)
-    patient = _patient(subject, person, site, identify)
-    if patient is None:
-        if any(coded_test(_codes(child(part, "code")), site) for part in parts):
-            yield f"Observation '{string(observation, 'id')[:64]}' names no patient."
-        return
-    encounter = _inherited(lineage, "encounter")
-    visit = _stable_id(encounter, bundle.resolve(encounter))
-    draft = drafts.setdefault((patient, visit), Draft(site, patient, visit or None))
-    draft.born = draft.born or read_birth_date(string(person, "birthDate"), site)
-    for part in parts:
-        code, quantity = child(part, "code"), child(part, "valueQuantity")
-        units = string(quantity, "code"), string(quantity, "unit")
-        if named := coded_test(_codes(code), site):
-            context = _context(draft, lineage, _stable_id(specimen_reference, specimen), specimen)
-            value = _value(part)
-            draft.read(named, value, units, context, None if "," in value else ".")
-        elif quantity:
-            draft.notice_unmapped(next(iter(_codes(code)), ""), _names(code), units)
+class _About(NamedTuple):
+    """Whose blood a resource describes. It has no draft if it is not known to be a patient's."""
+
+    draft: Draft | None
+    excluded: NotPatientBlood | None
+    in_blood: bool
+    specimen: Json
+
+
+class _Unplaced(NamedTuple):
+    """Values that reach no draft. They are of use only if they withdraw something."""
+
+    values: list[RawValue]
+    fault: Fault
+    is_absent: bool = False
+
+
+class _Reader:
+    def __init__(self, site: Site, arrival: Arrival, account: Account) -> None:
+        self._site, self._arrival, self._account = site, arrival, account
+        self._recall_patient = cache(arrival.memory.patient)
+        self._recall_visit = cache(arrival.memory.visit)
+        self._versions = Versions(arrival)
+        self._drafts: dict[tuple[Patient, str | None], Draft] = {}
+        self._read: list[tuple[Version, _Unplaced | None]] = []
+
+    def read(self, bundle: Bundle, absent: list[Absent]) -> None:
+        members: dict[int, list[list[Json]]] = defaultdict(list)
+        for observation in bundle.of_type("Observation"):
+            lineage = bundle.lineage(observation)
+            members[id(lineage[-1])].append(lineage)
+            self._read_observation(bundle, lineage)
+        for report in bundle.of_type("DiagnosticReport"):
+            self._read_report(bundle, report, members[id(report)])
+        for each in absent:
+            self._read_absent(bundle, each)
+
+    def finish(self) -> Outcomes:
+        for number, draft in enumerate(self._drafts.values(), start=1):
+            for outcome in draft.finish(self._arrival, f"Patient {number}"):
+                if isinstance(outcome, LabResult):
+                    self._versions.note(outcome)
+                yield outcome
+        for version, unplaced in self._read:
+            withdrawals = self._versions.apply(version) if version.name else []
+            yield from withdrawals
+            if unplaced:
+                yield from self._settle(unplaced, has_withdrawn=bool(withdrawals))
+        self._versions.keep()
+
+    def _read_observation(self, bundle: Bundle, lineage: list[Json]) -> None:
+        observation, about = lineage[0], self._about(bundle, lineage)
+        comments = [note for each in lineage for note in notes_of(each)]
+        comments += remarks_on(about.specimen)
+        values = [
+            raw_value(each, comments, in_blood=about.in_blood) for each in _parts(observation)
+        ]
+        version, unplaced = self._version(bundle, observation, lineage, about), None
+        for raw in values:
+            if about.excluded:
+                raw.record(self._account, about.excluded)
+            elif about.draft:
+                about.draft.take(raw, version.context)
+        if not (about.draft or about.excluded):
+            unplaced = _Unplaced(values, _names_nobody(observation, version))
+        self._read.append((version, unplaced))
+
+    def _read_report(self, bundle: Bundle, report: Json, members: list[list[Json]]) -> None:
+        """Its conclusion is about its results' specimen, if they have one in common."""
+        lineage = members[0] if members and _have_one_source(members) else [report]
+        about = self._about(bundle, lineage)
+        version, unplaced = self._version(bundle, report, lineage, about), None
+        words = conclusions_of(report)
+        if about.draft:
+            about.draft.comment(words, version.context)
+            is_count = not _BLOOD_COUNTS.isdisjoint(version.codes)
+            remarks = "\n".join((words, *remarks_on(about.specimen)))
+            if is_count and not members and findings.is_rejection(remarks):
+                about.draft.find("Specimen_rejected", version.context)
+        elif not about.excluded and findings.auer_rods(words):
+            unplaced = _Unplaced([], _names_nobody(report, version))
+        self._read.append((version, unplaced))
+
+    def _read_absent(self, bundle: Bundle, absent: Absent) -> None:
+        about = self._about(bundle, [absent.report])
+        if about.excluded:
+            self._account.record(about.excluded)
+            return
+        server = self._versions.server_of(absent.name, absent.server)
+        context = self._context(absent.report, [absent.report], about)
+        is_withdrawn = absent.is_deleted or context.status == "cancelled"
+        context = context._replace(
+            status="cancelled" if is_withdrawn else "final",
+            collected_at=None,
+            source_id=_source_id(server, absent.name),
+        )
+        version = Version(
+            absent.name, server, about.draft and about.draft.patient, None, (), context
+        )
+        fault = (
+            f"The delivery names '{absent.name[:80] or 'a result'}' but does not hold it. Have "
+            "whole resources sent, or set poll_url to the server from which they can be fetched."
+        )
+        if is_withdrawn:
+            fault = ""  # It may well have been a test that we do not need.
+        self._read.append((version, _Unplaced([RawValue()], fault, is_absent=True)))
+
+    def _settle(self, unplaced: _Unplaced, *, has_withdrawn: bool) -> Iterator[Fault]:
+        is_missed = not unplaced.values
+        for raw in unplaced.values:
+            named = identify_test(raw, self._site)[0]
+            test = named.test if named else ""
+            if has_withdrawn:
+                raw.record(self._account, "used", test)
+            elif unplaced.fault and (unplaced.is_absent or named or _may_be_a_finding(raw)):
+                raw.record(self._account, "unread" if unplaced.is_absent else "no_patient", test)
+                is_missed = True
+            else:
+                raw.record(self._account, "not_needed")
+        if is_missed:
+            yield unplaced.fault
+
+    def _about(self, bundle: Bundle, lineage: list[Json]) -> _About:
+        reference = _inherited(lineage, "specimen")
+        specimen = bundle.resolve(reference)
+        kind = child(specimen, "type")
+        material = material_of(codes_of(kind), [*names_of(kind), string(reference, "display")])
+        subject = _inherited([*lineage, specimen], "subject")
+        person = bundle.resolve(subject)
+        if (
+            excluded := "other_fluid"
+            if material == "other_fluid"
+            else not_a_patient(subject, person)
+        ):
+            return _About(None, excluded, False, specimen)
+        draft = None
+        patient = patient_of(subject, person, self._site, self._recall_patient)
+        if patient := patient or self._specimen_as_patient(lineage, specimen):
+            encounter = _inherited(lineage, "encounter")
+            recall = partial(self._recall_visit, patient)
+            visit = visit_of(encounter, bundle.resolve(encounter), self._site, recall)
+            if (patient, visit) not in self._drafts:
+                self._drafts[patient, visit] = Draft(
+                    self._site, patient, visit, account=self._account
+                )
+            draft = self._drafts[patient, visit]
+            draft.born = draft.born or read_birth_date(string(person, "birthDate"), self._site)
+        return _About(draft, None, material == "blood", specimen)
+
+    def _specimen_as_patient(self, lineage: list[Json], specimen: Json) -> Patient | None:
+        """For analysers that know no patient. They reuse their numbers, so the day is part."""
+        number = specimen_of(_inherited(lineage, "specimen"), specimen)
+        # A cancellation that names nobody finds its patient by its id.
+        if not number or any(
+            read_status(string(each, "status")) == "cancelled" for each in lineage
+        ):
+            return None
+        times = (text for each in lineage for text in effective_times(each))
+        day = next(filter(None, times), "")[:10].replace("-", "")
+        return Patient(id=number, authority=f"{self._site.authority} specimen {day}".strip())
+
+    def _version(
+        self, bundle: Bundle, resource: Json, lineage: list[Json], about: _About
+    ) -> Version:
+        server, name = bundle.address(resource)
+        server = self._versions.server_of(name, server) if name else ""
+        context = self._context(resource, lineage, about)._replace(
+            source_id=_source_id(server, name)
+        )
+        if about.excluded and context.status == "corrected":
+            context = context._replace(status="cancelled")  # It was no patient's blood after all.
+        patient, visit = (about.draft.patient, about.draft.visit) if about.draft else (None, None)
+        codes = tuple(codes_of(child(resource, "code")))
+        return Version(name, server, patient, visit, codes, context, bool(_last_updated(resource)))
+
+    def _context(self, resource: Json, lineage: list[Json], about: _About) -> Context:
+        """The lineage gives the specimen and its time; the resource and what holds it, the rest."""
+        collection = child(about.specimen, "collection")
+        times = [
+            *(text for each in lineage for text in effective_times(each)),
+            string(collection, "collectedDateTime"),
+            string(child(collection, "collectedPeriod"), "start"),
+        ]
+        holders = lineage if resource is lineage[0] else [resource]
+        # A server's time of change orders corrections even if the sender left `issued` as it was.
+        changes = [_last_updated(resource), *(string(each, "issued") for each in holders)]
+        statuses = [read_status(string(each, "status")) for each in holders]
+        left_out = about.draft.left_out if about.draft else []
+        return Context(
+            specimen_of(_inherited(lineage, "specimen"), about.specimen),
+            "cancelled" if "cancelled" in statuses else statuses[0],
+            first_time(times, self._site, left_out),
+            first_time(changes, self._site, left_out),
+        )
+
+
+def effective_times(resource: Json) -> tuple[str, ...]:
+    return (
+        string(resource, "effectiveDateTime"),
+        string(resource, "effectiveInstant"),
+        string(child(resource, "effectivePeriod"), "start"),
+    )
+
+
+def _parts(observation: Json) -> list[Json]:
+    return [observation, *children(observation, "component")]
 
 
 def _inherited(lineage: list[Json], name: str) -> Json:
@@ -76,84 +268,28 @@ def _inherited(lineage: list[Json], name: str) -> Json:
     return {}
 
 
-def _codes(concept: Json) -> list[str]:
-    codes = [string(coding, "code") for coding in children(concept, "coding")]
-    return [code for code in (*codes, "" if any(codes) else string(concept, "text")) if code]
-
-
-def _names(concept: Json) -> list[str]:
-    displays = [string(coding, "display") for coding in children(concept, "coding")]
-    return [*displays, string(concept, "text")]
-
-
-def _patient(subject: Json, person: Json, site: Site, identify: Identify) -> Patient | None:
-    identified = _identified(children(person, "identifier") + children(subject, "identifier"), site)
-    server, name = literal(subject)
-    if not name and (own_id := string(person, "id")):
-        name = f"Patient/{own_id}"
-    if name.startswith("Patient/"):
-        # A server's own ids are no record numbers: Patient/123 is not the patient with MRN 123.
-        authority = f"{server or site.authority}/Patient".lstrip("/")
-        return identify(Patient(id=name.removeprefix("Patient/"), authority=authority), identified)
-    urn = string(subject, "reference")
-    return identified or (Patient(id=urn) if urn.startswith("urn:") else None)
-
-
-def _identified(identifiers: list[Json], site: Site) -> Patient | None:
-    usable = [one for one in identifiers if string(one, "value") and one.get("use") != "old"]
-    if not usable:
-        return None
-    chosen = max(
-        usable,
-        key=lambda identifier: (
-            site.is_own(string(identifier, "system")),
-            "MR" in _codes(child(identifier, "type")),
-        ),
-    )
-    return Patient(id=string(chosen, "value"), authority=site.issuer(string(chosen, "system")))
-
-
-def _stable_id(reference: Json, resource: Json) -> str:
-    """An id that the next delivery will repeat, which a `urn:uuid` need not."""
-    identifiers = [
-        *children(reference, "identifier"),
-        *children(resource, "identifier"),
-        *children(resource, "accessionIdentifier"),
-    ]
-    written = next((string(identifier, "value") for identifier in identifiers), "")
-    return literal(reference)[1].partition("/")[2] or written
-
-
-def _context(draft: Draft, lineage: list[Json], specimen_id: str, specimen: Json) -> Context:
-    observation, collection = lineage[0], child(specimen, "collection")
-    times = [
-        *(text for resource in lineage for text in _effective_times(resource)),
-        string(collection, "collectedDateTime"),
-        string(child(collection, "collectedPeriod"), "start"),
-    ]
-    collected = first_time(times, draft.site, draft.left_out)
-    # A server's time of change orders corrections even if the sender left `issued` as it was.
-    changes = [string(child(observation, "meta"), "lastUpdated")]
-    changes += [string(resource, "issued") for resource in lineage]
-    issued = first_time(changes, draft.site, draft.left_out)
-    statuses = [read_status(string(resource, "status")) for resource in lineage]
-    status = "cancelled" if "cancelled" in statuses else statuses[0]
-    return Context(specimen_id, status, collected, issued)
-
-
-def _effective_times(resource: Json) -> tuple[str, ...]:
-    return (
-        string(resource, "effectiveDateTime"),
-        string(resource, "effectiveInstant"),
-        string(child(resource, "effectivePeriod"), "start"),
+def _have_one_source(members: list[list[Json]]) -> bool:
+    return all(
+        _inherited(lineage, name) == _inherited(members[0], name)
+        for lineage in members
+        for name in ("subject", "specimen")
     )
 
 
-def _value(observation: Json) -> str:
-    if quantity := child(observation, "valueQuantity"):
-        value = string(quantity, "value")
-        return value and string(quantity, "comparator") + value
-    if concept := child(observation, "valueCodeableConcept"):
-        return f"coded: {' '.join(_names(concept)).strip()}"
-    other = string(observation, "valueString") or string(observation, "valueInteger")
-    return other or ("a range" if "valueRange" in observation else "")
+def _last_updated(resource: Json) -> str:
+    return string(child(resource, "meta"), "lastUpdated")
+
+
+def _source_id(server: str, name: str) -> str:
+    return f"{server}/{name}" if server and name else name
+
+
+def _may_be_a_finding(raw: RawValue) -> bool:
+    words = "\n".join((raw.text, *raw.comments))
+    return findings.is_auer_test([*raw.codes, *raw.names]) or bool(findings.auer_rods(words))
+
+
+def _names_nobody(resource: Json, version: Version) -> Fault:
+    fault = f"{string(resource, 'resourceType')} '{string(resource, 'id')[:64]}' names no patient"
+    is_cancelled = version.context.status == "cancelled"
+    return f"{fault}, and its id does not say what it cancels." if is_cancelled else f"{fault}."

@@ -49,6 +49,17 @@ def string(node: Json, name: str) -> str:
     return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
+def codes_of(concept: Json) -> list[str]:
+    """A CodeableConcept's codes, or its text if it has none."""
+    codes = [string(coding, "code") for coding in children(concept, "coding")]
+    return [code for code in (*codes, "" if any(codes) else string(concept, "text")) if code]
+
+
+def names_of(concept: Json) -> list[str]:
+    displays = [string(coding, "display") for coding in children(concept, "coding")]
+    return [name for name in (*displays, string(concept, "text")) if name]
+
+
 def literal(reference: Json) -> tuple[str, str]:
     """The server's address, if given, and `Type/id`. Both are empty for `urn:` and `#` forms."""
     parts = _LITERAL.fullmatch(string(reference, "reference")[:500])
@@ -58,8 +69,14 @@ def literal(reference: Json) -> tuple[str, str]:
 class Bundle:
     """The resources of one Bundle, or a single resource. References resolve only within it."""
 
-    def __init__(self, entries: list[tuple[str, Json]]) -> None:
+    def __init__(
+        self, entries: list[tuple[str, Json]], empty_entries: list[tuple[str, str]]
+    ) -> None:
+        self._entries = entries
+        self.empty_entries = empty_entries
+        """The address and the request's method of each entry that holds no resource."""
         self.resources = [resource for _, resource in entries]
+        self._urls = {id(resource): url for url, resource in entries}
         self._named: dict[str, Json] = {}
         for url, resource in entries:
             self._named[f"{string(resource, 'resourceType')}/{string(resource, 'id')}"] = resource
@@ -71,6 +88,21 @@ class Bundle:
             for reference in children(parent, "result") + children(parent, "hasMember")
             if (member := self.resolve(reference))
         }
+
+    def of_type(self, kind: str) -> list[Json]:
+        return [each for each in self.resources if each.get("resourceType") == kind]
+
+    def address(self, resource: Json) -> tuple[str, str]:
+        """Its server, if stated, and its `Type/id`, if it has an id."""
+        server, name = literal({"reference": self._urls[id(resource)]})
+        own_id = string(resource, "id")[:64]
+        return server, f"{string(resource, 'resourceType')}/{own_id}" if own_id else name
+
+    def including(self, resources: list[Json]) -> "Bundle":
+        entries = list(self._entries)
+        for resource in resources:
+            entries += _with_contained("", resource, scope=len(entries))
+        return Bundle(entries, self.empty_entries)
 
     def resolve(self, reference: Json) -> Json:
         target = string(reference, "reference")
@@ -88,22 +120,26 @@ def bundles_in(document: object) -> list[Bundle]:
     top = children({"top": document}, "top")
     if not top or not all(string(resource, "resourceType") for resource in top):
         raise InputError("The JSON is not a FHIR resource: it has no resourceType.")
-    return _bundles([("", resource) for resource in top], depth=0)
+    return _bundles([{"resource": resource} for resource in top], depth=0)
 
 
-def _bundles(entries: list[tuple[str, Json]], depth: int) -> list[Bundle]:
+def _bundles(entries: list[Json], depth: int) -> list[Bundle]:
     if depth > MAX_BUNDLE_DEPTH:
         raise InputError(f"Bundles are nested more than {MAX_BUNDLE_DEPTH} deep.")
     found: list[Bundle] = []
     own: list[tuple[str, Json]] = []
-    for url, resource in entries:
+    empty: list[tuple[str, str]] = []
+    for entry in entries:
+        url, resource = string(entry, "fullUrl"), child(entry, "resource")
         if resource.get("resourceType") == "Bundle":
-            inner = children(resource, "entry")
-            members = [(string(entry, "fullUrl"), child(entry, "resource")) for entry in inner]
-            found += _bundles(members, depth + 1)
-        else:
+            found += _bundles(children(resource, "entry"), depth + 1)
+        elif resource:
             own += _with_contained(url, resource, scope=len(own))
-    return [Bundle(own), *found]
+        else:
+            request = child(entry, "request")
+            address = url if _LITERAL.fullmatch(url[:500]) else string(request, "url")
+            empty.append((address, string(request, "method")))
+    return [Bundle(own, empty), *found]
 
 
 def _with_contained(url: str, resource: Json, scope: int) -> list[tuple[str, Json]]:

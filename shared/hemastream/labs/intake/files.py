@@ -96,7 +96,7 @@ def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> Table | O
     if is_astm(data):
         raise InputError(ASTM_REFUSAL)
     if is_json(data):
-        return read_fhir(parse_json(data), site, arrival)
+        return read_fhir(parse_json(data), site, arrival, origin)
     cells = read_cells(data, site)
     if has_row_per_result(cells):
         return read_result_rows(cells, site, arrival, origin)

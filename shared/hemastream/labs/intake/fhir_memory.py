@@ -1,0 +1,48 @@
+"""What one FHIR delivery must know of earlier ones, since it may refer to them by id alone."""
+
+from collections.abc import Mapping
+
+from pydantic import AwareDatetime
+
+from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.results import Observation
+
+
+class Placement(Record):
+    """What was sent on for one patient under one resource's id."""
+
+    patient: Patient
+    visit: str | None
+    server: str
+    codes: tuple[str, ...]
+    issued_at: AwareDatetime | None
+    observations: tuple[Observation, ...]
+    moved_here: bool = False
+    """It came from another patient. Otherwise a second placement shows that ids are reused."""
+
+
+class FhirMemory:
+    """Lasts for one file. The intake service has one that lasts in its database."""
+
+    def __init__(self) -> None:
+        self._patients: dict[Patient, Patient] = {}
+        self._visits: dict[tuple[Patient, str], str] = {}
+
+    def patient(self, reference: Patient, identified: Patient | None) -> Patient:
+        """Who `Patient/123` is, given its identifier if the delivery holds it."""
+        if identified:
+            self._patients[reference] = identified
+        return self._patients.get(reference, reference)
+
+    def visit(self, patient: Patient, encounter_id: str, number: str) -> str:
+        """Likewise the visit number of `Encounter/123`."""
+        if number:
+            self._visits[patient, encounter_id] = number
+        return self._visits.get((patient, encounter_id), encounter_id)
+
+    def placements(self, name: str) -> list[Placement]:
+        """Where earlier deliveries put the resource of this `Type/id`."""
+        return []
+
+    def keep(self, placements: Mapping[str, list[Placement]]) -> None:
+        """Remember these for later deliveries, of which a lone file has none."""
