@@ -33,6 +33,7 @@ SECRET = "s3cret-for-signing"
 class Site:
     def __init__(self, folder, database_url):
         self._where = (folder, database_url)
+        self.resources = Resources.open("alert-feed", *self._where)
 
     @contextmanager
     def running(self, **settings):
@@ -143,8 +144,8 @@ def test_a_page_overtakes_a_failing_notice_of_its_own_alert_on_the_record(site, 
 def test_the_running_service_tells_of_a_stage_that_has_stopped(site, webhook, monkeypatch):
     monkeypatch.setattr(watchdog, "CHECK_EVERY_SECONDS", 0.02)
     halted = Heartbeat("aipal-scorer", "aipal-scorer", "other", datetime.now(UTC), "Halted.", 0)
+    store_heartbeats(site.resources.database, [halted])
     with site.running(**hook(webhook), trouble_after_seconds=0.05):
-        store_heartbeats(site.resources.database, [halted])
         wait_until(
             lambda: any(b["faults"].get(halted.loop) == "Halted." for b in webhook.accepted())
         )
