@@ -165,10 +165,10 @@ class _Message:
                 "\n".join((raw.text, *raw.comments)), name_of_test(raw, self._site)
             ):
                 letter = "C"
-            context = whole._replace(
-                status=read_obx_status(letter) if letter else whole.status,
-                collected_at=whole.collected_at or time(obx.text(14)),
-            )
+            status = read_obx_status(letter) if letter else whole.status
+            collected = whole.collected_at or time(obx.text(14))
+            if (status, collected) != (context.status, context.collected_at):
+                context = whole._replace(status=status, collected_at=collected)
             draft.take(raw, context)
         whole = whole._replace(collected_at=context.collected_at)
         is_cancelled = whole.status == "cancelled" and whole.specimen

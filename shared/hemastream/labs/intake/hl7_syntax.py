@@ -63,7 +63,10 @@ class Segment:
         return Field(self.raw(number).partition(self.marks[2])[0], self.marks)
 
     def text(self, number: int, component: int = 1) -> str:
-        return self.field(number).text(component) if self.raw(number) else ""
+        raw = self.raw(number)
+        if not raw or raw.isalnum():
+            return raw if component == 1 else ""
+        return self.field(number).text(component)
 
     def prose(self, number: int) -> str:
         """A whole field as text, with a line for each repeat."""

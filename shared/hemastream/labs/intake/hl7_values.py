@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from hemastream.labs.intake import findings
 from hemastream.labs.intake.hl7_orders import Order, Result
-from hemastream.labs.intake.hl7_syntax import Segment
+from hemastream.labs.intake.hl7_syntax import Field, Segment
 from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.raw import ONLY_IN_BLOOD, Form, RawValue, identify_test
 from hemastream.labs.intake.site import Site
@@ -18,6 +19,7 @@ _FORMS: dict[str, Form] = {
     "CNE": "coded",
 }
 _ATTACHMENT_TYPES = ("ED", "RP")
+_MAX_LABEL = 1_000
 _PENDING = ("I", "N", "O")
 _ZERO = re.compile(r"\^?[0.,]+")
 
@@ -51,28 +53,29 @@ def _is_of_blood(order: Order, values: list[RawValue], site: Site) -> bool:
 def _raw_value(result: Result, *, has_twin: bool) -> RawValue:
     """`has_twin`: the same test also comes as a number, so that text can only be a comment."""
     obx = result.obx
-    test, form, text = obx.field(3), _FORMS.get(obx.raw(2), "number"), _value(obx)
-    if (form == "text" and has_twin) or obx.raw(2) in _ATTACHMENT_TYPES:
+    kind = obx.raw(2)
+    form, text = _FORMS.get(kind, "number"), _value(obx, kind)
+    if (form == "text" and has_twin) or kind in _ATTACHMENT_TYPES:
         form = "comment"
-    elif obx.raw(2) == "SN" and obx.text(5, 3) == "+":
+    elif kind == "SN" and obx.text(5, 3) == "+":
         form = "coded"
     # Some senders fill a numeric field with 0 until the result is in.
-    if _ZERO.fullmatch(obx.raw(5)) and obx.text(11) in _PENDING:
+    if obx.raw(11) in _PENDING and _ZERO.fullmatch(obx.raw(5)):
         text = ""
-    return RawValue(
-        codes=(test.text(1), test.text(4)),
-        names=(test.text(2), test.text(5)),
-        text=text,
-        units=_units(obx),
-        form=form,
-        comments=result.notes,
-        # The standard allows only a decimal point in numeric fields, but not every sender obeys.
-        decimal=None if "," in text.partition("\n")[0] else ".",
-    )
+    codes, names, units = _labels(obx.raw(3)[:_MAX_LABEL], obx.raw(6)[:_MAX_LABEL], obx.marks)
+    # The standard allows only a decimal point in numeric fields, but not every sender obeys.
+    has_comma = "," in text.partition("\n")[0]
+    return RawValue(codes, names, text, units, form, result.notes, None if has_comma else ".")
 
 
-def _value(obx: Segment) -> str:
-    kind = obx.raw(2)
+@lru_cache(maxsize=4096)
+def _labels(test: str, unit: str, marks: str) -> tuple[tuple[str, ...], ...]:
+    """The codes, names and units in OBX-3 and OBX-6, which a feed repeats all day."""
+    named, measured = (Field(raw.partition(marks[2])[0], marks) for raw in (test, unit))
+    return (named.text(1), named.text(4)), (named.text(2), named.text(5)), _units(measured)
+
+
+def _value(obx: Segment, kind: str) -> str:
     if kind in _ATTACHMENT_TYPES:
         return ""
     if _FORMS.get(kind) == "coded":
@@ -83,8 +86,7 @@ def _value(obx: Segment) -> str:
     return " ".join(filter(None, map(obx.field(5).text, (1, 2, 3, 4))))
 
 
-def _units(obx: Segment) -> tuple[str, ...]:
-    unit = obx.field(6)
+def _units(unit: Field) -> tuple[str, ...]:
     code, text = unit.text(1), unit.text(2)
     # Many senders do not escape the caret in 10^9/L.
     if code.endswith("10") and text:

@@ -66,10 +66,7 @@ class RawValue(NamedTuple):
         return coded_test(self.codes, site) is not None
 
     def record(self, account: Account, fate: Fate, test: str = "") -> Fate:
-        code, name, unit = (
-            next(filter(None, texts), "") for texts in (self.codes, self.names, self.units)
-        )
-        account.record(fate, code, name, unit, test)
+        account.record(fate, _first(self.codes), _first(self.names), _first(self.units), test)
         return fate
 
 
@@ -84,12 +81,16 @@ class Unusable(NamedTuple):
     problem: str = ""
 
 
+def _first(texts: Sequence[str]) -> str:
+    return next(filter(None, texts), "")
+
+
 def coded_test(codes: Sequence[str], site: Site) -> NamedTest | None:
     """The site's own word on a code comes before LOINC's."""
-    for code in codes:
+    for code in codes if site.codes else ():
         if name := site.codes.get(code.casefold()):
             return named_test(name)
-    return next((LOINC[code] for code in codes if code in LOINC), None)
+    return next(filter(None, map(LOINC.get, codes)), None)
 
 
 def identify_test(raw: RawValue, site: Site) -> tuple[NamedTest | None, bool]:
