@@ -1,6 +1,6 @@
 import json
 
-from tests.intake.messages import observation, oru, values
+from tests.intake.messages import obr, observation, oru, pid, values
 from tests.support.command import hemastream, hemastream_json
 from tests.support.waiting import wait_until
 from tests.tables.forms import workbook
@@ -54,10 +54,11 @@ def test_a_bad_row_is_set_aside_with_the_file_and_spares_the_others(intake):
 def test_a_refused_file_is_read_again_once_its_site_has_the_code(intake):
     with intake.running(patience_seconds=0.1):
         (intake.folder / "north").mkdir()
-        (intake.folder / "north" / "a.hl7").write_bytes(oru().replace(b"777-3", b"PLT"))
+        local = oru(pid(), obr(panel="X1"), "OBX|1|NM|W1^Leukocytes||1.9|10*9/L|||||F")
+        (intake.folder / "north" / "a.hl7").write_bytes(local)
         assert "site's codes" in wait_until(intake.dead_letters)[0].reason
-    with intake.running(sites={"north": {"codes": {"PLT": "Platelets"}}}):
-        assert values(wait_until(intake.results)[0]) == {"Platelets_G_L": 18}
+    with intake.running(sites={"north": {"codes": {"W1": "WBC"}}}):
+        assert values(wait_until(intake.results)[0]) == {"WBC_G_L": 1.9}
 
 
 def test_imported_results_page_nobody_unless_asked(intake, tmp_path):

@@ -30,7 +30,7 @@ class Check:
     @property
     def is_complete(self) -> bool:
         fates = {fate for feed in self.feeds for fate in feed.values} - {"pending"}
-        return not self.faults and fates.isdisjoint(LEFT_OUT)
+        return not self.faults and "used" in fates and fates.isdisjoint(LEFT_OUT)
 
 
 def check_files(files: Sequence[Path], sites: Sites, origin: str) -> Check:
@@ -78,7 +78,9 @@ def print_check(check: Check, sites: Sites) -> None:
     if settings := settings_for(check.feeds, sites):
         typer.echo(f"\n# {feeds.HOW_TO_PASTE}\n{settings}")
     elif check.is_complete:
-        typer.echo("Nothing was left out.")
+        typer.echo("No value of a known test was left out.")
+    elif not any("used" in feed.values for feed in check.feeds):
+        typer.echo("No value was used, so nothing would be scored.")
 
 
 def _print_feed(feed: Feed) -> None:

@@ -20,7 +20,7 @@ def check(
 ) -> None:
     """Show what is understood of each sender, and the settings that would map the rest.
 
-    Nothing is stored or scored. The exit code is 1 if anything had to be left out.
+    Nothing is stored or scored. The exit code is 1 if anything was left out, or nothing used.
     """
     from hemastream_services.cli.feed_check import check_files, print_check, print_check_json
     from hemastream_services.settings import load_settings

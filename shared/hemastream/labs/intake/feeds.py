@@ -104,7 +104,8 @@ def tallies_in(feed: Feed, group: str) -> list[Tally]:
 
 def key_tests_not_seen(feed: Feed) -> list[str]:
     """Those of the tests that an APL alert rests on for which no code is known."""
-    seen = {"PT" if tally.test == "INR" else tally.test for tally in feed.tallies}
+    tests = (tally.test for tally in feed.tallies if tally.fate != "not_needed")
+    seen = {"PT" if test == "INR" else test for test in tests}
     return [test for test in _KEY_TESTS if test not in seen] if feed.values else []
 
 
