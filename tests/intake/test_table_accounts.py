@@ -153,6 +153,11 @@ def test_an_analysers_channel_yields_to_its_reported_count():
     assert rows_of(content) == [{"Platelets_G_L": 18}, {"Platelets_G_L": 20}]
 
 
+def test_the_microscopes_differential_outranks_the_analysers():
+    content = "Neutrophils % (auto),Neutrophils % (manual)\n80,6\n70,\n"
+    assert rows_of(content) == [{"ANC_percent": 6}, {"ANC_percent": 70}]
+
+
 def test_of_two_kinds_of_blast_the_higher_counts():
     assert rows_of("Blasts %,Myeloblasts %\n60,0\n") == [{"Blasts_percent": 60}]
 

@@ -48,8 +48,9 @@ _TESTS = {
     "MCV": "mcv, vgm, vcm, mean corpuscular volume, mean corpuscular vol, mean cell volume, "
     "volume globulaire moyen, volumen corpuscular medio",
     "Fibrinogen": "fibrinogen, fibrinogene, fibrinogeno, fibrinogenio, fibrinogeen, fib, fibr, "
-    "fbg, fg, fibrinogen activity, fibrinogen concentration, fib c",
-    "LDH": "ldh, ld, lactate dehydrogenase, lactic dehydrogenase, lactic acid dehydrogenase, "
+    "fbg, fg, fibrinogen activity, fibrinogen concentration, fib c, fibrinogen c",
+    "LDH": "ldh, ld, ldh l, ldh p, "
+    "lactate dehydrogenase, lactic dehydrogenase, lactic acid dehydrogenase, "
     "lactate deshydrogenase, laktatdehydrogenase, lactatdehydrogenase, lactato deshidrogenasa",
     "PT": "pt, prothrombin time, prothrombin, prothrombin activity, protime, quick, quick wert, "
     "pt quick, quick pt, pt activity, tp, taux de prothrombine, tpz, thromboplastinzeit, "
@@ -66,22 +67,27 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])")
 
 
-_COUNT_WORDS = re.compile(_words("abs|absolu[et]?e?|absolutos|count|cnt|ct|number").pattern + "|#")
+_COUNT_WORDS = re.compile(
+    _words("abs|absolu[et]?e?|absolutos|count|cnt|ct|num(ber)?").pattern + "|#"
+)
 _SHARE_WORDS = _words("rel|relati(f|ve?)")
 _SHARE_NAMES = re.compile("quick|activi|taux")
 _QUALIFIERS = _words(
     # The specimen, LOINC's property, the method, and words that say nothing.
     r"^\W*[bps](?=-)|(platelet poor )?plasma|ppp|serum( or plasma)?|ser/?plas?|blood|bld|whole"
-    r"|venous|peripheral|pb|edta|citrated?|sang|blut"
+    r"|venous|arterial|capillary|peripheral|pb|edta|citrat(ed?)?|sang|blut"
     r"|(#|mass|moles|enzymatic activity|entitic)[/ ]vol(ume)?|^erythrocyte(?= mean)"
     r"|auto(mated)?|man(ual|uell)?|microscopy|mikroskopisch|diff(erential)?|corrected|poc"
     r"|(n\.? ?|nach |von )?clauss|functional|quant(itative)?|coag(ulation)?|assay|method"
-    r"|ifcc|37 ?°c|calc(ulated)?"
-    r"|in|by|level|lvl|value|result|total|totaux|totales|gesamt|patient|numeration|recuento( de)?"
+    r"|(lactate to pyruvate|pyruvate to lactate)( reaction)?|ifcc|37 ?°c|calc(ulated)?"
+    r"|in|by|level|lvl|test|value|result|total|totaux|totales|gesamt|patient"
+    r"|numeration|recuento( de)?"
 )
 _SECOND_METHODS = _words(
     r"optical|impedance|fluorescen(t|ce)|estimated?|derived|(?<=plt[-_ ])[fio]|(?<=wbc[-_ ])[dn]"
 )
+_AUTOMATED = _words("auto(mated)?")
+_DIFFERENTIAL = ("Neutrophils", "Lymphocytes", "Monocytes")
 _OTHER_TESTS = re.compile(
     _words(
         r"ag|antigen|immunologic\w*|degradation|control|ctrl|normal|mix(ing)?|ref(erence)?|range"
@@ -150,7 +156,7 @@ class NamedTest(NamedTuple):
     implies: str = ""
     """`G/L` if the name says "a count", `%` if "Quick" or "relative": a kind, not a unit."""
     second_method: bool = False
-    """An estimate or one channel of an analyser, which yields to the reported result."""
+    """An estimate, or an analyser's channel or differential, which yields to any other result."""
 
 
 def spellings(field: str) -> list[str]:
@@ -186,6 +192,7 @@ def named_test(name: str) -> NamedTest | None:
         return None
     text = re.sub(r"white(\W+blood)?(?=\W+count)", "wbc", text)
     text, second_method = _SECOND_METHODS.subn(" ", text)
+    is_automated = bool(_AUTOMATED.search(text))
     text, counted = _COUNT_WORDS.subn(" ", _QUALIFIERS.sub(" ", text))
     text, shared = _SHARE_WORDS.subn(" ", text)
     text = re.sub(r"^\s*(%|percent(?:age)?)(.*)", r"\2 %", text)
@@ -199,7 +206,8 @@ def named_test(name: str) -> NamedTest | None:
             is_count = counted or key in ("anc", "alc", "amc")
             is_share = shared or (test == "PT" and _SHARE_NAMES.search(key))
             implies = "%" if is_share else "G/L" if is_count else ""
-            return NamedTest(test, unit, implies, bool(second_method))
+            yields = bool(second_method) or (is_automated and test in _DIFFERENTIAL)
+            return NamedTest(test, unit, implies, yields)
     return None
 
 
