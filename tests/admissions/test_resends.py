@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -45,3 +46,21 @@ def test_resending_any_earlier_message_changes_nothing(write, messages):
     for message in messages:
         for sent in (700, 5000):
             assert stored(read(message | {"sent": sent}), Rules(), history) == (history, [])
+
+
+@pytest.mark.parametrize("write", [hl7, fhir, table])
+def test_each_new_version_takes_effect_and_a_resend_of_an_older_one_does_not(write):
+    first, normal = ({"PLT": 18, "FIB": 0.8}, "F"), ({"FIB": 3.8}, "C")
+    messages = [first, normal, ({"FIB": 0.7}, "C"), normal, ({"FIB": ""}, "X"), first]
+    results = [
+        result
+        for sent, message in enumerate(messages, start=1)
+        for result in read_results(write(*message, sent=sent), received_at=at(sent)).results
+    ]
+    _, scores = stored(results, Rules())
+    assert [each.assessment.values.get("Fibrinogen_g_L") for each in scores] == [
+        0.8,
+        3.8,
+        0.7,
+        None,
+    ]
