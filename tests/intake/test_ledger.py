@@ -32,6 +32,7 @@ KINDS = [
     Sent("718-7", "Hb", "smudged", "g/L", "unreadable"),
     Sent("787-2", "MCV", "9000", "fL", "impossible"),
     Sent("2532-0", "LDH", "pending", "U/L", "pending"),
+    Sent("769-0", "Segmented", "40", "%", "pending"),
 ]
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 specimens = st.lists(

@@ -15,3 +15,8 @@ DERIVATIONS: tuple[tuple[str, tuple[str, str], Callable[[Any, Any], Any]], ...] 
     ("Promyelocytes_percent", ("Promyelocytes_G_L", "WBC_G_L"), _share),
 )
 """What is derived, from what, and how, for numbers and arrays alike."""
+
+INGREDIENTS = {
+    source: name for name, sources, _ in DERIVATIONS for source in sources if source != "WBC_G_L"
+}
+"""The values that are not sent on themselves, and what each goes into."""

@@ -1,27 +1,27 @@
 """Gathers one patient's measurements, whatever format they came in, into a `LabResult`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from hemastream.labs.intake import findings
+from hemastream.labs.intake.differential import INGREDIENTS
 from hemastream.labs.intake.entries import MAX_ID_LENGTH, Entry, completed, observation
 from hemastream.labs.intake.fhir_memory import FhirMemory
 from hemastream.labs.intake.ledger import Account, Fate, Ledger
-from hemastream.labs.intake.raw import Context as Context
 from hemastream.labs.intake.raw import (
+    Context,
     RawValue,
     Unusable,
     identify_test,
     measure,
     possible_quantities,
 )
-from hemastream.labs.intake.raw import coded_test as coded_test
 from hemastream.labs.intake.site import IGNORE, Site
 from hemastream.labs.intake.spellings import NamedTest
 from hemastream.labs.intake.times import age_at, is_future
 from hemastream.labs.values import QUANTITIES, check_value
-from hemastream.tables.numbers import Comparator, DecimalMark
+from hemastream.tables.numbers import Comparator
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.results import Finding, LabResult
 
@@ -48,9 +48,6 @@ class Arrival:
     ledger: Ledger = field(default_factory=Ledger)
     """Complete once the outcomes have been read, or reading has failed."""
 
-    def _replace(self, *, received_at: datetime) -> "Arrival":
-        return replace(self, received_at=received_at)
-
 
 @dataclass
 class Draft:
@@ -63,6 +60,7 @@ class Draft:
     account: Account = field(default_factory=Account)
     _entries: list[Entry] = field(default_factory=list)
     _unusable_counts: list[tuple[str, Context]] = field(default_factory=list)
+    _ingredients: list[tuple[RawValue, str, Entry]] = field(default_factory=list)
     _rejections: list[Context] = field(default_factory=list)
     _specimens_of_our_tests: set[str] = field(default_factory=set)
 
@@ -76,7 +74,12 @@ class Draft:
         elif named is None:
             fate, test = self._take_other(raw, context)
         elif is_certain:
+            known = len(self._entries)
             fate = self._take_test(named, raw, context)
+            for entry in self._entries[known:]:
+                if entry.value is not None and entry.quantity in INGREDIENTS:
+                    self._ingredients.append((raw, test, entry))
+                    return fate
         else:
             fate = self._leave_unknown(named, raw, context)
         return raw.record(self.account, fate, test)
@@ -146,21 +149,6 @@ class Draft:
     def withdraw(self, quantity: str, context: Context) -> None:
         self._entries.append(Entry(quantity, None, None, context._replace(status="cancelled")))
 
-    def read(
-        self,
-        named: NamedTest,
-        text: str,
-        units: Sequence[str],
-        context: Context,
-        decimal: DecimalMark | None = None,
-    ) -> None:
-        self.take(RawValue(text=text, units=units, decimal=decimal, named=named), context)
-
-    def notice_unmapped(self, code: str, names: Sequence[str], units: Sequence[str]) -> None:
-        raw = RawValue((code,), names, units=units)
-        if named := identify_test(raw, self.site)[0]:
-            self._leave_unknown(named, raw, Context("", "cancelled"))
-
     def finish(self, arrival: Arrival, place: str, *, even_if_empty: bool = False) -> Outcomes:
         """The result; a fault if every value was left out; by default nothing if none was ours."""
         if self._has_overlong_id():
@@ -168,6 +156,7 @@ class Draft:
             return
         self._add_specimen_findings()
         entries, now = completed(self._entries, self.site), arrival.received_at
+        self._settle_ingredients(entries)
         if any(is_future(entry.context.collected_at, now) for entry in entries):
             self.left_out.append(FUTURE_NOTE)
         age = self._age(entries, now)
@@ -276,6 +265,15 @@ class Draft:
             for quantity, context in self._unusable_counts:
                 if Entry(quantity, None, None, context).slot not in valued:
                     self.find("Count_unusable", context)
+
+    def _settle_ingredients(self, entries: list[Entry]) -> None:
+        """A value that serves only to derive another has its fate once the report is complete."""
+        sent = {entry.slot[:3] for entry in entries} if self._ingredients else set()
+        for raw, test, entry in self._ingredients:
+            is_used = entry._replace(quantity=INGREDIENTS[entry.quantity]).slot[:3] in sent
+            raw.record(self.account, "used" if is_used else "pending", test)
+            if not is_used and test in ("Blasts", "Promyelocytes"):
+                self.left_out.append(f"Left out {test}: a count needs the WBC on the same report.")
 
     def _has_overlong_id(self) -> bool:
         ids = self.patient.authority, self.patient.id, self.visit or ""
