@@ -29,3 +29,9 @@ def test_the_bundled_model_asks_for_coagulation_then_alerts_and_ignores_a_repeat
 def test_a_sites_prevalence_reaches_the_model(tmp_path):
     scorer = Scorer(ScoringSettings(apl_prevalence=0.01), ModelStore(tmp_path))
     assert scorer.model().predictive_value > LabModel.bundled().predictive_value
+
+
+def test_a_sites_rules_reach_the_stream(tmp_path):
+    settings = ScoringSettings(rules={"severe_anaemia": {"at_most": {"Hb_g_L": 90}}})
+    outcome = Scorer(settings, ModelStore(tmp_path)).handle(result(0, {"Hb_g_L": 85}), None)
+    assert [score.assessment.rules for score in outcome.messages] == [("severe_anaemia",)]

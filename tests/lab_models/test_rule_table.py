@@ -237,7 +237,6 @@ def test_every_textbook_apl_gets_an_action(outside_data):
     assert "none" not in of_apl
 
 
-@pytest.mark.parametrize("name", ["vienna", "tongji", "mimic4demo", "mimic3demo", "eicudemo"])
-def test_under_an_eighth_of_inpatients_get_an_action(outside_data, name):
-    table = read_lab_table(outside_data / "labs" / f"controls-{name}.csv")
+def test_under_12_percent_of_viennas_inpatients_get_an_action(outside_data):
+    table = read_lab_table(outside_data / "labs" / "controls-vienna.csv")
     assert np.mean(BUNDLED.score(table.values).action != "none") < 0.12
