@@ -7,7 +7,7 @@ import pytest
 
 from hemastream.errors import InputError
 from hemastream.runtime import bulk, folder_queue
-from hemastream.runtime.folder_scan import FolderScan
+from hemastream.runtime.folder_scan import FolderScan, Version
 from hemastream.runtime.folder_watch import FolderWatch
 from hemastream.runtime.loops import Loop
 from hemastream_schemas.codec import encode
@@ -171,6 +171,7 @@ def test_the_finished_rows_of_a_file_that_is_never_quiet_are_read_once_each(watc
 
     file.write_text("first\n0")
     monkeypatch.setattr(FolderScan, "versions", append_before_each_scan)
+    monkeypatch.setattr(Version, "is_current", lambda _: False)  # However slow the machine.
     watcher.start(read=read_rows, complete_part=complete_part)
 
     wait_until(lambda: "P-88" in watcher.ids())

@@ -24,6 +24,12 @@ class Version(NamedTuple):
     def of(cls, path: str, status: os.stat_result) -> Self:
         return cls(status.st_mtime_ns, path, status.st_size, status.st_ctime_ns)
 
+    def is_current(self) -> bool:
+        try:
+            return self == self.of(self.path, Path(self.path).stat())
+        except OSError:
+            return False
+
 
 @dataclass
 class FolderScan:

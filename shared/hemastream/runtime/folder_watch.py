@@ -76,6 +76,7 @@ class FolderWatch:
                 for file in self._growing.due(unsettled):
                     self._take_part(file, self.complete_part)
             while loop.running():
+                unsettled = self._settle(unsettled)
                 if not self._take_next():
                     loop.sleep(POLL_SECONDS)
                 if time.monotonic() >= look_again_at:
@@ -89,9 +90,18 @@ class FolderWatch:
         self._refusals = Counter({each: n for each, n in self._refusals.items() if each in present})
         ready = [version for version, due in self._due.items() if due <= now]
         self._queue.keep(present)
+        self._enqueue(ready)
+        return [each for each, due in self._due.items() if due < NEVER and not self._refusals[each]]
+
+    def _settle(self, unsettled: list[Version]) -> list[Version]:
+        """A new file need not wait for a large folder's next scan. Returns those not yet due."""
+        now = time.monotonic()
+        self._enqueue([each for each in unsettled if self._due[each] <= now and each.is_current()])
+        return [each for each in unsettled if now < self._due[each] < NEVER]
+
+    def _enqueue(self, ready: Sequence[Version]) -> None:
         self._queue.add(self._unseen(ready))
         self._due.update(dict.fromkeys(ready, NEVER))
-        return [each for each, due in self._due.items() if due < NEVER and not self._refusals[each]]
 
     def _unseen(self, versions: Sequence[Version]) -> list[Version]:
         unseen = {_signature(version): version for version in versions}

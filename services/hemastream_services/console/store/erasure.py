@@ -19,7 +19,7 @@ from hemastream_services.console.store.tables import (
     reports,
     reviews,
 )
-from hemastream_services.console.store.urgency import REVIEWED
+from hemastream_services.console.store.urgency import BENCH, REVIEWED
 
 Condition = ColumnElement[bool]
 
@@ -59,11 +59,14 @@ def erase(connection: Connection, whom: Patient | str, by: str) -> Removed:
 
 
 def remove_closed_before(connection: Connection, cutoff: datetime) -> Removed:
-    """Open alerts with their scores, unreviewed cases and open dead letters stay at any age."""
+    """Open alerts with their scores, unreviewed cases and open dead letters stay at any age.
+
+    Requests to the bench are not kept so: many are never acknowledged.
+    """
     recent = select(admissions.c.admission_id).where(admissions.c.received_at >= cutoff)
     _remove_alerts(
         connection,
-        (alerts.c.status != "open")
+        ((alerts.c.status != "open") | (alerts.c.urgency >= BENCH))
         & (alerts.c.raised_at < cutoff)
         & ~recent.where(admissions.c.admission_id == alerts.c.admission_id).exists(),
     )
