@@ -15,6 +15,7 @@ from hemastream.labs.intake.ledger import Ledger
 from hemastream.labs.intake.mapping import settings_for
 from hemastream.labs.intake.site import Site
 from hemastream_schemas.feeds import MAX_FEEDS
+from hemastream_services.cli.feed_check import check_files
 from hemastream_services.lab_intake import journal, tables
 from hemastream_services.lab_intake.feed_accounts import FeedAccounts
 from hemastream_services.lab_intake.folder import FolderReader
@@ -216,3 +217,11 @@ def test_any_code_name_and_unit_give_valid_settings_and_no_unit_is_guessed(code,
     site = tomllib.loads(settings_for([feed, feed], {}))["intake"]["sites"]["default"]
     assert (site["codes"], site.get("units", {})) == ({code: "WBC"}, {})
     assert "codes" not in settings_for([feed], {"default": Site(**site)}).partition("\n")[0]
+
+
+@pytest.mark.parametrize("site", ["LIS", "north"])
+def test_settings_are_offered_for_the_site_that_reads_the_message(site, tmp_path):
+    sample, sites = tmp_path / "sample.hl7", {site: Site()}
+    sample.write_bytes(message(obx("777-3", 18, "tys/ul"), sender="LAB"))
+    settings = settings_for(check_files([sample], sites, "north").feeds, sites)
+    assert settings.startswith(f'[intake.sites."{site}".units]')

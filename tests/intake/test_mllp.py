@@ -86,8 +86,8 @@ def test_every_example_message_is_answered_as_it_asks(intake, outside_data):
     [
         (b"not HL7", ("AR", "")),
         (oru(kind="ORF^R04"), ("AR", "M1")),
-        (oru(obr(), PLATELETS), ("AE", "M1")),
-        (oru(obr(), PLATELETS, accept="AL"), ("CE", "M1")),
+        (oru(obr(""), PLATELETS), ("AE", "M1")),
+        (oru(obr(""), PLATELETS, accept="AL"), ("CE", "M1")),
     ],
 )
 def test_a_bad_message_is_refused_and_kept_and_the_next_is_read(intake, port, message, answer):
@@ -162,7 +162,7 @@ def test_idle_connections_never_keep_a_sender_out_and_the_longest_idle_goes(inta
 )
 def test_a_message_gets_the_answers_that_its_header_asks_for(intake, asked, if_stored, if_faulty):
     desk = intake.desk()
-    for segments, expected in (((), if_stored), ((obr(), PLATELETS), if_faulty)):
+    for segments, expected in (((), if_stored), ((obr(""), PLATELETS), if_faulty)):
         reply = store_frames(desk, [oru(*segments, accept=asked)], enhanced=True)
         assert re.findall(r"MSA\|(..)", reply.decode()) == expected
     assert len(intake.results()) == len(intake.dead_letters()) == 1
@@ -188,7 +188,7 @@ def test_a_message_without_results_is_accepted_and_leaves_no_dead_letter(intake,
 @pytest.mark.parametrize("headers", [("FHS", "BHS"), ("BHS",)])
 def test_a_batch_is_answered_by_a_batch_and_a_bad_message_spares_the_others(intake, port, headers):
     opening = "".join(f"{name}|^~\\&|LIS|LAB|||||||{name}-7\r" for name in headers).encode()
-    faulty = oru(obr(), PLATELETS, control="M2")
+    faulty = oru(obr(""), PLATELETS, control="M2")
     batch = opening + numbered(1) + faulty + numbered(3) + b"BTS|3\r"
     with intake.running(mllp_port=port), MLLPClient("127.0.0.1", port) as client:
         reply = client.send(framed(batch)).strip(b"\x0b\x1c\r").decode()

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from hemastream.errors import InputError
 from hemastream.labs.intake.draft import Arrival, Outcomes
 from hemastream.labs.intake.hl7 import read_hl7
+from hemastream.labs.intake.hl7_identity import facility
 from hemastream.labs.intake.hl7_syntax import (
     MAX_MESSAGE_BYTES,
     Segment,
@@ -56,16 +57,20 @@ def _read(desk: Desk, message: bytes) -> tuple[Reading, Receipt]:
     with suppress(InputError):
         # The header is read by itself, so that even a refusal names its message.
         header = parse_message(message[:_HEADER_BYTES])[0]
-    is_query_response = header is not None and header.text(9) == "ORF"
+    kind = header.text(9) if header else ""
+    sender = (facility(header) or header.text(3)) if header else ""
 
     def read(arrival: Arrival) -> Outcomes:
-        if is_query_response:
+        if kind == "ORF":
             raise InputError("ORF answers a query that Hemastream never made: send ORU or OUL.")
+        if kind == "ACK":  # Some senders acknowledge our application acknowledgement.
+            with arrival.ledger.account(sender, 0) as account:
+                account.record_part("message")
+            return iter(())
         return read_hl7(parse_message(message), desk.sites, arrival)
 
-    sender = (header.text(4) or header.text(3)) if header else ""
     reading = desk.read(_INTERFACE, message, read, sender=sender)
     verdict: Verdict = "A"
     if reading.error:
-        verdict = "R" if header is None or is_query_response else "E"
+        verdict = "R" if header is None or kind == "ORF" else "E"
     return reading, Receipt(header, verdict, reading.refusal)

@@ -34,7 +34,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "not needed": ("not_needed",),
 }
 """The four ways in which a value can end, the most pressing first."""
-HOW_TO_PASTE = "Check these settings, then add them. If you have a [heading], use that one."
+HOW_TO_PASTE = "Check these lines, then add them to the settings. A [heading] may stand only once."
 IF_NOT_SEEN = "If one is listed as not needed, add its code to the site's codes."
 
 _RANK = {fate: rank for rank, fates in enumerate(GROUPS.values()) for fate in fates}
