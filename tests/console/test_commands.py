@@ -109,10 +109,10 @@ def test_a_partly_refused_file_is_read_again_and_its_letter_opens_again(site, da
     settings = Settings(intake={"mllp_enabled": False, "quiet_seconds": 0.01})
     intake = open_resources("lab-intake", settings)
     loop = Loop("folder")
-    (watch,) = build_service(settings, intake).workers.values()
+    watch = build_service(settings, intake).workers["lab-folder"]
     (data_dir / "inbox" / "labs").mkdir(parents=True, exist_ok=True)
     (data_dir / "inbox" / "labs" / "day.hl7").write_bytes(
-        oru() + oru(obr(), PLATELETS, control="M2")
+        oru() + oru(obr(""), PLATELETS, control="M2")
     )
     thread = loop.start(watch)
     try:

@@ -225,3 +225,12 @@ def test_settings_are_offered_for_the_site_that_reads_the_message(site, tmp_path
     sample.write_bytes(message(obx("777-3", 18, "tys/ul"), sender="LAB"))
     settings = settings_for(check_files([sample], sites, "north").feeds, sites)
     assert settings.startswith(f'[intake.sites."{site}".units]')
+
+
+def test_a_table_of_bare_codes_gets_lines_to_fill_in(tmp_path):
+    sample = tmp_path / "export.csv"
+    sample.write_text("Patient ID,Test,Value,Unit\nSIM-1,4711,18,K/uL\n")
+    offered = settings_for(check_files([sample], {}, "default").feeds, {})
+    filled = tomllib.loads(offered.replace('# "4711" = "?"', '"4711" = "Platelets"'))
+    sites = {"default": Site(**filled["intake"]["sites"]["default"])}
+    assert check_files([sample], sites, "default").is_complete

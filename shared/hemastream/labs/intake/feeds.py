@@ -49,7 +49,8 @@ def record_refusal(ledger: Ledger, sender: str) -> None:
 
 
 def by_sender(ledger: Ledger) -> dict[str, Ledger]:
-    senders = dict.fromkeys(entry.sender for entry in (*ledger.parts, *ledger.values))
+    senders = dict.fromkeys(part.sender for part in ledger.parts)
+    senders |= dict.fromkeys(line.sender for line in ledger.values)
     if len(senders) == 1:
         return dict.fromkeys(senders, ledger)
     ledgers = {sender: Ledger() for sender in senders}

@@ -40,10 +40,14 @@ def settings_for(feeds: Iterable[Feed], sites: Sites) -> str:
 
 def _entries(tally: Tally, site: Site) -> Iterator[_Entry]:
     label, test = tally.code or tally.name, tally.test
+    is_unmapped = tally.fate == "unknown_code" and label.casefold() not in site.codes
+    if label and is_unmapped and not test:
+        written = _comment(f"Name its test. {tally.name} {tally.unit}")
+        yield "codes", label, [f'# {_quoted(label)} = "?"  {written}']
     if not label or test not in UNITS:
         return
     mapped = site.test_named(label) if label.casefold() in site.codes else None
-    if tally.fate == "unknown_code" and label.casefold() not in site.codes:
+    if is_unmapped:
         written = _comment(f"{tally.name} {tally.unit}")
         yield "codes", label, [f"{_quoted(label)} = {_quoted(test)}  {written}"]
     elif tally.fate == "no_unit" and not (mapped and mapped.unit):
