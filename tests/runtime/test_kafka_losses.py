@@ -2,12 +2,13 @@
 
 import asyncio
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
 from hemastream.runtime.kafka.connection import connected
-from hemastream.runtime.kafka.positions import Position, Positions
+from hemastream.runtime.kafka.positions import MIGRATIONS, Position, Positions
 from hemastream.runtime.kafka.topics import SEGMENT_MS, _configs, create_topics
+from hemastream.runtime.schema import migrate
 from hemastream.runtime.tables import states
 from tests.runtime.toy import Toy, result
 from tests.support.waiting import wait_until
@@ -86,3 +87,18 @@ def test_an_existing_topic_gains_short_segments_and_keeps_its_settings(kafka_set
 
     wait_until(lambda: configs()[old] == own | {"segment.ms": str(SEGMENT_MS)})
     assert configs()[new]["segment.ms"] == str(SEGMENT_MS)
+
+
+def test_a_topic_made_anew_is_read_from_its_start_and_reported(kafka_settings, tmp_path):
+    toy = Toy(f"sqlite:///{tmp_path / 'toy.db'}", kafka_settings)
+    migrate(toy.database, "kafka", MIGRATIONS)
+    positions = Positions(toy.database, f"{kafka_settings.prefix}hemastream-counter")
+    for number in range(kafka_settings.partitions):
+        positions.adopt(TopicPartition(f"{kafka_settings.prefix}lab.results", number), 500)
+    toy.start()
+    toy.outbox.publish(result(1))
+
+    wait_until(lambda: toy.counts() and toy.letters())
+    assert toy.counts() == {"P-1": 1}
+    assert "made anew" in toy.letters()[0].reason
+    toy.stop()

@@ -53,7 +53,9 @@ def fhir_app(desk: Desk, token: str, poller: FhirPoller | None = None) -> FastAP
                     return _answer(
                         202, "information", "informational", "The server will be searched."
                     )
-                return await asyncio.to_thread(_store, desk, body, poller and poller.server)
+                return await asyncio.to_thread(
+                    _store, desk, body, poller.server if poller else None
+                )
         except Exception as error:
             if not is_passing(error) and not isinstance(error, ClientDisconnect):
                 raise

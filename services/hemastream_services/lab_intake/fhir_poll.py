@@ -13,13 +13,14 @@ import structlog
 from pydantic import AwareDatetime
 
 from hemastream.errors import UnavailableError
-from hemastream.labs.intake.fhir import effective_times, read_fhir
+from hemastream.labs.intake.fhir import read_fhir
 from hemastream.labs.intake.fhir_bundle import (
     Json,
     child,
     children,
     string,
 )
+from hemastream.labs.intake.fhir_lineage import effective_times
 from hemastream.labs.intake.site import DEFAULT_SITE, site_for
 from hemastream.labs.intake.times import first_time
 from hemastream.runtime.loops import Loop

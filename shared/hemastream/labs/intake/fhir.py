@@ -18,6 +18,13 @@ from hemastream.labs.intake.fhir_bundle import (
     string,
 )
 from hemastream.labs.intake.fhir_identity import not_a_patient, patient_of, specimen_of, visit_of
+from hemastream.labs.intake.fhir_lineage import (
+    context_of,
+    effective_times,
+    have_one_source,
+    inherited,
+    last_updated,
+)
 from hemastream.labs.intake.fhir_notifications import Absent, Fetch, absent_results, completed_by
 from hemastream.labs.intake.fhir_values import conclusions_of, notes_of, raw_value, remarks_on
 from hemastream.labs.intake.fhir_versions import Version, Versions
@@ -26,7 +33,7 @@ from hemastream.labs.intake.materials import material_of
 from hemastream.labs.intake.raw import Context, RawValue, identify_test
 from hemastream.labs.intake.site import Site
 from hemastream.labs.intake.status import read_status
-from hemastream.labs.intake.times import first_time, read_birth_date
+from hemastream.labs.intake.times import read_birth_date
 from hemastream_schemas.base import Patient
 from hemastream_schemas.results import LabResult
 
@@ -121,7 +128,7 @@ class _Reader:
 
     def _read_report(self, bundle: Bundle, report: Json, members: list[list[Json]]) -> None:
         """Its conclusion is about its results' specimen, if they have one in common."""
-        lineage = members[0] if members and _have_one_source(members) else [report]
+        lineage = members[0] if members and have_one_source(members) else [report]
         about = self._about(bundle, lineage)
         version, unplaced = self._version(bundle, report, lineage, about), None
         words = conclusions_of(report)
@@ -175,11 +182,11 @@ class _Reader:
             yield unplaced.fault
 
     def _about(self, bundle: Bundle, lineage: list[Json]) -> _About:
-        reference = _inherited(lineage, "specimen")
+        reference = inherited(lineage, "specimen")
         specimen = bundle.resolve(reference)
         kind = child(specimen, "type")
         material = material_of(codes_of(kind), [*names_of(kind), string(reference, "display")])
-        subject = _inherited([*lineage, specimen], "subject")
+        subject = inherited([*lineage, specimen], "subject")
         person = bundle.resolve(subject)
         if (
             excluded := "other_fluid"
@@ -190,7 +197,7 @@ class _Reader:
         draft = None
         patient = patient_of(subject, person, self._site, self._recall_patient)
         if patient := patient or self._specimen_as_patient(lineage, specimen):
-            encounter = _inherited(lineage, "encounter")
+            encounter = inherited(lineage, "encounter")
             recall = partial(self._recall_visit, patient)
             visit = visit_of(encounter, bundle.resolve(encounter), self._site, recall)
             if (patient, visit) not in self._drafts:
@@ -203,7 +210,7 @@ class _Reader:
 
     def _specimen_as_patient(self, lineage: list[Json], specimen: Json) -> Patient | None:
         """For analysers that know no patient. They reuse their numbers, so the day is part."""
-        number = specimen_of(_inherited(lineage, "specimen"), specimen)
+        number = specimen_of(inherited(lineage, "specimen"), specimen)
         # A cancellation that names nobody finds its patient by its id.
         if not number or any(
             read_status(string(each, "status")) == "cancelled" for each in lineage
@@ -225,59 +232,15 @@ class _Reader:
             context = context._replace(status="cancelled")  # It was no patient's blood after all.
         patient, visit = (about.draft.patient, about.draft.visit) if about.draft else (None, None)
         codes = tuple(codes_of(child(resource, "code")))
-        return Version(name, server, patient, visit, codes, context, bool(_last_updated(resource)))
+        return Version(name, server, patient, visit, codes, context, bool(last_updated(resource)))
 
     def _context(self, resource: Json, lineage: list[Json], about: _About) -> Context:
-        """The lineage gives the specimen and its time; the resource and what holds it, the rest."""
-        collection = child(about.specimen, "collection")
-        times = [
-            *(text for each in lineage for text in effective_times(each)),
-            string(collection, "collectedDateTime"),
-            string(child(collection, "collectedPeriod"), "start"),
-        ]
-        holders = lineage if resource is lineage[0] else [resource]
-        # A server's time of change orders corrections even if the sender left `issued` as it was.
-        changes = [_last_updated(resource), *(string(each, "issued") for each in holders)]
-        statuses = [read_status(string(each, "status")) for each in holders]
         left_out = about.draft.left_out if about.draft else []
-        return Context(
-            specimen_of(_inherited(lineage, "specimen"), about.specimen),
-            "cancelled" if "cancelled" in statuses else statuses[0],
-            first_time(times, self._site, left_out),
-            first_time(changes, self._site, left_out),
-        )
-
-
-def effective_times(resource: Json) -> tuple[str, ...]:
-    return (
-        string(resource, "effectiveDateTime"),
-        string(resource, "effectiveInstant"),
-        string(child(resource, "effectivePeriod"), "start"),
-    )
+        return context_of(resource, lineage, about.specimen, self._site, left_out)
 
 
 def _parts(observation: Json) -> list[Json]:
     return [observation, *children(observation, "component")]
-
-
-def _inherited(lineage: list[Json], name: str) -> Json:
-    """The nearest reference of this name. A report with several specimens settles nothing."""
-    for resource in lineage:
-        if references := children(resource, name):
-            return references[0] if len(references) == 1 else {}
-    return {}
-
-
-def _have_one_source(members: list[list[Json]]) -> bool:
-    return all(
-        _inherited(lineage, name) == _inherited(members[0], name)
-        for lineage in members
-        for name in ("subject", "specimen")
-    )
-
-
-def _last_updated(resource: Json) -> str:
-    return string(child(resource, "meta"), "lastUpdated")
 
 
 def _source_id(server: str, name: str) -> str:

@@ -66,7 +66,9 @@ class Positions:
     def last_loss(self) -> datetime | None:
         query = select(func.max(positions.c.lost_at))
         with self.database.read() as connection:
-            return connection.scalar(query.where(positions.c.consumer_group == self.group))
+            own = query.where(positions.c.consumer_group == self.group)
+            lost_at: datetime | None = connection.scalar(own)
+        return lost_at
 
     def adopt(self, partition: TopicPartition, committed: int) -> None:
         """Take over the broker's offset, where the database has none."""
