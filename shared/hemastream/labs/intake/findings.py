@@ -24,7 +24,8 @@ _AUER = re.compile(
 _SPECIMEN = r"(?:specimen|sample|tube|volume|quantity|blood|probe|material|echantillon|muestra)"
 _REJECTED = re.compile(
     r"\b(?:clotted|(?:micro)?clots? (?:present|found|detected|seen|noted"
-    r"|in (?:the )?(?:tube|sample|specimen))|(?:an)?geronnen"
+    r"|in (?:the )?(?:tube|sample|specimen|edta))|contain(?:s|ed) (?:a )?(?:small )?clots?"
+    r"|short draw|(?:an)?geronnen"
     r"|gerinnsel|koaguliert|coagul(?:ee?|ad[ao]|at[ao])|gestold|qns|under-?filled|unterfue?llt"
     rf"|{_SPECIMEN} (?:is |was )?(?:rejected|unsuitable|insuff\w+|not sufficient|rechazada|refuse)"
     rf"|(?:insufficient|rejected|unsuitable|zu wenig) {_SPECIMEN}|quantite insuffisante)\b"
@@ -45,11 +46,13 @@ _UNDETECTABLE = re.compile(
     r"|nicht (?:messbar|nachweisbar)|indosable|indetectable)\b"
 )
 
-_NO = r"(?:no|not|non|none|nil|never|neither|nor|without|negative|absence|free|lack\w*|kein\w*"
-_NO += r"|nicht|ohne|pas|sans|aucune?|ni|sin|ausencia|senza|assenza|nessun\w?|geen|niet|zonder)"
+_NO = r"(?:no|not|non|none|nil|never|neither|nor|without|negative|absence|free|lack\w*|devoid"
+_NO += r"|kein\w*|nicht|ohne|pas|sans|aucune?|ni|sin|ausencia|senza|assenza|nessun\w?|geen|niet"
+_NO += r"|zonder)"
 _ABSENT = (
-    r"(?:absent\w*|neg|negati\w+|none|nil|nein|keine?|ausentes?|assent[ei]|afwezig|0(?![.,]?\d)"
-    r"|(?:not|non|nicht|niet|no|pas) (?:be |been |se )?(?:seen|detect|present|identif|observ|found"
+    r"(?:absent\w*|neg|negati\w+|none|nil|nein|keine?|ausentes?|assent[ei]|afwezig|0(?![.,-]?\d)"
+    r"|(?:not|non|nicht|niet|no|pas) (?:(?:be|been|se|longer|sicher|\w+ly) ){0,2}"
+    r"(?:seen|detect|present|identif|observ|found|apparent|demonstr|a feature"
     r"|noted|evident|appreciated|visib|nachweis|nachgew|gesehen|vorhanden|vus?|retrouv|gezien)\w*"
     r"|(?:no|non|n|false)$)"
 )
@@ -61,18 +64,39 @@ _PRESENT = re.compile(
 _DENIED_BEFORE = re.compile(rf"\b{_NO}\b(?! (?:only|be excluded|exclude))")
 _DENIED_AFTER = re.compile(
     r"(?:(?: ?/ ?| (?:and|or|und|oder|et|ou) )[\w' -]{1,30}?)?[\s:=?(-]*"
-    rf"(?:(?:are|is|were|was|have|could|sind|wurden|sont) )?{_ABSENT}\b"
+    rf"(?:(?:are|is|were|was|have|could|can|sind|wurden|sont) )?"
+    rf"(?:{_ABSENT}\b(?!.*\b(?:are|is) now (?:seen|present))|(?<=-)ve\b|(?<=\(-)\))"
+)
+# These negative words describe something else, as in "non-granular blasts showing Auer rods".
+_DENIES_ANOTHER_THING = re.compile(
+    r"\bnon-\w+|\b(?:mpo|hla-?dr|cd\d+)[ -]negative|\bwithout maturation"
+    r"|\bno (?:(?:platelet )?clump\w*|previous (?:film|smear)|result(?! for))"
+    r"|\bnot (?:done|performed|tested|processed|run)\b"
+)
+# What follows a mention in a standing comment, or in a test that has no answer yet.
+_SAYS_NOTHING_AFTER = re.compile(
+    r"[\w ,]{0,30}\b(?:samples|specimens|tubes) (?:may|can|will|must|should|give|cause|yield)\b"
+    r"|[\s:,(-]*(?:if (?:present|seen)|n/a|pending$|not (?:reported|assessed))"
+    r"| (?:were |was )?(?:seen|present) at diagnosis(?!.*\b(?:again|now|still|today|persist))"
 )
 _NOT_A_REPORT = re.compile(
-    r"\b(?:if|previous\w*|prior|earlier|history|rule out|repeat (?:of|after)|vorherige\w*"
-    r"|precedent\w*)\b|\b(?:look|check|search|examin|screen|review)\w* for (?:\w+ (?:and|or) )?$"
+    r"\b(?:if|previous\w*|prior|earlier|history|rule out|r/o|vorherige\w*"
+    r"|(?:repeat|recollect\w*|redraw) (?:of|after)|precedent\w*)\b"
+    r"|\b(?:look|check|search|examin|screen|review)\w* for (?:\w+ (?:and|or) )?$"
 )
+_TODAY = re.compile(r"\b(?:now|again|still|today)\b")
+_STANDING_LIST = re.compile(r"\bcritical (?:values|results|findings) include\b")
 _SENTENCE = re.compile(r"[;!\n]|\.(?!\d)|\b(?:but|however|aber|jedoch|mais|pero)\b")
-_NEW_SUBJECT = re.compile(r" - |\b(?:with|contain\w*|mit|avec|con|and(?=.*\bpresent\b))\b")
+_NEW_SUBJECT = re.compile(
+    r" - |\b(?:with|(?<!not )contain\w*|mit|avec|con|and(?=.*\bpresent\b)"
+    r"|and (?:occasional|rare|few|some|many|multiple|numerous))\b"
+)
 _NO_CELLS_WITH = re.compile(
     rf"(?<!with )\b{_NO} (?:\w*blast|cell|zell|promyelo)\w* (?:with|contain\w*|mit|avec) $"
 )
 _LIST_GOES_ON = re.compile(r"\b(?:or|nor|oder|noch|ou|ni)\b")
+_LIST_ENDS = re.compile(r"\b(?:seen|present|noted|identified)\b")
+_DENIED_LIST = re.compile(r"\b(?:negative for|no evidence of) (?:[\w -]{1,25}, )+(?:and )?$")
 _ABOUT_SPECIMEN = re.compile(r"comment|[ck]ommenta|note|remark|bemerk|specimen|sample|probe|qualit")
 _WRAPPED_LINE = re.compile(
     r"\n(?=[a-z])(?!auer|fagg?ot)|(?i:(?<=\bno)|(?<=\bor)|(?<=\bof)|(?<=\bnot)|(?<=[,:]))\n"
@@ -141,7 +165,8 @@ def is_unclottable(text: str, in_place_of: str = "") -> bool:
 def _plain(text: str) -> str:
     text = _WRAPPED_LINE.sub(" ", text)
     text = unicodedata.normalize("NFKD", text.casefold().replace("’", "'"))
-    return re.sub(r"[ \t_]+", " ", re.sub("[\u0300-\u036f]", "", text))
+    text = re.sub(r"n't\b|(?<=\bcan)not\b", " not", text.replace("w/o ", "without "))
+    return re.sub(r"(?:[ \t_]|\.{4,})+", " ", re.sub("[\u0300-\u036f]", "", text))
 
 
 def _stated(subject: re.Pattern[str], text: str) -> bool | None:
@@ -156,9 +181,18 @@ def _stated(subject: re.Pattern[str], text: str) -> bool | None:
             if is_next_in_list or _is_denied(before, after):
                 denied_until = mention.end()
                 verdict = False
-            elif not _NOT_A_REPORT.search(re.split("[,:]| - ", before)[-1]):
+            elif _is_about_this_specimen(before, after):
                 return True
     return verdict
+
+
+def _is_about_this_specimen(before: str, after: str) -> bool:
+    """False for a request, a standing comment, or an account of an earlier specimen."""
+    if _SAYS_NOTHING_AFTER.match(after) or _STANDING_LIST.search(before):
+        return False
+    clause = re.split("[,:]| - ", before)[-1]
+    is_compared = "compar" in clause and _TODAY.search(clause + after)
+    return bool(is_compared or not _NOT_A_REPORT.search(_DENIES_ANOTHER_THING.sub("", clause)))
 
 
 def _is_denied(before: str, after: str) -> bool:
@@ -168,7 +202,10 @@ def _is_denied(before: str, after: str) -> bool:
         return True
     starts = [found.end() for found in _NEW_SUBJECT.finditer(before + after)]
     before = before[max((at for at in starts if at <= len(before)), default=0) :]
-    earlier, _, clause = before.rpartition(",")
+    if not after and _DENIED_LIST.search(before):
+        return True
+    clause = before.rpartition(",")[2]
     # "No blasts, promyelocytes or Auer rods" denies them; "no clumps, Auer rods seen" does not.
-    is_listed = _LIST_GOES_ON.search(clause + after)
-    return bool(_DENIED_BEFORE.search(clause) or (is_listed and _DENIED_BEFORE.search(earlier)))
+    if _LIST_GOES_ON.search(clause + _LIST_ENDS.split(after)[0]):
+        return bool(_DENIED_BEFORE.search(before))
+    return bool(_DENIED_BEFORE.search(_DENIES_ANOTHER_THING.sub("", clause)))

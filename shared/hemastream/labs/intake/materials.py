@@ -22,13 +22,19 @@ _BY_CODE = {code: material for material, codes in _STANDARD.items() for code in 
 _OTHER_FLUID = re.compile(
     r"\b(?:urin|orina|cerebrospinal|spinal|liquor|liquid[eo]|marrow|moelle|knochenmark|pleura"
     r"|ascit|aszit|periton|synovi|pericard|perikard|dialy[sz]at|amnio|stool|semen|sputum)"
-    r"|fluid\b|lavage|punktat|urin\b|apheresis (?:product|unit|bag)"
-    r"|\b(?:csf|lcr|bal)\b|^\W*(?:bm|bf|joint|\w*apheresis)\W*$",
+    r"|fluid\b|lavage|punktat|urin\b|apheresis (?:product|unit|bag)|platelet concentrate"
+    r"|\b(?:csf|lcr|bal)\b|^\W*(?:bma?|bf|joint|\w*apheresis)\W*$",
     re.IGNORECASE,
 )
 _BLOOD = re.compile(
-    r"\b(?<!red )(?<!white )blood\b(?! cell| product)|blut\b|\b(?:sang|sangre|sangue|bloed|plasma"
-    r"|serum)\b",
+    r"\b(?<!red )(?<!white )blood\b(?! cell| product|[ -]stained)|blut\b"
+    r"|\b(?:sang|sangre|sangue|bloed|plasma|serum|venous|arterial)\b",
+    re.IGNORECASE,
+)
+# A ward, a moment or a drip, which says nothing of what is in the tube.
+_CIRCUMSTANCE = re.compile(
+    r"marrow (?:transplant|unit|ward|clinic)|\b(?:pre|post|before|after)[ -](?:bone )?marrow"
+    r"|\b(?:iv|intravenous) fluid",
     re.IGNORECASE,
 )
 _MARROW = re.compile("marrow|moelle|knochenmark", re.IGNORECASE)
@@ -46,6 +52,7 @@ def material_of(codes: Sequence[str], texts: Sequence[str] = ()) -> Material | N
 def _described(text: str) -> Material | None:
     if coded := _BY_CODE.get(text.strip().upper()):
         return coded
+    text = _CIRCUMSTANCE.sub("", text)
     blood, other = _BLOOD.search(text), _OTHER_FLUID.search(text)
     # What is named first is the specimen, as in "blood, taken after IV fluid".
     if other and (not blood or other.start() < blood.start() or _MARROW.search(text)):

@@ -35,7 +35,7 @@ _TESTS = {
     "Blasts": "blasts, blast, blast cells, blastes, blasten, blastos, blasti, myeloblasts, "
     "myeloblast, myeloblasten, myeloblastes",
     "Promyelocytes": "promyelocytes, promyelocyte, promyelo, promyelos, promyel, promyelozyten, "
-    "promielocitos, promielociti, abnormal promyelocytes, atypical promyelocytes",
+    "promielocitos, promielociti, promyelocyten, progranulocytes, promy",
     "Hb": "hb, hgb, haemoglobin, hemoglobin, hamoglobin, haemoglobine, hemoglobine, hemoglobina, "
     "emoglobina, hb concentration, haemoglobin concentration, hemoglobin concentration",
     "MCHC": "mchc, ccmh, chcm, "
@@ -85,6 +85,9 @@ _QUALIFIERS = _words(
 )
 _SECOND_METHODS = _words(
     r"optical|impedance|fluorescen(t|ce)|estimated?|derived|(?<=plt[-_ ])[fio]|(?<=wbc[-_ ])[dn]"
+)
+_KIND_OF_PROMYELOCYTE = _words(
+    r"abn(orm\w+)?|atyp\w*|anorma\w+|(hyper|hypo|micro)granular|leuka?emic|neutrophil(ic)?"
 )
 _AUTOMATED = _words("auto(mated)?")
 _DIFFERENTIAL = ("Neutrophils", "Lymphocytes", "Monocytes")
@@ -188,6 +191,8 @@ def named_test(name: str) -> NamedTest | None:
         name = pattern.sub(apart, name)
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).casefold().strip()
     text = _REFERENCE_RANGE.sub(" ", text)
+    if re.search("prom[yi]", text):
+        text = _KIND_OF_PROMYELOCYTE.sub(" ", text)
     if _OTHER_TESTS.search(text):
         return None
     text = re.sub(r"white(\W+blood)?(?=\W+count)", "wbc", text)

@@ -1,0 +1,95 @@
+"""Comments, names and specimens as laboratories word them. All are invented."""
+
+import pytest
+
+from hemastream.labs.intake.findings import auer_rods, is_rejection
+from hemastream.labs.intake.materials import is_blood
+from hemastream.labs.intake.spellings import named_test
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "Blasts with no granules and occasional Auer rods",
+        "Non-granular blasts showing Auer rods",
+        "HLA-DR negative promyelocytes showing Auer rods",
+        "Blasts without maturation showing Auer rods",
+        "No clumping, Auer rods seen, ?APL or AML",
+        "No previous film available and Auer rods are seen",
+        "Compared to previous film Auer rods are now seen",
+        "Auer rods not seen previously are now present",
+        "Auer rods seen at diagnosis are present again",
+        "Auer rods: 0-1 per field",
+        "Auer rods cannot be excluded",
+    ],
+)
+def test_a_denial_of_something_else_does_not_hide_auer_rods(comment):
+    assert auer_rods(comment)
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "Auer rods are not definitely seen",
+        "Auer rods weren't seen",
+        "Auer rods cannot be identified",
+        "Auer rods are no longer seen",
+        "Auer rods (-)",
+        "Auer rods -ve",
+        "Auer rods ..... Not seen",
+        "Blasts w/o Auer rods",
+        "Blasts do not contain Auer rods",
+        "No clumps or Auer rods seen",
+        "Negative for blasts, dysplasia, and Auer rods",
+        "Auer rods, if present, are reported as critical",
+        "Critical values include blasts, Auer rods and malaria parasites",
+        "R/O Auer rods",
+    ],
+)
+def test_denials_and_standing_comments_report_no_auer_rods(comment):
+    assert not auer_rods(comment)
+
+
+@pytest.mark.parametrize(
+    ("comment", "rejected"),
+    [
+        ("Clotted samples may give falsely low platelet counts", False),
+        ("Underfilled tubes will be rejected", False),
+        ("Haemolysed, clotted or underfilled samples cannot be tested", False),
+        ("Recollect of clotted specimen", False),
+        ("Not tested due to clotted specimen", True),
+        ("No result: clotted", True),
+        ("Specimen contains a clot", True),
+    ],
+)
+def test_only_a_comment_on_this_specimen_rejects_it(comment, rejected):
+    assert is_rejection(comment) is rejected
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Promyelocytes, abnormal",
+        "Promyelocytes (atypical)",
+        "Abn. promyelo",
+        "Hypergranular promyelocytes",
+        "atypische Promyelozyten",
+        "Promyélocytes anormaux",
+    ],
+)
+def test_promyelocytes_are_known_however_they_are_described(name):
+    assert named_test(name)[:2] == ("Promyelocytes", "")
+
+
+@pytest.mark.parametrize(
+    ("specimen", "blood"),
+    [
+        ("Blood, bone marrow transplant unit", True),
+        ("Blood (pre marrow)", True),
+        ("Drawn above IV fluid", True),
+        ("Blood-stained pleural fluid", False),
+        ("Platelet concentrate", False),
+    ],
+)
+def test_the_circumstances_of_a_draw_do_not_change_its_material(specimen, blood):
+    assert is_blood(specimen) is blood
