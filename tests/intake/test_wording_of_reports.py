@@ -5,6 +5,7 @@ import pytest
 from hemastream.labs.intake.findings import auer_rods, is_rejection
 from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.spellings import named_test
+from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, values
 
 
 @pytest.mark.parametrize(
@@ -93,3 +94,15 @@ def test_promyelocytes_are_known_however_they_are_described(name):
 )
 def test_the_circumstances_of_a_draw_do_not_change_its_material(specimen, blood):
     assert is_blood(specimen) is blood
+
+
+@pytest.mark.parametrize("shares", [(60, 0), (0, 60), (60, 2)])
+def test_a_second_line_of_promyelocytes_does_not_hide_the_first(shares):
+    result = only(oru(pid(), obr(), *(obx("783-1", share, "%") for share in shares)))
+    assert [each.value for each in result.observations] == [60]
+
+
+@pytest.mark.parametrize(("count", "added"), [(8, {"Count_unusable": 1}), (0, {})])
+def test_promyelocytes_counted_without_a_wbc_are_not_met_with_silence(count, added):
+    result = only(oru(pid(), obr(), PLATELETS, obx("26523-1", count, "10*9/L")))
+    assert values(result) == {"Platelets_G_L": 18} | added

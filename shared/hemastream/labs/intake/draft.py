@@ -274,6 +274,9 @@ class Draft:
             raw.record(self.account, "used" if is_used else "pending", test)
             if not is_used and test in ("Blasts", "Promyelocytes"):
                 self.left_out.append(f"Left out {test}: a count needs the WBC on the same report.")
+                # Such cells were seen, and their share is unknown: a person must look.
+                if entry.value:
+                    entries.append(Entry("Count_unusable", 1.0, None, entry.context))
 
     def _has_overlong_id(self) -> bool:
         ids = self.patient.authority, self.patient.id, self.visit or ""

@@ -12,6 +12,7 @@ from hemastream.labs.prothrombin import calibration_note
 from hemastream.labs.values import FINDINGS, QUANTITIES
 
 MAX_ID_LENGTH = 256
+_IMMATURE = ("Blasts", "Promyelocytes")
 _REVERSED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", None: None}
 
 
@@ -86,13 +87,13 @@ def _without_overruled(entries: list[Entry]) -> list[Entry]:
 
 
 def _preferred(entries: list[Entry]) -> list[Entry]:
-    """The reported count outranks an estimate, and all blasts outrank one kind of them."""
-    blasts = [entry for entry in entries if entry.quantity.startswith("Blasts") and entry.value]
+    """The reported count outranks an estimate, and the commonest kind of immature cell the rest."""
+    immature = [each for each in entries if each.quantity.startswith(_IMMATURE) and each.value]
     if any(entry.second_method for entry in entries):
         reported = {each.slot for each in entries if each.value and not each.second_method}
         entries = [each for each in entries if not (each.second_method and each.slot in reported)]
-    if blasts:
-        rising = sorted(blasts, key=lambda entry: entry.value or 0)
+    if immature:
+        rising = sorted(immature, key=lambda entry: entry.value or 0)
         most = {(entry.slot, entry.context.status): entry for entry in rising}
         entries = [
             each for each in entries if most.get((each.slot, each.context.status), each) is each

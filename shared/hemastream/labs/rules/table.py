@@ -129,7 +129,7 @@ RULES = (
         name="count_unusable",
         findings=("Count_unusable",),
         action="review_smear",
-        reason="A WBC or platelet count arrived, but could not be used.",
+        reason="A cell count arrived, but could not be used.",
         next_step="Look the count up in the laboratory system, and resend or repeat it. "
         "If it is abnormal, examine a smear.",
         source=_JUDGED,
