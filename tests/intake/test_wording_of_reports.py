@@ -5,6 +5,8 @@ import pytest
 from hemastream.labs.intake.findings import auer_rods, is_rejection
 from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.spellings import named_test
+from hemastream.labs.table import read_lab_table
+from hemastream.labs.values import INDEX
 from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, values
 
 
@@ -106,3 +108,25 @@ def test_a_second_line_of_promyelocytes_does_not_hide_the_first(shares):
 def test_promyelocytes_counted_without_a_wbc_are_not_met_with_silence(count, added):
     result = only(oru(pid(), obr(), PLATELETS, obx("26523-1", count, "10*9/L")))
     assert values(result) == {"Platelets_G_L": 18} | added
+
+
+@pytest.mark.parametrize(
+    ("segment", "added"),
+    [
+        ("NTE|1||80% abnormal promyelocytes, suspicious for APL", {"Promyelocytes_percent": 80}),
+        ("NTE|1||Blasts 5%, promyelocytes 62%", {"Promyelocytes_percent": 62}),
+        ("NTE|1||Marrow: 80% promyelocytes", {}),
+        ("NTE|1||Previous film, 80% promyelocytes", {}),
+        ("NTE|1||More than 10% promyelocytes is telephoned", {}),
+        (obx("783-1", 60, "furlongs"), {"Count_unusable": 1}),
+        (obx("783-1", 0, "furlongs"), {}),
+    ],
+)
+def test_promyelocytes_outside_a_clean_result_are_still_noticed(segment, added):
+    assert values(only(oru(pid(), obr(), PLATELETS, segment))) == {"Platelets_G_L": 18} | added
+
+
+def test_a_table_that_counts_promyelocytes_without_a_wbc_asks_for_a_look(tmp_path):
+    file = tmp_path / "counts.csv"
+    file.write_text("id,Platelets (10^9/L),Promyelocytes (10^9/L)\na,140,8\nb,140,0\n")
+    assert (read_lab_table(file).values[:, INDEX["Count_unusable"]] == 1).tolist() == [True, False]

@@ -118,11 +118,13 @@ class Draft:
         is_rejected = on_specimen and findings.is_rejection(text)
         if seen is not None:
             self.find("Auer_rods", context, present=seen)
+        if share := findings.promyelocyte_share(text):
+            self.add("Promyelocytes_percent", share, None, context, second_method=True)
         if is_unclottable:
             self.find("No_clot", context)
         if is_rejected:
             self.reject(context)
-        return seen is not None or is_unclottable or is_rejected
+        return seen is not None or bool(share) or is_unclottable or is_rejected
 
     def reject(self, context: Context) -> None:
         """The specimen was rejected, which matters if it was meant for any of our tests."""
@@ -210,6 +212,8 @@ class Draft:
         if found.reason != "pending":
             self.left_out.append(f"Left out {named.test}: {found.problem}.")
             self.count_unusable(_COUNTS.get(named.test, ""), context)
+            if named.test == "Promyelocytes" and raw.text.strip()[:1] in set("123456789"):
+                self._unusable_counts.append(("Promyelocytes_percent", context))
         return found.reason
 
     def _take_other(self, raw: RawValue, context: Context) -> tuple[Fate, str]:

@@ -101,12 +101,36 @@ _ABOUT_SPECIMEN = re.compile(r"comment|[ck]ommenta|note|remark|bemerk|specimen|s
 _WRAPPED_LINE = re.compile(
     r"\n(?=[a-z])(?!auer|fagg?ot)|(?i:(?<=\bno)|(?<=\bor)|(?<=\bof)|(?<=\bnot)|(?<=[,:]))\n"
 )
+_SHARE_OF_PROMYELOCYTES = re.compile(
+    r"(?<![\d.,<>=-])(\d{1,2}(?:[.,]\d)?) ?% "
+    r"(?:(?:abnormal|atypi\w+|\w+granular) ){0,2}promyelo[cz]yt"
+    r"|\bpromyelo[cz]yt\w*:? \(?(\d{1,2}(?:[.,]\d)?) ?%"
+)
+# A share that is a threshold, or was counted elsewhere or at another time.
+_ANOTHER_SHARE = re.compile(
+    r"[<>≤≥]|marrow|moelle|knochenmark|\b(?:bm|than|over|above|least|or more|diagnosis|had|showed"
+    r"|last|yesterday|ago|range|normal|(?:19|20)\d\d)\b"
+)
 _MAX_CLAUSE = 300
 
 
 def auer_rods(text: str) -> bool | None:
     """Whether Auer rods or faggot cells were seen. None if the text does not say."""
     return _stated(_AUER, _plain(text))
+
+
+def promyelocyte_share(text: str) -> float | None:
+    """The percentage in a comment such as "80% abnormal promyelocytes"."""
+    if "%" not in text:
+        return None
+    shares = [
+        float((found[1] or found[2]).replace(",", "."))
+        for sentence in _SENTENCE.split(_plain(text))
+        if (found := _SHARE_OF_PROMYELOCYTES.search(sentence))
+        and not _ANOTHER_SHARE.search(sentence)
+        and not _NOT_A_REPORT.search(sentence)
+    ]
+    return max(shares, default=None)
 
 
 def is_auer_test(labels: Iterable[str]) -> bool:
