@@ -1,9 +1,14 @@
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
+from hemastream.runtime.embedded.runner import EmbeddedRunner
+from hemastream.runtime.host import Host
 from hemastream.runtime.stage import Outcome
-from hemastream_services.aipal_scorer.service import PatientResults, Scorer
+from hemastream_services.aipal_scorer.service import PatientResults, Scorer, build
 from hemastream_services.aipal_scorer.settings import ScoringSettings
+from hemastream_services.catalogue import ROUTES
+from hemastream_services.resources import Resources
 from tests.admissions.ward import result
+from tests.support.waiting import wait_until
 
 COUNT = {
     "WBC_G_L": 1.5,
@@ -35,3 +40,16 @@ def test_a_sites_rules_reach_the_stream(tmp_path):
     settings = ScoringSettings(rules={"severe_anaemia": {"at_most": {"Hb_g_L": 90}}})
     outcome = Scorer(settings, ModelStore(tmp_path)).handle(result(0, {"Hb_g_L": 85}), None)
     assert [score.assessment.rules for score in outcome.messages] == [("severe_anaemia",)]
+
+
+def test_a_missing_model_is_a_problem_before_any_result_arrives(data_dir):
+    resources = Resources.open("aipal-scorer", data_dir)
+    resources.models.use(resources.models.add(LabModel.bundled(), "labs", "local"))
+    (data_dir / "models").rename(data_dir / "unmounted")
+    host = Host(resources.database, "test")
+    EmbeddedRunner(ROUTES).start(host, build(ScoringSettings(), resources), resources.outbox)
+    try:
+        wait_until(lambda: any("share mounted" in beat.problem for beat in host.heartbeats()))
+    finally:
+        host.stopping.set()
+        host.wait()

@@ -45,4 +45,4 @@ def build(settings: ScoringSettings, resources: Resources) -> Service:
     # The first patient should not wait for the model to load. The stage reports one that won't.
     with suppress(UnavailableError):
         scorer.model().assess({})
-    return Service({"aipal-scorer": Stage(scorer.handle, PatientResults)})
+    return Service({"aipal-scorer": Stage(scorer.handle, PatientResults, check=scorer.model)})

@@ -58,6 +58,8 @@ class Stage(Generic[M, S]):
     after_commit: Callable[[], None] | None = None
     batch_size: int = 250
     """The most messages in one commit. A lone message never waits for others."""
+    check: Callable[[], object] | None = None
+    """Raises if no message could be handled just now, so that this shows before one arrives."""
 
 
 def stateless(handle: Callable[[M], Iterable[Message]], *, batch_size: int) -> Stage[M, Any]:

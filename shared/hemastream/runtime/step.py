@@ -54,6 +54,8 @@ class Step:
         chores_due = 0.0
         while loop.running():
             if time.monotonic() >= chores_due:
+                if self.stage.check:
+                    self.stage.check()
                 self._fire_timers()
                 loop.report(self._lasting_damage())
                 loop.lag = self.inbox.lag()
