@@ -8,15 +8,21 @@ import pytest
 from sqlalchemy import func, select
 
 from hemastream.flow.fcs import tube_to_fcs
-from hemastream.runtime.states import state_rows
+from hemastream.runtime.bulk import held, send_in_batches
+from hemastream.runtime.states import read_states, state_rows
 from hemastream.runtime.tables import states
+from hemastream_schemas.base import Patient, case_key
 from hemastream_services.catalogue import open_resources
+from hemastream_services.console.store.tables import cases
 from hemastream_services.cytometer_export.messages import tube_messages
 from hemastream_services.cytometer_export.settings import ExportSettings
+from hemastream_services.housekeeping.erasure import erase_everywhere
 from hemastream_services.housekeeping.retention import remove_expired
 from hemastream_services.settings import Settings
 from hemastream_services.tile_qc.join import CaseJoin
 from hemastream_services.tile_qc.settings import QcSettings
+from hemastream_services.tile_qc.state import CaseState
+from tests.admissions.ward import result
 from tests.deployment.installation import installed
 from tests.deployment.outcome import drained
 from tests.deployment.workload import Workload, simulate
@@ -81,6 +87,62 @@ def test_a_patient_is_erased_from_a_case_whose_id_another_patient_shares(data_di
     database = (data_dir / "hemastream.db").read_bytes()
     assert b"FIRST-7" not in database
     assert b"SECOND-7" in database
+
+
+def with_reused_id(resources, case_id):
+    """Two samples a month apart, of which only the second names its patient."""
+    join, state = CaseJoin(QcSettings(), resources), None
+    for month, tube in enumerate(WORK.cases[0].read()[:2], start=1):
+        keywords = {"CASE NUMBER": case_id} | ({"PATIENT ID": "LATER-7"} if month == 2 else {})
+        file, at = tube_to_fcs(tube, keywords), datetime(2026, month, 1, tzinfo=UTC)
+        for message in tube_messages(ExportSettings(), Path("f.fcs"), file, at):
+            state = join.handle(message, state).state
+    settled = state.model_copy(update={"due_at": None})
+    with resources.database.write() as connection:
+        connection.execute(states.insert(), state_rows("tile-qc", {message.key: settled}))
+
+
+def samples_of(resources, case_id):
+    with resources.database.read() as connection:
+        stored = read_states(connection, "tile-qc", [case_key(case_id)]).values()
+    return [tube.sample for each in stored for tube in CaseState.model_validate_json(each).tubes]
+
+
+@pytest.mark.parametrize(
+    ("whom", "left"), [("C-17", [2]), ("C-17 (2)", [1]), (Patient(id="LATER-7"), [1])]
+)
+def test_erasing_one_sample_of_a_reused_id_spares_the_other(whom, left):
+    resources = open_resources("tile-qc", Settings())
+    with_reused_id(resources, "C-17")
+
+    erase_everywhere(Settings(), whom, "test")
+
+    assert samples_of(resources, "C-17") == left
+
+
+def test_retention_remembers_a_reused_id_while_its_later_sample_is_shown():
+    settings = Settings(retention={"results_days": 60})
+    resources = open_resources("console", settings)
+    with_reused_id(resources, "C-17")
+    with_reused_id(resources, "C-18")
+    with resources.database.write() as connection:
+        row = connection.execute(select(cases)).mappings().first()
+        later = {"case_key": case_key("C-17 (2)"), "case_id": "C-17 (2)", "patient_key": None}
+        connection.execute(cases.insert(), {**row, **later})
+
+    remove_expired(settings, resources, datetime.now(UTC) + timedelta(days=61))
+
+    assert (samples_of(resources, "C-17"), samples_of(resources, "C-18")) == ([1, 2], [])
+
+
+def test_erasure_reaches_results_that_wait_behind_live_work():
+    outbox, waiting = open_resources("lab-intake", Settings()).outbox, result(0, {"WBC_G_L": 2})
+    send_in_batches(outbox, [waiting], live=0)
+    assert held(outbox) == 1
+
+    erase_everywhere(Settings(), waiting.patient, "test")
+
+    assert held(outbox) == 0
 
 
 def test_retention_removes_what_is_old_but_never_an_open_alert_or_unreviewed_case(data_dir):

@@ -12,6 +12,7 @@ from hemastream_services.housekeeping.scrubbing import scrub
 from hemastream_services.housekeeping.traces import (
     remove_files,
     remove_from_shared_cases,
+    remove_samples,
     remove_states,
 )
 from hemastream_services.settings import Settings
@@ -25,10 +26,12 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Remove
     with resources.database.write() as connection:
         removed = erase(connection, whom, by)
         keys = {key, *map(case_key, removed.case_ids)}
+        named = [*removed.case_ids, *([] if isinstance(whom, Patient) else [whom])]
+        staying = remove_samples(connection, resources, whom, named)
         shared = []
         if isinstance(whom, Patient):
             shared = remove_from_shared_cases(connection, resources, whom)
-        theirs = states.c.key.in_(keys) | (states.c.patient == key)
+        theirs = states.c.key.in_(keys - staying) | (states.c.patient == key)
         unreported = remove_states(connection, resources, theirs)
         keys.update(map(case_key, unreported))
         connection.execute(log.delete().where(log.c.key.in_(keys)))

@@ -12,6 +12,7 @@ from hemastream_services.housekeeping.traces import (
     remove_files,
     remove_states,
     remove_unreported_events,
+    with_shown_samples,
 )
 from hemastream_services.resources import Resources
 from hemastream_services.settings import Settings
@@ -47,5 +48,7 @@ def _remove_results(settings: Settings, resources: Resources, cutoff: datetime) 
     idle = personal & (states.c.updated_at < cutoff) & states.c.due_at.is_(None)
     with resources.database.write() as connection:
         removed = remove_closed_before(connection, cutoff)
-        remove_states(connection, resources, idle & ~still_shown)
+        expired = idle & ~still_shown
+        reused = states.c.key.in_(with_shown_samples(connection, expired))
+        remove_states(connection, resources, expired & ~reused)
         remove_files(settings, resources, removed.case_ids, removed.hashes)

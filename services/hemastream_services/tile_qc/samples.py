@@ -23,6 +23,11 @@ def case_id_of(sample: int, case_id: str) -> str:
     return case_id if sample == 1 else f"{case_id} ({sample})"
 
 
+def reused_id_of(case_id: str) -> str:
+    """The id in the files, if `case_id_of` made this one for a later sample."""
+    return case_id.rpartition(" (")[0] or case_id
+
+
 def _fits(tube: ReceivedTube, sample: Sequence[ReceivedTube], within: timedelta) -> bool:
     """By arrival, and by the instrument's date too, since an archive arrives all at once."""
     # Where a date could be read either way, a tube may complete a case but not replace a result.
