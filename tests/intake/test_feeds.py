@@ -234,3 +234,23 @@ def test_a_table_of_bare_codes_gets_lines_to_fill_in(tmp_path):
     filled = tomllib.loads(offered.replace('# "4711" = "?"', '"4711" = "Platelets"'))
     sites = {"default": Site(**filled["intake"]["sites"]["default"])}
     assert check_files([sample], sites, "default").is_complete
+
+
+@pytest.mark.parametrize(
+    ("lost", "why"),
+    [
+        (message(obx("X17", 7.5, "10*9/L"), obx("X18", 130, "g/L")), "unknown code"),
+        (message(WBC).replace(b"|P|", b"|T|"), "training or test data"),
+    ],
+    ids=["new codes", "training flag"],
+)
+def test_a_feed_whose_counts_all_vanish_is_a_problem_once_it_has_given_some(feeds, lost, why):
+    assert feeds.send(*[lost] * 25) == ""
+    assert (
+        feeds.send(
+            message(WBC), *[lost] * 19, *[message(SODIUM), message(obx("24467-3", 500, "/uL"))] * 20
+        )
+        == ""
+    )
+    assert f"The last 20 blood counts were left out ({why})." in feeds.send(lost)
+    assert feeds.send(message(WBC)) == ""

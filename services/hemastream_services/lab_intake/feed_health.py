@@ -12,7 +12,7 @@ from pydantic import AwareDatetime
 
 from hemastream.labs.intake.feeds import FATE_WORDS
 from hemastream.labs.intake.ledger import LEFT_OUT, Ledger
-from hemastream.labs.intake.units import UNITS
+from hemastream.labs.intake.units import UNITS, conversion
 from hemastream_schemas.base import Record
 
 # Chosen, not fitted. If 2% of values are unusable by chance, as with clumped platelets, the
@@ -24,6 +24,7 @@ LAPSES_AFTER = timedelta(days=1)
 """A sender that has gone away can never show that it has recovered."""
 
 _DELIVERIES = "messages or rows"
+_BLOOD_COUNTS = "blood counts"
 _COUNTS = ("WBC", "Platelets")
 _UNUSABLE = frozenset(LEFT_OUT) - {"pending"}
 _REFUSED = ("unread", "unreadable", "no_patient")
@@ -52,7 +53,12 @@ def troubles(recent: Mapping[str, Recent]) -> dict[str, datetime]:
     for subject, latest in recent.items():
         unusable = [fate for fate in latest.fates if fate != "used"]
         has_recovered = set(latest.fates[-GOOD_RUN:]) <= {"used"}
-        if len(unusable) >= TOO_MANY and not has_recovered:
+        if subject == _BLOOD_COUNTS:
+            # A feed that never gave a count is being tried out, or serves another bench.
+            if len(unusable) < WINDOW or recent.keys().isdisjoint(_COUNTS):
+                continue
+            what = f"The last {WINDOW} {subject} were"
+        elif len(unusable) >= TOO_MANY and not has_recovered:
             noun = subject if subject == _DELIVERIES else f"{subject} values"
             what = f"{len(unusable)} of the last {len(latest.fates)} {noun} were"
         # A clump is one specimen's fault, but a unit is the feed's, and the next count will fail.
@@ -74,7 +80,19 @@ def _fates_by_subject(ledger: Ledger) -> dict[str, Counter[str]]:
             fates[line.test][line.fate] += count
     for part, count in ledger.parts.items():
         fates[_DELIVERIES][part.fate if part.fate in _REFUSED else "used"] += count
+    if fate := _fate_of_counts(ledger):
+        fates[_BLOOD_COUNTS][fate] += 1
     return fates
+
+
+def _fate_of_counts(ledger: Ledger) -> str | None:
+    """For counts that vanish with no fault in any known test: new codes, or a training flag."""
+    fates = {line.fate for line in ledger.values if line.test in _COUNTS}
+    # Lymphocyte subsets are in a count's unit too, but come with no haemoglobin.
+    units = {line.unit for line in ledger.values if not line.test}
+    if all(any(conversion(test, unit) for unit in units) for test in ("WBC", "Hb")):
+        fates.add("unknown_code")
+    return next((fate for fate in ("used", "training", "unknown_code") if fate in fates), None)
 
 
 def _sample(counts: Counter[str]) -> list[str]:
