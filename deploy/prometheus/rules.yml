@@ -44,6 +44,11 @@ groups:
           max by (loop) (
             hemastream_lag_messages{loop=~"(lab-intake|aipal-scorer|alert-feed|notifier|console).*"}
           ) > 0
+          # A moving import keeps up to 1,000 messages queued on purpose.
+          unless (
+            max by (loop) (hemastream_lag_messages) <= 2000
+            and on () changes(hemastream_lag_messages{loop="bulk-lab-intake"}[2m]) > 0
+          )
         for: 5m
         labels: {severity: critical}
         annotations:

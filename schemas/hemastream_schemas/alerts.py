@@ -20,7 +20,14 @@ def audience_of(action: Action) -> Audience:
 class AlertEvent(Record):
     id: str
     what: Literal[
-        "raised", "updated", "retracted", "escalated", "acknowledged", "delivered", "undelivered"
+        "raised",
+        "updated",
+        "retracted",
+        "escalated",
+        "acknowledged",
+        "delivered",
+        "undelivered",
+        "superseded",
     ]
     at: AwareDatetime
     by: str = ""
@@ -133,6 +140,8 @@ class DeliveryAttempted(Message):
     attempt: int
     failure: str | None
     """None if it was delivered."""
+    superseded: bool = False
+    """It was not sent because a later page went instead, which is no fault of the channel."""
     at: AwareDatetime
 
     @property

@@ -138,7 +138,8 @@ def test_a_page_overtakes_a_failing_notice_of_its_own_alert_on_the_record(site, 
         wait_until(lambda: site.events("delivered"))
         wait_until(lambda: gauge("queue_length") == gauge("oldest_seconds") == 0)
     assert [body["action"] for body in webhook.accepted()] == ["apl_alert"]
-    assert any("took its place" in event.detail for event in site.events("undelivered"))
+    assert any("took its place" in event.detail for event in site.events("superseded"))
+    assert not any("took its place" in event.detail for event in site.events("undelivered"))
 
 
 def test_the_running_service_tells_of_a_stage_that_has_stopped(site, webhook, monkeypatch):

@@ -47,6 +47,19 @@ tests:
           - exp_labels: {severity: critical, service: tile-qc, loop: tile-qc}
             exp_annotations: {summary: tile-qc cannot work. /readyz of tile-qc says why.}
 
+  - name: an import is no backlog until it stops moving
+    interval: 1m
+    input_series:
+      - {series: 'hemastream_lag_messages{loop="bulk-lab-intake"}', values: 90000-1000x10 80000x20}
+      - {series: 'hemastream_lag_messages{loop="aipal-scorer"}', values: 1000x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: LabBacklog}
+      - eval_time: 20m
+        alertname: LabBacklog
+        exp_alerts:
+          - exp_labels: {severity: critical, loop: aipal-scorer}
+            exp_annotations: {summary: "aipal-scorer has been behind for 5 minutes, so alerts may be late."}
+
   - name: one stuck blood result is critical long before a queue of tubes is a warning
     interval: 1m
     input_series:

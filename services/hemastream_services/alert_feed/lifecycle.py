@@ -105,7 +105,8 @@ class Lifecycle:
         return Change(_revise(tracked, event))
 
     def record(self, tracked: Tracked, receipt: DeliveryAttempted) -> Change:
-        what = "undelivered" if receipt.failure else "delivered"
+        unsent = "superseded" if receipt.superseded else "undelivered"
+        what = unsent if receipt.failure else "delivered"
         detail = f"Notice “{receipt.reason}”, attempt {receipt.attempt}. {receipt.failure or ''}"
         event = _event(
             receipt.id, tracked, what, receipt.at, by=receipt.channel, detail=detail.strip()

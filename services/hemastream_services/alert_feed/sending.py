@@ -87,7 +87,7 @@ class Sender:
                 deliveries.close(connection, notification.id, now)
                 return False
             for earlier in deliveries.overtaken_by(connection, notification):
-                _give_up(transaction, earlier, "A later page took its place.", now)
+                _give_up(transaction, earlier, "A later page took its place.", now, superseded=True)
         return True
 
     def _attempt(self, notification: Notification, attempt: int) -> None:
@@ -133,9 +133,12 @@ def tidy(outbox: Outbox, channels: Collection[str], loop: Loop) -> None:
         loop.sleep(TIDY_EVERY_SECONDS)
 
 
-def _give_up(transaction: Transaction, waiting: Waiting, why: str, now: datetime) -> None:
+def _give_up(
+    transaction: Transaction, waiting: Waiting, why: str, now: datetime, *, superseded: bool = False
+) -> None:
     deliveries.close(transaction.connection, waiting.notification.id, now)
-    transaction.publish(_receipt(waiting.notification, waiting.attempts + 1, why, now))
+    receipt = _receipt(waiting.notification, waiting.attempts + 1, why, now)
+    transaction.publish(receipt.model_copy(update={"superseded": superseded}))
 
 
 def _receipt(

@@ -18,6 +18,7 @@ WORDS = {
     "no_model": "No model for this panel",
     "conflict": "Conflicting tubes",
     "undelivered": "Not delivered",
+    "superseded": "Not sent",
 }
 
 
