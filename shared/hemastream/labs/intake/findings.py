@@ -19,6 +19,7 @@ _AUER = re.compile(
     # "Auer" alone is as likely a doctor's name.
     r"\b(?:corps|batonnets?|bastones|cuerpos|corpi|bastoncelli|staafjes) (?:d'|de |di |van )auer\b"
     r"|\bauer(?:'s|sche)?[ -]?(?:rods?|bod(?:y|ies)|stae?b\w*|staaf\w*|stav\w*)\b"
+    r"|\bauer(?=[ :(]{0,3}(?:\d?\+(?! ?\d\d)|pos(?:itive?)?\b))"
     r"|\b(?:cellules (?:en|a) )?fagg?ots?(?:[ -]?(?:cells?|zell\w*|cellen))?\b"
 )
 _SPECIMEN = r"(?:specimen|sample|tube|volume|quantity|blood|probe|material|echantillon|muestra)"
@@ -30,6 +31,12 @@ _REJECTED = re.compile(
     rf"|{_SPECIMEN} (?:is |was )?(?:rejected|unsuitable|insuff\w+|not sufficient|rechazada|refuse)"
     rf"|(?:insufficient|rejected|unsuitable|zu wenig) {_SPECIMEN}|quantite insuffisante)\b"
     r"(?! for (?!analysis|testing))|^(?:rejected|insufficient|clots?)$"
+)
+# Serum is made by clotting, and no clotting test is run on it.
+_CLOTTING_OF_SERUM = re.compile(
+    rf"\bserum(?: {_SPECIMEN})?[ (:-]+(?:(?:from|is|was|has) )?"
+    r"(?:clotted|(?:fail\w* to|did not|does not|would not) clot)\b"
+    r"|\bclotted (?:blood )?\(?(?:for )?serum\b"
 )
 _WRONG_PATIENT = re.compile(
     r"\b(?:wrong (?:patient|blood in tube)|wbit|mislabell?ed|falscher patient"
@@ -65,13 +72,20 @@ _DENIED_BEFORE = re.compile(rf"\b{_NO}\b(?! (?:only|be excluded|exclude))")
 _DENIED_AFTER = re.compile(
     r"(?:(?: ?/ ?| (?:and|or|und|oder|et|ou) )[\w' -]{1,30}?)?[\s:=?(-]*"
     rf"(?:(?:are|is|were|was|have|could|can|sind|wurden|sont) )?"
+    r"(?:(?:\w+ly )?(?:(?:search|look|check|screen)ed for|sought),? (?:and |but )?(?:were )?)?"
     rf"(?:{_ABSENT}\b(?!.*\b(?:are|is) now (?:seen|present))|(?<=-)ve\b|(?<=\(-)\))"
 )
+_LIST_DENIED_AFTER = re.compile(
+    rf"(?P<others>(?:, [\w' -]{{1,30}}){{1,6}},? (?:and|or) [\w' -]{{1,30}})"
+    rf" (?:are|were) {_ABSENT}\b"
+)
+_SHOWS = r"(?:show|reveal|demonstrat)\w*"
 # These negative words describe something else, as in "non-granular blasts showing Auer rods".
 _DENIES_ANOTHER_THING = re.compile(
     r"\bnon-\w+|\b(?:mpo|hla-?dr|cd\d+)[ -]negative|\bwithout maturation"
     r"|\bno (?:(?:platelet )?clump\w*|previous (?:film|smear)|result(?! for))"
     r"|\bnot (?:done|performed|tested|processed|run)\b"
+    rf"|\b(?:(?:no|without) )?(?:\w+ )?history of [\w -]{{1,60}}? (?={_SHOWS} (?!no))"
 )
 # What follows a mention in a standing comment, or in a test that has no answer yet.
 _SAYS_NOTHING_AFTER = re.compile(
@@ -86,7 +100,9 @@ _NOT_A_REPORT = re.compile(
 )
 _TODAY = re.compile(r"\b(?:now|again|still|today)\b")
 _STANDING_LIST = re.compile(r"\bcritical (?:values|results|findings) include\b")
-_SENTENCE = re.compile(r"[;!\n]|\.(?!\d)|\b(?:but|however|aber|jedoch|mais|pero)\b")
+_SENTENCE = re.compile(
+    r"[;!\n]|\.(?!\d)|(?<! for )(?<!sought )\bbut\b|\b(?:however|aber|jedoch|mais|pero)\b"
+)
 _NEW_SUBJECT = re.compile(
     r" - |\b(?:with|(?<!not )contain\w*|mit|avec|con|and(?=.*\bpresent\b)"
     r"|and (?:occasional|rare|few|some|many|multiple|numerous))\b"
@@ -161,7 +177,7 @@ def presence(words: str) -> bool | None:
 
 def is_rejection(text: str) -> bool:
     """Whether it says that this specimen was clotted, too small or rejected."""
-    return bool(_stated(_REJECTED, _plain(text)))
+    return bool(_stated(_REJECTED, _CLOTTING_OF_SERUM.sub("serum", _plain(text))))
 
 
 def is_wrong_patient(text: str) -> bool:
@@ -180,7 +196,7 @@ def is_unclottable(text: str, in_place_of: str = "") -> bool:
     """
     text = _plain(text)
     return bool(
-        _stated(_UNCLOTTABLE, text)
+        _stated(_UNCLOTTABLE, _CLOTTING_OF_SERUM.sub("serum", text))
         or (in_place_of in CLOTTING_TESTS and _NO_ENDPOINT.search(text))
         or (in_place_of == "Fibrinogen" and _UNDETECTABLE.search(text))
     )
@@ -214,15 +230,26 @@ def _is_about_this_specimen(before: str, after: str) -> bool:
     """False for a request, a standing comment, or an account of an earlier specimen."""
     if _SAYS_NOTHING_AFTER.match(after) or _STANDING_LIST.search(before):
         return False
+    # A bare question asks for a look, whereas "blasts with ?Auer rods" reports a suspicion.
+    if before.strip() in ("?", "query") and not _PRESENT.search(after):
+        return False
     clause = re.split("[,:]| - ", before)[-1]
     is_compared = "compar" in clause and _TODAY.search(clause + after)
     return bool(is_compared or not _NOT_A_REPORT.search(_DENIES_ANOTHER_THING.sub("", clause)))
 
 
+def _is_in_list_denied_after(before: str, after: str) -> bool:
+    """As in "A, B and C are not seen", unless some part of the list is affirmed."""
+    found = _LIST_DENIED_AFTER.match(after)
+    if not found or before.rpartition(",")[2].strip():
+        return False
+    return not _PRESENT.search(before + found["others"])
+
+
 def _is_denied(before: str, after: str) -> bool:
     if _DENIED_AFTER.match(after):
         return True
-    if _NO_CELLS_WITH.search(before):
+    if _NO_CELLS_WITH.search(before) or _is_in_list_denied_after(before, after):
         return True
     starts = [found.end() for found in _NEW_SUBJECT.finditer(before + after)]
     before = before[max((at for at in starts if at <= len(before)), default=0) :]

@@ -22,19 +22,23 @@ _BY_CODE = {code: material for material, codes in _STANDARD.items() for code in 
 _OTHER_FLUID = re.compile(
     r"\b(?:urin|orina|cerebrospinal|spinal|liquor|liquid[eo]|marrow|moelle|knochenmark|pleura"
     r"|ascit|aszit|periton|synovi|pericard|perikard|dialy[sz]at|amnio|stool|semen|sputum)"
+    r"|\b(?:aspirates?|drain(?:age)?|effusion|abscess|cyst|wound|washings?|\w+centesis)\b"
     r"|fluid\b|lavage|punktat|urin\b|apheresis (?:product|unit|bag)|platelet concentrate"
     r"|\b(?:csf|lcr|bal)\b|^\W*(?:bma?|bf|joint|\w*apheresis)\W*$",
     re.IGNORECASE,
 )
 _BLOOD = re.compile(
     r"\b(?<!red )(?<!white )blood\b(?! cell| product|[ -]stained)|blut\b"
-    r"|\b(?:sang|sangre|sangue|bloed|plasma|serum|venous|arterial)\b",
+    r"|\b(?:sang|sangre|sangue|bloed|plasma|serum|venous|arterial)\b"
+    r"|\b(?:line|picc|port|cvc) (?:draw|aspirate)",
     re.IGNORECASE,
 )
 # A ward, a moment or a drip, which says nothing of what is in the tube.
 _CIRCUMSTANCE = re.compile(
     r"marrow (?:transplant|unit|ward|clinic)|\b(?:pre|post|before|after)[ -](?:bone )?marrow"
-    r"|\b(?:iv|intravenous) fluid",
+    r"|\b(?:iv|intravenous|maintenance) fluid"
+    r"|\bfluids? (?:(?:is|was|were) )?(?:paused|stopped|held|off|running|infus|bolus|resus)"
+    r"|\b(?:pre|post|before|after)[ -](?:fluid|drain|aspirat)",
     re.IGNORECASE,
 )
 _MARROW = re.compile("marrow|moelle|knochenmark", re.IGNORECASE)
