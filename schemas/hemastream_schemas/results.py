@@ -25,6 +25,8 @@ Analyte = Literal[
     "Fibrinogen_g_L",
     "LDH_UI_L",
     "Promyelocytes_percent",
+    "Blasts_G_L",
+    "Promyelocytes_G_L",
 ]
 """Each name ends in its unit. `G_L` is 10^9/L."""
 

@@ -80,3 +80,14 @@ def test_no_clot_takes_the_place_of_yesterdays_normal_fibrinogen():
 def test_no_clot_goes_with_its_own_test_and_not_with_another(status, values, stands):
     later = tube(0, values, status=status, received=3)
     assert ("No_clot" in assessed(tube(0, COUNT | {"No_clot": 1}), later).values) == stands
+
+
+@pytest.mark.parametrize(
+    ("cells", "action"), [("Promyelocytes", "apl_alert"), ("Blasts", "order_coagulation")]
+)
+def test_a_count_of_immature_cells_asks_for_a_smear_until_its_wbc_arrives(cells, action):
+    counted, wbc = tube(0, {f"{cells}_G_L": 3.5}), tube(0, COUNT)
+    assert assessed(counted).rules == (f"{cells.lower()}_no_wbc",)
+    for results in ((counted, wbc), (wbc, counted)):
+        both = assessed(*results)
+        assert (both.action, both.values[f"{cells}_percent"]) == (action, 50)

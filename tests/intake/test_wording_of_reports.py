@@ -2,11 +2,12 @@
 
 import pytest
 
-from hemastream.labs.intake.findings import auer_rods, is_rejection
+from hemastream.labs.intake.findings import auer_rods, is_rejection, is_unclottable
 from hemastream.labs.intake.materials import is_blood
 from hemastream.labs.intake.spellings import named_test
+from hemastream.labs.model import LabModel
 from hemastream.labs.table import read_lab_table
-from hemastream.labs.values import INDEX
+from hemastream.labs.values import COLUMNS
 from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, values
 
 
@@ -22,6 +23,12 @@ from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, values
         "Compared to previous film Auer rods are now seen",
         "Auer rods not seen previously are now present",
         "Auer rods seen at diagnosis are present again",
+        "no history of leukaemia shows Auer rods",
+        "Auer+",
+        "Blasts 40%, Auer (++)",
+        "Blasts with ?Auer rods",
+        "Auer rods searched for and found",
+        "Blasts with Auer rods, neutrophils and platelets are absent",
         "Auer rods: 0-1 per field",
         "Auer rods cannot be excluded",
     ],
@@ -47,6 +54,12 @@ def test_a_denial_of_something_else_does_not_hide_auer_rods(comment):
         "Auer rods, if present, are reported as critical",
         "Critical values include blasts, Auer rods and malaria parasites",
         "R/O Auer rods",
+        "?Auer rods please review",
+        "Auer rods searched for and not found",
+        "Auer rods were looked for but not seen",
+        "Auer rods, faggot cells and blasts are not seen",
+        "No history of Auer rods",
+        "Call Dr Auer +49 30 1234",
     ],
 )
 def test_denials_and_standing_comments_report_no_auer_rods(comment):
@@ -61,6 +74,8 @@ def test_denials_and_standing_comments_report_no_auer_rods(comment):
         ("Haemolysed, clotted or underfilled samples cannot be tested", False),
         ("Recollect of clotted specimen", False),
         ("Not tested due to clotted specimen", True),
+        ("Serum (clotted blood)", False),
+        ("Serum received, EDTA clotted", True),
         ("No result: clotted", True),
         ("Specimen contains a clot", True),
     ],
@@ -91,6 +106,10 @@ def test_promyelocytes_are_known_however_they_are_described(name):
         ("Blood (pre marrow)", True),
         ("Drawn above IV fluid", True),
         ("Blood-stained pleural fluid", False),
+        ("Line draw, fluid paused", True),
+        ("Line aspirate", True),
+        ("Knee aspirate", False),
+        ("Drain", False),
         ("Platelet concentrate", False),
     ],
 )
@@ -104,10 +123,14 @@ def test_a_second_line_of_promyelocytes_does_not_hide_the_first(shares):
     assert [each.value for each in result.observations] == [60]
 
 
-@pytest.mark.parametrize(("count", "added"), [(8, {"Count_unusable": 1}), (0, {})])
-def test_promyelocytes_counted_without_a_wbc_are_not_met_with_silence(count, added):
-    result = only(oru(pid(), obr(), PLATELETS, obx("26523-1", count, "10*9/L")))
-    assert values(result) == {"Platelets_G_L": 18} | added
+def test_promyelocytes_counted_without_a_wbc_are_sent_on():
+    result = only(oru(pid(), obr(), PLATELETS, obx("26523-1", 8, "10*9/L")))
+    assert values(result) == {"Platelets_G_L": 18, "Promyelocytes_G_L": 8}
+
+
+def test_serum_that_does_not_clot_is_no_clotting_test():
+    assert not is_unclottable("Serum sample did not clot")
+    assert is_unclottable("Citrate sample did not clot")
 
 
 @pytest.mark.parametrize(
@@ -129,4 +152,5 @@ def test_promyelocytes_outside_a_clean_result_are_still_noticed(segment, added):
 def test_a_table_that_counts_promyelocytes_without_a_wbc_asks_for_a_look(tmp_path):
     file = tmp_path / "counts.csv"
     file.write_text("id,Platelets (10^9/L),Promyelocytes (10^9/L)\na,140,8\nb,140,0\n")
-    assert (read_lab_table(file).values[:, INDEX["Count_unusable"]] == 1).tolist() == [True, False]
+    rows = [dict(zip(COLUMNS, row, strict=True)) for row in read_lab_table(file).values]
+    assert [LabModel.bundled().assess(row).action for row in rows] == ["review_smear", "none"]

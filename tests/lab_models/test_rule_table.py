@@ -145,7 +145,7 @@ def test_a_rejected_specimen_asks_for_a_repeat(values, action):
 
 @given(any_values)
 def test_a_rejected_specimens_numbers_never_raise_an_alert(values):
-    values = lacking(values, "Promyelocytes_percent") | REJECTED
+    values = lacking(values, "Promyelocytes_percent", "Promyelocytes_G_L") | REJECTED
     assert BUNDLED.assess(values).action != "apl_alert"
 
 

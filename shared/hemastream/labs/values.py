@@ -48,6 +48,8 @@ QUANTITIES = {
     "Fibrinogen_g_L": Quantity("fibrinogen", "g/L", 0, 20),
     "LDH_UI_L": Quantity("LDH", "U/L", 20, 100_000),
     "Promyelocytes_percent": Quantity("promyelocytes", "%", 0, 100),
+    "Blasts_G_L": Quantity("blasts", "×10⁹/L", 0, 1500),
+    "Promyelocytes_G_L": Quantity("promyelocytes", "×10⁹/L", 0, 1500),
     "Auer_rods": Quantity("Auer rods or faggot cells seen", "", 0, 1),
     "No_clot": Quantity("no clot formed", "", 0, 1),
     "Specimen_rejected": Quantity("specimen clotted or rejected", "", 0, 1),
@@ -70,6 +72,10 @@ _MAIN_COUNTS = ("WBC_G_L", "Platelets_G_L")
 _CELLS = ("ANC", "Lymphocytes", "Monocytes")
 COUNTS = np.array([INDEX[f"{cell}_G_L"] for cell in _CELLS])
 PERCENTAGES = np.array([INDEX[f"{cell}_percent"] for cell in _CELLS])
+IMMATURE_COUNTS = {f"{cell}_percent": f"{cell}_G_L" for cell in ("Blasts", "Promyelocytes")}
+"""The count that each of these percentages follows from. No count is made from a percentage."""
+_ALL_COUNTS = np.array([*COUNTS, *map(INDEX.get, IMMATURE_COUNTS.values())])
+_ALL_PERCENTAGES = np.array([*PERCENTAGES, *map(INDEX.get, IMMATURE_COUNTS)])
 
 
 def describe(name: str, value: float) -> str:
@@ -137,9 +143,14 @@ def immature_percent(patients: Floats) -> Floats:
 def complete_differential(patients: Floats) -> None:
     """Fill in, in place, each count from its percentage and each percentage from its count."""
     wbc = patients[:, INDEX["WBC_G_L"], None]
-    counts, percentages = patients.take(COUNTS, axis=1), patients.take(PERCENTAGES, axis=1)
+    counts = patients.take(_ALL_COUNTS, axis=1)
+    percentages = patients.take(_ALL_PERCENTAGES, axis=1)
     # A count above the WBC comes from another specimen or a slip, and has no percentage.
     derivable = np.isnan(percentages) & (counts <= wbc) & (wbc > 0)
     np.divide(100 * counts, wbc, out=percentages, where=derivable)
-    patients[:, PERCENTAGES] = np.minimum(percentages, 100)
-    patients[:, COUNTS] = np.where(np.isnan(counts), percentages * wbc / 100, counts)
+    # Else 0.29 of 2.9 falls just short of a rule's 10%.
+    percentages[:, len(COUNTS) :] = percentages[:, len(COUNTS) :].round(6)
+    patients[:, _ALL_PERCENTAGES] = np.minimum(percentages, 100)
+    patients[:, COUNTS] = np.where(np.isnan(counts), percentages * wbc / 100, counts)[
+        :, : len(COUNTS)
+    ]

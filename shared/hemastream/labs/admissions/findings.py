@@ -2,12 +2,13 @@
 
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
+from hemastream.labs.values import IMMATURE_COUNTS
 
 Panels = dict[Specimen, dict[str, float]]
 
 _REJECTED, _UNUSABLE = "Specimen_rejected", "Count_unusable"
 _OF_THE_SPECIMEN = frozenset((_REJECTED, _UNUSABLE, "No_clot"))
-_SEEN_ON_THE_SMEAR = ("Promyelocytes_percent", "Auer_rods")
+_SEEN_ON_THE_SMEAR = ("Promyelocytes_percent", "Promyelocytes_G_L", "Auer_rods")
 _COUNTS = ("WBC_G_L", "Platelets_G_L")
 _REPEATABLE = {
     **{count: count for count in _COUNTS},
@@ -19,7 +20,7 @@ _REPEATABLE = {
 
 def own_and_lendable(stay: Stay) -> tuple[Panels, Panels]:
     """By specimen, the values of its own view, and those that other views may borrow."""
-    own = {each: each.values() for each in stay.specimens if each.standing}
+    own = {each: _with_immature_shares(each.values()) for each in stay.specimens if each.standing}
     flagged = [each for each, values in own.items() if not _OF_THE_SPECIMEN.isdisjoint(values)]
     if not flagged:
         return own, own
@@ -40,6 +41,15 @@ def own_and_lendable(stay: Stay) -> tuple[Panels, Panels]:
             lendable[specimen] = {name: values[name] for name in values if name != _UNUSABLE}
         own[specimen] = values
     return {each: values for each, values in own.items() if values}, lendable
+
+
+def _with_immature_shares(values: dict[str, float]) -> dict[str, float]:
+    """A share is fixed by its own specimen's WBC before another view can borrow it."""
+    wbc = values.get("WBC_G_L")
+    for percent, count in IMMATURE_COUNTS.items():
+        if wbc and count in values and values[count] <= wbc:
+            values = {percent: round(100 * values[count] / wbc, 6)} | values
+    return values
 
 
 def cancelled_counts(stay: Stay) -> list[tuple[str, float]]:

@@ -15,7 +15,7 @@ from hemastream.labs.admissions import findings
 from hemastream.labs.admissions.reports import DAY, fingerprint
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
-from hemastream.labs.values import describe
+from hemastream.labs.values import IMMATURE_COUNTS, describe
 from hemastream_schemas.results import Analyte, Finding
 
 FRESH_FOR = 3 * DAY
@@ -30,6 +30,7 @@ _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes",
 # Two ways to state one measurement are one test, and always come from the same specimen.
 _REPORTED = (*get_args(Analyte), *get_args(Finding))
 _STANDS_FOR = _COUNT_OF | {"INR": "PT_percent", "No_clot": "Fibrinogen_g_L"}
+_STANDS_FOR |= IMMATURE_COUNTS
 _TEST_OF = {name: name for name in _REPORTED} | _STANDS_FOR
 _ANALYTES_OF = {test: [name for name in _TEST_OF if _TEST_OF[name] == test] for test in _TEST_OF}
 

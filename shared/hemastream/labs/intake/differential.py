@@ -3,20 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-
-def _share(count: Any, wbc: Any) -> Any:
-    return 100 * count / (wbc + 1e-12)
-
-
 DERIVATIONS: tuple[tuple[str, tuple[str, str], Callable[[Any, Any], Any]], ...] = (
     ("ANC_G_L", ("Segmented_G_L", "Bands_G_L"), lambda segmented, bands: segmented + bands),
     ("ANC_percent", ("Segmented_percent", "Bands_percent"), lambda seg, bands: seg + bands),
-    ("Blasts_percent", ("Blasts_G_L", "WBC_G_L"), _share),
-    ("Promyelocytes_percent", ("Promyelocytes_G_L", "WBC_G_L"), _share),
 )
 """What is derived, from what, and how, for numbers and arrays alike."""
 
-INGREDIENTS = {
-    source: name for name, sources, _ in DERIVATIONS for source in sources if source != "WBC_G_L"
-}
+INGREDIENTS = {source: name for name, sources, _ in DERIVATIONS for source in sources}
 """The values that are not sent on themselves, and what each goes into."""

@@ -276,11 +276,6 @@ class Draft:
         for raw, test, entry in self._ingredients:
             is_used = entry._replace(quantity=INGREDIENTS[entry.quantity]).slot[:3] in sent
             raw.record(self.account, "used" if is_used else "pending", test)
-            if not is_used and test in ("Blasts", "Promyelocytes"):
-                self.left_out.append(f"Left out {test}: a count needs the WBC on the same report.")
-                # Such cells were seen, and their share is unknown: a person must look.
-                if entry.value:
-                    entries.append(Entry("Count_unusable", 1.0, None, entry.context))
 
     def _has_overlong_id(self) -> bool:
         ids = self.patient.authority, self.patient.id, self.visit or ""

@@ -91,7 +91,7 @@ def _merge(columns: list[Column]) -> Floats:
 
 
 def unusable_counts(columns: list[Column], merged: dict[str, Floats]) -> list[int]:
-    """The rows whose WBC or platelets cannot be used, or whose immature cells lack a WBC."""
+    """The rows whose WBC or platelets cannot be used."""
     rows: set[int] = set()
     for column in columns:
         name = f"{column.named.test}_G_L"
@@ -103,8 +103,4 @@ def unusable_counts(columns: list[Column], merged: dict[str, Floats]) -> list[in
             limits = QUANTITIES[name]
             given &= ~((merged[name] >= limits.low) & (merged[name] <= limits.high))
         rows.update(np.flatnonzero(given).tolist())
-    for cells in ("Blasts", "Promyelocytes"):
-        if (counted := merged.get(f"{cells}_G_L")) is not None:
-            lacks_share = np.isnan(merged.get(f"{cells}_percent", nan))
-            rows.update(np.flatnonzero((counted > 0) & lacks_share).tolist())
     return sorted(rows)

@@ -14,6 +14,7 @@ _MEASURED_AND_ELN = "Own choice, measured; ELN 2019"
 _LOOKS_LEUKAEMIC = "The blood count looks like acute leukaemia."
 _CANCELLED = "The blood count was cancelled, and coagulation is abnormal."
 _REPEAT_COUNT = "Repeat the blood count on a new specimen, and examine a smear of it."
+_FIND_WBC = "Look up the WBC of this specimen, and resend it. Examine a smear now."
 
 RULES = (
     Rule(
@@ -132,6 +133,24 @@ RULES = (
         reason="A cell count arrived, but could not be used.",
         next_step="Look the count up in the laboratory system, and resend or repeat it. "
         "If it is abnormal, examine a smear.",
+        source=_JUDGED,
+    ),
+    Rule(
+        name="promyelocytes_no_wbc",
+        at_least={"Promyelocytes_G_L": 0.001},
+        missing=("Promyelocytes_percent",),
+        action="review_smear",
+        reason="Promyelocytes were counted, and there is no WBC that gives their share.",
+        next_step=_FIND_WBC,
+        source=_JUDGED,
+    ),
+    Rule(
+        name="blasts_no_wbc",
+        at_least={"Blasts_G_L": 0.001},
+        missing=("Blasts_percent",),
+        action="review_smear",
+        reason="Blasts were counted, and there is no WBC that gives their share.",
+        next_step=_FIND_WBC,
         source=_JUDGED,
     ),
     Rule(

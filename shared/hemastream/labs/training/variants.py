@@ -42,7 +42,7 @@ def blasts_counted_as(cell: str) -> Variant:
     return variant
 
 
-_SEEN = ("Blasts_percent", "Promyelocytes_percent", "Auer_rods")
+_SEEN = ("Blasts_percent", "Promyelocytes_percent", "Blasts_G_L", "Promyelocytes_G_L", "Auer_rods")
 _MONOCYTES = ("Monocytes_G_L", "Monocytes_percent")
 _DIFFERENTIAL = (
     *("ANC_G_L", "ANC_percent", "Lymphocytes_G_L", "Lymphocytes_percent"),
