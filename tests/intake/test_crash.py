@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 from hl7.client import MLLPClient
 
+from hemastream.runtime.bulk import LIVE_MESSAGES
 from tests.intake.messages import PLATELETS, observation, oru, pid
 from tests.intake.running import TOKEN, wait_for_port
 from tests.servers.server import free_port
@@ -34,7 +35,7 @@ def send_fhir(port, numbers, confirmed):
 
 def test_nothing_acknowledged_or_dropped_in_is_lost_to_kill_9(intake, data_dir):
     chance, numbers, confirmed = random.Random(4), count(), []
-    rows = [f"row-{number}" for number in range(3000)]
+    rows = [f"row-{number}" for number in range(LIVE_MESSAGES)]
     intake.folder.mkdir(parents=True)
     (intake.folder / "a.csv").write_text("mrn,PLT\n" + "".join(f"{row},18\n" for row in rows))
     for _ in range(3):
