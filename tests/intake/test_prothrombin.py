@@ -51,7 +51,7 @@ def test_a_calibrated_inr_gives_a_marked_quick_with_its_bound_reversed():
 
 def test_cancelling_the_inr_cancels_its_quick():
     result = only(oru(pid(), obr(), obx("6301-6", "", "", "X")), prothrombin=CALIBRATION)
-    assert values(result) == {"INR": None, "PT_percent": None}
+    assert values(result) == {"INR": None, "PT_percent": None, "No_clot": None}
 
 
 def test_a_measured_quick_is_never_replaced():

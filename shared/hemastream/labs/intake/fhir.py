@@ -156,7 +156,7 @@ class _Reader:
             source_id=_source_id(server, absent.name),
         )
         version = Version(
-            absent.name, server, about.draft and about.draft.patient, None, (), context
+            absent.name, server, about.draft.patient if about.draft else None, None, (), context
         )
         fault = (
             f"The delivery names '{absent.name[:80] or 'a result'}' but does not hold it. Have "
