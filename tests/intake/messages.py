@@ -3,7 +3,7 @@
 import json
 
 from hemastream.labs.intake.files import read_results
-from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.vocabulary.site import Site
 
 TIME = "2025-03-01T08:00:00+01:00"
 

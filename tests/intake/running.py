@@ -7,7 +7,7 @@ from threading import Event
 
 from sqlalchemy import select
 
-from hemastream.labs.intake.site import NO_SITES
+from hemastream.labs.intake.vocabulary.site import NO_SITES
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.tables import log
 from hemastream_schemas.codec import decode

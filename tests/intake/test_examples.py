@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from hemastream.labs.intake.loinc import LOINC
-from hemastream.labs.intake.units import conversion
+from hemastream.labs.intake.vocabulary.loinc import LOINC
+from hemastream.labs.intake.vocabulary.units import conversion
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.values import INDEX
 from tests.intake.messages import read, values

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 from sqlalchemy import select
 
-from hemastream.labs.intake.feeds import MAX_TALLIES, new_feed, with_ledger
-from hemastream.labs.intake.ledger import Ledger
-from hemastream.labs.intake.mapping import settings_for
-from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.accounting.feeds import MAX_TALLIES, new_feed, with_ledger
+from hemastream.labs.intake.accounting.ledger import Ledger
+from hemastream.labs.intake.accounting.mapping import settings_for
+from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.feeds import MAX_FEEDS
 from hemastream_services.cli.feed_check import check_files
 from hemastream_services.lab_intake import journal, tables

@@ -1,6 +1,11 @@
 import pytest
 
-from hemastream.labs.intake.findings import auer_rods, is_rejection, is_unclottable, presence
+from hemastream.labs.intake.vocabulary.findings import (
+    auer_rods,
+    is_rejection,
+    is_unclottable,
+    presence,
+)
 from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, read, values
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.files import read_results
-from hemastream.labs.intake.hl7_syntax import MAX_SEGMENTS
-from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.hl7.syntax import MAX_SEGMENTS
+from hemastream.labs.intake.vocabulary.site import Site
 from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, read, values
 
 

@@ -6,9 +6,9 @@ from itertools import permutations
 import pytest
 
 from hemastream.errors import InputError
+from hemastream.labs.intake.accounting.ledger import Part
 from hemastream.labs.intake.files import read_results
-from hemastream.labs.intake.ledger import Part
-from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.base import Patient
 from tests.intake.messages import PLATELETS, obr, obx, only, oru, pid, read, values
 

@@ -6,7 +6,7 @@ from math import isnan
 import pytest
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.values import COLUMNS
 from tests.tables.forms import workbook

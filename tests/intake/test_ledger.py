@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hemastream.labs.intake.ledger import LEFT_OUT, MAX_LINES, Ledger, Line
-from hemastream.labs.intake.raw import RawValue
+from hemastream.labs.intake.accounting.ledger import LEFT_OUT, MAX_LINES, Ledger, Line
+from hemastream.labs.intake.results.raw import RawValue
 from tests.intake.messages import bundle, obr, observation, oru, pid, read
 
 

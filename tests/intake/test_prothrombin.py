@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.site import Site
+from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.prothrombin import Curve, estimate_quick, fit_curve
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.values import INDEX

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import OBSERVATIONS_PER_RESULT
 from hemastream.labs.intake.files import read_results
+from hemastream.labs.intake.results.builder import OBSERVATIONS_PER_RESULT
 from tests.intake.messages import only, read, values
 
 

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import pytest
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival
+from hemastream.labs.intake.accounting.ledger import LEFT_OUT
 from hemastream.labs.intake.files import stream_results
-from hemastream.labs.intake.ledger import LEFT_OUT
+from hemastream.labs.intake.results.builder import Arrival
 from hemastream.labs.values import check_value
 from tests.intake.messages import only, read, values
 from tests.intake.test_lab_table import rows_of, table_of

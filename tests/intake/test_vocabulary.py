@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from hemastream.labs.intake.loinc import AUER_RODS, LOINC
-from hemastream.labs.intake.site import Site
-from hemastream.labs.intake.spellings import is_known_heading, named_test
-from hemastream.labs.intake.units import conversion
+from hemastream.labs.intake.vocabulary.loinc import AUER_RODS, LOINC
+from hemastream.labs.intake.vocabulary.site import Site
+from hemastream.labs.intake.vocabulary.spellings import is_known_heading, named_test
+from hemastream.labs.intake.vocabulary.units import conversion
 from hemastream.tables.numbers import read_number
 
 NAMES = {

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hemastream.labs.intake.findings import auer_rods, is_rejection, is_unclottable
-from hemastream.labs.intake.materials import is_blood
-from hemastream.labs.intake.spellings import named_test
+from hemastream.labs.intake.vocabulary.findings import auer_rods, is_rejection, is_unclottable
+from hemastream.labs.intake.vocabulary.materials import is_blood
+from hemastream.labs.intake.vocabulary.spellings import named_test
 from hemastream.labs.model import LabModel
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.values import COLUMNS

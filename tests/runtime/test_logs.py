@@ -1,6 +1,6 @@
 import pytest
 
-from hemastream.labs.intake.hl7_syntax import split_messages
+from hemastream.labs.intake.hl7.syntax import split_messages
 from hemastream.runtime.logs import describe_safely
 
 
@@ -10,5 +10,5 @@ def test_a_fault_in_a_nested_package_is_placed_at_its_own_line():
 
     line = next(each for each in reversed(raised.traceback) if each.path.name == "hl7_syntax.py")
     assert describe_safely(raised.value) == (
-        f"TypeError at hl7_syntax.py:{line.lineno + 1} in hemastream.labs.intake.hl7_syntax"
+        f"TypeError at hl7_syntax.py:{line.lineno + 1} in hemastream.labs.intake.hl7.syntax"
     )

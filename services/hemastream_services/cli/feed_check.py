@@ -9,12 +9,12 @@ from pathlib import Path
 import typer
 
 from hemastream.errors import InputError
-from hemastream.labs.intake import feeds
-from hemastream.labs.intake.draft import Arrival, Fault
+from hemastream.labs.intake.accounting import feeds
+from hemastream.labs.intake.accounting.ledger import LEFT_OUT, Ledger
+from hemastream.labs.intake.accounting.mapping import settings_for
 from hemastream.labs.intake.files import stream_results
-from hemastream.labs.intake.ledger import LEFT_OUT, Ledger
-from hemastream.labs.intake.mapping import settings_for
-from hemastream.labs.intake.site import Sites
+from hemastream.labs.intake.results.builder import Arrival, Fault
+from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream_schemas.feeds import Feed, Tally
 from hemastream_services.cli.output import print_json, print_table, printable
 

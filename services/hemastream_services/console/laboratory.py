@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from hemastream.flow.identity import IdentityRules
-from hemastream.labs.intake.site import site_for
+from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.labs.model import LabModel
 from hemastream.labs.prothrombin import Calibration
 from hemastream_services.settings import Settings

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from hemastream.labs.intake.draft import Arrival, Fault
-from hemastream.labs.intake.feeds import record_refusal
-from hemastream.labs.intake.site import Sites
+from hemastream.labs.intake.accounting.feeds import record_refusal
+from hemastream.labs.intake.results.builder import Arrival, Fault
+from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream.runtime.faults import is_passing, reason_for
 from hemastream.runtime.outbox import Envelope, Outbox
 from hemastream_schemas.base import Message

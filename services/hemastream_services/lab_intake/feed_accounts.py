@@ -10,10 +10,10 @@ from prometheus_client import Counter
 from pydantic import AwareDatetime, Field
 from sqlalchemy import ColumnElement, Connection, select
 
-from hemastream.labs.intake.feeds import by_sender, new_feed, spelling, with_ledger
-from hemastream.labs.intake.ledger import Ledger
-from hemastream.labs.intake.mapping import settings_for
-from hemastream.labs.intake.site import Sites
+from hemastream.labs.intake.accounting.feeds import by_sender, new_feed, spelling, with_ledger
+from hemastream.labs.intake.accounting.ledger import Ledger
+from hemastream.labs.intake.accounting.mapping import settings_for
+from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream.runtime.database import upsert
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.outbox import Outbox

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime
 
-from hemastream.labs.intake.feeds import FATE_WORDS
-from hemastream.labs.intake.ledger import LEFT_OUT, Ledger
-from hemastream.labs.intake.units import UNITS, conversion
+from hemastream.labs.intake.accounting.feeds import FATE_WORDS
+from hemastream.labs.intake.accounting.ledger import LEFT_OUT, Ledger
+from hemastream.labs.intake.vocabulary.units import UNITS, conversion
 from hemastream_schemas.base import Record
 
 # Chosen, not fitted. If 2% of values are unusable by chance, as with clumped platelets, the

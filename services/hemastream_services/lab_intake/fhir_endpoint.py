@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival, Outcomes
-from hemastream.labs.intake.fhir import read_fhir
-from hemastream.labs.intake.fhir_bundle import parse_json
-from hemastream.labs.intake.site import site_for
+from hemastream.labs.intake.fhir.bundle import parse_json
+from hemastream.labs.intake.fhir.reader import read_fhir
+from hemastream.labs.intake.results.builder import Arrival, Outcomes
+from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.runtime.faults import is_passing
 from hemastream.runtime.logs import describe_safely
 from hemastream_schemas.results import LabResult

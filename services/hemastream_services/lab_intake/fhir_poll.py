@@ -13,16 +13,16 @@ import structlog
 from pydantic import AwareDatetime
 
 from hemastream.errors import UnavailableError
-from hemastream.labs.intake.fhir import read_fhir
-from hemastream.labs.intake.fhir_bundle import (
+from hemastream.labs.intake.fhir.bundle import (
     Json,
     child,
     children,
     string,
 )
-from hemastream.labs.intake.fhir_lineage import effective_times
-from hemastream.labs.intake.site import DEFAULT_SITE, site_for
-from hemastream.labs.intake.times import first_time
+from hemastream.labs.intake.fhir.lineage import effective_times
+from hemastream.labs.intake.fhir.reader import read_fhir
+from hemastream.labs.intake.results.times import first_time
+from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, site_for
 from hemastream.runtime.loops import Loop
 from hemastream.runtime.stage import State
 from hemastream_schemas.base import content_id

@@ -8,7 +8,7 @@ from functools import cached_property
 import httpx
 
 from hemastream.errors import InputError, UnavailableError
-from hemastream.labs.intake.fhir_bundle import MAX_DOCUMENT_BYTES, Json, parse_json
+from hemastream.labs.intake.fhir.bundle import MAX_DOCUMENT_BYTES, Json, parse_json
 from hemastream_services.lab_intake.settings import IntakeSettings
 
 _RESOURCE = re.compile(

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival
-from hemastream.labs.intake.feeds import record_refusal
+from hemastream.labs.intake.accounting.feeds import record_refusal
+from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream.labs.intake.files import may_be_unfinished, stream_results
-from hemastream.labs.intake.ledger import Ledger
+from hemastream.labs.intake.results.builder import Arrival
 from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_services.lab_intake import journal

@@ -2,8 +2,8 @@
 
 from codecs import BOM_UTF16_LE
 
-from hemastream.labs.intake.fhir_bundle import is_json
-from hemastream.labs.intake.hl7_syntax import is_hl7, split_messages
+from hemastream.labs.intake.fhir.bundle import is_json
+from hemastream.labs.intake.hl7.syntax import is_hl7, split_messages
 from hemastream.tables.workbook import is_workbook
 
 

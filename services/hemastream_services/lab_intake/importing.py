@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Fault
-from hemastream.labs.intake.feeds import record_refusal
+from hemastream.labs.intake.accounting.feeds import record_refusal
 from hemastream.labs.intake.files import stream_results
+from hemastream.labs.intake.results.builder import Fault
 from hemastream.runtime.bulk import LIVE_MESSAGES, send_in_batches
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.desk import Desk

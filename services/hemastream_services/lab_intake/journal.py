@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import Connection, select
 
-from hemastream.labs.intake.ledger import Ledger, Line, Part
+from hemastream.labs.intake.accounting.ledger import Ledger, Line, Part
 from hemastream_services.lab_intake.tables import deliveries
 
 _FORMAT_VERSION = 1

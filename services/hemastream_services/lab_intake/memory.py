@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from sqlalchemy import bindparam, select
 
-from hemastream.labs.intake.fhir_memory import FhirMemory, Placement
+from hemastream.labs.intake.results.fhir_memory import FhirMemory, Placement
 from hemastream.runtime.database import Database, upsert
 from hemastream.runtime.stage import State
 from hemastream.runtime.states import read_states, state_rows

@@ -9,7 +9,7 @@ from ipaddress import ip_address
 
 import structlog
 
-from hemastream.labs.intake.hl7_syntax import MAX_MESSAGE_BYTES
+from hemastream.labs.intake.hl7.syntax import MAX_MESSAGE_BYTES
 from hemastream.runtime.http import listen
 from hemastream.runtime.logs import describe_safely
 from hemastream.runtime.loops import Loop

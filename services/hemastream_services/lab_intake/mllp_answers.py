@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
-from hemastream.labs.intake.hl7_syntax import Segment
+from hemastream.labs.intake.hl7.syntax import Segment
 
 Verdict = Literal["A", "E", "R"]
 """Accept, error or reject."""

@@ -5,15 +5,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival, Outcomes
-from hemastream.labs.intake.hl7 import read_hl7
-from hemastream.labs.intake.hl7_identity import facility
-from hemastream.labs.intake.hl7_syntax import (
+from hemastream.labs.intake.hl7.identity import facility
+from hemastream.labs.intake.hl7.reader import read_hl7
+from hemastream.labs.intake.hl7.syntax import (
     MAX_MESSAGE_BYTES,
     Segment,
     parse_message,
     split_messages,
 )
+from hemastream.labs.intake.results.builder import Arrival, Outcomes
 from hemastream_services.lab_intake.desk import Desk, Reading
 from hemastream_services.lab_intake.mllp_answers import Answering, Receipt, Verdict, batch_headers
 from hemastream_services.lab_intake.mllp_frames import framed

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.site import Site, site_for
+from hemastream.labs.intake.vocabulary.site import Site, site_for
 from hemastream_services.section import Section
 
 Port = Annotated[int, Field(ge=1, le=65535)]

@@ -7,22 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.columns import Column
-from hemastream.labs.intake.finding_cells import (
+from hemastream.labs.intake.accounting.ledger import Fate
+from hemastream.labs.intake.results.times import TableTimes, age_at
+from hemastream.labs.intake.tables.columns import Column
+from hemastream.labs.intake.tables.finding_cells import (
     Stated,
     auer_answers,
     auer_columns,
     comment_columns,
     stated_in_words,
 )
-from hemastream.labs.intake.layout import Layout, find_layout, id_column, unknown_headings
-from hemastream.labs.intake.ledger import Fate
-from hemastream.labs.intake.materials import rows_of_other_fluids
-from hemastream.labs.intake.merging import merge_columns, read_columns, unusable_counts
-from hemastream.labs.intake.site import DEFAULT_SITE, Site
-from hemastream.labs.intake.spellings import is_known_heading, spellings
-from hemastream.labs.intake.status import row_statuses
-from hemastream.labs.intake.times import TableTimes, age_at
+from hemastream.labs.intake.tables.layout import Layout, find_layout, id_column, unknown_headings
+from hemastream.labs.intake.tables.merging import merge_columns, read_columns, unusable_counts
+from hemastream.labs.intake.vocabulary.materials import rows_of_other_fluids
+from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, Site
+from hemastream.labs.intake.vocabulary.spellings import is_known_heading, spellings
+from hemastream.labs.intake.vocabulary.status import row_statuses
 from hemastream.labs.prothrombin import Calibration, calibration_note
 from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
 from hemastream.tables import Table, read_table

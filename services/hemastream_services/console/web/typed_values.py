@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.units import conversion
+from hemastream.labs.intake.vocabulary.units import conversion
 from hemastream.labs.prothrombin import Calibration, calibration_note
 from hemastream.labs.values import QUANTITIES, check_value
 from hemastream.tables.numbers import read_number

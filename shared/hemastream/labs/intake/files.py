@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.draft import Arrival, Fault, Outcomes
-from hemastream.labs.intake.fhir import read_fhir
-from hemastream.labs.intake.fhir_bundle import is_json, parse_json
-from hemastream.labs.intake.hl7 import read_hl7
-from hemastream.labs.intake.hl7_syntax import (
+from hemastream.labs.intake.accounting.ledger import Ledger
+from hemastream.labs.intake.fhir.bundle import is_json, parse_json
+from hemastream.labs.intake.fhir.reader import read_fhir
+from hemastream.labs.intake.hl7.reader import read_hl7
+from hemastream.labs.intake.hl7.syntax import (
     ASTM_REFUSAL,
     is_astm,
     is_hl7,
     parse_message,
     split_messages,
 )
-from hemastream.labs.intake.ledger import Ledger
-from hemastream.labs.intake.patient_rows import read_patient_rows
-from hemastream.labs.intake.result_rows import read_result_rows
-from hemastream.labs.intake.rows import has_row_per_result
-from hemastream.labs.intake.site import NO_SITES, Sites, site_for
+from hemastream.labs.intake.results.builder import Arrival, Fault, Outcomes
+from hemastream.labs.intake.tables.patient_rows import read_patient_rows
+from hemastream.labs.intake.tables.result_rows import read_result_rows
+from hemastream.labs.intake.tables.rows import has_row_per_result
+from hemastream.labs.intake.vocabulary.site import NO_SITES, Sites, site_for
 from hemastream.labs.table import LabTable, read_cells, ready_to_score
 from hemastream.tables import Table
 from hemastream.tables.reading import read_bytes

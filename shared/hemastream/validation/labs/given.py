@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hemastream.errors import InputError
-from hemastream.labs.intake.spellings import spellings
+from hemastream.labs.intake.vocabulary.spellings import spellings
 from hemastream.labs.subtypes import SUBTYPES
 from hemastream.tables import Table, heading_key, read_table
 from hemastream.tables.numbers import MISSING

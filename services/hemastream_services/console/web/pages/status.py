@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from hemastream.labs.intake import feeds
+from hemastream.labs.intake.accounting import feeds
 from hemastream.runtime.health import Heartbeat, read_heartbeats
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_services.console.store import dead_letters
