@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import matthews_corrcoef
 
-from hemastream.flow.baselines import Citrus, ClusterForest
 from hemastream.flow.cohort import Cohort, SummarisedCase, summarise_cohort
-from hemastream.flow.labels import assign_classes
+from hemastream.flow.committee.labels import assign_classes
 from hemastream.flow.manifest import LabelledCase, read_manifest
 from hemastream.flow.model import FlowModel
-from hemastream.flow.panel import ScaleMode
+from hemastream.flow.preparation.panel import ScaleMode
 from hemastream.flow.simulation import SPOILS, simulate_cohort
 from hemastream.flow.training import fit
+from hemastream.validation.flow.baselines import Citrus, ClusterForest
 from hemastream_schemas.diagnoses import Trust
 
 TRAINING_CASES, TEST_CASES, SPOILED_CASES = 512, 1000, 60

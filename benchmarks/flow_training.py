@@ -9,7 +9,7 @@ from benchmarks.measuring import run_measured, scratch, show
 from hemastream.flow.fcs import read_tube
 from hemastream.flow.linear import linear_events
 from hemastream.flow.manifest import read_manifest
-from hemastream.flow.panel import measured_columns
+from hemastream.flow.preparation.panel import measured_columns
 from hemastream.flow.simulation import simulate_cohort, write_cohort
 from tests.support.command import HEMASTREAM
 

@@ -2,10 +2,10 @@
 
 from sklearn.metrics import matthews_corrcoef
 
-from hemastream.flow.baselines import ClusterForest
 from hemastream.flow.cohort import summarise_cohort
-from hemastream.flow.labels import assign_classes
+from hemastream.flow.committee.labels import assign_classes
 from hemastream.flow.simulation import simulate_cohort
+from hemastream.validation.flow.baselines import ClusterForest
 
 TRAINING, TEST, EVENTS = 512, 600, 10_000
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from hemastream.flow.cohort import summarise_cohort
-from hemastream.flow.labels import assign_classes
+from hemastream.flow.committee.labels import assign_classes
 from hemastream.flow.simulation import simulate_case, simulate_cohort
 from hemastream.flow.training import fit
 from hemastream.flow.tube import Tube

@@ -4,7 +4,7 @@ import pytest
 from hemastream.flow.committee.alpods import NODES, Trees
 from hemastream.flow.committee.forest import grow_forest
 from hemastream.flow.committee.trust import TrustRule, vote_trust
-from hemastream.flow.events import Events
+from hemastream.flow.preparation.events import Events
 
 
 def two_cases(first, second):

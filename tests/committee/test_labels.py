@@ -1,7 +1,7 @@
 import pytest
 
 from hemastream.errors import InputError
-from hemastream.flow.labels import assign_classes
+from hemastream.flow.committee.labels import assign_classes
 
 
 def test_the_papers_labels_give_its_classes_however_they_are_typed():

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from hemastream.errors import InputError
 from hemastream.flow.linear import linear_events
-from hemastream.flow.panel import learn_panel
-from hemastream.flow.preparation import prepare_case
-from hemastream.flow.sampling import SAMPLE_SIZE, sample_events
+from hemastream.flow.preparation.levels import prepare_case
+from hemastream.flow.preparation.panel import learn_panel
+from hemastream.flow.preparation.sampling import SAMPLE_SIZE, sample_events
 from hemastream.flow.simulation import simulate_case
 from tests.committee.cohorts import cohort, column, described, with_events
 

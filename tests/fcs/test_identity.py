@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from hemastream.errors import InputError
-from hemastream.flow.identity import IdentityRules, identify
+from hemastream.flow.cases.identity import IdentityRules, identify
 from hemastream_schemas.base import Patient
 
 SHARED_NAMES = ("CLL", "Monday", "Jan 2027", "2027-01", "20270102", "2027-01-02 run", "Navios1")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemastream.flow.markers import Signal, interpret_channels, marker_of
+from hemastream.flow.fcs.markers import Signal, interpret_channels, marker_of
 
 SPELLINGS = {
     "CD19": ["cd19", "CD 19", "CD-19 APC-A750", "CD19APC", "PE-Cy7 CD19", "CD19_BV421-A"],

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemastream.errors import InputError
+from hemastream.flow.cases.inspection import inspect_file
 from hemastream.flow.fcs import limits, read_keywords, read_tube, tube_to_fcs
-from hemastream.flow.fcs.inspection import inspect_file
 from hemastream.flow.linear import linear_events
 from hemastream.flow.simulation import simulate_case
 from tests.fcs.files import dataset, lmd, some_events

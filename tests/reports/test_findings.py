@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from hemastream.flow.preparation import PreparedTube
+from hemastream.flow.preparation.levels import PreparedTube
 from hemastream.flow.report import report_case, wording
 from hemastream.flow.report.findings import Findings, matutes_criteria
 from hemastream.flow.report.staining import Staining

@@ -24,7 +24,7 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what a file holds, and how its channels and compensation are understood."""
-    from hemastream.flow.fcs.inspection import inspect_file
+    from hemastream.flow.cases.inspection import inspect_file
     from hemastream_services.settings import load_settings
 
     settings = load_settings()

@@ -47,8 +47,8 @@ def train(
 ) -> None:
     """Learn a laboratory's panel, quality control and committee from its labelled cases."""
     from hemastream.flow import training
+    from hemastream.flow.fcs.markers import scatter_warning
     from hemastream.flow.manifest import read_manifest
-    from hemastream.flow.markers import scatter_warning
     from hemastream.flow.model import CARD_FILE
     from hemastream.tables import write_csv
 

@@ -55,7 +55,7 @@ def evaluate(
     from joblib import cpu_count
 
     from hemastream.flow.cohort import summarise_cohort
-    from hemastream.flow.labels import assign_classes
+    from hemastream.flow.committee.labels import assign_classes
     from hemastream.flow.manifest import read_manifest
     from hemastream.validation import flow
 

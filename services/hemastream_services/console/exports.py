@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hemastream.errors import InputError
 from hemastream.flow.fcs import tube_to_fcs
 from hemastream.flow.model import FlowModel
-from hemastream.flow.preparation import PreparedCase
+from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.fhir import Json, to_fhir
 from hemastream.flow.report.page import below_review
 from hemastream.flow.report.population_channel import as_linear

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from hemastream.flow.identity import IdentityRules
+from hemastream.flow.cases.identity import IdentityRules
 from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.labs.model import LabModel
 from hemastream.labs.prothrombin import Calibration

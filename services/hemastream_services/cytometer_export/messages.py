@@ -5,8 +5,8 @@ from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 
+from hemastream.flow.cases.identity import IdentityRules, identify
 from hemastream.flow.fcs import read_tube_file
-from hemastream.flow.identity import IdentityRules, identify
 from hemastream.runtime.event_store import EventStore
 from hemastream_schemas.base import content_id
 from hemastream_schemas.tubes import EventChunk, TubeAcquired

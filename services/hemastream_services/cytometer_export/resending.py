@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hemastream.flow.cases.identity import identify
 from hemastream.flow.fcs import read_keywords
-from hemastream.flow.identity import identify
 from hemastream_services.cytometer_export.messages import tube_messages
 from hemastream_services.cytometer_export.settings import ExportSettings
 from hemastream_services.resources import Resources

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from hemastream.flow.identity import IdentityRules, names_only_a_tube
+from hemastream.flow.cases.identity import IdentityRules, names_only_a_tube
 from hemastream_services.section import Section
 
 

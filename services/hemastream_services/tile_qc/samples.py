@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
-from hemastream.flow.acquisition_date import possible_days
+from hemastream.flow.cases.acquisition_date import possible_days
 from hemastream_services.tile_qc.state import ReceivedTube
 
 

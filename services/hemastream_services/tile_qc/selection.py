@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from hemastream.flow.acquisition_date import possible_days
+from hemastream.flow.cases.acquisition_date import possible_days
 from hemastream.flow.model import FlowModel
-from hemastream.flow.model_choice import choose_model
+from hemastream.flow.model.choice import choose_model
 from hemastream_schemas.base import Patient
 from hemastream_schemas.cases import CaseStatus
 from hemastream_services.tile_qc.state import ReceivedTube

@@ -7,9 +7,9 @@ import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.flow.manifest import LabelledCase
-from hemastream.flow.panel import Panel, ScaleMode, learn_panel
-from hemastream.flow.preparation import prepare_case
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.preparation.levels import prepare_case
+from hemastream.flow.preparation.panel import Panel, ScaleMode, learn_panel
+from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.tube import Tube
 from hemastream.progress import Progress, silent
 

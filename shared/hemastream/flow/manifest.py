@@ -9,9 +9,9 @@ from pathlib import Path, PurePath
 from unicodedata import normalize
 
 from hemastream.errors import InputError
+from hemastream.flow.cases.identity import DEFAULT_RULES, IdentityRules, identify, names_only_a_tube
 from hemastream.flow.fcs import SUFFIXES, read_keywords, read_tube
 from hemastream.flow.fcs.keywords import Keywords
-from hemastream.flow.identity import DEFAULT_RULES, IdentityRules, identify, names_only_a_tube
 from hemastream.flow.tube import Tube
 from hemastream.tables import Table, heading_key, read_table
 from hemastream_schemas.base import Patient

@@ -7,9 +7,9 @@ from threading import Lock
 from fastapi import UploadFile
 
 from hemastream.errors import InputError
+from hemastream.flow.cases.identity import Identity, IdentityRules, identify
 from hemastream.flow.fcs import read_tube_file
-from hemastream.flow.identity import Identity, IdentityRules, identify
-from hemastream.flow.model_choice import choose_model
+from hemastream.flow.model.choice import choose_model
 from hemastream.flow.report import ComposedReport, report_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import case_key

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
-from hemastream.flow.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

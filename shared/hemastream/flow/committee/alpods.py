@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Levels, Mask, Stored
-from hemastream.flow.events import TOP, Box, Events
+from hemastream.arrays import Floats, Integers, Levels, Mask, Stored
 from hemastream.flow.kernels import kernel
+from hemastream.flow.preparation.events import TOP, Box, Events
 from hemastream_schemas.base import Record
 
 DEPTH = 6

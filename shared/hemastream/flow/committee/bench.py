@@ -8,8 +8,8 @@ from hemastream.flow.committee.combiner import Opinions
 from hemastream.flow.committee.experts import Expert
 from hemastream.flow.committee.populations import Atlas
 from hemastream.flow.committee.readings import Reading
-from hemastream.flow.events import Events
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.preparation.events import Events
+from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Stored
+from hemastream.arrays import Floats, Integers, Stored
 from hemastream.flow.committee.experts import softmax
 from hemastream.flow.committee.forest import Forest, grow_forest
 from hemastream_schemas.base import Record

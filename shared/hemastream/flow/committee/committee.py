@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from hemastream.flow.arrays import Floats
+from hemastream.arrays import Floats
 from hemastream.flow.committee import doubts
 from hemastream.flow.committee.bench import Bench
 from hemastream.flow.committee.combiner import Combiner
@@ -11,8 +11,8 @@ from hemastream.flow.committee.explanation import explain
 from hemastream.flow.committee.novelty import Novelty
 from hemastream.flow.committee.readings import Reading
 from hemastream.flow.committee.trust import TrustRule, vote_trust
-from hemastream.flow.panel import Panel
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.preparation.panel import Panel
+from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Diagnosis, Quality, Trust, Vote
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Integers
+from hemastream.arrays import Integers
 from hemastream.flow.committee.combiner import Verdict
 from hemastream.flow.committee.trust import TrustRule
-from hemastream.flow.panel import Panel
+from hemastream.flow.preparation.panel import Panel
 from hemastream_schemas.diagnoses import Population, Quality
 
 OVERRULED = (

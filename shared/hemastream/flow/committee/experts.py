@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Stored
+from hemastream.arrays import Floats, Stored
 from hemastream.flow.committee.readings import Reading, Source
 from hemastream_schemas.base import Record
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Stored
+from hemastream.arrays import Floats, Integers, Stored
 from hemastream_schemas.base import Record
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Integers, Levels
-from hemastream.flow.events import TOP, Events
+from hemastream.arrays import Integers, Levels
 from hemastream.flow.kernels import kernel
-from hemastream.flow.panel import Scale
+from hemastream.flow.preparation.events import TOP, Events
+from hemastream.flow.preparation.panel import Scale
 
 _ON_ARCSINH_SCALES, _ON_LINEAR_SCALES = 0.15, 0.045
 """Standard deviations of the logarithm of the gain."""

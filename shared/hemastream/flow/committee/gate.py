@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Mask
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.committee.known_ground import KnownGround
-from hemastream.flow.events import TOP, Box, Events
-from hemastream.flow.summary import TubeSummary
+from hemastream.flow.preparation.events import TOP, Box, Events
+from hemastream.flow.preparation.summary import TubeSummary
 
 _CASES_PER_CLASS = 40
 _FEWEST_CASES = 3

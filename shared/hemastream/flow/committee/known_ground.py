@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Stored
-from hemastream.flow.events import Box, Events
+from hemastream.arrays import Floats, Stored
+from hemastream.flow.preparation.events import Box, Events
+from hemastream.flow.preparation.summary import TubeSummary
 from hemastream.flow.quality.tiles import marker_pairs, tile_shares
-from hemastream.flow.summary import TubeSummary
 from hemastream_schemas.base import Record
 
 _GRID = 12

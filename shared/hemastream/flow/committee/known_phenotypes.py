@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Stored
+from hemastream.arrays import Floats, Integers, Stored
 from hemastream_schemas.base import Record
 
 _SMALLEST_SPREAD = 6.0

@@ -5,15 +5,15 @@ from itertools import compress
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 from hemastream.flow.committee.bench import Bench
 from hemastream.flow.committee.explanation import describe
 from hemastream.flow.committee.known_ground import KnownGround, Stranger
 from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
 from hemastream.flow.committee.readings import Reading
-from hemastream.flow.events import TOP, Box, Events
-from hemastream.flow.panel import Panel, PanelTube
-from hemastream.flow.summary import CaseSummary, TubeSummary
+from hemastream.flow.preparation.events import TOP, Box, Events
+from hemastream.flow.preparation.panel import Panel, PanelTube
+from hemastream.flow.preparation.summary import CaseSummary, TubeSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Population
 

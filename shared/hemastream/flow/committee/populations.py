@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Levels, Stored
+from hemastream.arrays import Floats, Integers, Levels, Stored
 from hemastream.flow.committee.alpods import LEAVES, PARENTS, Trees
-from hemastream.flow.events import Box, Events
 from hemastream.flow.kernels import kernel
+from hemastream.flow.preparation.events import Box, Events
 from hemastream_schemas.base import Record
 
 OF_PARENT, OF_GATE, OF_EVENTS = range(3)

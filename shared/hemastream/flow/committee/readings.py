@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Mask
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.committee.alpods import DEPTH, LEAVES, NODES
 from hemastream.flow.committee.populations import OF_EVENTS, OF_GATE, Atlas, Census
 

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from hemastream.flow.arrays import Floats, Integers, Mask
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.committee.abc_analysis import abc_analysis
 from hemastream.flow.committee.experts import Expert, Question, softmax
+from hemastream.flow.committee.labels import CLL_LIKE, HCL
 from hemastream.flow.committee.readings import Reading
-from hemastream.flow.labels import CLL_LIKE, HCL
 
 ABNORMAL = "abnormal"
 

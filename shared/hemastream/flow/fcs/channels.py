@@ -11,7 +11,13 @@ from hemastream.errors import InputError
 from hemastream.flow.fcs.datasets import Dataset
 from hemastream.flow.fcs.keywords import parse_number
 from hemastream.flow.fcs.limits import MAX_LABEL_CHARACTERS
-from hemastream.flow.markers import Signal, antigens_in, detector_of, interpret_channels, signal_of
+from hemastream.flow.fcs.markers import (
+    Signal,
+    antigens_in,
+    detector_of,
+    interpret_channels,
+    signal_of,
+)
 from hemastream_schemas.tubes import Channel
 
 _MOST_DECADES = 12

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.flow.fcs.keywords import Keywords
-from hemastream.flow.markers import COMPENSATED_NAME, detector_of, signal_of
+from hemastream.flow.fcs.markers import COMPENSATED_NAME, detector_of, signal_of
 from hemastream_schemas.tubes import Channel, Spillover
 
 COMPENSATED_KEYWORD = "HEMASTREAM COMPENSATED"

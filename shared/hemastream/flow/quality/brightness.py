@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Mask, Stored
-from hemastream.flow.events import Events
-from hemastream.flow.panel import Scale
+from hemastream.arrays import Floats, Mask, Stored
+from hemastream.flow.preparation.events import Events
+from hemastream.flow.preparation.panel import Scale
 from hemastream.flow.quality.limits import upper_limit
 from hemastream_schemas.base import Record
 

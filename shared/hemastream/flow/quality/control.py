@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Mask, Stored
-from hemastream.flow.events import Box, Events
-from hemastream.flow.markers import scatter_warning
-from hemastream.flow.panel import PanelTube, ScaleMode
-from hemastream.flow.quality.acquisition import Acquisition
+from hemastream.arrays import Floats, Integers, Mask, Stored
+from hemastream.flow.fcs.markers import scatter_warning
+from hemastream.flow.preparation.acquisition import Acquisition
+from hemastream.flow.preparation.events import Box, Events
+from hemastream.flow.preparation.panel import PanelTube, ScaleMode
+from hemastream.flow.preparation.summary import TubeSummary
 from hemastream.flow.quality.brightness import Brightness, find_landmarks
 from hemastream.flow.quality.limits import upper_limit
 from hemastream.flow.quality.strangeness import TileMining
-from hemastream.flow.summary import TubeSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import QualityFinding, TubeQuality
 

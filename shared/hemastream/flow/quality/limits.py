@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats
+from hemastream.arrays import Floats
 
 
 def upper_limit(values: Floats, chance: float, anchor: float = 0.9) -> Floats:

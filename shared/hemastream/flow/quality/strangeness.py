@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Stored
-from hemastream.flow.events import Events
+from hemastream.arrays import Floats, Integers, Stored
+from hemastream.flow.preparation.events import Events
 from hemastream.flow.quality.limits import upper_limit
 from hemastream.flow.quality.tiles import TILES_PER_SIDE, marker_pairs, tile_shares
 from hemastream_schemas.base import Record

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Levels
+from hemastream.arrays import Floats, Integers, Levels
 from hemastream.flow.kernels import kernel
 
 TILES_PER_SIDE = 3

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from hemastream.flow.preparation import PreparedCase
+from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import Findings, find
 from hemastream.flow.report.page import render_page

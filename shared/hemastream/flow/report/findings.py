@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hemastream.flow.markers import marker_order
-from hemastream.flow.preparation import PreparedCase
+from hemastream.flow.fcs.markers import marker_order
+from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, channel_with
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
 from hemastream_schemas.reports import Criterion, Expression, LightChains

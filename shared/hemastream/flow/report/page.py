@@ -6,8 +6,8 @@ from datetime import UTC
 from html import escape
 
 from hemastream.flow.fcs.compensation import MEANINGS
-from hemastream.flow.panel import Panel, PanelTube
-from hemastream.flow.preparation import PreparedCase, PreparedTube
+from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
+from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
 from hemastream.flow.report.plots import COLOURS, GATE_COLOUR, Layer, draw

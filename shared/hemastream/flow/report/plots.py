@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from hemastream.arrays import Mask
 from hemastream.errors import InputError
-from hemastream.flow.arrays import Mask
-from hemastream.flow.panel import Panel, PanelTube
-from hemastream.flow.preparation import PreparedCase, PreparedTube
+from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
+from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.report.findings import shown_populations
 from hemastream.flow.report.scales import ticks
 from hemastream.flow.report.templating import render

@@ -4,7 +4,7 @@ import numpy as np
 
 from hemastream.flow.fcs import tube_to_fcs
 from hemastream.flow.linear import linear_range, without_log_amplification
-from hemastream.flow.preparation import PreparedCase
+from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.findings import SHOWN_POPULATIONS, shown_populations
 from hemastream.flow.tube import Tube
 from hemastream_schemas.reports import Report

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from hemastream.flow.panel import Scale
+from hemastream.flow.preparation.panel import Scale
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TICK_SPACING = 30

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hemastream.flow.arrays import Floats, Mask
-from hemastream.flow.preparation import PreparedTube
+from hemastream.arrays import Floats, Mask
+from hemastream.flow.preparation.levels import PreparedTube
 from hemastream_schemas.reports import Expression, Intensity, LightChains, Restriction
 
 FEWEST_EVENTS = 20

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from hemastream.flow.panel import PanelTube
+from hemastream.flow.preparation.panel import PanelTube
 from hemastream.flow.report.findings import Findings, is_raised
 from hemastream.flow.report.scales import rounded
 from hemastream.flow.report.staining import FEWEST_EVENTS

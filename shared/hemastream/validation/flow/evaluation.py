@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hemastream.flow.cohort import Cohort
-from hemastream.flow.labels import assign_classes
+from hemastream.flow.committee.labels import assign_classes
 from hemastream.progress import Progress, silent
 from hemastream.validation.arrays import Integers
 from hemastream.validation.flow import cases, figures, scoring

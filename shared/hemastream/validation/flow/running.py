@@ -9,12 +9,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from hemastream.errors import UnavailableError
-from hemastream.flow.baselines import Baseline, Citrus, ClusterForest
 from hemastream.flow.cohort import Cohort
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.training import fit
 from hemastream.progress import Progress
 from hemastream.validation.arrays import Integers
+from hemastream.validation.flow.baselines import Baseline, Citrus, ClusterForest
 from hemastream.validation.flow.plan import CITRUS, FOREST, WITHOUT_MINING, Trial
 
 _BASELINES: dict[str, type[Baseline]] = {CITRUS: Citrus, FOREST: ClusterForest}

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hemastream.arrays import Floats
 from hemastream.errors import InputError
-from hemastream.flow.arrays import Floats
 from hemastream.flow.linear import linear_events
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import Record

@@ -16,8 +16,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import NearestCentroid
 
-from hemastream.flow.arrays import Floats
-from hemastream.flow.summary import CaseSummary, TubeSummary
+from hemastream.arrays import Floats
+from hemastream.flow.preparation.summary import CaseSummary, TubeSummary
 
 CLUSTERS = 100
 _SMALLEST_CITRUS_NODE = 0.05

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Levels
-from hemastream.flow.panel import measured_columns
+from hemastream.arrays import Floats, Levels
+from hemastream.flow.preparation.panel import measured_columns
 from hemastream.flow.tube import Tube
 
 _STRETCHES = 20

@@ -12,7 +12,7 @@ from pathlib import PurePath
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from hemastream.errors import InputError
-from hemastream.flow.naming import is_an_id, is_particular, without_tube
+from hemastream.flow.cases.naming import is_an_id, is_particular, without_tube
 from hemastream_schemas.base import Patient, content_id
 
 MAX_ID_CHARACTERS = 200

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hemastream.arrays import Integers
 from hemastream.errors import InputError
-from hemastream.flow.arrays import Integers
-from hemastream.flow.card import TrainingRecord
 from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, summarise_cohort
 from hemastream.flow.committee.gate import learn_gate
+from hemastream.flow.committee.labels import Labels, assign_classes
 from hemastream.flow.committee.learning import learn_committee
-from hemastream.flow.labels import Labels, assign_classes
 from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.model import FlowModel, Knowledge
-from hemastream.flow.panel import ScaleMode
+from hemastream.flow.model.card import TrainingRecord
+from hemastream.flow.preparation.panel import ScaleMode
+from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.quality.control import TubeControl
-from hemastream.flow.selection import half_abnormal, keep_every_class, representatives
-from hemastream.flow.summary import CaseSummary
+from hemastream.flow.training.selection import half_abnormal, keep_every_class, representatives
 from hemastream.progress import Progress, silent
 
 FEWEST_CONTROLS = 3

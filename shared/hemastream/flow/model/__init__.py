@@ -13,12 +13,12 @@ import orjson
 from numpy.typing import NDArray
 
 from hemastream.errors import InputError
-from hemastream.flow.card import TrainingRecord, write_card
 from hemastream.flow.committee.committee import Committee
-from hemastream.flow.panel import Panel
-from hemastream.flow.preparation import PreparedCase, prepare_case
+from hemastream.flow.model.card import TrainingRecord, write_card
+from hemastream.flow.preparation.levels import PreparedCase, prepare_case
+from hemastream.flow.preparation.panel import Panel
+from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.quality.control import TubeControl
-from hemastream.flow.summary import CaseSummary
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hemastream.flow.arrays import Floats, Levels
-from hemastream.flow.quality.acquisition import Acquisition
+from hemastream.arrays import Floats, Levels
+from hemastream.flow.preparation.acquisition import Acquisition
 
 
 @dataclass(frozen=True)

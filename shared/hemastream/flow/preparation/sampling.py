@@ -7,7 +7,7 @@ thinning, so shares stay unbiased.
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers, Levels
+from hemastream.arrays import Floats, Integers, Levels
 from hemastream.flow.kernels import kernel
 
 SAMPLE_SIZE = 5000

@@ -6,11 +6,11 @@ from typing import get_args
 
 import numpy as np
 
-from hemastream.flow.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 from hemastream.flow.committee.combiner import call
 from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.trust import TrustRule
-from hemastream.flow.panel import Panel
+from hemastream.flow.preparation.panel import Panel
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Trust
 

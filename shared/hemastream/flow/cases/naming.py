@@ -2,7 +2,7 @@
 
 import re
 
-from hemastream.flow.markers import antigens_in
+from hemastream.flow.fcs.markers import antigens_in
 
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _MONTH = r"""(?: jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec )

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from hemastream.arrays import Floats, Levels, Mask
 from hemastream.errors import InputError
-from hemastream.flow.arrays import Floats, Levels, Mask
 from hemastream.flow.kernels import kernel
 from hemastream.flow.linear import linear_map, without_log_amplification
-from hemastream.flow.panel import Panel, measured_columns
-from hemastream.flow.quality.acquisition import measure_acquisition
-from hemastream.flow.sampling import sample_events
-from hemastream.flow.summary import CaseSummary, TubeSummary
+from hemastream.flow.preparation.acquisition import measure_acquisition
+from hemastream.flow.preparation.panel import Panel, measured_columns
+from hemastream.flow.preparation.sampling import sample_events
+from hemastream.flow.preparation.summary import CaseSummary, TubeSummary
 from hemastream.flow.tube import Tube
 from hemastream_schemas.diagnoses import Condition, Population
 

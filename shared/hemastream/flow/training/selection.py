@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hemastream.flow.arrays import Integers, Mask
+from hemastream.arrays import Integers, Mask
 from hemastream.flow.cohort import evenly_spaced
 
 _FEWEST_TYPICAL = 8

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
+from hemastream.flow.cases.identity import DEFAULT_RULES, Identity, IdentityRules, identify
 from hemastream.flow.fcs.channels import labels_of
 from hemastream.flow.fcs.compensation import MEANINGS, State
 from hemastream.flow.fcs.datasets import Dataset, FcsFile, open_fcs
 from hemastream.flow.fcs.keywords import Keywords
+from hemastream.flow.fcs.markers import scatter_warning
 from hemastream.flow.fcs.reader import is_lmd, read_dataset
-from hemastream.flow.identity import DEFAULT_RULES, Identity, IdentityRules, identify
-from hemastream.flow.markers import scatter_warning
 from hemastream_schemas.base import Record
 from hemastream_schemas.tubes import ChannelRole
 

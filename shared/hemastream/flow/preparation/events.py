@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from hemastream.flow.arrays import Floats, Integers, Levels, Mask
+from hemastream.arrays import Floats, Integers, Levels, Mask
 from hemastream.flow.kernels import kernel
-from hemastream.flow.summary import TubeSummary
+from hemastream.flow.preparation.summary import TubeSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Condition
 

@@ -1,0 +1,1 @@
+"""From stored values to the levels and summaries that the model reads."""
