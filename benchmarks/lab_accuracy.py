@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from hemastream.labs import published
+from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.rules.decisions import Labels
-from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.training.cohort import Cohort, read_cohort, read_controls
 from hemastream.labs.training.partial_panels import reaches_a_doctor

@@ -5,9 +5,9 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS
 from hemastream.labs.scores import prepare
 from hemastream.labs.simulation import simulate_patients
-from hemastream.labs.subtypes import ADULT_COLUMNS
 from hemastream.labs.values import as_matrix
 
 # As many reference patients as in the published gate, for each subtype.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.scores import prepare
-from hemastream.labs.subtypes import SUBTYPES
 from hemastream.labs.training.cohort import Cohort
 from hemastream.labs.values import COLUMNS, as_matrix
 

@@ -7,10 +7,10 @@ from pydantic import ValidationError
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
-from hemastream.labs.forests import forest_of, isolation_forest
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.training.gate import subtype_gate
 from hemastream.labs.training.subtypes import trees_of
-from hemastream.labs.trees import Forest
+from hemastream.labs.training.tree_conversion import forest_of, isolation_forest
 
 
 def table(rows, seed, missing=0.15):

@@ -15,13 +15,9 @@ from pydantic import Field, ValidationError
 from threadpoolctl import threadpool_limits
 
 from hemastream.errors import InputError
-from hemastream.labs.gate import Gate
-from hemastream.labs.rules.decisions import decide
-from hemastream.labs.rules.rulebook import STANDARD, Rulebook
-from hemastream.labs.rules.site import SiteRule, with_site_rules
-from hemastream.labs.scores import Fields, Scores, prepare
-from hemastream.labs.screen import Screen, Thresholds, signals
-from hemastream.labs.subtypes import (
+from hemastream.labs.classifiers.gate import Gate
+from hemastream.labs.classifiers.screen import Screen, Thresholds, signals
+from hemastream.labs.classifiers.subtypes import (
     ADULT_AGE,
     APL,
     SUBTYPES,
@@ -29,6 +25,10 @@ from hemastream.labs.subtypes import (
     SubtypeModel,
     too_little_known,
 )
+from hemastream.labs.rules.decisions import decide
+from hemastream.labs.rules.rulebook import STANDARD, Rulebook
+from hemastream.labs.rules.site import SiteRule, with_site_rules
+from hemastream.labs.scores import Fields, Scores, prepare
 from hemastream.labs.values import INDEX, Flags, Floats, as_matrix
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Record, content_id

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from hemastream.labs.classifiers.screen import Thresholds
+from hemastream.labs.classifiers.subtypes import ADULT_FEATURES, SUBTYPES, Cutoffs
 from hemastream.labs.prothrombin import estimate_quick
 from hemastream.labs.rules.decisions import Decisions, Labels
 from hemastream.labs.rules.rulebook import Rulebook, Ruling
-from hemastream.labs.screen import Thresholds
-from hemastream.labs.subtypes import ADULT_FEATURES, SUBTYPES, Cutoffs
+from hemastream.labs.rules.wording import Decision, reasons, study_notes, subtype_notes
 from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats, clean
-from hemastream.labs.wording import Decision, reasons, study_notes, subtype_notes
 
 Fields = dict[str, Any]
 

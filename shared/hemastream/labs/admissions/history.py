@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from hemastream.labs.admissions.findings import latest_usable
-from hemastream.labs.admissions.reports import Report
+from hemastream.labs.admissions.readings import Report
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Span, Stay
 from hemastream.labs.admissions.views import View

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+from hemastream.labs.admissions.assessing import Judge, Model
 from hemastream.labs.admissions.history import History, Judged, Published, worth_keeping
-from hemastream.labs.admissions.judging import Judge, Model
-from hemastream.labs.admissions.reports import DAY, split_into_reports
+from hemastream.labs.admissions.readings import DAY, split_into_reports
 from hemastream.labs.admissions.specimens import gather_specimens
 from hemastream.labs.admissions.stays import divide_into_stays
 from hemastream.labs.admissions.upgrade import upgrade

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from math import inf
 
-from hemastream.labs.admissions.reports import AMENDMENTS, DAY, Report
+from hemastream.labs.admissions.readings import AMENDMENTS, DAY, Report
 from hemastream.labs.admissions.versions import (
     AUTHORITY,
     mark_superseded,

@@ -4,9 +4,9 @@ That release filed urgencies under a hash of the model, which is not recorded. S
 urgencies a patient's views had and which specimen decided each admission, but not which had which.
 """
 
+from hemastream.labs.admissions.assessing import Judge, Model
 from hemastream.labs.admissions.history import History
-from hemastream.labs.admissions.judging import Judge, Model
-from hemastream.labs.admissions.reports import without_future_times
+from hemastream.labs.admissions.readings import without_future_times
 from hemastream.labs.admissions.specimens import gather_specimens
 from hemastream.labs.admissions.stays import divide_into_stays
 from hemastream.labs.admissions.views import views_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hemastream.labs.admissions.reports import AMENDMENTS, Report
+from hemastream.labs.admissions.readings import AMENDMENTS, Report
 
 AUTHORITY = {"preliminary": 0, "final": 1, "corrected": 2, "cancelled": 3}
 

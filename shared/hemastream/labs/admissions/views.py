@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple, get_args
 
 from hemastream.labs.admissions import findings
-from hemastream.labs.admissions.reports import DAY, fingerprint
+from hemastream.labs.admissions.readings import DAY, fingerprint
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.values import IMMATURE_COUNTS, describe

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hemastream.labs.classifiers.screen import Signals, Thresholds
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, APL, SUBTYPES
 from hemastream.labs.rules.rule import Panel
 from hemastream.labs.rules.rulebook import STANDARD, Rulebook, Urgencies
-from hemastream.labs.screen import Signals, Thresholds
-from hemastream.labs.subtypes import ADULT_COLUMNS, APL, SUBTYPES
 from hemastream.labs.values import INDEX, Flags, Floats, immature_percent
 from hemastream_schemas.scores import URGENCY
 

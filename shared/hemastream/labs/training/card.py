@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.provenance import centres_line, centres_on
-from hemastream.labs.subtypes import SUBTYPES
 from hemastream.labs.training.cohort import FOLDS, Cohort
 from hemastream.labs.training.comparison import Comparison
 from hemastream.labs.training.recipe import Recipe

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.errors import InputError
-from hemastream.labs.diagnoses import read_subtypes, written_diagnoses
+from hemastream.labs.classifiers.subtypes import ADULT_AGE, SUBTYPES, too_little_known
 from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, Site
 from hemastream.labs.scores import prepare
-from hemastream.labs.subtypes import ADULT_AGE, SUBTYPES, too_little_known
 from hemastream.labs.table import LabTable, read_lab_table
+from hemastream.labs.training.diagnoses import read_subtypes, written_diagnoses
 from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats
 
 Integers = NDArray[np.intp]

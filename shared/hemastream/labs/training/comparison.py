@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.scores import Scores
-from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.cohort import Cohort
 from hemastream.labs.training.partial_panels import Tally, tallies
 from hemastream.labs.training.recipe import HeldOut, Recipe, cross_validate

@@ -5,10 +5,10 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
-from hemastream.labs.forests import isolation_forest
-from hemastream.labs.gate import SURE, Gate, Neighbourhood, Scaling, SubtypeGate
-from hemastream.labs.subtypes import ADULT_COLUMNS, SUBTYPES
+from hemastream.labs.classifiers.gate import SURE, Gate, Neighbourhood, Scaling, SubtypeGate
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, SUBTYPES
 from hemastream.labs.training.cohort import Cohort
+from hemastream.labs.training.tree_conversion import isolation_forest
 from hemastream.labs.values import Floats
 
 SMALLEST_CLUSTER = 3

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hemastream.errors import InputError
+from hemastream.labs.classifiers.screen import Screen, Signals, signals
+from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
 from hemastream.labs.rules.decisions import Labels, without_a_model
-from hemastream.labs.screen import Screen, Signals, signals
-from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.cohort import Cohort, Integers
 from hemastream.labs.training.gate import fit_gate, with_limits
 from hemastream.labs.training.screen import fit_forest, with_thresholds

@@ -7,8 +7,7 @@ import numpy as np
 import xgboost
 from scipy.stats.mstats import hdquantiles
 
-from hemastream.labs.forests import Tree, forest_of
-from hemastream.labs.screen import (
+from hemastream.labs.classifiers.screen import (
     COUNT_FEATURES,
     FEATURES,
     QUESTIONS,
@@ -18,11 +17,12 @@ from hemastream.labs.screen import (
     Thresholds,
     screen_features,
 )
-from hemastream.labs.subtypes import APL
+from hemastream.labs.classifiers.subtypes import APL
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.training.cohort import Cohort
 from hemastream.labs.training.subtypes import trees_of
+from hemastream.labs.training.tree_conversion import Tree, forest_of
 from hemastream.labs.training.variants import varied_copies
-from hemastream.labs.trees import Forest
 from hemastream.labs.values import Flags, Floats
 
 # What the thresholds allow among patients left out of training. Each leaves room for chance below

@@ -7,8 +7,7 @@ import orjson
 import xgboost
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from hemastream.labs.forests import Tree, forest_of, xgboost_trees
-from hemastream.labs.subtypes import (
+from hemastream.labs.classifiers.subtypes import (
     ADULT_FEATURES,
     PAEDIATRIC_FEATURES,
     SUBTYPES,
@@ -16,6 +15,7 @@ from hemastream.labs.subtypes import (
     SubtypeModel,
 )
 from hemastream.labs.training.cohort import Cohort, Integers
+from hemastream.labs.training.tree_conversion import Tree, forest_of, xgboost_trees
 from hemastream.labs.values import INDEX, Flags, Floats
 
 # One thread, so that a model does not depend on the machine that trained it.

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
-from hemastream.labs.subtypes import APL, SUBTYPES
 from hemastream.labs.training.partial_panels import tallies
 from hemastream.labs.values import INDEX
 from hemastream.validation.charts import chart, colour, panels

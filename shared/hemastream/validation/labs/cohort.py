@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from hemastream.labs.diagnoses import read_subtypes
 from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.table import LabTable
+from hemastream.labs.training.diagnoses import read_subtypes
 from hemastream.labs.values import INDEX
 from hemastream.validation.arrays import Flags, Floats, Integers
 from hemastream.validation.labs.groups import Groups, groupings

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from hemastream.labs.classifiers.subtypes import ADULT_FEATURES
 from hemastream.labs.model import QUANTILE_LEVELS
-from hemastream.labs.subtypes import ADULT_FEATURES
 from hemastream.labs.values import INDEX, QUANTITIES
 from hemastream.validation.charts import GREY, chart, colour, panels, short
 from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, Cohort

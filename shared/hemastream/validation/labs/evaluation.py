@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from hemastream.errors import InputError
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.model import LabModel
-from hemastream.labs.subtypes import SUBTYPES
 from hemastream.labs.table import LabTable
 from hemastream.progress import Progress, silent
 from hemastream.validation.arrays import Floats

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hemastream.labs.classifiers.subtypes import APL, SUBTYPES, Cutoffs
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
-from hemastream.labs.subtypes import APL, SUBTYPES, Cutoffs
 from hemastream.labs.table import LabTable
 from hemastream.validation.labs import alerting, distributions, explanations, performance
 from hemastream.validation.labs import performance_charts as charts

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, ADULT_FEATURES, SUBTYPES
 from hemastream.labs.model import LabModel
-from hemastream.labs.subtypes import ADULT_COLUMNS, ADULT_FEATURES, SUBTYPES
 from hemastream.validation.arrays import Floats, Integers
 from hemastream.validation.charts import GREY, chart, colour, legend, marker, panels
 from hemastream.validation.labs.cohort import Cohort

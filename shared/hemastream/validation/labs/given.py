@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from hemastream.errors import InputError
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.intake.vocabulary.spellings import spellings
-from hemastream.labs.subtypes import SUBTYPES
 from hemastream.tables import Table, heading_key, read_table
 from hemastream.tables.numbers import MISSING
 from hemastream.validation.arrays import Floats

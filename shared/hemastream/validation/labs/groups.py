@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hemastream.errors import InputError
+from hemastream.labs.classifiers.subtypes import ADULT_AGE
 from hemastream.labs.eligibility import CENTRE_HEADINGS
-from hemastream.labs.subtypes import ADULT_AGE
 from hemastream.tables import Table, heading_key
 from hemastream.validation.arrays import Flags, Floats
 from hemastream.validation.categories import NOT_GIVEN, categories

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.model import LabModel
-from hemastream.labs.subtypes import ADULT_COLUMNS
-from hemastream.labs.trees import Forest
 from hemastream.tables import Table, heading_key
 from hemastream.validation.arrays import Flags, Floats
 

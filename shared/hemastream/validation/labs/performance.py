@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hemastream.labs.subtypes import SUBTYPES, Cutoffs
+from hemastream.labs.classifiers.subtypes import SUBTYPES, Cutoffs
 from hemastream.validation.arrays import Flags, Floats
 from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, Cohort
 from hemastream.validation.labs.groups import Groups

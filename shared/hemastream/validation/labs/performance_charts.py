@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from hemastream.labs.subtypes import SUBTYPES
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.validation.charts import (
     GREY,
     chart,

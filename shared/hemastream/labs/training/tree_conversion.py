@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hemastream.labs.trees import LEAF, Forest
+from hemastream.labs.classifiers.trees import LEAF, Forest
 from hemastream.labs.values import Floats
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from hemastream.labs.admissions.history import Judged, Published
-from hemastream.labs.admissions.reports import fingerprint
+from hemastream.labs.admissions.readings import fingerprint
 from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.admissions.views import View, views_of
 from hemastream_schemas.assessments import Assessment

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from hemastream.labs.boxes import Boxes, BoxSum
+from hemastream.labs.classifiers.tree_evaluator import Boxes, BoxSum
 from hemastream.labs.values import Floats
 from hemastream_schemas.base import Record
 

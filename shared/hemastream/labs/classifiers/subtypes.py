@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from hemastream.labs.trees import Forest
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.values import INDEX, Flags, Floats
 from hemastream_schemas.assessments import Subtype
 from hemastream_schemas.base import Record

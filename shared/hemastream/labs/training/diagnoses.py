@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.errors import InputError
-from hemastream.labs.subtypes import SUBTYPES
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.table import LabTable
 from hemastream.tables import heading_key
 

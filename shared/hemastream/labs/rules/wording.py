@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from math import nan
 from typing import NamedTuple
 
+from hemastream.labs.classifiers.subtypes import ADULT_AGE, ADULT_FEATURES
 from hemastream.labs.rules.decisions import ESSENTIAL
 from hemastream.labs.rules.rulebook import Ruling
-from hemastream.labs.subtypes import ADULT_AGE, ADULT_FEATURES
 from hemastream.labs.values import QUANTITIES, describe
 
 Values = Mapping[str, float]

@@ -9,20 +9,20 @@ import orjson
 import xgboost
 
 from hemastream.errors import InputError
-from hemastream.labs.foreign_files import pickled_array, xgboost_state
-from hemastream.labs.forests import xgboost_trees
-from hemastream.labs.gate import Gate, Scaling
-from hemastream.labs.model import LabModel, Parts
-from hemastream.labs.provenance import centres_line, centres_on
-from hemastream.labs.subtypes import (
+from hemastream.labs.classifiers.gate import Gate, Scaling
+from hemastream.labs.classifiers.subtypes import (
     ADULT_FEATURES,
     PAEDIATRIC_FEATURES,
     SUBTYPES,
     Cutoffs,
     SubtypeModel,
 )
+from hemastream.labs.model import LabModel, Parts
+from hemastream.labs.provenance import centres_line, centres_on
+from hemastream.labs.published.foreign_files import pickled_array, xgboost_state
 from hemastream.labs.training.gate import subtype_gate
 from hemastream.labs.training.subtypes import subtype_model, trees_of
+from hemastream.labs.training.tree_conversion import xgboost_trees
 
 REPOSITORY = "UMEssen/aipal-validation"
 COMMIT = "e8c7271aecd26dddb620975f2d4002836e6f9d6c"

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hemastream.labs.trees import Forest
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.values import COUNTS, INDEX, Floats, immature_percent
 from hemastream_schemas.base import Record
 

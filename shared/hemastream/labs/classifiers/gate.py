@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from hemastream.labs.subtypes import ADULT_COLUMNS
-from hemastream.labs.trees import Forest
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.values import Flags, Floats
 from hemastream_schemas.base import Record
 
