@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemastream.flow.committee.abc_analysis import abc_analysis
+from hemastream.flow.committee.experts.abc_analysis import abc_analysis
 
 
 @pytest.mark.parametrize(

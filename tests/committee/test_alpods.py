@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from hemastream.flow.committee.alpods import NODES, Trees
-from hemastream.flow.committee.forest import grow_forest
+from hemastream.flow.committee.combiner.forest import grow_forest
+from hemastream.flow.committee.populations.alpods import NODES, Trees
 from hemastream.flow.committee.trust import TrustRule, vote_trust
 from hemastream.flow.preparation.events import Events
 

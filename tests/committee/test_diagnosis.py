@@ -7,7 +7,7 @@ from sklearn.metrics import matthews_corrcoef
 from hemastream.errors import InputError
 from hemastream.flow.committee.doubts import OVERRULED
 from hemastream.flow.committee.labels import assign_classes
-from hemastream.flow.committee.novelty import largest_deviation
+from hemastream.flow.committee.novelty.checks import largest_deviation
 from hemastream.flow.training import fit
 from hemastream.validation.flow.baselines import Citrus, ClusterForest
 from tests.committee.cohorts import (

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from hemastream.arrays import Floats
 from hemastream.flow.committee import doubts
-from hemastream.flow.committee.bench import Bench
-from hemastream.flow.committee.combiner import Combiner
-from hemastream.flow.committee.experts import Expert, softmax
+from hemastream.flow.committee.combiner.pooling import Combiner
+from hemastream.flow.committee.experts.expert import Expert, softmax
+from hemastream.flow.committee.experts.expert_set import Bench
 from hemastream.flow.committee.explanation import explain
-from hemastream.flow.committee.novelty import Novelty
-from hemastream.flow.committee.readings import Reading
+from hemastream.flow.committee.novelty.checks import Novelty
+from hemastream.flow.committee.populations.features import Reading
 from hemastream.flow.committee.trust import TrustRule, vote_trust
 from hemastream.flow.preparation.panel import Panel
 from hemastream.flow.preparation.summary import CaseSummary

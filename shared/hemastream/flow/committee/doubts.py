@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hemastream.arrays import Integers
-from hemastream.flow.committee.combiner import Verdict
+from hemastream.flow.committee.combiner.pooling import Verdict
 from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.preparation.panel import Panel
 from hemastream_schemas.diagnoses import Population, Quality

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Floats, Integers
-from hemastream.flow.committee.alpods import PARENTS
-from hemastream.flow.committee.bench import Bench
-from hemastream.flow.committee.combiner import Verdict
-from hemastream.flow.committee.populations import OF_EVENTS, OF_GATE, OF_PARENT
-from hemastream.flow.committee.readings import Reading
+from hemastream.flow.committee.combiner.pooling import Verdict
+from hemastream.flow.committee.experts.expert_set import Bench
+from hemastream.flow.committee.populations.alpods import PARENTS
+from hemastream.flow.committee.populations.features import Reading
+from hemastream.flow.committee.populations.shares import OF_EVENTS, OF_GATE, OF_PARENT
 from hemastream.flow.preparation.events import Box
 from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream_schemas.diagnoses import Population

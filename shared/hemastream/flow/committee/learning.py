@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.bench import Bench
-from hemastream.flow.committee.combiner import Combiner, Opinions
+from hemastream.flow.committee.combiner.pooling import Combiner, Opinions
 from hemastream.flow.committee.committee import Committee
+from hemastream.flow.committee.experts.expert_set import Bench
+from hemastream.flow.committee.experts.fitting import cohens_d, recruit
 from hemastream.flow.committee.gains import vary_gains
 from hemastream.flow.committee.labels import HCL
-from hemastream.flow.committee.novelty import Novelty, largest_deviation
-from hemastream.flow.committee.populations import EVENTS_IN_A_GRAIN, Atlas, class_contrasts
-from hemastream.flow.committee.readings import Reading
-from hemastream.flow.committee.recruiting import cohens_d, recruit
+from hemastream.flow.committee.novelty.checks import Novelty, largest_deviation
+from hemastream.flow.committee.populations.features import Reading
+from hemastream.flow.committee.populations.shares import EVENTS_IN_A_GRAIN, Atlas, class_contrasts
 from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.preparation.events import Box, Events
 from hemastream.flow.preparation.panel import Panel, PanelTube

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.combiner import call
+from hemastream.flow.committee.combiner.pooling import call
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Trust
 

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from hemastream.arrays import Floats, Integers
-from hemastream.flow.committee.combiner import call
+from hemastream.flow.committee.combiner.pooling import call
 from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.preparation.panel import Panel

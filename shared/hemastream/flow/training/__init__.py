@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 from hemastream.arrays import Integers
 from hemastream.errors import InputError
 from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, summarise_cohort
-from hemastream.flow.committee.gate import learn_gate
 from hemastream.flow.committee.labels import Labels, assign_classes
 from hemastream.flow.committee.learning import learn_committee
+from hemastream.flow.committee.populations.gate import learn_gate
 from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.model import FlowModel, Knowledge
 from hemastream.flow.model.card import TrainingRecord

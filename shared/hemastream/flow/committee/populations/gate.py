@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.known_ground import KnownGround
+from hemastream.flow.committee.populations.reference_density import KnownGround
 from hemastream.flow.preparation.events import TOP, Box, Events
 from hemastream.flow.preparation.summary import TubeSummary
 

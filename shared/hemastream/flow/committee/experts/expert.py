@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from hemastream.arrays import Floats, Stored
-from hemastream.flow.committee.readings import Reading, Source
+from hemastream.flow.committee.populations.features import Reading, Source
 from hemastream_schemas.base import Record
 
 Level = Literal["L1", "L2", "L3"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Levels, Stored
-from hemastream.flow.committee.alpods import LEAVES, PARENTS, Trees
+from hemastream.flow.committee.populations.alpods import LEAVES, PARENTS, Trees
 from hemastream.flow.kernels import kernel
 from hemastream.flow.preparation.events import Box, Events
 from hemastream_schemas.base import Record

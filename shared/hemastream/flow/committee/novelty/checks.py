@@ -6,11 +6,11 @@ from itertools import compress
 import numpy as np
 
 from hemastream.arrays import Floats, Integers
-from hemastream.flow.committee.bench import Bench
+from hemastream.flow.committee.experts.expert_set import Bench
 from hemastream.flow.committee.explanation import describe
-from hemastream.flow.committee.known_ground import KnownGround, Stranger
-from hemastream.flow.committee.known_phenotypes import KnownPhenotypes
-from hemastream.flow.committee.readings import Reading
+from hemastream.flow.committee.novelty.phenotypes import KnownPhenotypes
+from hemastream.flow.committee.populations.features import Reading
+from hemastream.flow.committee.populations.reference_density import KnownGround, Stranger
 from hemastream.flow.preparation.events import TOP, Box, Events
 from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.preparation.summary import CaseSummary, TubeSummary

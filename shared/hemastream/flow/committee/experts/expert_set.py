@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hemastream.flow.committee.combiner import Opinions
-from hemastream.flow.committee.experts import Expert
-from hemastream.flow.committee.populations import Atlas
-from hemastream.flow.committee.readings import Reading
+from hemastream.flow.committee.combiner.pooling import Opinions
+from hemastream.flow.committee.experts.expert import Expert
+from hemastream.flow.committee.populations.features import Reading
+from hemastream.flow.committee.populations.shares import Atlas
 from hemastream.flow.preparation.events import Events
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record

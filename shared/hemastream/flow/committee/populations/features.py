@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.alpods import DEPTH, LEAVES, NODES
-from hemastream.flow.committee.populations import OF_EVENTS, OF_GATE, Atlas, Census
+from hemastream.flow.committee.populations.alpods import DEPTH, LEAVES, NODES
+from hemastream.flow.committee.populations.shares import OF_EVENTS, OF_GATE, Atlas, Census
 
 Source = Literal["excess", "share", "phenotype"]
 

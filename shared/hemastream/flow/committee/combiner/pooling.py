@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Stored
-from hemastream.flow.committee.experts import softmax
-from hemastream.flow.committee.forest import Forest, grow_forest
+from hemastream.flow.committee.combiner.forest import Forest, grow_forest
+from hemastream.flow.committee.experts.expert import softmax
 from hemastream_schemas.base import Record
 
 _TREES = 80

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.abc_analysis import abc_analysis
-from hemastream.flow.committee.experts import Expert, Question, softmax
+from hemastream.flow.committee.experts.abc_analysis import abc_analysis
+from hemastream.flow.committee.experts.expert import Expert, Question, softmax
 from hemastream.flow.committee.labels import CLL_LIKE, HCL
-from hemastream.flow.committee.readings import Reading
+from hemastream.flow.committee.populations.features import Reading
 
 ABNORMAL = "abnormal"
 
