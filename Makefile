@@ -27,7 +27,7 @@ kafka: .venv/with-test  ## Start one Kafka broker on 127.0.0.1:9092
 	$(BIN)/python -m tests.servers.kafka
 
 schemas: .venv/with-product  ## Regenerate JSON Schema and AsyncAPI
-	$(BIN)/python -m hemastream_services.specification
+	$(BIN)/python -m hemastream_services.app.specification
 
 models: .venv/with-product  ## Rebuild the bundled lab model from the outside data
 	$(BIN)/hemastream labs train $(DATA)/aipal/patients.csv --from-scratch \

@@ -8,7 +8,7 @@ from hl7.client import MLLPClient
 
 from benchmarks.measuring import flow_model, scratch
 from benchmarks.traffic import deliver, hl7_messages, paced, staged_cases, stored
-from hemastream.runtime.tables import log
+from hemastream.runtime.storage.tables import log
 from hemastream_services.console.store.tables import admissions, cases, dead_letters
 from tests.deployment.installation import installed
 from tests.servers.server import HOST

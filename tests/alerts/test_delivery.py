@@ -13,17 +13,17 @@ from standardwebhooks import Webhook
 
 from hemastream.errors import InputError
 from hemastream.runtime.embedded.runner import EmbeddedRunner
-from hemastream.runtime.health import Heartbeat, store_heartbeats
-from hemastream.runtime.host import Host
-from hemastream.runtime.tables import log
+from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.storage.tables import log
 from hemastream_schemas.alerts import Alert, Notification
 from hemastream_services.alert_feed import sending, watchdog
 from hemastream_services.alert_feed.deliveries import deliveries
 from hemastream_services.alert_feed.service import build
 from hemastream_services.alert_feed.settings import AlertSettings
-from hemastream_services.catalogue import ROUTES
-from hemastream_services.resources import Resources
-from hemastream_services.settings import load_settings
+from hemastream_services.app.catalogue import ROUTES
+from hemastream_services.app.settings import load_settings
+from hemastream_services.common.resources import Resources
 from tests.alerts.bench import Bench, acknowledgement, score
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ from sqlalchemy import DateTime, column, table
 
 from hemastream_schemas.alerts import Notification
 from hemastream_services.alert_feed import deliveries
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 from tests.admissions.ward import PATIENT
 
 

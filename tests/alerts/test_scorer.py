@@ -1,12 +1,12 @@
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.embedded.runner import EmbeddedRunner
-from hemastream.runtime.host import Host
-from hemastream.runtime.stage import Outcome
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.stages.stage import Outcome
 from hemastream_services.aipal_scorer.service import PatientResults, Scorer, build
 from hemastream_services.aipal_scorer.settings import ScoringSettings
-from hemastream_services.catalogue import ROUTES
-from hemastream_services.resources import Resources
+from hemastream_services.app.catalogue import ROUTES
+from hemastream_services.common.resources import Resources
 from tests.admissions.ward import result
 from tests.support.waiting import wait_until
 

@@ -7,15 +7,15 @@ import httpx
 import pytest
 from apprise.plugins.base import NotifyBase
 
-from hemastream.runtime.database import Database
-from hemastream.runtime.health import Heartbeat, store_heartbeats
-from hemastream.runtime.tables import heartbeats
+from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
+from hemastream.runtime.storage.database import Database
+from hemastream.runtime.storage.tables import heartbeats
 from hemastream_services.alert_feed.channels import open_channels
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.alert_feed.trouble import LAB_PATH, LabPath
 from hemastream_services.alert_feed.watchdog import Watchdog
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 from tests.alerts.receivers import Webhook, receiving
 
 HOUR = 3600

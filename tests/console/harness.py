@@ -12,12 +12,13 @@ from typer.testing import CliRunner
 
 from hemastream.flow.report import report_case
 from hemastream.flow.simulation import simulate_case
-from hemastream.runtime.http import serve_http
-from hemastream.runtime.loops import Loop
-from hemastream.runtime.tables import log
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.serving.http import serve_http
+from hemastream.runtime.storage.tables import log
 from hemastream_schemas.base import Patient
 from hemastream_schemas.codec import decode
-from hemastream_services.catalogue import open_resources
+from hemastream_services.app.catalogue import open_resources
+from hemastream_services.app.settings import Settings
 from hemastream_services.cli.main import app
 from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.store import audit, ready, users
@@ -25,7 +26,6 @@ from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.access import csrf_token
 from hemastream_services.console.web.app import create_app
 from hemastream_services.console.web.context import Console
-from hemastream_services.settings import Settings
 from tests.servers.server import free_port
 from tests.support.waiting import wait_until
 

@@ -6,13 +6,13 @@ import pytest
 
 from hemastream.errors import InputError
 from hemastream.flow.manifest import read_manifest
-from hemastream.runtime.loops import Loop
+from hemastream.runtime.process.loops import Loop
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.topics import DEAD_LETTERS, LAB_ALERT_EVENTS, LAB_SCORES
-from hemastream_services.catalogue import build_service, open_resources
+from hemastream_services.app.catalogue import build_service, open_resources
+from hemastream_services.app.settings import Settings
 from hemastream_services.console.store import reviews, users
 from hemastream_services.console.store.reviews import Verdict
-from hemastream_services.settings import Settings
 from tests.console.harness import PASSWORD, listed, run
 from tests.console.messages import NOW, alert, letter, report, score
 from tests.intake.messages import PLATELETS, obr, oru

@@ -5,9 +5,9 @@ from structlog.testing import capture_logs
 
 from hemastream.labs.model import LabModel
 from hemastream.labs.next_steps import NEXT_STEPS
-from hemastream.runtime.health import Heartbeat, store_heartbeats
+from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
-from hemastream_services.catalogue import SERVICES
+from hemastream_services.app.catalogue import SERVICES
 from hemastream_services.console.store import alerts, audit
 from tests.console.harness import Site
 from tests.console.messages import NOW, alert, letter, report, score

@@ -13,8 +13,8 @@ from hl7.client import MLLPClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from hemastream.flow.simulation import write_case
-from hemastream.runtime.database import Database
-from hemastream_services.catalogue import SERVICES
+from hemastream.runtime.storage.database import Database
+from hemastream_services.app.catalogue import SERVICES
 from tests.alerts.receivers import Webhook, receiving
 from tests.servers.server import HOST, free_port
 from tests.support.command import HEMASTREAM, hemastream, hemastream_json

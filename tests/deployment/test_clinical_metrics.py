@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client import REGISTRY
 
-from hemastream.runtime.outbox import Envelope
+from hemastream.runtime.storage.outbox import Envelope
 from hemastream_schemas.cases import CaseChecked
-from hemastream_services import clinical_metrics
+from hemastream_services.app import metrics as clinical_metrics
 from tests.console import messages
 
 

@@ -13,7 +13,7 @@ from itertools import cycle
 import pytest
 
 from hemastream.flow.simulation import simulate_cohort, write_case
-from hemastream_services.catalogue import SERVICES
+from hemastream_services.app.catalogue import SERVICES
 from tests.deployment.installation import installed
 from tests.deployment.outcome import drained
 from tests.deployment.watching import check_dashboards

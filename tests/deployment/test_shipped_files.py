@@ -9,8 +9,8 @@ from unittest.mock import patch
 import pytest
 import yaml
 
-from hemastream_services.catalogue import ROUTES, SERVICES
-from hemastream_services.settings import load_settings
+from hemastream_services.app.catalogue import ROUTES, SERVICES
+from hemastream_services.app.settings import load_settings
 from tests.deployment.shipped import DEPLOY, ROOT, dashboards
 from tests.servers.server import program
 

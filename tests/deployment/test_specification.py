@@ -5,7 +5,7 @@ from jsonschema import Draft7Validator
 
 from hemastream_schemas.codec import encode
 from hemastream_schemas.topics import TOPICS
-from hemastream_services.specification import documents, write
+from hemastream_services.app.specification import documents, write
 from tests.console import messages
 from tests.deployment.shipped import ROOT
 
@@ -19,7 +19,7 @@ def test_the_committed_documents_are_up_to_date(tmp_path):
     write(tmp_path)
     committed, fresh = generated_files(ROOT / "schemas"), generated_files(tmp_path)
     stale = [path for path in committed | fresh if committed.get(path) != fresh.get(path)]
-    assert not stale, "run `python -m hemastream_services.specification`"
+    assert not stale, "run `python -m hemastream_services.app.specification`"
 
 
 @pytest.mark.parametrize(

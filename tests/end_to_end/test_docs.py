@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from hemastream_services.settings import Settings
+from hemastream_services.app.settings import Settings
 from tests.support.command import HEMASTREAM
 
 ROOT = Path(__file__).parents[2]

@@ -8,17 +8,17 @@ import pytest
 from sqlalchemy import func, select
 
 from hemastream.flow.fcs import tube_to_fcs
-from hemastream.runtime.bulk import held, send_in_batches
-from hemastream.runtime.states import read_states, state_rows
-from hemastream.runtime.tables import states
+from hemastream.runtime.stages.bulk import held, send_in_batches
+from hemastream.runtime.stages.states import read_states, state_rows
+from hemastream.runtime.storage.tables import states
 from hemastream_schemas.base import Patient, case_key
-from hemastream_services.catalogue import open_resources
+from hemastream_services.app.catalogue import open_resources
+from hemastream_services.app.housekeeping.erasure import erase_everywhere
+from hemastream_services.app.housekeeping.retention import remove_expired
+from hemastream_services.app.settings import Settings
 from hemastream_services.console.store.tables import cases
 from hemastream_services.cytometer_export.messages import tube_messages
 from hemastream_services.cytometer_export.settings import ExportSettings
-from hemastream_services.housekeeping.erasure import erase_everywhere
-from hemastream_services.housekeeping.retention import remove_expired
-from hemastream_services.settings import Settings
 from hemastream_services.tile_qc.join import CaseJoin
 from hemastream_services.tile_qc.settings import QcSettings
 from hemastream_services.tile_qc.state import CaseState

@@ -1,8 +1,8 @@
 import pytest
 
 from hemastream.errors import InputError
+from hemastream_services.app.settings import load_settings
 from hemastream_services.demo.sandbox import demo_settings
-from hemastream_services.settings import load_settings
 from tests.support.command import hemastream
 
 

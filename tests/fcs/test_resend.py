@@ -1,10 +1,10 @@
 from sqlalchemy import select
 from typer.testing import CliRunner
 
-from hemastream.runtime.tables import log
+from hemastream.runtime.storage.tables import log
 from hemastream_schemas.base import case_key
 from hemastream_services.cli.flow_files import app
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 from tests.fcs.files import dataset
 
 

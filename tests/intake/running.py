@@ -8,14 +8,14 @@ from threading import Event
 from sqlalchemy import select
 
 from hemastream.labs.intake.vocabulary.site import NO_SITES
-from hemastream.runtime.loops import Loop
-from hemastream.runtime.tables import log
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.tables import log
 from hemastream_schemas.codec import decode
 from hemastream_schemas.topics import DEAD_LETTERS, LAB_FEEDS, LAB_RESULTS
+from hemastream_services.common.resources import Resources
 from hemastream_services.lab_intake.desk import Desk
 from hemastream_services.lab_intake.service import build
 from hemastream_services.lab_intake.settings import IntakeSettings
-from hemastream_services.resources import Resources
 from tests.servers.server import listening
 from tests.support.waiting import wait_until
 

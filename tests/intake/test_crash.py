@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 from hl7.client import MLLPClient
 
-from hemastream.runtime.bulk import LIVE_MESSAGES
+from hemastream.runtime.stages.bulk import LIVE_MESSAGES
 from tests.intake.messages import PLATELETS, observation, oru, pid
 from tests.intake.running import TOKEN, wait_for_port
 from tests.servers.server import free_port

@@ -16,12 +16,12 @@ from hemastream.labs.intake.accounting.mapping import settings_for
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.feeds import MAX_FEEDS
 from hemastream_services.cli.feed_check import check_files
+from hemastream_services.common.resources import Resources
 from hemastream_services.lab_intake import journal, tables
 from hemastream_services.lab_intake.feed_accounts import FeedAccounts
 from hemastream_services.lab_intake.folder import FolderReader
 from hemastream_services.lab_intake.importing import import_file
 from hemastream_services.lab_intake.mllp_messages import store_frames
-from hemastream_services.resources import Resources
 from tests.console.harness import Site as Console
 from tests.console.harness import listed, run
 from tests.intake.messages import PLATELETS, obr, obx, oru, pid

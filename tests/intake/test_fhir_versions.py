@@ -9,7 +9,7 @@ from hemastream.labs.intake.fhir.reader import read_fhir
 from hemastream.labs.intake.files import Delivery
 from hemastream.labs.intake.results.builder import Arrival
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE
-from hemastream.runtime.tables import states
+from hemastream.runtime.storage.tables import states
 from hemastream_services.lab_intake.memory import StoredFhirMemory
 from tests.intake.messages import bundle, observation, read
 

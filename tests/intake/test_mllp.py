@@ -10,7 +10,7 @@ from hl7.client import MLLPClient
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.storage.outbox import Outbox
 from hemastream_services.lab_intake import mllp
 from hemastream_services.lab_intake.mllp_frames import Deframer, framed
 from hemastream_services.lab_intake.mllp_messages import store_frames

@@ -2,7 +2,7 @@ import pytest
 
 from hemastream.flow.simulation import simulate_cohort
 from hemastream.flow.training import train
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
 import pytest
 
 from hemastream_schemas.reports import Report
+from hemastream_services.common.resources import Resources
 from hemastream_services.report_composer.service import compose
 from hemastream_services.report_composer.settings import ReportSettings
-from hemastream_services.resources import Resources
 from tests.reports.cases import case_of
 
 

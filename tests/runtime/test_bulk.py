@@ -1,9 +1,9 @@
 from functools import partial
 
-from hemastream.runtime.bulk import Pacer, held, send_in_batches
 from hemastream.runtime.embedded.log_inbox import unread
 from hemastream.runtime.kafka.lag import uncommitted
-from hemastream.runtime.loops import Loop
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.stages.bulk import Pacer, held, send_in_batches
 from tests.runtime.toy import ROUTES, result
 from tests.support.waiting import wait_until
 

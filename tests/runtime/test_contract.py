@@ -9,10 +9,10 @@ from prometheus_client import REGISTRY
 from sqlalchemy import func, select, text
 from starlette.testclient import TestClient
 
-from hemastream.runtime import guards
-from hemastream.runtime.outbox import Envelope
-from hemastream.runtime.probes import Probes
-from hemastream.runtime.tables import log, states
+from hemastream.runtime.serving.probes import Probes
+from hemastream.runtime.stages import failure_limits as guards
+from hemastream.runtime.storage.outbox import Envelope
+from hemastream.runtime.storage.tables import log, states
 from hemastream_schemas.alerts import EscalationDue
 from hemastream_schemas.codec import encode
 from tests.runtime.toy import NOON, Seen, Toy, result, ring

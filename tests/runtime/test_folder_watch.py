@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from hemastream.errors import InputError
-from hemastream.runtime import bulk, folder_queue
-from hemastream.runtime.folder_scan import FolderScan, Version
-from hemastream.runtime.folder_watch import FolderWatch
-from hemastream.runtime.loops import Loop
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.stages import bulk
+from hemastream.runtime.watching import queue as folder_queue
+from hemastream.runtime.watching.folder_watch import FolderWatch
+from hemastream.runtime.watching.scan import FolderScan, Version
 from hemastream_schemas.codec import encode
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_services.lab_intake.growing import complete_part

@@ -9,10 +9,10 @@ from threading import Event, get_native_id
 import psutil
 import pytest
 
-from hemastream.runtime.database import Database
 from hemastream.runtime.embedded import freezes
 from hemastream.runtime.embedded.supervisor import supervised
-from hemastream.runtime.host import Host
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.storage.database import Database
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="uses Linux's signals and thread ids")

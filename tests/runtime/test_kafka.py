@@ -9,8 +9,6 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.database import Database
-from hemastream.runtime.host import HALTED
 from hemastream.runtime.kafka.buffer import Buffer
 from hemastream.runtime.kafka.connection import connected
 from hemastream.runtime.kafka.consumer import Consumer
@@ -18,7 +16,9 @@ from hemastream.runtime.kafka.offsets import GroupOffsets
 from hemastream.runtime.kafka.positions import MIGRATIONS, Positions
 from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.kafka.topics import TopicsError, check_topics, create_topics
-from hemastream.runtime.schema import migrate
+from hemastream.runtime.serving.host import HALTED
+from hemastream.runtime.storage.database import Database
+from hemastream.runtime.storage.schema import migrate
 from tests.runtime.toy import ROUTES, Toy, result
 from tests.support.command import hemastream
 from tests.support.waiting import wait_until

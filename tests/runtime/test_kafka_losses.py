@@ -8,8 +8,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from hemastream.runtime.kafka.connection import connected
 from hemastream.runtime.kafka.positions import MIGRATIONS, Position, Positions
 from hemastream.runtime.kafka.topics import SEGMENT_MS, _configs, create_topics
-from hemastream.runtime.schema import migrate
-from hemastream.runtime.tables import states
+from hemastream.runtime.storage.schema import migrate
+from hemastream.runtime.storage.tables import states
 from tests.runtime.toy import Toy, result
 from tests.support.waiting import wait_until
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hemastream.labs.intake.hl7.syntax import split_messages
-from hemastream.runtime.logs import describe_safely
+from hemastream.runtime.process.logs import describe_safely
 
 
 def test_a_fault_in_a_nested_package_is_placed_at_its_own_line():

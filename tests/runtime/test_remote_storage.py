@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import make_url
 
 from hemastream.errors import InputError, UnavailableError
-from hemastream.runtime.database import Database
-from hemastream.runtime.event_store import EventStore
-from hemastream.runtime.postgresql_tls import tls_context
+from hemastream.runtime.storage.database import Database
+from hemastream.runtime.storage.event_store import EventStore
+from hemastream.runtime.storage.postgresql_tls import tls_context
 from tests.support.waiting import wait_until
 
 

@@ -2,8 +2,8 @@ import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
 
-from hemastream.runtime.tables import log
-from hemastream_services.housekeeping import scrubbing
+from hemastream.runtime.storage.tables import log
+from hemastream_services.app.housekeeping import scrubbing
 from tests.runtime.toy import Toy, result
 
 

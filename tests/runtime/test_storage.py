@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemastream.errors import InputError, UnavailableError
-from hemastream.runtime import tables
-from hemastream.runtime.database import Database
-from hemastream.runtime.event_store import EventStore
-from hemastream.runtime.schema import migrate
+from hemastream.runtime.storage import tables
+from hemastream.runtime.storage.database import Database
+from hemastream.runtime.storage.event_store import EventStore
+from hemastream.runtime.storage.schema import migrate
 from hemastream_schemas.codec import decode, encode
 from hemastream_schemas.topics import FLOW_TUBES
 from hemastream_schemas.tubes import EventChunk

@@ -13,16 +13,16 @@ from functools import partial
 from prometheus_client import Gauge
 
 from hemastream.errors import InputError
-from hemastream.runtime import tables
-from hemastream.runtime.database import Database
 from hemastream.runtime.embedded.runner import EmbeddedRunner
-from hemastream.runtime.host import Host
 from hemastream.runtime.kafka.runner import KafkaRunner
 from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.outbox import Outbox
-from hemastream.runtime.schema import migrate
-from hemastream.runtime.service import Route, Service
-from hemastream.runtime.stage import Outcome, Stage, State, Timer, sink
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.stages.service import Route, Service
+from hemastream.runtime.stages.stage import Outcome, Stage, State, Timer, sink
+from hemastream.runtime.storage import tables
+from hemastream.runtime.storage.database import Database
+from hemastream.runtime.storage.outbox import Outbox
+from hemastream.runtime.storage.schema import migrate
 from hemastream_schemas.alerts import Acknowledgement, EscalationDue
 from hemastream_schemas.base import Patient
 from hemastream_schemas.dead_letters import DeadLetter

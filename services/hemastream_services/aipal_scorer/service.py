@@ -6,11 +6,11 @@ from hemastream.errors import UnavailableError
 from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_result
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
-from hemastream.runtime.service import Service
-from hemastream.runtime.stage import Outcome, Stage, State
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.stages.stage import Outcome, Stage, State
 from hemastream_schemas.results import LabResult
 from hemastream_services.aipal_scorer.settings import ScoringSettings
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 
 _NOTHING_YET = History()
 

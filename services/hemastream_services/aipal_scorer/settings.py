@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field, field_validator
 
 from hemastream.labs.rules.site import SiteRule, with_site_rules
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 if TYPE_CHECKING:
     from hemastream.labs.model import LabModel

@@ -10,7 +10,7 @@ import httpx
 import orjson
 from pydantic import SecretStr
 
-from hemastream.runtime.logs import describe_safely
+from hemastream.runtime.process.logs import describe_safely
 from hemastream_services.alert_feed.notice import TIMEOUT_SECONDS, Channel, DeliveryError, Notice
 from hemastream_services.alert_feed.policy import WEBHOOK, Policy
 

@@ -18,7 +18,7 @@ from sqlalchemy import (
     select,
 )
 
-from hemastream.runtime.database import UtcDateTime, insert
+from hemastream.runtime.storage.database import UtcDateTime, insert
 from hemastream_schemas.alerts import Notification
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hemastream.errors import InputError
-from hemastream.runtime.stage import Outcome
+from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.alerts import Acknowledgement, DeliveryAttempted, EscalationDue
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import URGENCY, AdmissionScored

@@ -9,10 +9,10 @@ import structlog
 from prometheus_client import Gauge
 from sqlalchemy import Connection
 
-from hemastream.runtime.doorbell import Doorbell
-from hemastream.runtime.loops import Loop
-from hemastream.runtime.outbox import Outbox, Transaction
-from hemastream.runtime.states import read_states
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.stages.states import read_states
+from hemastream.runtime.storage.outbox import Outbox, Transaction
 from hemastream_schemas.alerts import DeliveryAttempted, Notification
 from hemastream_schemas.base import content_id
 from hemastream_services.alert_feed import deliveries, wording
@@ -49,7 +49,7 @@ class Sender:
     channel: Channel
     outbox: Outbox
     console_url: str
-    doorbell: Doorbell = field(default_factory=Doorbell)
+    wake_signal: WakeSignal = field(default_factory=WakeSignal)
     """Rung for each new notification. Only retries wait for the clock."""
 
     def run(self, loop: Loop) -> None:
@@ -67,7 +67,7 @@ class Sender:
             if waiting:
                 self._attempt(waiting.notification, waiting.attempts + 1)
             else:
-                self.doorbell.wait(RETRIES_EVERY_SECONDS)
+                self.wake_signal.wait(RETRIES_EVERY_SECONDS)
 
     def _show(self, backlog: Backlog, loop: Loop) -> None:
         now = datetime.now(UTC)

@@ -6,9 +6,9 @@ import httpx
 import structlog
 from prometheus_client import Gauge
 
-from hemastream.runtime.loops import Worker
-from hemastream.runtime.service import Service
-from hemastream.runtime.stage import Stage, Timer, sink
+from hemastream.runtime.process.loops import Worker
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.stages.stage import Stage, Timer, sink
 from hemastream_services.alert_feed import deliveries
 from hemastream_services.alert_feed.channels import open_channels
 from hemastream_services.alert_feed.feed import AlertFeed, escalation_due
@@ -20,7 +20,7 @@ from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.alert_feed.state import STAGE, PatientAlerts
 from hemastream_services.alert_feed.trouble import LabPath
 from hemastream_services.alert_feed.watchdog import Watchdog
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 
 UNACKNOWLEDGED = Gauge(
     "hemastream_unacknowledged_patients",
@@ -44,7 +44,7 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
 
     def wake_senders() -> None:
         for sender in senders:
-            sender.doorbell.ring()
+            sender.wake_signal.ring()
 
     feed = AlertFeed(Lifecycle(policy))
     workers: dict[str, Worker] = {f"send-{sender.name}": sender.run for sender in senders}

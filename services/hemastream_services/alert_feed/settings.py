@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 
 def _listed(value: object) -> object:

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
-from hemastream.runtime.stage import State
+from hemastream.runtime.stages.stage import State
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Record
 from hemastream_schemas.scores import AdmissionScored

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import httpx
 from sqlalchemy.exc import SQLAlchemyError
 
-from hemastream.runtime.database import Database
-from hemastream.runtime.health import Heartbeat, read_heartbeats
+from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
+from hemastream.runtime.storage.database import Database
 
 LAB_PATH = ("lab-intake", "aipal-scorer", "alert-feed")
 

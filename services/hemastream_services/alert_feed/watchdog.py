@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import structlog
 
-from hemastream.runtime.loops import Loop
+from hemastream.runtime.process.loops import Loop
 from hemastream_services.alert_feed import wording
 from hemastream_services.alert_feed.channels import try_sending
 from hemastream_services.alert_feed.notice import Channel

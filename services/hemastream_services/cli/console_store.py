@@ -10,15 +10,15 @@ import typer
 from hemastream_services.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from hemastream_services.resources import Resources
+    from hemastream_services.common.resources import Resources
 
 SHORT_ID_CHARS = 8
 
 
 def open_console() -> "Resources":
-    from hemastream_services.catalogue import open_resources
+    from hemastream_services.app.catalogue import open_resources
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.console.store import ready
-    from hemastream_services.settings import load_settings
 
     return ready(open_resources("console", load_settings()))
 

@@ -67,10 +67,10 @@ def replay(
     every: Annotated[bool, typer.Option("--all", help="Every open letter.")] = False,
 ) -> None:
     """Send the input round again, once its cause is mended. If it fails again it is open again."""
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.console.laboratory import Laboratory
     from hemastream_services.console.store import dead_letters as store
     from hemastream_services.console.store.replay import replay as send_again
-    from hemastream_services.settings import load_settings
 
     if every == bool(letter_ids):
         raise InputError("Give the ids of the letters, or --all.")

@@ -12,7 +12,7 @@ def demo(
     then_exit: Annotated[bool, typer.Option("--exit", help="Stop when all is scored.")] = False,
 ) -> None:
     """Run the whole system on simulated cases and patients."""
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.demo.tour import run_demo
-    from hemastream_services.settings import load_settings
 
     run_demo(load_settings(), then_exit=then_exit)

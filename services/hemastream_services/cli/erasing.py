@@ -19,8 +19,8 @@ def erase(
 ) -> None:
     """Erase a patient or a case: results, alerts, reports and events."""
     from hemastream_schemas.base import Patient
-    from hemastream_services.housekeeping.erasure import erase_everywhere
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.housekeeping.erasure import erase_everywhere
+    from hemastream_services.app.settings import load_settings
 
     whom = Patient(id=patient, authority=authority) if patient else case
     if not whom or (patient and case):

@@ -25,7 +25,7 @@ def inspect(
 ) -> None:
     """Show what a file holds, and how its channels and compensation are understood."""
     from hemastream.flow.cases.inspection import inspect_file
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     settings = load_settings()
     for file in files:
@@ -53,9 +53,9 @@ def resend(
     files: Annotated[list[Path], typer.Argument(help="FCS or LMD files, under their right names.")],
 ) -> None:
     """Send files again after renaming or moving them, which the watcher does not do."""
-    from hemastream_services.catalogue import open_resources
+    from hemastream_services.app.catalogue import open_resources
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.cytometer_export.resending import resend_file
-    from hemastream_services.settings import load_settings
 
     settings = load_settings()
     resources = open_resources("cytometer-export", settings)
@@ -119,7 +119,7 @@ def export(
     from hemastream.flow.manifest import find_cases
     from hemastream.flow.model import FlowModel
     from hemastream.flow.report import report_case, write_exports
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     model = FlowModel.load(model_dir)
     failed = False

@@ -89,7 +89,7 @@ def score(
     """Diagnose cases. One that cannot be scored is named, and the exit code is then 1."""
     from hemastream.flow.manifest import find_cases
     from hemastream.flow.model import FlowModel
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     model = FlowModel.load(model_dir)
     if model.simulated:

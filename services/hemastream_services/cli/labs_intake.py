@@ -22,8 +22,8 @@ def check(
 
     Nothing is stored or scored. The exit code is 1 if anything was left out, or nothing used.
     """
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.cli.feed_check import check_files, print_check, print_check_json
-    from hemastream_services.settings import load_settings
 
     intake = load_settings().intake
     intake.site_named(site)
@@ -68,10 +68,10 @@ def import_results(
     as_json: JsonFlag = False,
 ) -> None:
     """Queue old results for scoring. Their alerts are listed, but page nobody."""
-    from hemastream_services.catalogue import open_resources
+    from hemastream_services.app.catalogue import open_resources
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.lab_intake.desk import Desk
     from hemastream_services.lab_intake.importing import import_file
-    from hemastream_services.settings import load_settings
 
     settings = load_settings()
     settings.intake.site_named(site)

@@ -21,7 +21,7 @@ from hemastream_services.cli.output import (
 
 if TYPE_CHECKING:
     from hemastream.labs.model import LabModel
-    from hemastream_services.settings import Settings
+    from hemastream_services.app.settings import Settings
 
 Scored = dict[str, Any]
 
@@ -52,7 +52,7 @@ def score(
     """Score patients. Nothing is stored and nobody is notified."""
     from hemastream.labs.model import LabModel
     from hemastream.model_store import ModelStore
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     settings = load_settings()
     settings.intake.site_named(site or "default")

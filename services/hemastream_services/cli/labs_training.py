@@ -44,7 +44,7 @@ def train(
     from hemastream.labs.training.comparison import compare
     from hemastream.labs.training.recipe import Recipe, train
     from hemastream.model_store import ModelStore
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     if from_scratch and not controls:
         raise InputError("--from-scratch needs --controls, or there would be no screen.")

@@ -45,7 +45,7 @@ def evaluate(
     from hemastream.labs.table import read_lab_table
     from hemastream.model_store import ModelStore
     from hemastream.validation import labs
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     settings = load_settings()
     chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()

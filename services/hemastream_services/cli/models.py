@@ -91,6 +91,6 @@ def retire(name: Name) -> None:
 
 def _store() -> ModelStore:
     from hemastream.model_store import ModelStore
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     return ModelStore(load_settings().models_dir)

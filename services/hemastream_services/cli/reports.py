@@ -11,7 +11,7 @@ from hemastream_services.cli.output import JsonFlag, print_json, printable
 
 if TYPE_CHECKING:
     from hemastream_schemas.reports import Report
-    from hemastream_services.resources import Resources
+    from hemastream_services.common.resources import Resources
 
 app = typer.Typer()
 

@@ -15,9 +15,9 @@ def run() -> None:
     """Run every service on this machine."""
     import time
 
+    from hemastream_services.app.hosting import everything_running
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.demo.sandbox import silence_any_demo
-    from hemastream_services.hosting import everything_running
-    from hemastream_services.settings import load_settings
 
     settings = load_settings()
     silence_any_demo(settings)
@@ -30,10 +30,10 @@ def run() -> None:
 @app.command()
 def service(name: Annotated[str, typer.Argument(help="Such as tile-qc or aipal-scorer.")]) -> None:
     """Run one service on Kafka."""
-    from hemastream_services.catalogue import SERVICES
+    from hemastream_services.app.catalogue import SERVICES
+    from hemastream_services.app.hosting import run_on_kafka
+    from hemastream_services.app.settings import load_settings
     from hemastream_services.demo.sandbox import silence_any_demo
-    from hemastream_services.hosting import run_on_kafka
-    from hemastream_services.settings import load_settings
 
     if name not in SERVICES:
         raise InputError(f"There is no service {name}. Choose from: {', '.join(SERVICES)}.")
@@ -50,7 +50,7 @@ def topics(
     import asyncio
 
     from hemastream.runtime.kafka.topics import check_topics, create_topics
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     kafka = load_settings().kafka
     if not check:
@@ -65,9 +65,9 @@ def topics(
 @app.command()
 def resume(stage: Annotated[str, typer.Argument(help="The stage that paused.")]) -> None:
     """Let a stage carry on after a run of failures paused it."""
-    from hemastream.runtime.guards import forget_failures
-    from hemastream_services.catalogue import ROUTES, open_resources
-    from hemastream_services.settings import load_settings
+    from hemastream.runtime.stages.failure_limits import forget_failures
+    from hemastream_services.app.catalogue import ROUTES, open_resources
+    from hemastream_services.app.settings import load_settings
 
     stages = [route.stage for route in ROUTES if route.consumes]
     if stage not in stages:

@@ -26,7 +26,7 @@ SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the sa
 @contextmanager
 def report_folder(out: Path | None, kind: str) -> Iterator[Path]:
     """Made before the work starts, so that a long run does not end with nowhere to write."""
-    from hemastream_services.settings import load_settings
+    from hemastream_services.app.settings import load_settings
 
     if out:
         out.mkdir(parents=True, exist_ok=True)

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from hemastream.runtime.service import Service
-from hemastream.runtime.stage import stateless
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.stages.stage import stateless
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 
 
 def build(resources: Resources) -> Service:

@@ -9,7 +9,7 @@ from hemastream.flow.cases.identity import IdentityRules
 from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.labs.model import LabModel
 from hemastream.labs.prothrombin import Calibration
-from hemastream_services.settings import Settings
+from hemastream_services.app.settings import Settings
 
 
 @dataclass(frozen=True)

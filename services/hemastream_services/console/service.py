@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from hemastream.runtime.http import serve_http
-from hemastream.runtime.service import Service
-from hemastream.runtime.stage import sink
+from hemastream.runtime.serving.http import serve_http
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.stages.stage import sink
+from hemastream_services.app.settings import Settings
+from hemastream_services.common.resources import Resources
 from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.store import ready
 from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.app import create_app
 from hemastream_services.console.web.context import Console
-from hemastream_services.resources import Resources
-from hemastream_services.settings import Settings
 
 
 def build(site: Settings, resources: Resources) -> Service:

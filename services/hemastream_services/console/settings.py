@@ -2,7 +2,7 @@
 
 from pydantic import Field, FilePath, HttpUrl, PositiveFloat, PositiveInt, field_validator
 
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 

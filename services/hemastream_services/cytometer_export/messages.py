@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hemastream.flow.cases.identity import IdentityRules, identify
 from hemastream.flow.fcs import read_tube_file
-from hemastream.runtime.event_store import EventStore
+from hemastream.runtime.storage.event_store import EventStore
 from hemastream_schemas.base import content_id
 from hemastream_schemas.tubes import EventChunk, TubeAcquired
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hemastream.flow.cases.identity import identify
 from hemastream.flow.fcs import read_keywords
+from hemastream_services.common.resources import Resources
 from hemastream_services.cytometer_export.messages import tube_messages
 from hemastream_services.cytometer_export.settings import ExportSettings
-from hemastream_services.resources import Resources
 
 
 def resend_file(file: Path, settings: ExportSettings, resources: Resources) -> str:

@@ -4,11 +4,11 @@ from functools import partial
 
 from hemastream.flow.fcs import SUFFIXES
 from hemastream.flow.fcs.limits import MAX_FILE_BYTES
-from hemastream.runtime.folder_watch import FolderWatch
-from hemastream.runtime.service import Service
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.watching.folder_watch import FolderWatch
+from hemastream_services.common.resources import Resources
 from hemastream_services.cytometer_export.messages import tube_messages
 from hemastream_services.cytometer_export.settings import ExportSettings
-from hemastream_services.resources import Resources
 
 MAX_BACKLOG = 128
 """Messages not yet passed on, so that a dropped archive does not fill the log all at once."""

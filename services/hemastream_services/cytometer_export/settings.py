@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from hemastream.flow.cases.identity import IdentityRules, names_only_a_tube
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 
 class ExportSettings(Section, IdentityRules):

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hemastream.runtime.http import listen
-from hemastream.runtime.tables import states
+from hemastream.runtime.serving.http import listen
+from hemastream.runtime.storage.tables import states
+from hemastream_services.app.hosting import DEMO_MARKER
+from hemastream_services.app.settings import MetricsSettings, Settings
+from hemastream_services.common.resources import Resources
 from hemastream_services.console import store
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store.tables import users
-from hemastream_services.hosting import DEMO_MARKER
 from hemastream_services.lab_intake.settings import IntakeSettings
-from hemastream_services.resources import Resources
-from hemastream_services.settings import MetricsSettings, Settings
 
 DEMO_USER = "demo"
 LOOPBACK = "127.0.0.1"

@@ -7,9 +7,12 @@ from sqlalchemy import func, select
 
 from hemastream.errors import UnavailableError
 from hemastream.progress import Progress
-from hemastream.runtime.tables import log
-from hemastream_services.catalogue import open_resources
+from hemastream.runtime.storage.tables import log
+from hemastream_services.app.catalogue import open_resources
+from hemastream_services.app.hosting import everything_running
+from hemastream_services.app.settings import Settings
 from hemastream_services.cli.output import print_table, progress_bars
+from hemastream_services.common.resources import Resources
 from hemastream_services.console import store
 from hemastream_services.console.store.alerts import list_alerts
 from hemastream_services.console.store.cases import list_cases
@@ -18,9 +21,6 @@ from hemastream_services.console.store.tables import admissions, cases, dead_let
 from hemastream_services.console.store.users import login_link
 from hemastream_services.demo import hospital
 from hemastream_services.demo.sandbox import DEMO_USER, demo_settings
-from hemastream_services.hosting import everything_running
-from hemastream_services.resources import Resources
-from hemastream_services.settings import Settings
 
 ARRIVALS_EVERY_SECONDS = 20
 GIVE_UP_AFTER_SECONDS = 300

@@ -7,15 +7,15 @@ from datetime import UTC, datetime
 from hemastream.labs.intake.accounting.feeds import record_refusal
 from hemastream.labs.intake.results.builder import Arrival, Fault
 from hemastream.labs.intake.vocabulary.site import Sites
-from hemastream.runtime.faults import is_passing, reason_for
-from hemastream.runtime.outbox import Envelope, Outbox
+from hemastream.runtime.storage.faults import is_transient, reason_for
+from hemastream.runtime.storage.outbox import Envelope, Outbox
 from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.results import LabResult
+from hemastream_services.common.resources import Resources
 from hemastream_services.lab_intake import journal
 from hemastream_services.lab_intake.memory import StoredFhirMemory
 from hemastream_services.lab_intake.tables import MIGRATIONS
-from hemastream_services.resources import Resources
 
 _FAULTS_QUOTED = 20
 
@@ -61,7 +61,7 @@ class Desk:
         try:
             outcomes.extend(read(arrival))
         except Exception as raised:
-            if is_passing(raised):
+            if is_transient(raised):
                 raise
             error = raised
             record_refusal(arrival.ledger, sender)

@@ -14,9 +14,9 @@ from hemastream.labs.intake.accounting.feeds import by_sender, new_feed, spellin
 from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream.labs.intake.accounting.mapping import settings_for
 from hemastream.labs.intake.vocabulary.site import Sites
-from hemastream.runtime.database import upsert
-from hemastream.runtime.loops import Loop
-from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.database import upsert
+from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.base import Record, content_id
 from hemastream_schemas.feeds import MAX_FEEDS, Feed, FeedSummary, feed_key
 from hemastream_services.lab_intake import feed_health, journal

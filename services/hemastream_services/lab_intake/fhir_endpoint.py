@@ -14,8 +14,8 @@ from hemastream.labs.intake.fhir.bundle import parse_json
 from hemastream.labs.intake.fhir.reader import read_fhir
 from hemastream.labs.intake.results.builder import Arrival, Outcomes
 from hemastream.labs.intake.vocabulary.site import site_for
-from hemastream.runtime.faults import is_passing
-from hemastream.runtime.logs import describe_safely
+from hemastream.runtime.process.logs import describe_safely
+from hemastream.runtime.storage.faults import is_transient
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.desk import Desk, summary
 from hemastream_services.lab_intake.fhir_poll import FhirPoller
@@ -57,7 +57,7 @@ def fhir_app(desk: Desk, token: str, poller: FhirPoller | None = None) -> FastAP
                     _store, desk, body, poller.server if poller else None
                 )
         except Exception as error:
-            if not is_passing(error) and not isinstance(error, ClientDisconnect):
+            if not is_transient(error) and not isinstance(error, ClientDisconnect):
                 raise
             log.warning("FHIR delivery not stored", error=describe_safely(error))
             return _answer(503, "error", "transient", "Not stored. Send it again.")

@@ -23,8 +23,8 @@ from hemastream.labs.intake.fhir.lineage import effective_times
 from hemastream.labs.intake.fhir.reader import read_fhir
 from hemastream.labs.intake.results.times import first_time
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, site_for
-from hemastream.runtime.loops import Loop
-from hemastream.runtime.stage import State
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.stages.stage import State
 from hemastream_schemas.base import content_id
 from hemastream_services.lab_intake.desk import Desk
 from hemastream_services.lab_intake.fhir_server import (

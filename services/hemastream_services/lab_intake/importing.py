@@ -8,7 +8,7 @@ from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.feeds import record_refusal
 from hemastream.labs.intake.files import stream_results
 from hemastream.labs.intake.results.builder import Fault
-from hemastream.runtime.bulk import LIVE_MESSAGES, send_in_batches
+from hemastream.runtime.stages.bulk import LIVE_MESSAGES, send_in_batches
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.desk import Desk
 from hemastream_services.lab_intake.feed_accounts import IMPORT

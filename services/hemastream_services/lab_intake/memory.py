@@ -7,10 +7,10 @@ from typing import Generic, TypeVar
 from sqlalchemy import bindparam, select
 
 from hemastream.labs.intake.results.fhir_memory import FhirMemory, Placement
-from hemastream.runtime.database import Database, upsert
-from hemastream.runtime.stage import State
-from hemastream.runtime.states import read_states, state_rows
-from hemastream.runtime.tables import states
+from hemastream.runtime.stages.stage import State
+from hemastream.runtime.stages.states import read_states, state_rows
+from hemastream.runtime.storage.database import Database, upsert
+from hemastream.runtime.storage.tables import states
 from hemastream_schemas.base import Patient, content_id
 
 S = TypeVar("S", bound=State)

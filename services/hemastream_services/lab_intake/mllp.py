@@ -10,9 +10,9 @@ from ipaddress import ip_address
 import structlog
 
 from hemastream.labs.intake.hl7.syntax import MAX_MESSAGE_BYTES
-from hemastream.runtime.http import listen
-from hemastream.runtime.logs import describe_safely
-from hemastream.runtime.loops import Loop
+from hemastream.runtime.process.logs import describe_safely
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.serving.http import listen
 from hemastream_services.lab_intake.desk import Desk
 from hemastream_services.lab_intake.mllp_frames import Deframer
 from hemastream_services.lab_intake.mllp_messages import store_frames, store_unfinished

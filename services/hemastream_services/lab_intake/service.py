@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from hemastream.runtime.folder_watch import FolderWatch
-from hemastream.runtime.http import serve_http
-from hemastream.runtime.loops import Worker
-from hemastream.runtime.service import Service
+from hemastream.runtime.process.loops import Worker
+from hemastream.runtime.serving.http import serve_http
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.watching.folder_watch import FolderWatch
 from hemastream.tables.limits import MAX_BYTES
+from hemastream_services.common.resources import Resources
 from hemastream_services.lab_intake.desk import Desk
 from hemastream_services.lab_intake.feed_accounts import FeedAccounts
 from hemastream_services.lab_intake.fhir_endpoint import fhir_app
@@ -15,7 +16,6 @@ from hemastream_services.lab_intake.folder import FolderReader
 from hemastream_services.lab_intake.growing import complete_part
 from hemastream_services.lab_intake.mllp import MllpServer
 from hemastream_services.lab_intake.settings import IntakeSettings
-from hemastream_services.resources import Resources
 
 
 def build(settings: IntakeSettings, resources: Resources) -> Service:

@@ -16,7 +16,7 @@ from pydantic import (
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.vocabulary.site import Site, site_for
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Token = Annotated[SecretStr, Field(min_length=16)]

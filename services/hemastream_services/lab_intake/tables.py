@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, Text
 
-from hemastream.runtime.database import UtcDateTime
+from hemastream.runtime.storage.database import UtcDateTime
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -3,12 +3,12 @@
 from functools import partial
 
 from hemastream.flow.report import compose_report, write_report
-from hemastream.runtime.service import Service
-from hemastream.runtime.stage import stateless
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.stages.stage import stateless
 from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.reports import Report
+from hemastream_services.common.resources import Resources
 from hemastream_services.report_composer.settings import ReportSettings
-from hemastream_services.resources import Resources
 
 
 def build(settings: ReportSettings, resources: Resources) -> Service:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 
 class ReportSettings(Section):

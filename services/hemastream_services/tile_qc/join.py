@@ -4,12 +4,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from hemastream.runtime.stage import Outcome
+from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseChecked, StoredTube
 from hemastream_schemas.diagnoses import Quality, QualityFinding
 from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 from hemastream_services.tile_qc.samples import assign_samples, case_id_of
 from hemastream_services.tile_qc.selection import Selection, select, standing_tubes
 from hemastream_services.tile_qc.settings import QcSettings

@@ -2,9 +2,9 @@
 
 from prometheus_client import Gauge
 
-from hemastream.runtime.service import Service
-from hemastream.runtime.stage import Stage, Timer
-from hemastream_services.resources import Resources
+from hemastream.runtime.stages.service import Service
+from hemastream.runtime.stages.stage import Stage, Timer
+from hemastream_services.common.resources import Resources
 from hemastream_services.tile_qc.join import CaseJoin, deadline_of
 from hemastream_services.tile_qc.settings import QcSettings
 from hemastream_services.tile_qc.state import CaseState

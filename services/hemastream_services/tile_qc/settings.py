@@ -2,7 +2,7 @@
 
 from pydantic import PositiveFloat
 
-from hemastream_services.section import Section
+from hemastream_services.common.section import Section
 
 
 class QcSettings(Section):

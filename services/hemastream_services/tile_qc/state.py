@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import AwareDatetime
 
-from hemastream.runtime.stage import State
+from hemastream.runtime.stages.stage import State
 from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.cases import StoredTube
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hemastream_services.resources import Resources
+from hemastream_services.common.resources import Resources
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

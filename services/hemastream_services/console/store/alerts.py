@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, func, select
 
 from hemastream.errors import InputError
-from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.alerts import (
     Acknowledgement,
     Alert,

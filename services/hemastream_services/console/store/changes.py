@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, func, select
 
-from hemastream.runtime.database import lock
+from hemastream.runtime.storage.database import lock
 from hemastream_services.console.store.tables import changes
 
 ChangeKind = Literal["alert", "report", "dead_letter"]

@@ -6,9 +6,9 @@ from pathlib import Path, PurePath
 from hemastream.errors import InputError
 from hemastream.files import write_atomically
 from hemastream.labs.intake.files import may_be_unfinished
-from hemastream.runtime.database import Database
-from hemastream.runtime.outbox import Envelope, Outbox
-from hemastream.runtime.tables import seen_files
+from hemastream.runtime.storage.database import Database
+from hemastream.runtime.storage.outbox import Envelope, Outbox
+from hemastream.runtime.storage.tables import seen_files
 from hemastream_services.console.store.dead_letters import Letter, close, payload_of
 
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, Table
 
 from hemastream.flow.report.wording import needs_review
-from hemastream.runtime.database import insert, upsert
+from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
 from hemastream_schemas.dead_letters import DeadLetter

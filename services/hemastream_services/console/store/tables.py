@@ -15,7 +15,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-from hemastream.runtime.database import UtcDateTime
+from hemastream.runtime.storage.database import UtcDateTime
 
 
 class FreeText(TypeDecorator[str]):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, and_, func, select
 
-from hemastream.runtime.database import lock
+from hemastream.runtime.storage.database import lock
 from hemastream_schemas.base import content_id
 from hemastream_services.console.store.tables import login_attempts
 from hemastream_services.console.store.users import canonical_name

@@ -13,7 +13,7 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, func, select
 
 from hemastream.errors import InputError
-from hemastream.runtime.database import Database, insert
+from hemastream.runtime.storage.database import Database, insert
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.tables import credentials, users
 

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from hemastream.runtime.health import read_heartbeats
+from hemastream.runtime.serving.health import read_heartbeats
 from hemastream_services.console.web import api
 from hemastream_services.console.web.context import Console
 from hemastream_services.console.web.errors import error_response

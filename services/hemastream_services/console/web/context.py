@@ -10,12 +10,12 @@ from fastapi import Depends, Request
 from sqlalchemy import Connection
 
 from hemastream.labs.model import LabModel
+from hemastream_services.common.resources import Resources
 from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store import audit
 from hemastream_services.console.store.users import CredentialKind, User
 from hemastream_services.console.web.stream import ChangeWatch
-from hemastream_services.resources import Resources
 
 REPEAT_VIEW_SECONDS = 300
 

@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
 
 from hemastream.errors import InputError
-from hemastream.runtime.faults import is_passing
-from hemastream.runtime.logs import describe_safely
+from hemastream.runtime.process.logs import describe_safely
+from hemastream.runtime.storage.faults import is_transient
 from hemastream_services.console.web.templating import TEMPLATES
 
 log = structlog.get_logger()
@@ -40,6 +40,6 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
         faults = (f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()[:5])
         return 422, " ".join(faults).encode(errors="replace").decode(), None
     log.error("request failed", error=describe_safely(error))
-    if is_passing(error):
+    if is_transient(error):
         return 503, "The database or event store cannot be used just now. Try again.", None
     return 500, "The console failed, and has logged where.", None

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
-from hemastream.runtime.health import Heartbeat, read_heartbeats
+from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream_schemas.assessments import Action
-from hemastream_services.catalogue import SERVICES
+from hemastream_services.app.catalogue import SERVICES
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store import alerts, cases
 from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters

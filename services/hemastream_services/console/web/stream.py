@@ -9,8 +9,8 @@ from threading import Event
 import orjson
 from starlette.concurrency import run_in_threadpool
 
-from hemastream.runtime.database import Database
-from hemastream.runtime.loops import Loop
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.database import Database
 from hemastream_services.console.store.changes import Change, changes_after, latest_position
 
 POLL_SECONDS = 0.25

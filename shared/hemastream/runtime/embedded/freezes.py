@@ -16,9 +16,9 @@ import psutil
 import structlog
 from sqlalchemy import event
 
-from hemastream.runtime.database import Database
-from hemastream.runtime.health import STALLED_AFTER
-from hemastream.runtime.host import Host
+from hemastream.runtime.serving.health import STALLED_AFTER
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.storage.database import Database
 
 LOOK_SECONDS = 0.25
 FROZEN_AFTER_LOOKS = 20

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from hemastream.runtime.database import Database, insert, lock
-from hemastream.runtime.doorbell import Doorbell
-from hemastream.runtime.inbox import Delivery
-from hemastream.runtime.service import Route
-from hemastream.runtime.tables import cursors, log
+from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.stages.inbox import Delivery
+from hemastream.runtime.stages.service import Route
+from hemastream.runtime.storage.database import Database, insert, lock
+from hemastream.runtime.storage.tables import cursors, log
 
 _OWN_CURSOR = (cursors.c.topic == bindparam("of_topic"), cursors.c.stage == bindparam("of_stage"))
 _IN_TOPIC = log.c.topic == bindparam("of_topic")
@@ -51,15 +51,15 @@ def unread(database: Database, routes: Iterable[Route]) -> int:
 class LogInbox:
     cursor_in_database = True
 
-    def __init__(self, database: Database, route: Route, doorbell: Doorbell) -> None:
-        self._database, self._stage, self._doorbell = database, route.stage, doorbell
+    def __init__(self, database: Database, route: Route, wake_signal: WakeSignal) -> None:
+        self._database, self._stage, self._wake_signal = database, route.stage, wake_signal
         self._route = route
         self._topics = deque(route.consumes)
 
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
         if deliveries := self._read(limit):
             return deliveries
-        self._doorbell.wait(wait_seconds)
+        self._wake_signal.wait(wait_seconds)
         return self._read(limit)
 
     def consume(self, connection: Connection, deliveries: Sequence[Delivery]) -> None:

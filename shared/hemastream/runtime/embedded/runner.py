@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from hemastream.runtime.doorbell import Doorbell
 from hemastream.runtime.embedded.log_inbox import LogInbox, create_cursors
-from hemastream.runtime.host import Host
-from hemastream.runtime.outbox import Envelope, Outbox
-from hemastream.runtime.service import Route, Service
+from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.stages.service import Route, Service
+from hemastream.runtime.storage.outbox import Envelope, Outbox
 
 
 class EmbeddedRunner:
@@ -14,7 +14,7 @@ class EmbeddedRunner:
 
     def __init__(self, routes: Sequence[Route]) -> None:
         self._routes = routes
-        self._doorbells = {route.stage: Doorbell() for route in routes if route.consumes}
+        self._wake_signals = {route.stage: WakeSignal() for route in routes if route.consumes}
 
     def start(self, host: Host, service: Service, outbox: Outbox) -> None:
         create_cursors(host.database, self._routes)
@@ -23,11 +23,11 @@ class EmbeddedRunner:
             service,
             outbox,
             self._routes,
-            lambda route: LogInbox(host.database, route, self._doorbells[route.stage]),
+            lambda route: LogInbox(host.database, route, self._wake_signals[route.stage]),
         )
 
     def _wake_consumers(self, envelopes: Sequence[Envelope]) -> None:
         published = {envelope.topic for envelope in envelopes}
         for route in self._routes:
             if any(topic.name in published for topic in route.consumes):
-                self._doorbells[route.stage].ring()
+                self._wake_signals[route.stage].ring()

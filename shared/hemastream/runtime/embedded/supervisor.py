@@ -8,10 +8,10 @@ from threading import Event, Thread
 
 import structlog
 
-from hemastream.runtime.doorbell import Doorbell
 from hemastream.runtime.embedded.freezes import LOOK_SECONDS, ProcessWatch
-from hemastream.runtime.host import HALTED, SHUTDOWN_SECONDS
-from hemastream.runtime.logs import describe_safely
+from hemastream.runtime.process.logs import describe_safely
+from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.serving.host import HALTED, SHUTDOWN_SECONDS
 
 RESTART_SECONDS = 1.0
 RESTART_AFTER_HALT_SECONDS = 30.0
@@ -56,7 +56,7 @@ def _keep_alive(
 
 
 def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | None:
-    pulse = Doorbell()
+    pulse = WakeSignal()
     spawn = multiprocessing.get_context("spawn")
     process = spawn.Process(target=_live, args=[child, pulse], name=name)
     process.start()
@@ -74,12 +74,12 @@ def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | No
     return process.exitcode
 
 
-def _live(child: Callable[[], None], pulse: Doorbell) -> None:
+def _live(child: Callable[[], None], pulse: WakeSignal) -> None:
     Thread(target=_pulse_while_parent_lives, args=[pulse], daemon=True).start()
     child()
 
 
-def _pulse_while_parent_lives(pulse: Doorbell) -> None:
+def _pulse_while_parent_lives(pulse: WakeSignal) -> None:
     parent = multiprocessing.parent_process()
     assert parent
     while parent.is_alive():

@@ -8,8 +8,8 @@ from threading import Condition
 from aiokafka import TopicPartition
 from sqlalchemy import Connection
 
-from hemastream.runtime.inbox import Delivery
 from hemastream.runtime.kafka.positions import Position, Positions
+from hemastream.runtime.stages.inbox import Delivery
 
 
 class Buffer:

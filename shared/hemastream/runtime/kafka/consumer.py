@@ -13,7 +13,6 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.inbox import Delivery
 from hemastream.runtime.kafka.buffer import Buffer
 from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
 from hemastream.runtime.kafka.faust_app import FaustConsumer
@@ -22,8 +21,9 @@ from hemastream.runtime.kafka.offsets import GroupOffsets, beyond
 from hemastream.runtime.kafka.positions import Position
 from hemastream.runtime.kafka.relay import Relay
 from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.loops import HaltError, Loop
-from hemastream.runtime.service import Route
+from hemastream.runtime.process.loops import HaltError, Loop
+from hemastream.runtime.stages.inbox import Delivery
+from hemastream.runtime.stages.service import Route
 
 COMMIT_EVERY_SECONDS = 0.5
 LAG_EVERY_SECONDS = 3.0

@@ -9,8 +9,8 @@ from aiokafka.admin import AIOKafkaAdminClient
 from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
 from hemastream.runtime.kafka.offsets import GroupOffsets
 from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.outbox import Outbox
-from hemastream.runtime.service import Route
+from hemastream.runtime.stages.service import Route
+from hemastream.runtime.storage.outbox import Outbox
 
 
 def uncommitted(settings: KafkaSettings, outbox: Outbox, routes: Sequence[Route]) -> int:

@@ -7,7 +7,7 @@ import structlog
 from aiokafka import TopicPartition
 
 from hemastream.runtime.kafka.positions import Position, Positions
-from hemastream.runtime.outbox import Outbox
+from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.dead_letters import DeadLetter
 
 PROBLEM_LASTS = timedelta(hours=24)

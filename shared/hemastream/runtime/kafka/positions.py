@@ -24,7 +24,7 @@ from sqlalchemy import (
     select,
 )
 
-from hemastream.runtime.database import Database, UtcDateTime, insert
+from hemastream.runtime.storage.database import Database, UtcDateTime, insert
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

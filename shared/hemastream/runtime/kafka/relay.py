@@ -10,19 +10,19 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 from sqlalchemy import Connection, Row, func, select
 
-from hemastream.runtime.doorbell import Doorbell
 from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
 from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.kafka.topics import RECORD_OVERHEAD_BYTES
-from hemastream.runtime.loops import Loop
-from hemastream.runtime.outbox import Outbox
-from hemastream.runtime.tables import log
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.storage.outbox import Outbox
+from hemastream.runtime.storage.tables import log
 from hemastream_schemas.topics import TOPICS
 
 ROWS_AT_ONCE = 1000
 BYTES_AT_ONCE = 8_000_000
 CATCH_UP_SECONDS = 5.0
-# Commands publish from other processes, and cannot ring the doorbell.
+# Commands publish from other processes, and cannot ring the wake_signal.
 LOOK_EVERY_SECONDS = 0.5
 
 
@@ -34,8 +34,8 @@ class Relay:
         self._sizes = waiting.add_columns(func.length(log.c.value)).limit(ROWS_AT_ONCE)
         self._rows = waiting.add_columns(log.c.topic, log.c.key, log.c.value)
         self._needed_by: set[object] = set()
-        self._doorbell = Doorbell()
-        outbox.listeners.append(lambda _: self._doorbell.ring())
+        self._wake_signal = WakeSignal()
+        outbox.listeners.append(lambda _: self._wake_signal.ring())
 
     async def run(self, loop: Loop) -> None:
         """It calls the database directly, and so must have an event loop to itself."""
@@ -46,7 +46,7 @@ class Relay:
                 more = await self._forward_some(producer)
                 loop.lag = self._outbox.backlog() if more else 0
                 if not more:
-                    await asyncio.to_thread(self._doorbell.wait, LOOK_EVERY_SECONDS)
+                    await asyncio.to_thread(self._wake_signal.wait, LOOK_EVERY_SECONDS)
             await self._forward_some(producer)
 
     @contextmanager
@@ -57,7 +57,7 @@ class Relay:
             yield
         finally:
             self._needed_by.remove(token)
-            self._doorbell.ring()
+            self._wake_signal.ring()
 
     def catch_up(self) -> bool:
         """Wait a little. True once everything that is in the outbox now has been forwarded."""

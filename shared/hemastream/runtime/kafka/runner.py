@@ -5,7 +5,6 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hemastream.runtime.host import Host
 from hemastream.runtime.kafka.buffer import Buffer
 from hemastream.runtime.kafka.consumer import Consumer
 from hemastream.runtime.kafka.losses import Losses
@@ -13,10 +12,11 @@ from hemastream.runtime.kafka.positions import MIGRATIONS, Positions
 from hemastream.runtime.kafka.relay import Relay
 from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.kafka.topics import TopicsError, check_topics
-from hemastream.runtime.loops import HaltError, Loop
-from hemastream.runtime.outbox import Outbox
-from hemastream.runtime.schema import migrate
-from hemastream.runtime.service import Route, Service
+from hemastream.runtime.process.loops import HaltError, Loop
+from hemastream.runtime.serving.host import Host
+from hemastream.runtime.stages.service import Route, Service
+from hemastream.runtime.storage.outbox import Outbox
+from hemastream.runtime.storage.schema import migrate
 
 
 @dataclass(frozen=True)

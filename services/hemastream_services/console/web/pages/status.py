@@ -6,7 +6,7 @@ from fastapi import Response
 from fastapi.responses import RedirectResponse
 
 from hemastream.labs.intake.accounting import feeds
-from hemastream.runtime.health import Heartbeat, read_heartbeats
+from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import IS_OPEN, Letter

@@ -1,0 +1,1 @@
+"""Puts the services together: settings, catalogue, hosting, metrics and housekeeping."""

@@ -1,0 +1,82 @@
+"""The table of services, stages and topics. It drives both runners, topic creation and AsyncAPI."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Literal
+
+from hemastream.runtime.stages.service import Route, Service
+from hemastream_schemas.topics import (
+    DEAD_LETTERS,
+    FLOW_DIAGNOSES,
+    FLOW_QC,
+    FLOW_REPORTS,
+    FLOW_TUBES,
+    LAB_ALERT_EVENTS,
+    LAB_ALERTS,
+    LAB_FEEDS,
+    LAB_RESULTS,
+    LAB_SCORES,
+    NOTIFICATIONS,
+)
+from hemastream_services.app.settings import Settings
+from hemastream_services.common.resources import Resources
+
+Lane = Literal["flow", "labs", "console"]
+
+
+@dataclass(frozen=True)
+class ServiceEntry:
+    settings: Callable[[Settings], tuple[object, ...]]
+    """What its `build` is given before its resources."""
+    lane: Lane
+    """`hemastream run` gives each lane a process, so a tube can neither slow nor kill an alert."""
+    metrics_port: int
+
+
+SERVICES = {
+    "cytometer-export": ServiceEntry(lambda site: (site.export,), "flow", 9401),
+    "tile-qc": ServiceEntry(lambda site: (site.qc,), "flow", 9402),
+    "committee-scorer": ServiceEntry(lambda _: (), "flow", 9403),
+    "report-composer": ServiceEntry(lambda site: (site.reports,), "flow", 9404),
+    "lab-intake": ServiceEntry(lambda site: (site.intake,), "labs", 9405),
+    "aipal-scorer": ServiceEntry(lambda site: (site.scoring,), "labs", 9406),
+    "alert-feed": ServiceEntry(lambda site: (site.alerts,), "labs", 9407),
+    "console": ServiceEntry(lambda site: (site,), "console", 9408),
+}
+
+# Stage, service, what it consumes, what it produces. Any stage may also produce dead letters.
+ROUTES = (
+    Route("cytometer-export", "cytometer-export", (), (FLOW_TUBES,)),
+    Route("tile-qc", "tile-qc", (FLOW_TUBES,), (FLOW_QC, FLOW_TUBES)),
+    Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
+    Route("report-composer", "report-composer", (FLOW_DIAGNOSES,), (FLOW_REPORTS,)),
+    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_FEEDS)),
+    Route("aipal-scorer", "aipal-scorer", (LAB_RESULTS,), (LAB_SCORES,)),
+    Route(
+        "alert-feed",
+        "alert-feed",
+        (LAB_SCORES, LAB_ALERT_EVENTS),
+        (LAB_ALERTS, NOTIFICATIONS, LAB_ALERT_EVENTS),
+    ),
+    Route("notifier", "alert-feed", (NOTIFICATIONS,), (LAB_ALERT_EVENTS,)),
+    Route(
+        "console",
+        "console",
+        (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, DEAD_LETTERS),
+        (LAB_ALERT_EVENTS,),
+    ),
+)
+
+
+def open_resources(service: str, settings: Settings) -> Resources:
+    """For the service itself, or for a command that reads its tables or publishes in its name."""
+    database_url = settings.database_url.get_secret_value() if settings.database_url else None
+    return Resources.open(service, settings.data_dir, database_url, settings.event_store_url)
+
+
+def build_service(settings: Settings, resources: Resources) -> Service:
+    """A service is imported only by the process that runs it."""
+    module = import_module(f"hemastream_services.{resources.service.replace('-', '_')}.service")
+    service: Service = module.build(*SERVICES[resources.service].settings(settings), resources)
+    return service

@@ -1,0 +1,198 @@
+"""Starts services: all of them on this machine, or one of them on Kafka."""
+
+import gc
+import os
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from threading import Event
+from typing import get_args
+
+import structlog
+from filelock import FileLock, Timeout
+from prometheus_client import REGISTRY, CollectorRegistry
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from hemastream.errors import InputError
+from hemastream.runtime.embedded.freezes import exit_on_deadlock
+from hemastream.runtime.embedded.log_inbox import unread
+from hemastream.runtime.embedded.runner import EmbeddedRunner
+from hemastream.runtime.embedded.supervisor import supervised
+from hemastream.runtime.process.logs import configure_logging
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
+from hemastream.runtime.serving.host import HALTED, Host, Runner, stop_on_signals
+from hemastream.runtime.serving.http import serve_http
+from hemastream.runtime.serving.probes import Probes
+from hemastream.runtime.stages.bulk import Pacer
+from hemastream.runtime.stages.service import Route
+from hemastream.runtime.storage.tables import heartbeats
+from hemastream_services.app import metrics as clinical_metrics
+from hemastream_services.app.catalogue import ROUTES, SERVICES, Lane, build_service, open_resources
+from hemastream_services.app.housekeeping.retention import keep_tidy
+from hemastream_services.app.settings import Settings
+from hemastream_services.common.resources import Resources
+
+EMBEDDED_METRICS_PORT = 9400
+FULL_DISK_BYTES = 1_000_000
+# Heartbeats are stored every two seconds, by three processes.
+NO_HEARTBEAT_AFTER = timedelta(seconds=15)
+# For the services that take work in: how much bulk may stand before a live message. Each is
+# a few batches of the stages that follow, so that they never run dry.
+BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 32}
+DEMO_MARKER = "demo-only"
+"""A file that says that a data folder has never held real data."""
+
+log = structlog.get_logger()
+
+
+@contextmanager
+def everything_running(settings: Settings) -> Iterator[None]:
+    """One process for each lane, until the block ends or the user interrupts it."""
+    configure_logging(settings.log_level)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    resources = open_resources("run", settings)
+    stopping = Event()
+    with _sole_use_of(resources):
+        with resources.database.write() as connection:
+            connection.execute(heartbeats.delete())
+        probes = Probes(_shared_registry(resources), SERVICES, partial(_stored_beats, resources))
+        _serve_probes(probes, settings, EMBEDDED_METRICS_PORT, stopping)
+        runner = EmbeddedRunner(ROUTES)
+        lanes = {lane: partial(_run_lane, lane, settings, runner) for lane in get_args(Lane)}
+        with supervised(lanes, partial(_report_death, resources)), suppress(KeyboardInterrupt):
+            yield
+        stopping.set()
+
+
+def run_on_kafka(name: str, settings: Settings) -> int:
+    """Returns the exit code."""
+    from hemastream.runtime.kafka.lag import uncommitted
+    from hemastream.runtime.kafka.runner import KafkaRunner
+
+    configure_logging(settings.log_level)
+    if SERVICES[name].lane == "flow":
+        _give_way_to_alerts()
+    resources = open_resources(name, settings)
+    host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
+    stop_on_signals(host.stopping)
+    probes = Probes(REGISTRY, [name], host.heartbeats)
+    _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
+    _start(KafkaRunner(settings.kafka, ROUTES), host, settings, resources)
+    _pace_bulk(host, resources, partial(uncommitted, settings.kafka, resources.outbox))
+    _collect_garbage_less_often()
+    return host.wait()
+
+
+def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
+    configure_logging(settings.log_level)
+    if lane == "flow":
+        _give_way_to_alerts()
+    try:
+        shared = open_resources(lane, settings)
+        host = Host(shared.database, "embedded")
+        stop_on_signals(host.stopping)
+        exit_on_deadlock(host)
+        for name in _services_of(lane):
+            resources = replace(shared, service=name, embedded=True)
+            _start(runner, host, settings, resources)
+            _pace_bulk(host, resources, partial(unread, shared.database))
+    except KeyboardInterrupt:
+        return
+    except (InputError, OSError) as error:  # No input has been read: it is about the settings.
+        log.critical("cannot start", process=lane, reason=str(error))
+        sys.exit(HALTED)
+    _collect_garbage_less_often()
+    sys.exit(host.wait())
+
+
+def _services_of(lane: str) -> list[str]:
+    return [name for name, entry in SERVICES.items() if entry.lane == lane]
+
+
+def _start(runner: Runner, host: Host, settings: Settings, resources: Resources) -> None:
+    resources.outbox.listeners.append(clinical_metrics.observe)
+    runner.start(host, build_service(settings, resources), resources.outbox)
+    if resources.service == "console":  # It holds the results, and so knows what has expired.
+        host.start("console", "retention", partial(keep_tidy, settings, resources))
+    log.info("service started", service=resources.service)
+
+
+def _pace_bulk(host: Host, resources: Resources, waiting: Callable[[Sequence[Route]], int]) -> None:
+    name = resources.service
+    if window := BULK_WINDOWS.get(name):
+        chain = _services_of(SERVICES[name].lane)
+        stages = [route for route in ROUTES if route.service in chain and route.consumes]
+        pacer = Pacer(resources.outbox, partial(waiting, stages), window)
+        host.start(name, f"bulk-{name}", pacer.run)
+
+
+def _collect_garbage_less_often() -> None:
+    """Walking the loaded libraries again and again took a fifth of a backlog's time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def _give_way_to_alerts() -> None:
+    """Before any thread starts, since on Linux each inherits its priority."""
+    # A thread that has the database's write lock should not wait long for the interpreter's.
+    sys.setswitchinterval(0.0002)
+    if sys.platform != "win32":
+        os.nice(5)
+
+
+@contextmanager
+def _sole_use_of(resources: Resources) -> Iterator[None]:
+    lock = FileLock(resources.data_dir / "run.lock")
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        raise InputError(f"Hemastream is already running on {resources.data_dir}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _shared_registry(resources: Resources) -> CollectorRegistry:
+    """The lanes keep their metrics in files, so that one address can serve them all."""
+    folder = resources.data_dir / "metrics"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return registry
+
+
+def _report_death(resources: Resources, lane: str) -> None:
+    """It stands until the lane is running again."""
+    theirs = heartbeats.update().where(
+        heartbeats.c.service.in_(_services_of(lane)), heartbeats.c.moved_at < datetime.now(UTC)
+    )
+    with resources.database.write() as connection:
+        connection.execute(theirs.values(problem="The process died, and is being started again."))
+
+
+def _stored_beats(resources: Resources) -> list[Heartbeat]:
+    with resources.database.read() as connection:
+        beats = read_heartbeats(connection)
+    now = datetime.now(UTC)
+    if shutil.disk_usage(resources.data_dir).free < FULL_DISK_BYTES:
+        # The lanes cannot store their heartbeats, and a restart would not help them.
+        return [replace(beat, moved_at=now, problem="The disk is full.") for beat in beats]
+    if all(now - beat.moved_at > NO_HEARTBEAT_AFTER for beat in beats):
+        locked = "Nothing is being stored. Another program may have locked the database."
+        return [replace(beat, problem=beat.problem or locked) for beat in beats]
+    return beats
+
+
+def _serve_probes(probes: Probes, settings: Settings, default_port: int, stopping: Event) -> None:
+    host, port = settings.metrics.host, settings.metrics.port or default_port
+    Loop("probes", stopping).start(partial(serve_http, app=probes.app(), host=host, port=port))

@@ -1,0 +1,1 @@
+"""What every service is given: a base for its settings, resources, requests to remove data."""

@@ -1,0 +1,1 @@
+"""What all code in a process uses: loops, their wake signal, logs and metrics."""

@@ -1,0 +1,59 @@
+"""Whether each loop is moving and able to work: for probes, metrics and the status page."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, select
+
+from hemastream.runtime.process import metrics
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.database import Database, upsert
+from hemastream.runtime.storage.tables import heartbeats
+
+STALLED_AFTER = timedelta(seconds=90)
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    service: str
+    loop: str
+    instance: str
+    moved_at: datetime
+    problem: str
+    lag: int | None
+    paused: bool = False
+
+    @classmethod
+    def of(cls, loop: Loop, service: str, instance: str) -> "Heartbeat":
+        moved_at = datetime.fromtimestamp(loop.moved_at, UTC)
+        return cls(service, loop.name, instance, moved_at, loop.problem, loop.lag, loop.paused)
+
+    @property
+    def moving(self) -> bool:
+        return datetime.now(UTC) - self.moved_at < STALLED_AFTER
+
+
+def export_heartbeats(beats: Iterable[Heartbeat]) -> None:
+    for beat in beats:
+        metrics.LOOP_MOVED.labels(beat.service, beat.loop).set(beat.moved_at.timestamp())
+        metrics.LOOP_PROBLEM.labels(beat.service, beat.loop).set(bool(beat.problem))
+        if beat.lag is not None:
+            metrics.LAG.labels(beat.loop).set(beat.lag)
+
+
+def store_heartbeats(database: Database, beats: Sequence[Heartbeat]) -> None:
+    """A dead instance's rows go once another instance of its service is running."""
+    superseded = (
+        heartbeats.c.service.in_({beat.service for beat in beats}),
+        heartbeats.c.moved_at < datetime.now(UTC) - STALLED_AFTER,
+    )
+    with database.write(redoable=True) as connection:
+        connection.execute(heartbeats.delete().where(*superseded))
+        connection.execute(upsert(connection, heartbeats), [asdict(beat) for beat in beats])
+
+
+def read_heartbeats(connection: Connection) -> list[Heartbeat]:
+    """Those of every service that shares this database, one for each loop and instance."""
+    rows = connection.execute(select(heartbeats).order_by(heartbeats.c.service, heartbeats.c.loop))
+    return [Heartbeat(**row) for row in rows.mappings()]

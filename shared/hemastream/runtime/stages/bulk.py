@@ -1,0 +1,97 @@
+"""Old or bulky work waits beside the stream, and joins it only as fast as it is consumed.
+
+So whatever arrives live has only a short queue before it. Held messages are rows of the `log`
+table under a sender and a topic that no stage or relay reads.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, func, select
+
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.database import lock
+from hemastream.runtime.storage.outbox import Envelope, Outbox, Transaction
+from hemastream.runtime.storage.tables import log
+from hemastream_schemas.base import Message
+from hemastream_schemas.dead_letters import DeadLetter
+
+LIVE_MESSAGES = 2000
+"""How many messages of one live file go straight on. The rest are bulk."""
+BYTES_PER_COMMIT = 1_000_000
+MESSAGES_PER_COMMIT = 500
+IDLE_SECONDS = 0.5
+BUSY_SECONDS = 0.05
+_HELD = "held:"
+
+
+def send_in_batches(outbox: Outbox, messages: Iterable[Message], live: int) -> None:
+    """Publish the first `live` messages and hold the rest, in transactions that stay short."""
+    for batch in _batches(messages):
+        with outbox.transaction(batch[:live]) as transaction:
+            _hold(transaction, outbox.sender, batch[live:])
+        live = max(0, live - len(batch))
+
+
+def _batches(messages: Iterable[Message]) -> Iterator[list[Envelope]]:
+    batch: list[Envelope] = []
+    size = 0
+    for message in messages:
+        batch.append(Envelope.around(message))
+        size += len(batch[-1].value)
+        if size >= BYTES_PER_COMMIT or len(batch) >= MESSAGES_PER_COMMIT:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _hold(transaction: Transaction, sender: str, envelopes: Iterable[Envelope]) -> None:
+    """As durable as publishing. Dead letters are for a person, and do not wait."""
+    rows = []
+    for each in envelopes:
+        if isinstance(each.message, DeadLetter):
+            transaction.envelopes.append(each)
+        else:
+            place = {"topic": _HELD + each.topic, "sender": _HELD + sender}
+            rows.append({**place, "key": each.key, "value": each.value})
+    if rows:
+        transaction.connection.execute(log.insert(), rows)
+
+
+def held(outbox: Outbox) -> int:
+    with outbox.database.read() as connection:
+        return connection.scalar(select(func.count()).where(_held_by(outbox))) or 0
+
+
+def release(outbox: Outbox, at_most: int) -> None:
+    """Publish the oldest held messages."""
+    oldest = select(log).where(_held_by(outbox)).order_by(log.c.position).limit(at_most)
+    with outbox.transaction() as transaction:
+        lock(transaction.connection, _HELD + outbox.sender)
+        rows = transaction.connection.execute(oldest).all()
+        taken = log.c.position.in_([row.position for row in rows])
+        transaction.connection.execute(log.delete().where(taken))
+        transaction.envelopes.extend(
+            Envelope(row.topic.removeprefix(_HELD), row.key, row.value) for row in rows
+        )
+
+
+@dataclass(frozen=True)
+class Pacer:
+    outbox: Outbox
+    waiting: Callable[[], int]
+    """How many messages the stages downstream have yet to handle."""
+    window: int
+    """Held messages are released while fewer than this are waiting."""
+
+    def run(self, loop: Loop) -> None:
+        while loop.running():
+            loop.lag = held(self.outbox)
+            if loop.lag and (room := self.window - self.waiting()) > 0:
+                release(self.outbox, room)
+            loop.sleep(BUSY_SECONDS if loop.lag else IDLE_SECONDS)
+
+
+def _held_by(outbox: Outbox) -> ColumnElement[bool]:
+    return log.c.sender == _HELD + outbox.sender

@@ -1,0 +1,105 @@
+"""Two guards that outlive a restart: against a run of failures, and a message that kills."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from threading import Lock
+
+from sqlalchemy import Connection, select
+
+from hemastream.errors import InputError
+from hemastream.runtime.process.loops import PauseError
+from hemastream.runtime.storage.database import Database, insert, upsert
+from hemastream.runtime.storage.tables import attempts, stages
+
+MAX_FAILURES_IN_A_ROW = 25
+MAX_TRIES = 5
+# Long enough for Kafka to be told of progress, so that a restart gets nearer to the culprit.
+WARY_SECONDS = 3.0
+
+# While wary, stages that share a process take turns, so that a crash has one suspect.
+_one_suspect = Lock()
+
+
+class Guards:
+    def __init__(self, database: Database, stage: str, batch_size: int) -> None:
+        self._database, self._stage = database, stage
+        self._own_row = stages.c.stage == stage
+        with database.write() as connection:
+            connection.execute(
+                insert(connection, stages).on_conflict_do_nothing(),
+                {"stage": stage, "running": False, "failures_in_a_row": 0, "last_failed_key": ""},
+            )
+            before = connection.execute(select(stages).where(self._own_row)).one()
+            connection.execute(stages.update().where(self._own_row).values(running=True))
+        self._failing = before.failures_in_a_row > 0
+        self.wary: bool = before.running
+        """The last run did not end cleanly, so its last batch is retried one by one."""
+        self._suspects_left = batch_size
+        self._wary_since: float | None = None
+
+    def stopped_cleanly(self) -> None:
+        with self._database.write() as connection:
+            connection.execute(stages.update().where(self._own_row).values(running=False))
+
+    def count_success(self, connection: Connection) -> None:
+        if self._failing:
+            forget_failures(connection, self._stage)
+            self._failing = False
+
+    def count_failure(self, connection: Connection, key: str) -> None:
+        """Pauses once too many have failed. The many chunks of one bad tube count once."""
+        before = connection.execute(select(stages).where(self._own_row)).one()
+        failures = before.failures_in_a_row + (not key or key != before.last_failed_key)
+        if failures > MAX_FAILURES_IN_A_ROW:
+            raise PauseError(
+                f"{self._stage} failed on {MAX_FAILURES_IN_A_ROW} messages in a row and has "
+                "paused, to keep the rest. See `hemastream dead-letters list`. It carries on once "
+                f"the cause is fixed, or after `hemastream resume {self._stage}`."
+            )
+        connection.execute(
+            stages.update()
+            .where(self._own_row)
+            .values(failures_in_a_row=failures, last_failed_key=key)
+        )
+        self._failing = True
+
+    @contextmanager
+    def watching(self, value: bytes) -> Iterator[None]:
+        """Around the handling of one message, while wary."""
+        try:
+            with _one_suspect, attempt(self._database, self._stage, sha256(value).hexdigest()):
+                yield
+        finally:
+            self._clear_a_suspect()
+
+    def _clear_a_suspect(self) -> None:
+        self._suspects_left -= 1
+        self._wary_since = self._wary_since or time.monotonic()
+        self.wary = self._suspects_left > 0 or time.monotonic() - self._wary_since < WARY_SECONDS
+
+
+@contextmanager
+def attempt(database: Database, stage: str, digest: str) -> Iterator[None]:
+    """Leaves a mark on disk that only the death of the process fails to remove."""
+    mark = (attempts.c.stage == stage, attempts.c.digest == digest)
+    with database.write(redoable=True) as connection:
+        tries = connection.scalar(select(attempts.c.tries).where(*mark)) or 0
+        if tries >= MAX_TRIES:  # The marks stay, since Kafka may deliver it again.
+            raise InputError(f"The service died {tries} times on this input.")
+        row = {"stage": stage, "digest": digest, "tries": tries + 1}
+        connection.execute(upsert(connection, attempts), row)
+    try:
+        yield
+    finally:
+        with database.write(redoable=True) as connection:
+            connection.execute(attempts.delete().where(*mark))
+
+
+def forget_failures(connection: Connection, stage: str) -> None:
+    connection.execute(
+        stages.update()
+        .where(stages.c.stage == stage)
+        .values(failures_in_a_row=0, last_failed_key="")
+    )

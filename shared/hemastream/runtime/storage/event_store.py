@@ -1,0 +1,86 @@
+"""Bytes stored under their SHA-256, in a folder or at any fsspec URL."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from hemastream.errors import InputError, UnavailableError
+from hemastream.files import write_atomically
+from hemastream.runtime.process.logs import describe_safely
+
+
+class EventStore:
+    def __init__(self, url: str) -> None:
+        self._files, root = fsspec.url_to_fs(url)
+        self._root = f"{root.rstrip('/')}/v1"
+        self._marker = f"{self._root}/hemastream-event-store"
+        self._is_local = isinstance(self._files, LocalFileSystem)
+        self._marked = False
+
+    def put(self, content: bytes) -> str:
+        """Returns the hash, once the bytes are durable."""
+        digest = sha256(content).hexdigest()
+        if not self._marked:
+            self._write(self._marker, b"")
+            self._marked = True
+        elif self._is_local:
+            self._require_marker()
+        self._write(self._path(digest), content)
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        path = self._path(digest)
+        content: bytes | None = None
+        with _reaching_the_store(), suppress(FileNotFoundError):
+            content = self._files.cat_file(path)
+        if content is None:
+            self._require_marker()
+            raise InputError(f"The event store does not hold {digest}.")
+        if sha256(content).hexdigest() != digest:
+            raise InputError(f"The event store's copy of {digest} is damaged.")
+        return content
+
+    def delete(self, digests: Iterable[str]) -> None:
+        for path in map(self._path, digests):
+            with _reaching_the_store(), suppress(FileNotFoundError):
+                self._files.rm_file(path)
+
+    def _write(self, path: str, content: bytes) -> None:
+        with _reaching_the_store():
+            if self._is_local:
+                write_atomically(Path(path), content)
+                return
+            try:
+                self._files.pipe_file(path, content)
+            except FileNotFoundError:
+                if path != self._marker:
+                    self._require_marker()
+                # Not beforehand: an object store has no folders, and would try to make the bucket.
+                self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
+                self._files.pipe_file(path, content)
+
+    def _require_marker(self) -> None:
+        """Tells a share that is not mounted from a store that lacks one item."""
+        with _reaching_the_store():
+            is_there = self._files.exists(self._marker)
+        if not is_there:
+            raise UnavailableError("The event store is missing. Is its share mounted?")
+
+    def _path(self, digest: str) -> str:
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise InputError("The event store is addressed by SHA-256, in lower-case hexadecimal.")
+        return f"{self._root}/{digest[:2]}/{digest}"
+
+
+@contextmanager
+def _reaching_the_store() -> Iterator[None]:
+    """Each file system has errors of its own, and none of them is the message's fault."""
+    try:
+        yield
+    except Exception as error:
+        raise UnavailableError(f"The event store failed: {describe_safely(error)}") from error

@@ -1,0 +1,105 @@
+"""Publishing: messages commit with the sender's own writes, or not at all.
+
+They go into the `log` table. The embedded runner's stages read them there, and on Kafka a relay
+forwards them.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, func, select
+
+from hemastream.errors import InputError
+from hemastream.runtime.process import metrics
+from hemastream.runtime.storage.database import Database, lock
+from hemastream.runtime.storage.tables import log
+from hemastream_schemas.base import Message
+from hemastream_schemas.codec import encode
+from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.topics import TOPIC_OF
+
+_APPEND = log.insert()
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    topic: str
+    key: str
+    value: bytes
+    message: Message | None = None
+    """What `value` holds, where the sender knows."""
+
+    @classmethod
+    def around(cls, message: Message) -> "Envelope":
+        topic, value = TOPIC_OF[type(message)], encode(message)
+        if len(value) > topic.max_bytes:
+            raise InputError(
+                f"The result would be a message of {len(value):,} bytes, "
+                f"and {topic.name} allows {topic.max_bytes:,}."
+            )
+        return cls(topic.name, message.key, value, message)
+
+
+@dataclass(frozen=True)
+class Transaction:
+    connection: Connection
+    envelopes: list[Envelope]
+
+    def publish(self, *messages: Message) -> None:
+        self.envelopes.extend(map(Envelope.around, messages))
+
+
+@dataclass(frozen=True)
+class Outbox:
+    database: Database
+    sender: str
+    listeners: list[Callable[[Sequence[Envelope]], None]] = field(default_factory=list)
+    """Told of what was published, once it is on disk."""
+
+    def publish(self, *messages: Message) -> None:
+        """When this returns, the messages survive a crash."""
+        self.send(map(Envelope.around, messages))
+
+    def send(self, envelopes: Iterable[Envelope]) -> None:
+        with self.transaction(envelopes):
+            pass
+
+    @contextmanager
+    def transaction(
+        self, envelopes: Iterable[Envelope] = (), *, redoable: bool = False
+    ) -> Iterator[Transaction]:
+        outgoing = list(envelopes)
+        with self.database.write(redoable=redoable) as connection:
+            yield Transaction(connection, outgoing)
+            self._append(connection, outgoing)
+        if outgoing:
+            _count(outgoing)
+            for listener in self.listeners:
+                listener(outgoing)
+
+    def backlog(self) -> int:
+        """How many of this sender's messages are still in the log."""
+        with self.database.read() as connection:
+            return connection.scalar(select(func.count()).where(log.c.sender == self.sender)) or 0
+
+    def _append(self, connection: Connection, envelopes: Sequence[Envelope]) -> None:
+        if not envelopes:
+            return
+        # A topic's positions must become visible in order, or a cursor could pass one by.
+        for topic in sorted({envelope.topic for envelope in envelopes}):
+            lock(connection, f"topic {topic}")
+        rows = [
+            {"topic": each.topic, "sender": self.sender, "key": each.key, "value": each.value}
+            for each in envelopes
+        ]
+        connection.execute(_APPEND, rows)
+
+
+def _count(envelopes: Sequence[Envelope]) -> None:
+    for topic, count in Counter(envelope.topic for envelope in envelopes).items():
+        metrics.PUBLISHED.labels(topic).inc(count)
+    for envelope in envelopes:
+        if isinstance(envelope.message, DeadLetter):
+            metrics.DEAD_LETTERS.labels(envelope.message.stage).inc()

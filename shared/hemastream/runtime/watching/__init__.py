@@ -1,0 +1,1 @@
+"""Watched folders: files are listed, queued, followed as they grow, and read into messages."""
