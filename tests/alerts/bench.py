@@ -4,11 +4,11 @@ from hemastream.labs.admissions import History, add_result
 from hemastream_schemas.alerts import Acknowledgement, Alert, Notification
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import AdmissionScored
-from hemastream_services.alert_feed.feed import AlertFeed, escalation_due
-from hemastream_services.alert_feed.lifecycle import Lifecycle
+from hemastream_services.alert_feed.alerts.lifecycle import Lifecycle
+from hemastream_services.alert_feed.alerts.stage import AlertFeed, escalation_due
+from hemastream_services.alert_feed.alerts.state import PatientAlerts
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
-from hemastream_services.alert_feed.state import PatientAlerts
 from tests.admissions.ward import PATIENT, Rules, assessment, at
 
 # Nothing is sent from here: the stage only counts the addresses.

@@ -13,7 +13,7 @@ from threading import Timer
 import pytest
 
 from hemastream_services.cli.console_store import open_console
-from hemastream_services.console.store import alerts as store
+from hemastream_services.console.store.labs import alerts as store
 from tests.servers.server import free_port, listening
 from tests.support.command import HEMASTREAM
 from tests.support.waiting import wait_until

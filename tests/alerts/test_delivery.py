@@ -17,10 +17,11 @@ from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
 from hemastream.runtime.serving.host import Host
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.alerts import Alert, Notification
-from hemastream_services.alert_feed import sending, watchdog
-from hemastream_services.alert_feed.deliveries import deliveries
+from hemastream_services.alert_feed.delivery import sender as sending
+from hemastream_services.alert_feed.delivery.queue import deliveries
 from hemastream_services.alert_feed.service import build
 from hemastream_services.alert_feed.settings import AlertSettings
+from hemastream_services.alert_feed.watchdog import monitor as watchdog
 from hemastream_services.app.catalogue import ROUTES
 from hemastream_services.app.settings import load_settings
 from hemastream_services.common.resources import Resources

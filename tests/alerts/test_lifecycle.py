@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hemastream.errors import InputError
 from hemastream.labs.admissions import score_results
-from hemastream_services.alert_feed.state import QUIET_ALERTS
+from hemastream_services.alert_feed.alerts.state import QUIET_ALERTS
 from tests.admissions.arrivals import two_arrivals
 from tests.admissions.ward import APL, NORMAL, Rules, at, result
 from tests.alerts.bench import Bench, acknowledgement, score, scores_of

@@ -6,9 +6,9 @@ from apprise.plugins.base import NotifyBase
 from apprise.plugins.custom_json import NotifyJSON
 
 from hemastream_schemas.alerts import Notification
-from hemastream_services.alert_feed import wording
-from hemastream_services.alert_feed.apprise_channel import open_apprise
-from hemastream_services.alert_feed.channels import try_sending
+from hemastream_services.alert_feed.delivery import wording
+from hemastream_services.alert_feed.delivery.channels import try_sending
+from hemastream_services.alert_feed.delivery.channels.apprise import open_apprise
 from tests.alerts.bench import Bench, score
 
 URLS = [

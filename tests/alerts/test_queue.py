@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import DateTime, column, table
 
 from hemastream_schemas.alerts import Notification
-from hemastream_services.alert_feed import deliveries
+from hemastream_services.alert_feed.delivery import queue as deliveries
 from hemastream_services.common.resources import Resources
 from tests.admissions.ward import PATIENT
 

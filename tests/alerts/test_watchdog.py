@@ -10,11 +10,11 @@ from apprise.plugins.base import NotifyBase
 from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.tables import heartbeats
-from hemastream_services.alert_feed.channels import open_channels
+from hemastream_services.alert_feed.delivery.channels import open_channels
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
-from hemastream_services.alert_feed.trouble import LAB_PATH, LabPath
-from hemastream_services.alert_feed.watchdog import Watchdog
+from hemastream_services.alert_feed.watchdog.checks import LAB_PATH, LabPath
+from hemastream_services.alert_feed.watchdog.monitor import Watchdog
 from hemastream_services.common.resources import Resources
 from tests.alerts.receivers import Webhook, receiving
 

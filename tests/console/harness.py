@@ -21,7 +21,8 @@ from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.settings import Settings
 from hemastream_services.cli.main import app
 from hemastream_services.console.laboratory import Laboratory
-from hemastream_services.console.store import audit, ready, users
+from hemastream_services.console.store import ready
+from hemastream_services.console.store.access import audit, users
 from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.access import csrf_token
 from hemastream_services.console.web.app import create_app

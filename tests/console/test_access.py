@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.console.settings import ConsoleSettings
-from hemastream_services.console.store import throttle, users
+from hemastream_services.console.store.access import throttle, users
 from hemastream_services.console.web.app import API, PAGES
 from hemastream_services.console.web.gate import MAX_BODY_BYTES
 from tests.console.harness import PASSWORD, Site

@@ -5,7 +5,8 @@ import json
 from typer.testing import CliRunner
 
 from hemastream_services.cli.main import app
-from hemastream_services.console.store import alerts, tables
+from hemastream_services.console.store import tables
+from hemastream_services.console.store.labs import alerts
 from tests.console.messages import alert
 
 

@@ -9,8 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from hemastream_schemas.alerts import AlertEvent
-from hemastream_services.console.store import reviews, users
-from hemastream_services.console.store.reviews import Verdict
+from hemastream_services.console.store.access import users
+from hemastream_services.console.store.flow import reviews
+from hemastream_services.console.store.flow.reviews import Verdict
 from tests.console.harness import PASSWORD, answers
 from tests.console.messages import NOW, alert, letter, score
 from tests.intake.messages import obr, obx, oru, pid

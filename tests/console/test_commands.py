@@ -11,8 +11,9 @@ from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.topics import DEAD_LETTERS, LAB_ALERT_EVENTS, LAB_SCORES
 from hemastream_services.app.catalogue import build_service, open_resources
 from hemastream_services.app.settings import Settings
-from hemastream_services.console.store import reviews, users
-from hemastream_services.console.store.reviews import Verdict
+from hemastream_services.console.store.access import users
+from hemastream_services.console.store.flow import reviews
+from hemastream_services.console.store.flow.reviews import Verdict
 from tests.console.harness import PASSWORD, listed, run
 from tests.console.messages import NOW, alert, letter, report, score
 from tests.intake.messages import PLATELETS, obr, oru

@@ -4,8 +4,10 @@ import pytest
 
 from hemastream_schemas.base import Patient, case_key
 from hemastream_schemas.dead_letters import DeadLetter
-from hemastream_services.console.store import alerts, cases, dead_letters, erasure, reviews, tables
-from hemastream_services.console.store.reviews import Verdict
+from hemastream_services.console.store import dead_letters, erasure, tables
+from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow.reviews import Verdict
+from hemastream_services.console.store.labs import alerts
 from tests.console.messages import NOW, alert, letter, report, score
 
 OWN, SHARED, OTHER = (character * 64 for character in "abc")

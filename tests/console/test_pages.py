@@ -8,7 +8,8 @@ from hemastream.labs.next_steps import NEXT_STEPS
 from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.app.catalogue import SERVICES
-from hemastream_services.console.store import alerts, audit
+from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.labs import alerts
 from tests.console.harness import Site
 from tests.console.messages import NOW, alert, letter, report, score
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hemastream.flow.report import to_fhir
-from hemastream_services.console.store.reviews import Verdict, add_review
+from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from tests.console.harness import listed, run
 from tests.console.messages import normal_report
 

@@ -10,9 +10,12 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from hemastream_schemas.base import case_key
-from hemastream_services.console.store import alerts, audit, cases, changes, reviews, tables
-from hemastream_services.console.store.paging import Window
-from hemastream_services.console.store.reviews import Verdict
+from hemastream_services.console.store import changes, tables
+from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow.reviews import Verdict
+from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.ordering import Window
 from tests.console.messages import NOW, alert, normal_report, report, score
 
 

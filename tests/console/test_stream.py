@@ -5,7 +5,7 @@ from itertools import islice
 import httpx
 import pytest
 
-from hemastream_services.console.store import users
+from hemastream_services.console.store.access import users
 from hemastream_services.console.web import stream
 from tests.console.messages import alert, letter, report
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hemastream_schemas.base import Patient, case_key
-from hemastream_services.console.store.timeline import record_of
+from hemastream_services.console.store.patient_record import record_of
 from tests.console.messages import report, score
 
 BARE, NORTH, SOUTH = (Patient(id="P", authority=name) for name in ("", "north", "south"))

@@ -13,7 +13,7 @@ from hemastream.runtime.storage.tables import log
 from hemastream_schemas.codec import decode
 from hemastream_schemas.topics import DEAD_LETTERS, LAB_FEEDS, LAB_RESULTS
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake.desk import Desk
+from hemastream_services.lab_intake.publisher import IntakePublisher
 from hemastream_services.lab_intake.service import build
 from hemastream_services.lab_intake.settings import IntakeSettings
 from tests.servers.server import listening
@@ -48,8 +48,8 @@ class Intake:
             for thread in threads:
                 thread.join()
 
-    def desk(self, sites=NO_SITES):
-        return Desk.open(self.resources, sites)
+    def publisher(self, sites=NO_SITES):
+        return IntakePublisher.open(self.resources, sites)
 
     def summaries(self):
         return self._published(LAB_FEEDS)

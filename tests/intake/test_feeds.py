@@ -17,11 +17,12 @@ from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.feeds import MAX_FEEDS
 from hemastream_services.cli.feed_check import check_files
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake import journal, tables
-from hemastream_services.lab_intake.feed_accounts import FeedAccounts
-from hemastream_services.lab_intake.folder import FolderReader
-from hemastream_services.lab_intake.importing import import_file
-from hemastream_services.lab_intake.mllp_messages import store_frames
+from hemastream_services.lab_intake.feeds.statistics import FeedAccounts
+from hemastream_services.lab_intake.files.folder import FolderReader
+from hemastream_services.lab_intake.files.importing import import_file
+from hemastream_services.lab_intake.mllp.frames import store_frames
+from hemastream_services.lab_intake.store import ledgers as journal
+from hemastream_services.lab_intake.store import tables
 from tests.console.harness import Site as Console
 from tests.console.harness import listed, run
 from tests.intake.messages import PLATELETS, obr, obx, oru, pid
@@ -39,12 +40,12 @@ def message(*results, **header):
 
 class Feeds:
     def __init__(self, intake):
-        self.intake, self.desk = intake, intake.desk()
-        self.accounts = FeedAccounts(self.desk.outbox, {})
+        self.intake, self.publisher = intake, intake.publisher()
+        self.accounts = FeedAccounts(self.publisher.outbox, {})
 
     def send(self, *messages):
         """Returns the problem after them."""
-        store_frames(self.desk, messages, enhanced=True)
+        store_frames(self.publisher, messages, enhanced=True)
         now = datetime.now(UTC)
         self.accounts.catch_up(now)
         return self.accounts.problem(now)
@@ -82,7 +83,7 @@ def test_a_result_is_not_stored_without_its_account(feeds, monkeypatch):
 
 def test_an_account_holds_no_patient_and_no_value(feeds):
     feeds.send(message(*WITHOUT_UNITS, obx("3255-7", "77.7 seen by Dr Invented", "g/L")))
-    with feeds.desk.outbox.database.read() as connection:
+    with feeds.publisher.outbox.database.read() as connection:
         kept = "".join(connection.scalars(select(tables.feeds.c.value)))
     kept += feeds.latest()["LAB"].model_dump_json()
     assert not re.search(r"SIM-001|88\.8|77\.7|Invented", kept)
@@ -91,7 +92,7 @@ def test_an_account_holds_no_patient_and_no_value(feeds):
 def test_senders_and_codes_are_bounded_and_totals_stay_right(feeds):
     feeds.send(*(message(WBC, sender=f"S{number}") for number in range(MAX_FEEDS + 5)))
     feeds.send(message(PLATELETS, *(obx(f"X{n}", 1, "u") for n in range(MAX_TALLIES + 5))))
-    with feeds.desk.outbox.database.read() as connection:
+    with feeds.publisher.outbox.database.read() as connection:
         assert len(connection.execute(select(tables.feeds.c.key)).all()) == MAX_FEEDS
         assert journal.oldest(connection, 1) == {}
     feed = feeds.latest()["LAB"].feed
@@ -110,12 +111,12 @@ def test_outcomes_are_metrics(feeds):
 
 
 def test_a_growing_file_is_counted_once_and_an_import_is_never_a_problem(feeds, tmp_path):
-    reader = FolderReader(feeds.desk)
+    reader = FolderReader(feeds.publisher)
     for count in (1, 3, 3):
         list(reader(Path("day.hl7"), message(PLATELETS) * count, datetime.now(UTC)))
     old = tmp_path / "old.hl7"
     old.write_bytes(message(*WITHOUT_UNITS, sender="OLD") * 10)
-    import_file(feeds.desk, old, "default", historical=True)
+    import_file(feeds.publisher, old, "default", historical=True)
     assert feeds.send() == ""
     assert {
         (each.feed.interface, *each.feed.values.items()) for each in feeds.latest().values()
@@ -127,12 +128,12 @@ def test_a_growing_file_is_counted_once_and_an_import_is_never_a_problem(feeds, 
 
 def test_a_new_feed_without_units_is_a_problem_until_it_recovers(intake):
     with intake.running():
-        loop, desk = intake.loops["lab-feeds"], intake.desk()
+        loop, publisher = intake.loops["lab-feeds"], intake.publisher()
         broken = [oru(pid(f"SIM-{number}"), obr(), *WITHOUT_UNITS) for number in range(30)]
-        store_frames(desk, broken, enhanced=True)
+        store_frames(publisher, broken, enhanced=True)
         assert "'LAB' (mllp): 20 of the last 20 WBC values" in wait_until(lambda: loop.problem)
         assert len(intake.dead_letters()) == 30
-        store_frames(desk, [message(WBC, PLATELETS)] * 10, enhanced=True)
+        store_frames(publisher, [message(WBC, PLATELETS)] * 10, enhanced=True)
         wait_until(lambda: not loop.problem)
     assert [bool(summary.problem) for summary in intake.summaries()] == [True, False]
 

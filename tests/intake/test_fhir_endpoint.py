@@ -2,7 +2,7 @@ import httpx
 import pytest
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 
-from hemastream_services.lab_intake import fhir_endpoint
+from hemastream_services.lab_intake.fhir import endpoint as fhir_endpoint
 from tests.intake.messages import bundle, observation, person
 from tests.intake.running import TOKEN
 

@@ -10,7 +10,7 @@ from hemastream.labs.intake.files import Delivery
 from hemastream.labs.intake.results.builder import Arrival
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE
 from hemastream.runtime.storage.tables import states
-from hemastream_services.lab_intake.memory import StoredFhirMemory
+from hemastream_services.lab_intake.store.fhir_state import StoredFhirMemory
 from tests.intake.messages import bundle, observation, read
 
 

@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemastream.runtime.storage.outbox import Outbox
-from hemastream_services.lab_intake import mllp
-from hemastream_services.lab_intake.mllp_frames import Deframer, framed
-from hemastream_services.lab_intake.mllp_messages import store_frames
+from hemastream_services.lab_intake.mllp import server as mllp
+from hemastream_services.lab_intake.mllp.frames import Deframer, framed, store_frames
 from tests.intake.messages import PLATELETS, obr, oru, pid
 from tests.support.waiting import wait_until
 
@@ -76,7 +75,7 @@ def test_split_and_merged_frames_are_each_acknowledged_in_order(intake, port):
 
 def test_every_example_message_is_answered_as_it_asks(intake, outside_data):
     files = sorted((outside_data / "labs" / "messages").glob("*.hl7"))
-    replies = [store_frames(intake.desk(), [file.read_bytes()], True) for file in files]
+    replies = [store_frames(intake.publisher(), [file.read_bytes()], True) for file in files]
     codes = ["".join(re.findall(r"MSA\|(..)", reply.decode())) for reply in replies]
     assert codes == ["CA", "AA", "AA", "", "CA", "AA", "AR"]
 
@@ -161,21 +160,21 @@ def test_idle_connections_never_keep_a_sender_out_and_the_longest_idle_goes(inta
     ],
 )
 def test_a_message_gets_the_answers_that_its_header_asks_for(intake, asked, if_stored, if_faulty):
-    desk = intake.desk()
+    publisher = intake.publisher()
     for segments, expected in (((), if_stored), ((obr(""), PLATELETS), if_faulty)):
-        reply = store_frames(desk, [oru(*segments, accept=asked)], enhanced=True)
+        reply = store_frames(publisher, [oru(*segments, accept=asked)], enhanced=True)
         assert re.findall(r"MSA\|(..)", reply.decode()) == expected
     assert len(intake.results()) == len(intake.dead_letters()) == 1
 
 
 @pytest.mark.parametrize("asked", ["AL|AL", "NE|NE"])
 def test_without_commit_acks_every_message_gets_one_answer(intake, asked):
-    reply = store_frames(intake.desk(), [oru(accept=asked)], enhanced=False)
+    reply = store_frames(intake.publisher(), [oru(accept=asked)], enhanced=False)
     assert re.findall(r"MSA\|(..)", reply.decode()) == ["AA"]
 
 
 def test_an_acknowledgement_is_not_answered(intake):
-    assert store_frames(intake.desk(), [oru("MSA|CA|1", kind="ACK^R01")], enhanced=True) == b""
+    assert store_frames(intake.publisher(), [oru("MSA|CA|1", kind="ACK^R01")], enhanced=True) == b""
     assert intake.dead_letters() == []
 
 

@@ -13,7 +13,7 @@ from hemastream.runtime.watching.folder_watch import FolderWatch
 from hemastream.runtime.watching.scan import FolderScan, Version
 from hemastream_schemas.codec import encode
 from hemastream_schemas.dead_letters import DeadLetter
-from hemastream_services.lab_intake.growing import complete_part
+from hemastream_services.lab_intake.files.folder import complete_part
 from tests.runtime.toy import Toy, result
 from tests.support.waiting import wait_until
 

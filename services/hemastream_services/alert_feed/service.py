@@ -9,17 +9,17 @@ from prometheus_client import Gauge
 from hemastream.runtime.process.loops import Worker
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Stage, Timer, sink
-from hemastream_services.alert_feed import deliveries
-from hemastream_services.alert_feed.channels import open_channels
-from hemastream_services.alert_feed.feed import AlertFeed, escalation_due
-from hemastream_services.alert_feed.lifecycle import Lifecycle
-from hemastream_services.alert_feed.notice import TIMEOUT_SECONDS
+from hemastream_services.alert_feed.alerts.lifecycle import Lifecycle
+from hemastream_services.alert_feed.alerts.stage import AlertFeed, escalation_due
+from hemastream_services.alert_feed.alerts.state import STAGE, PatientAlerts
+from hemastream_services.alert_feed.delivery import queue as deliveries
+from hemastream_services.alert_feed.delivery.channels import open_channels
+from hemastream_services.alert_feed.delivery.channels.base import TIMEOUT_SECONDS
+from hemastream_services.alert_feed.delivery.sender import Sender, tidy
 from hemastream_services.alert_feed.policy import Policy
-from hemastream_services.alert_feed.sending import Sender, tidy
 from hemastream_services.alert_feed.settings import AlertSettings
-from hemastream_services.alert_feed.state import STAGE, PatientAlerts
-from hemastream_services.alert_feed.trouble import LabPath
-from hemastream_services.alert_feed.watchdog import Watchdog
+from hemastream_services.alert_feed.watchdog.checks import LabPath
+from hemastream_services.alert_feed.watchdog.monitor import Watchdog
 from hemastream_services.common.resources import Resources
 
 UNACKNOWLEDGED = Gauge(

@@ -26,9 +26,9 @@ def list_(
     as_json: JsonFlag = False,
 ) -> None:
     """List the alerts, the most urgent first and the bench's last."""
-    from hemastream_services.console.store.alerts import list_alerts, list_scores
-    from hemastream_services.console.store.listings import AlertRow, ScoreRow
-    from hemastream_services.console.store.paging import Window
+    from hemastream_services.console.store.labs.alerts import list_alerts, list_scores
+    from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
+    from hemastream_services.console.store.ordering import Window
 
     if everyone and status:
         raise InputError("Only alerts have a status: give --all or --status, not both.")
@@ -57,7 +57,7 @@ def acknowledge(
     comment: str = "",
 ) -> None:
     """Say that a named person has seen an alert, which stops its escalation."""
-    from hemastream_services.console.store import alerts
+    from hemastream_services.console.store.labs import alerts
 
     resources = open_console()
     with resources.database.read() as connection:

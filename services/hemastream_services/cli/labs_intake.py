@@ -70,15 +70,15 @@ def import_results(
     """Queue old results for scoring. Their alerts are listed, but page nobody."""
     from hemastream_services.app.catalogue import open_resources
     from hemastream_services.app.settings import load_settings
-    from hemastream_services.lab_intake.desk import Desk
-    from hemastream_services.lab_intake.importing import import_file
+    from hemastream_services.lab_intake.files.importing import import_file
+    from hemastream_services.lab_intake.publisher import IntakePublisher
 
     settings = load_settings()
     settings.intake.site_named(site)
-    desk = Desk.open(open_resources("lab-intake", settings), settings.intake.sites)
+    publisher = IntakePublisher.open(open_resources("lab-intake", settings), settings.intake.sites)
     complete = True
     for file in files:
-        queued, faults = import_file(desk, file, site, historical=not page)
+        queued, faults = import_file(publisher, file, site, historical=not page)
         complete &= not faults
         if as_json:
             print_json([{"file": str(file), "queued": queued, "faults": faults}])

@@ -24,8 +24,8 @@ def list_(
     as_json: JsonFlag = False,
 ) -> None:
     """List each case's latest report, those that most need a person first."""
-    from hemastream_services.console.store.cases import list_cases
-    from hemastream_services.console.store.paging import Window
+    from hemastream_services.console.store.flow.cases import list_cases
+    from hemastream_services.console.store.ordering import Window
 
     columns = ["case_id", "finding", "needs_review", "reviewed"]
     resources = open_console()
@@ -40,7 +40,7 @@ def list_(
 def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> None:
     """Print a case's finding. With --json, its whole report."""
     from hemastream.flow.report import wording
-    from hemastream_services.console.store.cases import find_case
+    from hemastream_services.console.store.flow.cases import find_case
 
     resources, report = _open_report(case_id, revision)
     if as_json:
@@ -82,7 +82,7 @@ def export_reviews(out: Annotated[Path, typer.Option(help="A new or empty folder
     """Write the reviewed cases as FCS files with a manifest, for `flow train`."""
     from hemastream.files import write_atomically
     from hemastream_services.console.exports import training_files
-    from hemastream_services.console.store import audit
+    from hemastream_services.console.store.access import audit
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty.")
@@ -97,8 +97,8 @@ def export_reviews(out: Annotated[Path, typer.Option(help="A new or empty folder
 
 def _open_report(case_id: str, revision: int | None) -> tuple["Resources", "Report"]:
     from hemastream_schemas.base import case_key
-    from hemastream_services.console.store import audit
-    from hemastream_services.console.store.cases import find_report
+    from hemastream_services.console.store.access import audit
+    from hemastream_services.console.store.flow.cases import find_report
 
     resources = open_console()
     with resources.database.write() as connection:

@@ -25,7 +25,7 @@ def add(
     ] = True,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-    from hemastream_services.console.store.users import add_user, hash_password
+    from hemastream_services.console.store.access.users import add_user, hash_password
 
     password_hash = hash_password(_read_password()) if password else None
     with open_console().database.write() as connection:
@@ -36,7 +36,7 @@ def add(
 @app.command("list")
 def list_(as_json: JsonFlag = False) -> None:
     """List the users."""
-    from hemastream_services.console.store.users import list_users
+    from hemastream_services.console.store.access.users import list_users
 
     resources = open_console()
     with resources.database.read() as connection:
@@ -48,7 +48,11 @@ def list_(as_json: JsonFlag = False) -> None:
 @app.command("password")
 def change_password(name: str) -> None:
     """Set a new password, and end the user's sessions."""
-    from hemastream_services.console.store.users import find_user, hash_password, set_password
+    from hemastream_services.console.store.access.users import (
+        find_user,
+        hash_password,
+        set_password,
+    )
 
     password_hash = hash_password(_read_password())
     with open_console().database.write() as connection:
@@ -59,7 +63,7 @@ def change_password(name: str) -> None:
 @app.command("role")
 def change_role(name: str, role: Annotated[Role, typer.Argument(help=ROLES_HELP)]) -> None:
     """Change a user's role, with effect from their next request."""
-    from hemastream_services.console.store.users import find_user, set_role
+    from hemastream_services.console.store.access.users import find_user, set_role
 
     with open_console().database.write() as connection:
         set_role(connection, find_user(connection, name), role, operator())
@@ -71,8 +75,8 @@ def token(
     name: str, days: Annotated[int, typer.Option(min=1, max=3650, help="Its lifetime.")] = 365
 ) -> None:
     """Print a new API token that has the user's role. It is shown only once."""
-    from hemastream_services.console.store import audit
-    from hemastream_services.console.store.users import find_user, issue
+    from hemastream_services.console.store.access import audit
+    from hemastream_services.console.store.access.users import find_user, issue
 
     with open_console().database.write() as connection:
         user = find_user(connection, name)
@@ -84,7 +88,7 @@ def token(
 @app.command()
 def revoke(name: str) -> None:
     """End all of a user's sessions, API tokens and login links."""
-    from hemastream_services.console.store.users import find_user, revoke_all
+    from hemastream_services.console.store.access.users import find_user, revoke_all
 
     with open_console().database.write() as connection:
         count = revoke_all(connection, find_user(connection, name), operator())
@@ -94,7 +98,7 @@ def revoke(name: str) -> None:
 @app.command()
 def remove(name: str) -> None:
     """Remove a user. What they did stays in the audit log."""
-    from hemastream_services.console.store.users import find_user, remove_user
+    from hemastream_services.console.store.access.users import find_user, remove_user
 
     with open_console().database.write() as connection:
         remove_user(connection, find_user(connection, name), operator())
@@ -111,7 +115,7 @@ def show_audit(
 ) -> None:
     """Print who saw or did what, the newest first."""
     from hemastream_schemas.base import Patient, case_key
-    from hemastream_services.console.store.audit import entries
+    from hemastream_services.console.store.access.audit import entries
 
     if patient and case:
         raise InputError("Give --patient or --case, not both.")

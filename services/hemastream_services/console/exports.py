@@ -13,8 +13,8 @@ from hemastream.flow.report.population_channel import as_linear
 from hemastream.tables import write_csv
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
-from hemastream_services.console.store.cases import find_case, find_report
-from hemastream_services.console.store.reviews import accepted_cases
+from hemastream_services.console.store.flow.cases import find_case, find_report
+from hemastream_services.console.store.flow.reviews import accepted_cases
 
 File = tuple[str, bytes]
 

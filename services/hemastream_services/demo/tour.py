@@ -14,11 +14,11 @@ from hemastream_services.app.settings import Settings
 from hemastream_services.cli.output import print_table, progress_bars
 from hemastream_services.common.resources import Resources
 from hemastream_services.console import store
-from hemastream_services.console.store.alerts import list_alerts
-from hemastream_services.console.store.cases import list_cases
+from hemastream_services.console.store.access.users import login_link
 from hemastream_services.console.store.dead_letters import list_letters
+from hemastream_services.console.store.flow.cases import list_cases
+from hemastream_services.console.store.labs.alerts import list_alerts
 from hemastream_services.console.store.tables import admissions, cases, dead_letters
-from hemastream_services.console.store.users import login_link
 from hemastream_services.demo import hospital
 from hemastream_services.demo.sandbox import DEMO_USER, demo_settings
 

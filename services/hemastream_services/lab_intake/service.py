@@ -8,27 +8,26 @@ from hemastream.runtime.stages.service import Service
 from hemastream.runtime.watching.folder_watch import FolderWatch
 from hemastream.tables.limits import MAX_BYTES
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake.desk import Desk
-from hemastream_services.lab_intake.feed_accounts import FeedAccounts
-from hemastream_services.lab_intake.fhir_endpoint import fhir_app
-from hemastream_services.lab_intake.fhir_poll import FhirPoller
-from hemastream_services.lab_intake.folder import FolderReader
-from hemastream_services.lab_intake.growing import complete_part
-from hemastream_services.lab_intake.mllp import MllpServer
+from hemastream_services.lab_intake.feeds.statistics import FeedAccounts
+from hemastream_services.lab_intake.fhir.endpoint import fhir_app
+from hemastream_services.lab_intake.fhir.poller import FhirPoller
+from hemastream_services.lab_intake.files.folder import FolderReader, complete_part
+from hemastream_services.lab_intake.mllp.server import MllpServer
+from hemastream_services.lab_intake.publisher import IntakePublisher
 from hemastream_services.lab_intake.settings import IntakeSettings
 
 
 def build(settings: IntakeSettings, resources: Resources) -> Service:
-    desk = Desk.open(resources, settings.sites)
-    workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, desk).run}
+    publisher = IntakePublisher.open(resources, settings.sites)
+    workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, publisher).run}
     workers["lab-feeds"] = FeedAccounts(resources.outbox, settings.sites).run
     if settings.mllp_enabled:
-        workers["mllp"] = MllpServer(desk, settings).run
-    poller = FhirPoller(desk, settings) if settings.poll_url else None
+        workers["mllp"] = MllpServer(publisher, settings).run
+    poller = FhirPoller(publisher, settings) if settings.poll_url else None
     if settings.fhir_token:
         workers["fhir-endpoint"] = partial(
             serve_http,
-            app=fhir_app(desk, settings.fhir_token.get_secret_value(), poller),
+            app=fhir_app(publisher, settings.fhir_token.get_secret_value(), poller),
             host=settings.fhir_host,
             port=settings.fhir_port,
             certificate=settings.tls_certificate,
@@ -39,7 +38,9 @@ def build(settings: IntakeSettings, resources: Resources) -> Service:
     return Service(workers=workers)
 
 
-def _folder_watch(settings: IntakeSettings, resources: Resources, desk: Desk) -> FolderWatch:
+def _folder_watch(
+    settings: IntakeSettings, resources: Resources, publisher: IntakePublisher
+) -> FolderWatch:
     folder = settings.folder_in(resources.data_dir)
     # A configured folder that is missing may be a share that is down: creating it would hide that.
     if settings.folder is None:
@@ -47,7 +48,7 @@ def _folder_watch(settings: IntakeSettings, resources: Resources, desk: Desk) ->
     return FolderWatch(
         folder,
         resources.outbox,
-        FolderReader(desk),
+        FolderReader(publisher),
         MAX_BYTES,
         settings.quiet_seconds,
         settings.patience_seconds,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hemastream.runtime.storage.tables import log, states
 from hemastream_schemas.base import Patient, case_key
-from hemastream_services.alert_feed import deliveries
+from hemastream_services.alert_feed.delivery import queue as deliveries
 from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.housekeeping.scrubbing import scrub
 from hemastream_services.app.housekeeping.traces import (

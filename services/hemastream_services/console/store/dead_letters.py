@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from hemastream.errors import InputError
 from hemastream_schemas.base import Record
-from hemastream_services.console.store import audit
+from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.changes import record_changes
 from hemastream_services.console.store.tables import cases, dead_letters
 

@@ -7,7 +7,8 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, false, func, select, tuple_
 
 from hemastream_schemas.base import Patient, case_key
-from hemastream_services.console.store import audit
+from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.ordering import BENCH, REVIEWED
 from hemastream_services.console.store.tables import (
     admissions,
     alert_events,
@@ -19,7 +20,6 @@ from hemastream_services.console.store.tables import (
     reports,
     reviews,
 )
-from hemastream_services.console.store.urgency import BENCH, REVIEWED
 
 Condition = ColumnElement[bool]
 

@@ -18,9 +18,13 @@ from hemastream_schemas.reports import Report
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
-from hemastream_services.console.store.feeds import feed_row, forget_silent_feeds
-from hemastream_services.console.store.paging import searchable
-from hemastream_services.console.store.urgency import alert_urgency, case_urgency, is_atypical
+from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
+from hemastream_services.console.store.ordering import (
+    alert_urgency,
+    case_urgency,
+    is_atypical,
+    searchable,
+)
 
 Row = dict[str, Any]
 

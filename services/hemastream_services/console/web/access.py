@@ -5,7 +5,7 @@ import hmac
 from fastapi import APIRouter, Depends, HTTPException
 from fastapi.security import HTTPBearer
 
-from hemastream_services.console.store.users import Role
+from hemastream_services.console.store.access.users import Role
 from hemastream_services.console.web.context import Visit, Visiting
 
 SAFE_METHODS = ("GET", "HEAD")

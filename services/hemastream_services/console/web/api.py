@@ -15,12 +15,14 @@ from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report
 from hemastream_services.console import exports
-from hemastream_services.console.store import alerts, audit, cases, reviews
-from hemastream_services.console.store.cases import CaseSummary
-from hemastream_services.console.store.listings import AlertRow, ScoreRow
-from hemastream_services.console.store.reviews import Review, Verdict
-from hemastream_services.console.store.timeline import PatientRecord
-from hemastream_services.console.store.users import holder_of
+from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.access.users import holder_of
+from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow.cases import CaseSummary
+from hemastream_services.console.store.flow.reviews import Review, Verdict
+from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
+from hemastream_services.console.store.patient_record import PatientRecord
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visit, Visiting
 from hemastream_services.console.web.documents import attachment, inert, zipped

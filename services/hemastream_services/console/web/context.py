@@ -13,8 +13,8 @@ from hemastream.labs.model import LabModel
 from hemastream_services.common.resources import Resources
 from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.settings import ConsoleSettings
-from hemastream_services.console.store import audit
-from hemastream_services.console.store.users import CredentialKind, User
+from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.access.users import CredentialKind, User
 from hemastream_services.console.web.stream import ChangeWatch
 
 REPEAT_VIEW_SECONDS = 300

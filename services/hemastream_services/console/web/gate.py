@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hemastream_services.console.settings import LOOPBACK_NAMES
-from hemastream_services.console.store.users import CredentialKind, User, holder_of
+from hemastream_services.console.store.access.users import CredentialKind, User, holder_of
 from hemastream_services.console.web.access import SAFE_METHODS
 from hemastream_services.console.web.context import Console
 from hemastream_services.console.web.errors import error_response, wants_json

@@ -7,8 +7,9 @@ from fastapi import Depends, HTTPException, Query
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import case_key
 from hemastream_schemas.reports import Report
-from hemastream_services.console.store import alerts, cases
-from hemastream_services.console.store.timeline import PatientRecord, record_of
+from hemastream_services.console.store.flow import cases
+from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.patient_record import PatientRecord, record_of
 from hemastream_services.console.web.context import Visiting
 
 

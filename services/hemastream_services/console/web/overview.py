@@ -10,8 +10,9 @@ from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream_schemas.assessments import Action
 from hemastream_services.app.catalogue import SERVICES
 from hemastream_services.console.settings import ConsoleSettings
-from hemastream_services.console.store import alerts, cases
 from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
+from hemastream_services.console.store.flow import cases
+from hemastream_services.console.store.labs import alerts
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
-from hemastream_services.console.store.paging import Window
+from hemastream_services.console.store.ordering import Window
 from hemastream_services.console.web.access import csrf_token
 from hemastream_services.console.web.context import Visit
 from hemastream_services.console.web.overview import read_overview

@@ -7,8 +7,8 @@ from fastapi import Form, Response
 from fastapi.responses import RedirectResponse
 
 from hemastream_schemas.alerts import AlertOutcome, AlertStatus, Audience
-from hemastream_services.console.store import alerts
 from hemastream_services.console.store.dead_letters import open_letters_about
+from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visit, Visiting
 from hemastream_services.console.web.lookups import FoundAlert

@@ -12,10 +12,11 @@ from hemastream.flow.report.plots import COLOURS
 from hemastream.flow.report.wording import needs_review
 from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
-from hemastream_services.console.store import cases, dead_letters, reviews
+from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
-from hemastream_services.console.store.reviews import Verdict
-from hemastream_services.console.store.urgency import is_atypical
+from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow.reviews import Verdict
+from hemastream_services.console.store.ordering import is_atypical
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visiting
 from hemastream_services.console.web.lookups import FoundReport

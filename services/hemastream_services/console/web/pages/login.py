@@ -8,8 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from hemastream_services.console.store import audit, throttle, users
-from hemastream_services.console.store.users import User
+from hemastream_services.console.store.access import audit, throttle, users
+from hemastream_services.console.store.access.users import User
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Console, Visiting
 from hemastream_services.console.web.gate import address_of

@@ -4,7 +4,7 @@ from operator import itemgetter
 
 from fastapi import Response
 
-from hemastream_services.console.store.alerts import list_scores
+from hemastream_services.console.store.labs.alerts import list_scores
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visiting
 from hemastream_services.console.web.lookups import FoundPatient

@@ -10,7 +10,7 @@ from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import IS_OPEN, Letter
-from hemastream_services.console.store.feeds import list_feeds
+from hemastream_services.console.store.labs.feeds import list_feeds
 from hemastream_services.console.store.replay import replay
 from hemastream_services.console.web.access import router_for
 from hemastream_services.console.web.context import Visit, Visiting

@@ -1,0 +1,1 @@
+"""The `sender` takes each notification from the `queue`, through `wording`, to `channels`."""

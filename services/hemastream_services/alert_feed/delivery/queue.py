@@ -1,0 +1,166 @@
+"""The durable queue of notifications: a row for each, open until its channel has taken it."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    exists,
+    func,
+    select,
+)
+
+from hemastream.runtime.storage.database import UtcDateTime, insert
+from hemastream_schemas.alerts import Notification
+
+MIGRATIONS = Path(__file__).parents[1] / "migrations"
+REMEMBERED_FOR = timedelta(days=7)
+"""A closed row holds nothing about the patient. It stays this long to absorb repeats."""
+
+# Priorities, as they are stored. Lower is sooner. Reminders never run out, so they come last.
+APL_PAGE, URGENT_PAGE, NOTICE, URGENT_REMINDER, REMINDER = range(5)
+
+deliveries = Table(
+    "deliveries",
+    MetaData(),
+    Column("id", Text, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("alert_id", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("priority", Integer),
+    Column("queued_at", UtcDateTime),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", UtcDateTime),
+    Column("closed_at", UtcDateTime),
+    Column("patient", Text),
+    Column("notification", Text),
+)
+_row, _other = deliveries.c, deliveries.alias().c
+_OPEN = _row.due_at.is_not(None)
+# A channel hears of one alert in order: a retraction must not be followed by what it retracts.
+_AHEAD = (
+    _other.alert_id == _row.alert_id,
+    _other.channel == _row.channel,
+    _other.revision < _row.revision,
+    _other.due_at.is_not(None),
+)
+
+
+class Waiting(NamedTuple):
+    notification: Notification
+    attempts: int
+
+
+class Backlog(NamedTuple):
+    length: int
+    oldest_at: datetime | None
+    is_failing: bool
+
+
+def enqueue(connection: Connection, notifications: Sequence[Notification]) -> None:
+    now = datetime.now(UTC)
+    for each in notifications:
+        reminders = (*_earlier_than(each), _row.reason == "escalated")
+        # A reminder keeps the place of the one it replaces, or a slow channel might never reach it.
+        place = select(func.min(_row.queued_at)).where(*reminders)
+        since = connection.scalar(place) if each.reason == "escalated" else None
+        _close(connection, now, *reminders)
+        row = each.model_dump(include={"id", "channel", "alert_id", "revision", "reason"}) | {
+            "priority": _priority(each),
+            "attempts": 0,
+            "queued_at": since or now,
+            "due_at": now,
+            "patient": each.key,
+            "notification": each.model_dump_json(),
+        }
+        connection.execute(insert(connection, deliveries).on_conflict_do_nothing(), row)
+
+
+def next_due(connection: Connection, channel: str, now: datetime) -> Waiting | None:
+    """By priority, and within one those that have failed least. A page waits for nothing."""
+    in_turn = (_row.priority <= URGENT_PAGE) | ~exists().where(*_AHEAD)
+    row = connection.execute(
+        select(_row.notification, _row.attempts)
+        .where(_row.channel == channel, _row.due_at <= now, in_turn)
+        .order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision)
+        .limit(1)
+    ).first()
+    return row and Waiting(Notification.model_validate_json(row.notification), row.attempts)
+
+
+def overtaken_by(connection: Connection, notification: Notification) -> list[Waiting]:
+    """Earlier notices of the same alert, which would mislead if they came after this one."""
+    return _waiting(connection, *_earlier_than(notification))
+
+
+def claim(connection: Connection, notification_id: str, now: datetime, until: datetime) -> bool:
+    """False if another instance got there first."""
+    unclaimed = deliveries.update().where(_row.id == notification_id, _row.due_at <= now)
+    return connection.execute(unclaimed.values(due_at=until)).rowcount == 1
+
+
+def postpone(connection: Connection, notification_id: str, attempts: int, until: datetime) -> None:
+    failed = deliveries.update().where(_row.id == notification_id, _OPEN)
+    connection.execute(failed.values(attempts=attempts, due_at=until))
+
+
+def close(connection: Connection, notification_id: str, now: datetime) -> None:
+    _close(connection, now, _row.id == notification_id)
+
+
+def hasten(connection: Connection, channel: str, now: datetime) -> None:
+    postponed = deliveries.update().where(_row.channel == channel, _row.due_at > now)
+    connection.execute(postponed.values(due_at=now))
+
+
+def backlog(connection: Connection, channel: str) -> Backlog:
+    totals = select(func.count(), func.min(_row.queued_at), func.max(_row.attempts))
+    length, oldest_at, attempts = connection.execute(
+        totals.where(_row.channel == channel, _OPEN)
+    ).one()
+    return Backlog(length, oldest_at, bool(attempts))
+
+
+def stranded(connection: Connection, channels: Collection[str]) -> list[Waiting]:
+    """What waits for a channel that is no longer configured."""
+    return _waiting(connection, _row.channel.not_in(channels))
+
+
+def forget_closed(connection: Connection, now: datetime) -> None:
+    connection.execute(deliveries.delete().where(_row.closed_at < now - REMEMBERED_FOR))
+
+
+def _priority(notification: Notification) -> int:
+    if notification.reason == "escalated":
+        return URGENT_REMINDER if notification.urgent else REMINDER
+    if notification.reason == "raised" and notification.urgent:
+        return APL_PAGE if notification.action == "apl_alert" else URGENT_PAGE
+    return NOTICE
+
+
+def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
+    return (
+        _OPEN,
+        _row.alert_id == latest.alert_id,
+        _row.channel == latest.channel,
+        _row.revision < latest.revision,
+    )
+
+
+def _waiting(connection: Connection, *conditions: ColumnElement[bool]) -> list[Waiting]:
+    rows = connection.execute(select(_row.notification, _row.attempts).where(_OPEN, *conditions))
+    return [Waiting(Notification.model_validate_json(text), attempts) for text, attempts in rows]
+
+
+def _close(connection: Connection, now: datetime, *conditions: ColumnElement[bool]) -> None:
+    rows = deliveries.update().where(_OPEN, *conditions)
+    connection.execute(rows.values(due_at=None, closed_at=now, patient=None, notification=None))

@@ -1,0 +1,1 @@
+"""The `monitor` runs the `checks`, groups their faults into `outages`, and reports those."""

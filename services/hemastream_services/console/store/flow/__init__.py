@@ -1,0 +1,1 @@
+"""Flow cytometry: `cases` with their reports, and people's `reviews` of them."""

@@ -1,0 +1,1 @@
+"""Blood results: `alerts` and scores, their `rows` for programs, and the `feeds`."""

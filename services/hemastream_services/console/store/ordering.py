@@ -1,0 +1,60 @@
+"""Searching a list, and cutting it into pages."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sqlalchemy import Column, Select
+
+from hemastream_schemas.alerts import Alert
+from hemastream_schemas.assessments import Action
+from hemastream_schemas.diagnoses import Trust
+from hemastream_schemas.reports import Report
+
+SEARCHED_CHARS = 200
+"""Keeps an index entry within PostgreSQL's limit."""
+
+S = TypeVar("S", bound=Select[Any])
+
+
+# These numbers are stored in the tables, so a new one must leave the others as they are.
+ACTIONS: tuple[Action, ...] = ("apl_alert", "order_coagulation", "leukaemia_review", "none")
+BENCH = 2 * len(ACTIONS)
+NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(4)
+
+
+def alert_urgency(alert: Alert) -> int:
+    """Imported results come after every patient who is in hospital now."""
+    if alert.audience == "bench":
+        return BENCH + alert.historical
+    return ACTIONS.index(alert.action) + len(ACTIONS) * alert.historical
+
+
+def is_atypical(report: Report) -> bool:
+    return report.quality is not None and report.quality.atypical
+
+
+def case_urgency(trust: Trust | None, needs_review: bool) -> int:
+    if needs_review:
+        return NEEDS_A_PERSON
+    return CONFIDENT if trust == "confident" else PROBABLE
+
+
+def searchable(*parts: str | None) -> str:
+    return "\n".join(part for part in parts if part).casefold()[:SEARCHED_CHARS]
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a list that is wanted. By default, all of it."""
+
+    search: str = ""
+    offset: int = 0
+    limit: int | None = None
+
+    def apply(self, query: S, searched: Column[str]) -> S:
+        if text := searchable(self.search.strip()):
+            query = query.where(searched.contains(text, autoescape=True))
+        return query.offset(self.offset).limit(self.limit)
+
+
+EVERYTHING = Window()

@@ -1,0 +1,1 @@
+"""A feed is one sender on one interface. Each has its `statistics` and its `health`."""

@@ -1,0 +1,178 @@
+"""Adds the journal to each feed's account, tells the console, and says when a feed is failing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from prometheus_client import Counter
+from pydantic import AwareDatetime, Field
+from sqlalchemy import ColumnElement, Connection, select
+
+from hemastream.labs.intake.accounting.feeds import by_sender, new_feed, spelling, with_ledger
+from hemastream.labs.intake.accounting.ledger import Ledger
+from hemastream.labs.intake.accounting.mapping import settings_for
+from hemastream.labs.intake.vocabulary.site import Sites
+from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.database import upsert
+from hemastream.runtime.storage.outbox import Outbox
+from hemastream_schemas.base import Record, content_id
+from hemastream_schemas.feeds import MAX_FEEDS, Feed, FeedSummary, feed_key
+from hemastream_services.lab_intake.feeds import health as feed_health
+from hemastream_services.lab_intake.store import ledgers as journal
+from hemastream_services.lab_intake.store.tables import feeds
+
+PAUSE_SECONDS = 1.0
+ENTRIES_AT_ONCE = 500
+SUMMARY_EVERY = timedelta(seconds=30)
+"""While only the counts change. A new code, unit or problem is published at once."""
+IMPORT = "import"
+"""Whoever imports a file is told of its faults at the terminal, so it is never a problem."""
+_FEEDS_NAMED = 3
+
+VALUES = Counter("hemastream_intake_values", "Values received, by fate.", ["interface", "fate"])
+PARTS = Counter(
+    "hemastream_intake_parts", "Messages and rows received, by fate.", ["interface", "kind", "fate"]
+)
+
+
+class FeedState(Record):
+    format_version: Literal[1] = 1
+    feed: Feed
+    recent: dict[str, feed_health.Recent] = Field(default_factory=dict)
+    summary_due_at: AwareDatetime | None = None
+
+    def problem(self, now: datetime) -> str:
+        troubles = feed_health.troubles(self.recent)
+        return " ".join(sentence for sentence, until in troubles.items() if until > now)
+
+
+@dataclass(frozen=True)
+class FeedAccounts:
+    outbox: Outbox
+    sites: Sites
+
+    def run(self, loop: Loop) -> None:
+        self._summarise_all_again()
+        while loop.running():
+            now = datetime.now(UTC)
+            added = self.catch_up(now)
+            loop.problem = self.problem(now)
+            if added < ENTRIES_AT_ONCE:
+                loop.sleep(PAUSE_SECONDS)
+
+    def catch_up(self, now: datetime) -> int:
+        """Returns how many of the journal's entries it added."""
+        with self.outbox.database.turn("feed accounts") as connection:
+            entries = journal.oldest(connection, ENTRIES_AT_ONCE)
+            delivered = _by_feed(entries.values())
+            is_due = (feeds.c.summary_due_at <= now) | (feeds.c.problem_until <= now)
+            states = _read(connection, feeds.c.key.in_(delivered) | is_due)
+            for key, (sender, deliveries) in delivered.items():
+                states[key] = _with_deliveries(states.get(key), sender, deliveries, now)
+            if states:
+                self._commit(list(entries), states, now)
+        _count(entries.values())
+        return len(entries)
+
+    def problem(self, now: datetime) -> str:
+        with self.outbox.database.read() as connection:
+            failing = _read(connection, feeds.c.problem_until > now).values()
+        named = [f"{_name(each.feed)}: {each.problem(now)}" for each in failing][:_FEEDS_NAMED]
+        return " ".join([*named, "See Feeds on the status page."]) if named else ""
+
+    def _commit(self, positions: list[int], states: dict[str, FeedState], now: datetime) -> None:
+        newest = sorted(states.items(), key=lambda item: item[1].feed.last_at)[-MAX_FEEDS:]
+        rows, summaries = [], []
+        for key, state in newest:
+            is_due = state.summary_due_at is None or state.summary_due_at <= now
+            summaries += [self._summary(state, now)] if is_due else []
+            ends = (end for end in feed_health.troubles(state.recent).values() if end > now)
+            rows.append(
+                {
+                    "key": key,
+                    "last_at": state.feed.last_at,
+                    "summary_due_at": None if is_due else state.summary_due_at,
+                    "problem_until": max(ends, default=None),
+                    "value": state.model_dump_json(exclude={"summary_due_at"}),
+                }
+            )
+        kept = select(feeds.c.key).order_by(feeds.c.last_at.desc()).limit(MAX_FEEDS)
+        with self.outbox.transaction(redoable=True) as transaction:
+            connection = transaction.connection
+            journal.remove(connection, positions)
+            connection.execute(upsert(connection, feeds), rows)
+            connection.execute(feeds.delete().where(feeds.c.key.not_in(kept)))
+            transaction.publish(*summaries)
+
+    def _summary(self, state: FeedState, now: datetime) -> FeedSummary:
+        problem, settings = state.problem(now), settings_for([state.feed], self.sites)
+        return FeedSummary(
+            id=content_id("feed_summary", state.feed, problem, settings),
+            feed=state.feed,
+            made_at=now,
+            problem=problem,
+            settings=settings,
+        )
+
+    def _summarise_all_again(self) -> None:
+        """The settings may have changed, and with them what is left to map."""
+        with self.outbox.database.write(redoable=True) as connection:
+            connection.execute(feeds.update().values(summary_due_at=datetime.now(UTC)))
+
+
+def _read(connection: Connection, condition: ColumnElement[bool]) -> dict[str, FeedState]:
+    query = select(feeds).where(condition).order_by(feeds.c.last_at.desc())
+    return {
+        row.key: FeedState.model_validate_json(row.value).model_copy(
+            update={"summary_due_at": row.summary_due_at}
+        )
+        for row in connection.execute(query)
+    }
+
+
+def _by_feed(entries: Iterable[journal.Entry]) -> dict[str, tuple[str, list[journal.Entry]]]:
+    grouped: defaultdict[tuple[str, str], list[journal.Entry]] = defaultdict(list)
+    for entry in entries:
+        for sender, ledger in by_sender(entry.ledger).items():
+            grouped[entry.interface, sender].append(entry._replace(ledger=ledger))
+    newest = sorted(grouped, key=lambda feed: grouped[feed][-1].at)[-MAX_FEEDS:]
+    return {feed_key(*feed): (feed[1], grouped[feed]) for feed in newest}
+
+
+def _with_deliveries(
+    state: FeedState | None, sender: str, deliveries: Sequence[journal.Entry], now: datetime
+) -> FeedState:
+    interface, first_at, _ = deliveries[0]
+    before = state or FeedState(feed=new_feed(interface, sender, first_at))
+    total, recent = Ledger(), before.recent
+    for _, at, ledger in deliveries:
+        total.values.update(ledger.values)
+        total.parts.update(ledger.parts)
+        if interface != IMPORT:
+            recent = feed_health.with_delivery(recent, ledger, at)
+    after = FeedState(feed=with_ledger(before.feed, total, deliveries[-1].at), recent=recent)
+    is_news = (
+        state is None
+        or bool(before.problem(now)) != bool(after.problem(now))
+        or set(map(spelling, after.feed.tallies)) - set(map(spelling, before.feed.tallies))
+    )
+    due_at = now if is_news else before.summary_due_at or now + SUMMARY_EVERY
+    return after.model_copy(update={"summary_due_at": due_at})
+
+
+def _name(feed: Feed) -> str:
+    sender = "".join(filter(str.isprintable, feed.sender))
+    return f"Feed '{sender}' ({feed.interface})" if sender else f"The {feed.interface} feed"
+
+
+def _count(entries: Iterable[journal.Entry]) -> None:
+    for interface, _, ledger in entries:
+        fates: defaultdict[str, int] = defaultdict(int)
+        for line, count in ledger.values.items():
+            fates[line.fate] += count
+        for fate, count in fates.items():
+            VALUES.labels(interface, fate).inc(count)
+        for part, count in ledger.parts.items():
+            PARTS.labels(interface, part.kind, part.fate).inc(count)

@@ -1,0 +1,1 @@
+"""Results are pushed to the `endpoint`, or fetched by the `poller` through the `client`."""

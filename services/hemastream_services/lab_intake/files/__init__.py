@@ -1,0 +1,1 @@
+"""Files of results, from the watched `folder` or from `importing` at the command line."""

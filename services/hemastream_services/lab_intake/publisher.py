@@ -1,0 +1,122 @@
+"""Where every interface hands in its input: results go on, and the rest is set aside."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from hemastream.labs.intake.accounting.feeds import record_refusal
+from hemastream.labs.intake.results.builder import Arrival, Fault
+from hemastream.labs.intake.vocabulary.site import Sites
+from hemastream.runtime.storage.faults import is_transient, reason_for
+from hemastream.runtime.storage.outbox import Envelope, Outbox
+from hemastream_schemas.base import Message
+from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.results import LabResult
+from hemastream_services.common.resources import Resources
+from hemastream_services.lab_intake.store import ledgers as journal
+from hemastream_services.lab_intake.store.fhir_state import StoredFhirMemory
+from hemastream_services.lab_intake.store.tables import MIGRATIONS
+
+_FAULTS_QUOTED = 20
+
+
+Read = Callable[[Arrival], Iterable[LabResult | Fault]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One delivery, read and ready to be stored."""
+
+    outcomes: list[LabResult | Fault]
+    error: Exception | None
+    """What stopped the reading. Results that came before it are kept."""
+    messages: list[Message]
+    account: journal.Entry
+
+    @property
+    def refusal(self) -> str:
+        return reason_for(self.error) if self.error else ""
+
+
+@dataclass(frozen=True)
+class IntakePublisher:
+    outbox: Outbox
+    sites: Sites
+
+    @classmethod
+    def open(cls, resources: Resources, sites: Sites) -> "IntakePublisher":
+        resources.migrate(MIGRATIONS)
+        return cls(resources.outbox, sites)
+
+    def take(self, interface: str, payload: bytes, read: Read) -> Reading:
+        """Read and store a delivery. It raises only if that is worth trying again."""
+        reading = self.read(interface, payload, read, sender=interface)
+        self.store(reading)
+        return reading
+
+    def read(self, interface: str, payload: bytes, read: Read, *, sender: str) -> Reading:
+        """`sender` is charged with a delivery that is refused before it names its own."""
+        arrival, error = self.arrival(), None
+        outcomes: list[LabResult | Fault] = []
+        try:
+            outcomes.extend(read(arrival))
+        except Exception as raised:
+            if is_transient(raised):
+                raise
+            error = raised
+            record_refusal(arrival.ledger, sender)
+        refusal = [reason_for(error)] if error else []
+        messages = list(self.messages([*outcomes, *refusal], payload, interface))
+        account = journal.Entry(interface, arrival.received_at, arrival.ledger)
+        return Reading(outcomes, error, messages, account)
+
+    def store(self, *readings: Reading) -> None:
+        """Results, dead letters and accounts commit together."""
+        envelopes = (Envelope.around(each) for reading in readings for each in reading.messages)
+        with self.outbox.transaction(envelopes) as transaction:
+            journal.append(transaction.connection, [reading.account for reading in readings])
+
+    def record(self, account: journal.Entry) -> None:
+        """For a file, whose results take many commits. The next of them flushes it to disk."""
+        with self.outbox.database.write(redoable=True) as connection:
+            journal.append(connection, [account])
+
+    def arrival(self, *, historical: bool = False, file_name: str = "") -> Arrival:
+        memory = StoredFhirMemory(self.outbox.database)
+        return Arrival(datetime.now(UTC), historical, file_name, memory)
+
+    def messages(
+        self, outcomes: Iterable[LabResult | Fault], payload: bytes, source: str
+    ) -> Iterator[Message]:
+        """The results, then one dead letter for all the faults."""
+        faults: list[Fault] = []
+        for outcome in outcomes:
+            if isinstance(outcome, LabResult):
+                yield outcome
+                faults += _unusable_counts(outcome)
+            else:
+                faults.append(outcome)
+        if faults:
+            yield self.dead_letter(payload, source, summary(faults))
+
+    def dead_letter(self, payload: bytes, source: str, reason: str) -> DeadLetter:
+        return DeadLetter.of(
+            payload,
+            stage=self.outbox.sender,
+            reason=reason,
+            failed_at=datetime.now(UTC),
+            source=source,
+        )
+
+
+def _unusable_counts(result: LabResult) -> list[Fault]:
+    """The readers have already reported a result that has no usable value at all."""
+    analytes = {observation.analyte for observation in result.observations}
+    if "Count_unusable" in analytes and len(analytes) > 1:
+        return [f"A patient's blood count could not be used. {' '.join(result.left_out)}"]
+    return []
+
+
+def summary(faults: Sequence[Fault]) -> str:
+    count = [f"{len(faults):,} parts could not be used."] if len(faults) > 1 else []
+    return "\n".join([*count, *faults[:_FAULTS_QUOTED]])
