@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
-from hemastream.flow.cases.acquisition_date import possible_days
+from hemastream.dates import possible_days
 from hemastream_services.tile_qc.state import ReceivedTube
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from hemastream.flow.cases.acquisition_date import possible_days
+from hemastream.dates import possible_days
 from hemastream.flow.model import FlowModel
 from hemastream.flow.model.choice import choose_model
 from hemastream_schemas.base import Patient
