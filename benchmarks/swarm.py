@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
-from hemastream.validation.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 from hemastream.validation.swarm import cluster, project, u_matrix
 
 

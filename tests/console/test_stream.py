@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from hemastream_services.console.store.access import users
-from hemastream_services.console.web import stream
+from hemastream_services.console.web import live_updates as stream
 from tests.console.messages import alert, letter, report
 
 

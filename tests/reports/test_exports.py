@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hemastream.flow.fcs import read_tube
 from hemastream.flow.linear import linear_events
 from hemastream.flow.report import report_stem, to_fcs, to_fhir, write_report
-from hemastream.flow.report.files import safe_name
+from hemastream.flow.report.exports.files import safe_name
 from hemastream.flow.simulation import simulate_cohort, write_cohort
 from hemastream_schemas.reports import Report
 from tests.reports.cases import recomposed, unscored

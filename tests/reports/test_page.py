@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot
-from hemastream.flow.report.plots import COLOURS
+from hemastream.flow.report.page.plots import COLOURS
 from hemastream_schemas.base import Patient
 from tests.reports.cases import recomposed
 from tests.support.availability import unavailable

@@ -9,14 +9,8 @@ from hemastream.labs.model import LabModel
 from hemastream.labs.table import read_lab_table
 from hemastream.labs.training.cohort import read_cohort
 from hemastream.labs.training.subtypes import fit_adult
-from hemastream.validation.labs import (
-    alerting,
-    cautions,
-    distributions,
-    evaluate,
-    performance,
-    read_probabilities,
-)
+from hemastream.validation.labs import cautions, evaluate, read_probabilities
+from hemastream.validation.labs.analyses import alerting, distributions, performance
 from hemastream.validation.labs.cohort import assemble
 from tests.support.command import hemastream
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hemastream.validation.charts import chart, draw_confusion, legend, panels
-from hemastream.validation.report import Exhibit, Report, Section
+from hemastream.validation.report import ReportItem, ValidationReport, Section
 
 AWKWARD = ["<script>x</script>", "=1+1", r"$\nonsense$", "_hidden", "淋巴瘤"]
 
@@ -27,10 +27,12 @@ def folder(tmp_path):
     data = pd.DataFrame({"group": AWKWARD, "f1": [0.5, math.nan, 1, 1, 1]})
     data = data.assign(f1_low=0.25, f1_high=0.75)
     exhibits = [
-        Exhibit("table", AWKWARD[0], AWKWARD[0], data),
-        Exhibit("drawn", "Drawn", "", data, labelled([*AWKWARD, "bell\a"])),
+        ReportItem("table", AWKWARD[0], AWKWARD[0], data),
+        ReportItem("drawn", "Drawn", "", data, labelled([*AWKWARD, "bell\a"])),
     ]
-    Report("Title", {"File": AWKWARD[0]}, {}, [Section("All", exhibits)], AWKWARD).write(tmp_path)
+    ValidationReport("Title", {"File": AWKWARD[0]}, {}, [Section("All", exhibits)], AWKWARD).write(
+        tmp_path
+    )
     return tmp_path
 
 
@@ -55,5 +57,5 @@ def test_the_json_has_a_version_and_null_for_what_is_missing(folder):
 
 
 def test_a_new_report_leaves_none_of_an_earlier_ones_figures(folder):
-    Report("Title", {}, {}, []).write(folder)
+    ValidationReport("Title", {}, {}, []).write(folder)
     assert not list((folder / "report-figures").iterdir())

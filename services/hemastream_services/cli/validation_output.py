@@ -14,7 +14,7 @@ import typer
 from hemastream_services.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from hemastream.validation.report import Report
+    from hemastream.validation.report import ValidationReport
 
 OutOption = Annotated[
     Path | None,
@@ -46,7 +46,7 @@ def report_folder(out: Path | None, kind: str) -> Iterator[Path]:
         raise
 
 
-def deliver(report: Report, folder: Path, json: bool, shown: Mapping[str, Sequence[str]]) -> None:
+def deliver(report: ValidationReport, folder: Path, json: bool, shown: Mapping[str, Sequence[str]]) -> None:
     """Write the report. A person also sees the `shown` tables: those columns, or all."""
     from hemastream.validation.report import readable_columns
 

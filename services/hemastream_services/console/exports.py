@@ -7,9 +7,9 @@ from hemastream.errors import InputError
 from hemastream.flow.fcs import tube_to_fcs
 from hemastream.flow.model import FlowModel
 from hemastream.flow.preparation.levels import PreparedCase
-from hemastream.flow.report.fhir import Json, to_fhir
-from hemastream.flow.report.page import below_review
-from hemastream.flow.report.population_channel import as_linear
+from hemastream.flow.report.exports.fcs import as_linear
+from hemastream.flow.report.exports.fhir import Json, to_fhir
+from hemastream.flow.report.page.layout import below_review
 from hemastream.tables import write_csv
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources

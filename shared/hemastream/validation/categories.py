@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.validation.arrays import Integers
+from hemastream.arrays import Integers
 
 NOT_GIVEN = "not given"
 

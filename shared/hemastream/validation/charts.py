@@ -15,7 +15,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hemastream.validation.arrays import Integers
+from hemastream.arrays import Integers
 
 P = ParamSpec("P")
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 from scipy.spatial.distance import pdist
 
-from hemastream.validation.arrays import Floats
+from hemastream.arrays import Floats
 
 _PARETO_PERCENTILE = 18
 _MOST_FOR_RADIUS = 1500

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemastream.validation.arrays import Flags, Floats, Integers
+from hemastream.arrays import Floats, Integers, Mask
 
 RESAMPLES = 2000
 _Z_95 = 1.959964
@@ -20,7 +20,7 @@ class Estimate(NamedTuple):
     high: float = nan
 
 
-def auroc(positive: Flags, scores: Floats, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+def auroc(positive: Mask, scores: Floats, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
     """With a percentile bootstrap that resamples positives and negatives separately."""
     if positive.all() or not positive.any():
         return Estimate()
@@ -38,13 +38,13 @@ def auroc(positive: Flags, scores: Floats, resamples: int = RESAMPLES, seed: int
     return Estimate(value, *np.percentile(np.concatenate(areas), [2.5, 97.5]).tolist())
 
 
-def roc_curve(positive: Flags, scores: Floats) -> tuple[Floats, Floats]:
+def roc_curve(positive: Mask, scores: Floats) -> tuple[Floats, Floats]:
     """The false and true positive rates at each corner of the curve."""
     hits, misses = (np.append(0, run[::-1]).cumsum() for run in _runs(positive, scores))
     return misses / misses[-1], hits / hits[-1]
 
 
-def _runs(positive: Flags, scores: Floats) -> tuple[Integers, Integers]:
+def _runs(positive: Mask, scores: Floats) -> tuple[Integers, Integers]:
     """Positives and negatives counted by rising score, with neighbours of one kind merged.
 
     Patients within a run are interchangeable, so a resample need only draw each run's size.
@@ -62,7 +62,7 @@ def _area(hits: Integers, misses: Integers) -> Floats:
     return np.asarray((hits * outranked).sum(axis=-1) / hits.sum(axis=-1) / misses.sum(axis=-1))
 
 
-def proportion(flags: Flags) -> Estimate:
+def proportion(flags: Mask) -> Estimate:
     """The share that are true, with Wilson's interval, which holds for small counts too."""
     total = len(flags)
     if not total:
@@ -95,5 +95,5 @@ def mcc(matrix: Integers) -> float:
     return float((total * counts.trace() - true @ called) / spread) if spread else 0.0
 
 
-def f1(positive: Flags, called: Flags) -> float:
+def f1(positive: Mask, called: Mask) -> float:
     return ratio(2 * int(np.sum(positive & called)), positive.sum() + called.sum())

@@ -24,7 +24,7 @@ _ACRONYMS = re.compile(r"\b(?:auroc|apl|mcc)\b")
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ReportItem:
     """A table, or a chart and the numbers that it draws."""
 
     name: str
@@ -40,11 +40,11 @@ class Exhibit:
 @dataclass(frozen=True)
 class Section:
     title: str
-    exhibits: Sequence[Exhibit]
+    exhibits: Sequence[ReportItem]
 
 
 @dataclass(frozen=True)
-class Report:
+class ValidationReport:
     title: str
     facts: Mapping[str, str]
     """What was evaluated, and how."""
@@ -54,10 +54,10 @@ class Report:
     warnings: Sequence[str] = ()
     written_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
-    def __iter__(self) -> Iterator[Exhibit]:
+    def __iter__(self) -> Iterator[ReportItem]:
         return (exhibit for section in self.sections for exhibit in section.exhibits)
 
-    def __getitem__(self, name: str) -> Exhibit:
+    def __getitem__(self, name: str) -> ReportItem:
         return {exhibit.name: exhibit for exhibit in self}[name]
 
     def html(self) -> str:

@@ -9,12 +9,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from hemastream.runtime.serving.health import read_heartbeats
-from hemastream_services.console.web import api
 from hemastream_services.console.web.context import Console
-from hemastream_services.console.web.errors import error_response
-from hemastream_services.console.web.gate import Gate
-from hemastream_services.console.web.overview import services_in_trouble
-from hemastream_services.console.web.pages import (
+from hemastream_services.console.web.responses.errors import error_response
+from hemastream_services.console.web.responses.overview import failing_services
+from hemastream_services.console.web.routes import api
+from hemastream_services.console.web.routes.pages import (
     alerts,
     calculator,
     cases,
@@ -23,6 +22,7 @@ from hemastream_services.console.web.pages import (
     status,
     upload,
 )
+from hemastream_services.console.web.security.middleware import RequestChecks
 
 probes = APIRouter()
 
@@ -35,7 +35,7 @@ async def health() -> Response:
 @probes.get("/readyz")
 def readiness(request: Request) -> Response:
     with request.app.state.console.read() as connection:
-        ok = "console" not in services_in_trouble(read_heartbeats(connection))
+        ok = "console" not in failing_services(read_heartbeats(connection))
     return JSONResponse({"ok": ok}, 200 if ok else 503)
 
 
@@ -71,5 +71,5 @@ def create_app(console: Console) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, error_response)
-    app.add_middleware(Gate, console=console)
+    app.add_middleware(RequestChecks, console=console)
     return app

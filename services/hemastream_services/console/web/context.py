@@ -15,7 +15,7 @@ from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.access.users import CredentialKind, User
-from hemastream_services.console.web.stream import ChangeWatch
+from hemastream_services.console.web.live_updates import ChangeWatch
 
 REPEAT_VIEW_SECONDS = 300
 
@@ -59,7 +59,7 @@ class Console:
 
 
 @dataclass(frozen=True)
-class Visit:
+class Caller:
     """A request by somebody who has proved who they are."""
 
     request: Request
@@ -68,12 +68,12 @@ class Visit:
     kind: CredentialKind
     secret: str = field(repr=False)
 
-    def saw(self, action: str, *subjects: str | None) -> None:
+    def audit_view(self, action: str, *subjects: str | None) -> None:
         self.console.audit_view(self.user, action, subjects)
 
 
-async def _visit(request: Request) -> Visit:
-    return Visit(request, request.app.state.console, *request.state.proof)
+async def _caller(request: Request) -> Caller:
+    return Caller(request, request.app.state.console, *request.state.credentials)
 
 
-Visiting = Annotated[Visit, Depends(_visit)]
+CurrentCaller = Annotated[Caller, Depends(_caller)]

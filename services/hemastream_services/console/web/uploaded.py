@@ -13,18 +13,18 @@ from hemastream.flow.model.choice import choose_model
 from hemastream.flow.report import ComposedReport, report_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import case_key
-from hemastream_services.console.web.context import Visit
+from hemastream_services.console.web.context import Caller
 
 MAX_FILES = 30
 _one_at_a_time = Lock()  # This bounds memory, and leaves the alert feed its share of the processor.
 
 
-def report_on(visit: Visit, files: Sequence[UploadFile], case_id: str) -> ComposedReport:
+def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> ComposedReport:
     if len(files) > MAX_FILES:
         raise InputError(f"A case may have {MAX_FILES} files.")
-    if not (in_use := visit.console.resources.models.flow_models()):
+    if not (in_use := caller.console.resources.models.flow_models()):
         raise InputError("No flow model is in use. Train one with `hemastream flow train`.")
-    case_id, rules = case_id.strip(), visit.console.laboratory.identity
+    case_id, rules = case_id.strip(), caller.console.laboratory.identity
     if case_id:
         rules = rules.model_copy(update={"file_pattern": None})
     with _one_at_a_time:
@@ -40,7 +40,7 @@ def report_on(visit: Visit, files: Sequence[UploadFile], case_id: str) -> Compos
                 "so it scores only simulated tubes."
             )
         composed = report_case(model, tubes, case_id, next(iter(patients), None))
-    visit.saw("upload case", case_key(case_id))
+    caller.audit_view("upload case", case_key(case_id))
     return composed
 
 

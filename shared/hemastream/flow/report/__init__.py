@@ -1,10 +1,10 @@
 """A case's report: its findings, a self-contained page, and exports to other systems."""
 
 from hemastream.flow.report.composition import ComposedReport, compose_report, report_case
-from hemastream.flow.report.fhir import to_fhir
-from hemastream.flow.report.files import report_stem, write_exports, write_report
-from hemastream.flow.report.plots import dot_plot
-from hemastream.flow.report.population_channel import to_fcs
+from hemastream.flow.report.exports.fcs import to_fcs
+from hemastream.flow.report.exports.fhir import to_fhir
+from hemastream.flow.report.exports.files import report_stem, write_exports, write_report
+from hemastream.flow.report.page.plots import dot_plot
 
 __all__ = [
     "ComposedReport",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import Findings, find
-from hemastream.flow.report.page import render_page
+from hemastream.flow.report.page.layout import render_page
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.cases import CaseDiagnosed, StoredTube

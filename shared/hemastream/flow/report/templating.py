@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("hemastream.flow.report"),
+    loader=PackageLoader("hemastream.flow.report.page"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -7,7 +7,7 @@ from hashlib import sha256
 import pandas as pd
 
 from hemastream.flow.cohort import Cohort, LeftOut
-from hemastream.validation.report import Exhibit
+from hemastream.validation.report import ReportItem
 
 
 def without_copies(cohort: Cohort) -> Cohort:
@@ -36,8 +36,8 @@ def cautions(cohort: Cohort) -> Iterator[str]:
         yield f"Cases left out: {len(cohort.left_out):,}. The report lists them with the reason."
 
 
-def left_out(cohort: Cohort) -> Iterator[Exhibit]:
+def left_out(cohort: Cohort) -> Iterator[ReportItem]:
     if cohort.left_out:
         rows = [(case.case_id, case.reason) for case in cohort.left_out]
         table = pd.DataFrame(rows, columns=["case_id", "reason"])
-        yield Exhibit("left-out", "Cases left out", "", table, folded=True)
+        yield ReportItem("left-out", "Cases left out", "", table, folded=True)

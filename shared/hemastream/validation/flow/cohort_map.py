@@ -7,15 +7,15 @@ import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 from sklearn.utils.extmath import randomized_svd
 
+from hemastream.arrays import Floats, Integers
 from hemastream.errors import InputError
 from hemastream.flow.cohort import Cohort
 from hemastream.flow.quality.tiles import TILES_PER_SIDE, tile_shares
 from hemastream.progress import Progress, silent
-from hemastream.validation.arrays import Floats, Integers
 from hemastream.validation.categories import categories
 from hemastream.validation.flow import cases
 from hemastream.validation.flow.plan import draw_balanced
-from hemastream.validation.report import FORMAT_VERSION, Exhibit, Report, Section
+from hemastream.validation.report import FORMAT_VERSION, ReportItem, Section, ValidationReport
 from hemastream.validation.swarm import Structure, cluster, project, u_matrix
 from hemastream.validation.swarm.topography import topographic_map
 
@@ -34,7 +34,7 @@ def map_cohort(
     seed: int = 0,
     sources: Mapping[str, str] | None = None,
     progress: Progress = silent,
-) -> Report:
+) -> ValidationReport:
     """Diagnoses only colour the map. By default there are as many clusters as diagnoses."""
     cohort = cases.without_copies(cohort)
     if len(cohort.cases) < FEWEST_CASES:
@@ -64,7 +64,7 @@ def map_cohort(
     separation = pd.DataFrame(_separation(distances, names, diagnoses))
     crossed = pd.crosstab(written, np.array(cluster_names)[found]).loc[names, cluster_names]
     exhibits = [
-        Exhibit(
+        ReportItem(
             "map",
             "By diagnosis",
             "Alike cases share a valley, and ridges part unlike ones. Opposite edges meet. "
@@ -72,21 +72,23 @@ def map_cohort(
             places,
             topographic_map(heights, projection, diagnoses, names),
         ),
-        Exhibit(
+        ReportItem(
             "separation",
             "Which diagnoses keep to themselves",
             f"Among each case's {_NEIGHBOURS} most alike cases, the share with its diagnosis. A "
             "trained model can find clones that are too small to set a case apart here.",
             separation,
         ),
-        Exhibit(
+        ReportItem(
             "clusters",
             "By cluster",
             f"The swarm's {structure} clusters. Believe a border only where a ridge runs along it.",
             places,
             topographic_map(heights, projection, found, cluster_names),
         ),
-        Exhibit("contingency", "Diagnoses by cluster", "", crossed.reset_index(names="diagnosis")),
+        ReportItem(
+            "contingency", "Diagnoses by cluster", "", crossed.reset_index(names="diagnosis")
+        ),
     ]
     summary = {
         "format_version": FORMAT_VERSION,
@@ -96,7 +98,9 @@ def map_cohort(
         "warnings": warnings,
     }
     sections = [Section("Map", exhibits + left_out)]
-    return Report("Map of the cohort", facts | {"Seed": str(seed)}, summary, sections, warnings)
+    return ValidationReport(
+        "Map of the cohort", facts | {"Seed": str(seed)}, summary, sections, warnings
+    )
 
 
 def _features(cohort: Cohort, progress: Progress) -> Floats:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hemastream.arrays import Integers
 from hemastream.flow.cohort import Cohort
 from hemastream.flow.committee.labels import assign_classes
 from hemastream.progress import Progress, silent
-from hemastream.validation.arrays import Integers
 from hemastream.validation.flow import cases, figures, scoring
 from hemastream.validation.flow.plan import COMMITTEE, Plan, trials
 from hemastream.validation.flow.running import Study, run
 from hemastream.validation.flow.scoring import ALL, DEGREES, MEASURES, Level, Subsets
-from hemastream.validation.report import FORMAT_VERSION, Exhibit, Report, Section
+from hemastream.validation.report import FORMAT_VERSION, ReportItem, Section, ValidationReport
 
 _FEWEST_IN_CLASS = 10
 _FEWEST_FOR_ADVICE = 30
@@ -35,7 +35,7 @@ def evaluate(
     workers: int = 1,
     sources: Mapping[str, str] | None = None,
     progress: Progress = silent,
-) -> Report:
+) -> ValidationReport:
     """Cross-validate the whole of training. The figures do not depend on `workers`.
 
     With `shuffle_labels` there is nothing to learn, so an MCC clearly above zero reveals a leak.
@@ -76,7 +76,9 @@ def evaluate(
         f"and {len(planned[0].test):,} to test, seed {plan.seed}",
         **{level.name: " | ".join(level.classes) for level in levels},
     }
-    return Report("Validation of the flow cytometry method", facts, summary, sections, warnings)
+    return ValidationReport(
+        "Validation of the flow cytometry method", facts, summary, sections, warnings
+    )
 
 
 def _cautions(classes: Sequence[str], truth: Integers, own: pd.DataFrame) -> Iterator[str]:
@@ -104,7 +106,7 @@ def _table(subsets: Subsets, levels: Sequence[Level]) -> pd.DataFrame:
     return scoring.pooled(subsets, levels, scoring.by_round(subsets, levels))
 
 
-def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[Exhibit]:
+def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[ReportItem]:
     subsets = scoring.by_trust(own)
     rounds = scoring.by_round(subsets, levels)
     caption = (
@@ -113,39 +115,39 @@ def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[Exhibit
         "abnormal case given another abnormal class of that level."
     )
     table = scoring.pooled(subsets, levels, rounds)
-    yield Exhibit("performance", "By level and degree of trust", caption, table)
+    yield ReportItem("performance", "By level and degree of trust", caption, table)
     shown = [(level.name, "mcc") for level in levels] + [(levels[-1].name, "accuracy")]
     shown += [("L1", "false_negative_rate"), ("L1", "false_positive_rate")]
     drawn = figures.densities_chart(rounds, [ALL, *DEGREES], shown)
-    yield Exhibit("rounds", "How the rounds differ", _SHAPES, rounds, drawn)
+    yield ReportItem("rounds", "How the rounds differ", _SHAPES, rounds, drawn)
     caption = (
         "The study's own degrees, from how evenly the experts vote on normal against abnormal."
     )
     table = _table(scoring.by_trust(own, "vote_trust"), levels)
-    yield Exhibit("votes", "By the experts' votes", caption, table, folded=True)
+    yield ReportItem("votes", "By the experts' votes", caption, table, folded=True)
 
 
-def _diagnoses(own: pd.DataFrame, levels: Sequence[Level], study: Study) -> Iterator[Exhibit]:
+def _diagnoses(own: pd.DataFrame, levels: Sequence[Level], study: Study) -> Iterator[ReportItem]:
     cohort, classes, truth = study.cohort, study.classes, study.truth
     caption = "Shares of each diagnosis, with 95% intervals that count each case once."
-    yield Exhibit("diagnoses", "By diagnosis", caption, scoring.by_class(own, classes, truth))
+    yield ReportItem("diagnoses", "By diagnosis", caption, scoring.by_class(own, classes, truth))
     for level in levels:
         table = scoring.contingency(scoring.by_trust(own), level)
         caption = "Calls in all rounds, and their share of the row. A case counts whenever tested."
         title, drawn = f"Contingency tables at {level.name}", figures.contingency_chart(table)
-        yield Exhibit(f"contingency-{level.name}", title, caption, table, drawn)
+        yield ReportItem(f"contingency-{level.name}", title, caption, table, drawn)
     if len(wrong := scoring.wrong_cases(own, classes, [case.case_id for case in cohort.cases])):
         caption = "A case that is always wrong may have a wrong diagnosis in the manifest."
-        yield Exhibit("wrong-cases", "Cases to review", caption, wrong, folded=True)
+        yield ReportItem("wrong-cases", "Cases to review", caption, wrong, folded=True)
     yield from cases.left_out(cohort)
 
 
 def _comparisons(
     calls: pd.DataFrame, own: pd.DataFrame, levels: Sequence[Level]
-) -> Iterator[Exhibit]:
+) -> Iterator[ReportItem]:
     subsets = {ALL: own, "typical": own[~own["atypical"]], "atypical": own[own["atypical"]]}
     caption = f"Test cases, by the verdict of their round's tile mining. {_RANGE}"
-    yield Exhibit("atypical", "Typical and atypical cases", caption, _table(subsets, levels))
+    yield ReportItem("atypical", "Typical and atypical cases", caption, _table(subsets, levels))
     if not (methods := scoring.by_method(calls)):
         return
     rounds = scoring.by_round(methods, levels)
@@ -154,13 +156,15 @@ def _comparisons(
         f"from atypical cases too, as both baselines do. {_RANGE}"
     )
     table = scoring.pooled(methods, levels, rounds).drop(columns="share_of_cases")
-    yield Exhibit("methods", "The committee beside other methods", caption, table)
+    yield ReportItem("methods", "The committee beside other methods", caption, table)
     shown = [(level.name, "mcc") for level in levels] + [("L1", "false_negative_rate")]
     drawn = figures.densities_chart(rounds, list(methods), shown)
-    yield Exhibit("methods-rounds", "The methods, round by round", _SHAPES, rounds, drawn)
+    yield ReportItem("methods-rounds", "The methods, round by round", _SHAPES, rounds, drawn)
 
 
-def _learning(calls: pd.DataFrame, levels: Sequence[Level], truth: Integers) -> Iterator[Exhibit]:
+def _learning(
+    calls: pd.DataFrame, levels: Sequence[Level], truth: Integers
+) -> Iterator[ReportItem]:
     if not (sizes := scoring.by_training_size(calls)):
         return
     curve = _table(sizes, levels).drop(columns="share_of_cases")
@@ -170,7 +174,9 @@ def _learning(calls: pd.DataFrame, levels: Sequence[Level], truth: Integers) -> 
     telling = np.sum(truth > 0) >= _FEWEST_FOR_ADVICE
     advice = _advice(curve) if telling else "There are too few abnormal cases to tell: add more."
     caption = f"{advice} Bands hold 95% of the rounds. The test cases stay the same."
-    yield Exhibit("learning-curve", "Learning curve", caption, curve, figures.learning_chart(curve))
+    yield ReportItem(
+        "learning-curve", "Learning curve", caption, curve, figures.learning_chart(curve)
+    )
 
 
 def _advice(curve: pd.DataFrame) -> str:

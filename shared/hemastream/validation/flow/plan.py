@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hemastream.arrays import Integers
 from hemastream.errors import InputError
 from hemastream.flow.training import FEWEST_ABNORMAL, FEWEST_CONTROLS
-from hemastream.validation.arrays import Integers
 
 COMMITTEE = "committee"
 WITHOUT_MINING = "without tile mining"

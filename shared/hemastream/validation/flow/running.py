@@ -8,12 +8,12 @@ from multiprocessing import get_context
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from hemastream.arrays import Integers
 from hemastream.errors import UnavailableError
 from hemastream.flow.cohort import Cohort
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.training import fit
 from hemastream.progress import Progress
-from hemastream.validation.arrays import Integers
 from hemastream.validation.flow.baselines import Baseline, Citrus, ClusterForest
 from hemastream.validation.flow.plan import CITRUS, FOREST, WITHOUT_MINING, Trial
 

@@ -7,8 +7,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from hemastream.arrays import Integers
 from hemastream.flow.committee.labels import CLL_LIKE, HCL
-from hemastream.validation.arrays import Integers
 from hemastream.validation.flow.plan import COMMITTEE, FEWER_CASES
 from hemastream.validation.metrics import confusion, mcc, proportion, ratio
 from hemastream.validation.report import spread_out

@@ -11,13 +11,13 @@ from hemastream.labs.provenance import centres_on, same_centre
 from hemastream.labs.training.diagnoses import written_diagnoses
 from hemastream.labs.values import QUANTITIES
 from hemastream.validation.categories import NOT_GIVEN
-from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, Cohort
-from hemastream.validation.labs.overlap import has_seen, marked_as_training
+from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, LabCohort
+from hemastream.validation.labs.training_overlap import has_seen, marked_as_training
 
 _MANY_EXCLUDED = 0.2
 
 
-def about_training(cohort: Cohort, model: LabModel | None) -> Iterator[str]:
+def about_training(cohort: LabCohort, model: LabModel | None) -> Iterator[str]:
     """`model` is None if the probabilities came from elsewhere."""
     if model and has_seen(model, cohort.scores.values[cohort.included]):
         yield (
@@ -33,7 +33,7 @@ def about_training(cohort: Cohort, model: LabModel | None) -> Iterator[str]:
         )
 
 
-def _about_centres(cohort: Cohort, taught: list[str]) -> Iterator[str]:
+def _about_centres(cohort: LabCohort, taught: list[str]) -> Iterator[str]:
     """A small part of a training cohort does not show in the values, so names must tell."""
     here = cohort.evaluated(cohort.groupings.get("centre", {NOT_GIVEN: cohort.included}))
     if shared := [name for name in taught if any(same_centre(name, own) for own in here)]:
@@ -48,7 +48,7 @@ def _about_centres(cohort: Cohort, taught: list[str]) -> Iterator[str]:
         )
 
 
-def about_patients(cohort: Cohort) -> Iterator[str]:
+def about_patients(cohort: LabCohort) -> Iterator[str]:
     evaluated, rows = cohort.included.sum(), len(cohort.table) + len(cohort.table.faults)
     if evaluated < (1 - _MANY_EXCLUDED) * rows:
         yield f"Only {evaluated:,} of {rows:,} rows are evaluated: see who was left out."
@@ -70,7 +70,7 @@ def about_patients(cohort: Cohort) -> Iterator[str]:
     yield from cohort.table.notes
 
 
-def about_reassurance(cohort: Cohort) -> Iterator[str]:
+def about_reassurance(cohort: LabCohort) -> Iterator[str]:
     missed = cohort.diagnosed & (cohort.truth == APL) & (cohort.scores.apl == "unlikely")
     if missed.any():
         yield f"APL was called unlikely in {missed.sum()} who had it. The report gives their rows."

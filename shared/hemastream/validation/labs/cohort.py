@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.table import LabTable
 from hemastream.labs.training.diagnoses import read_subtypes
 from hemastream.labs.values import INDEX
-from hemastream.validation.arrays import Flags, Floats, Integers
 from hemastream.validation.labs.groups import Groups, groupings
 
 STUDY_VALUES = (
@@ -35,21 +35,21 @@ _RARELY = 0.1
 
 
 @dataclass(frozen=True)
-class Cohort:
+class LabCohort:
     """Every array has a row for each row of the table, whether it is evaluated or not."""
 
     table: LabTable
     scores: Scores
     probabilities: Floats
-    outlier: Flags
+    outlier: Mask
     truth: Integers
     """The position in `SUBTYPES`, or -1."""
     groupings: dict[str, Groups]
-    exclusions: dict[str, Flags]
+    exclusions: dict[str, Mask]
     """By reason. A row is counted under the first that applies."""
-    diagnosed: Flags
+    diagnosed: Mask
     """Each patient with one of the subtypes, once. The service would see them all."""
-    included: Flags
+    included: Mask
     unmeasured: dict[str, list[str]]
     """By centre: the values that it does not measure."""
 
@@ -73,7 +73,7 @@ def assemble(
     given: Floats | None = None,
     by: Sequence[str] = (),
     max_missing: float = MAX_MISSING,
-) -> Cohort:
+) -> LabCohort:
     scores = model.score(table.values)
     probabilities, outlier = scores.probabilities, scores.outlier
     if given is not None:
@@ -92,7 +92,7 @@ def assemble(
         f"more than {max_missing:.0%} of values missing": missing > max_missing,
     }
     included, exclusions = exclude(rules)
-    return Cohort(
+    return LabCohort(
         table=table,
         scores=scores,
         probabilities=probabilities,

@@ -5,27 +5,22 @@ from typing import Any
 
 import pandas as pd
 
+from hemastream.arrays import Floats
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.table import LabTable
 from hemastream.progress import Progress, silent
-from hemastream.validation.arrays import Floats
-from hemastream.validation.labs import (
-    alerting,
-    cautions,
-    distributions,
-    exhibits,
-    performance,
-)
+from hemastream.validation.labs import cautions, report_sections
+from hemastream.validation.labs.analyses import alerting, distributions, performance
+from hemastream.validation.labs.analyses.performance import EVERYONE
 from hemastream.validation.labs.cohort import (
     MAX_MISSING,
-    Cohort,
+    LabCohort,
     assemble,
 )
-from hemastream.validation.labs.performance import EVERYONE
 from hemastream.validation.metrics import RESAMPLES
-from hemastream.validation.report import FORMAT_VERSION, Report, Section
+from hemastream.validation.report import FORMAT_VERSION, Section, ValidationReport
 
 
 def evaluate(
@@ -39,7 +34,7 @@ def evaluate(
     seed: int = 0,
     sources: Mapping[str, str] | None = None,
     progress: Progress = silent,
-) -> Report:
+) -> ValidationReport:
     """Validate a model on patients with a `diagnosis`, which plays no part in scoring.
 
     Given `probabilities` replace the model's. Whoever computed them has already chosen whom to
@@ -53,7 +48,7 @@ def evaluate(
     if max_missing is None:
         max_missing = MAX_MISSING if own else 1
     cohort = assemble(table, model, probabilities, by, max_missing)
-    excluded = {exhibits.UNREADABLE: len(table.faults)}
+    excluded = {report_sections.UNREADABLE: len(table.faults)}
     excluded |= {reason: int(rows.sum()) for reason, rows in cohort.exclusions.items()}
     if not cohort.included.any():
         reasons = "; ".join(f"{reason}: {count}" for reason, count in excluded.items() if count)
@@ -65,12 +60,14 @@ def evaluate(
     values = distributions.distributions(cohort, usual["all"])
 
     parts = {
-        "Patients": exhibits.about_patients(cohort, controls),
-        "Subtypes": exhibits.about_subtypes(cohort, measures, seed),
-        "APL alerts": exhibits.about_alerts(cohort, control_scores, partial) if own else None,
-        "Cutoffs and gate": exhibits.about_filters(cohort, model.parts.cutoffs, seed),
-        "Groups": exhibits.about_groups(cohort, measures),
-        "Values": exhibits.about_values(cohort, values, model if own else None),
+        "Patients": report_sections.about_patients(cohort, controls),
+        "Subtypes": report_sections.about_subtypes(cohort, measures, seed),
+        "APL alerts": report_sections.about_alerts(cohort, control_scores, partial)
+        if own
+        else None,
+        "Cutoffs and gate": report_sections.about_filters(cohort, model.parts.cutoffs, seed),
+        "Groups": report_sections.about_groups(cohort, measures),
+        "Values": report_sections.about_values(cohort, values, model if own else None),
     }
     sections = []
     for done, (title, part) in enumerate(parts.items(), start=1):
@@ -103,10 +100,12 @@ def evaluate(
         facts["Training cohort"] = (
             "This model does not describe its own: the bundled model's is shown."
         )
-    return Report("Validation of the blood-test model", facts, summary, sections, warnings)
+    return ValidationReport(
+        "Validation of the blood-test model", facts, summary, sections, warnings
+    )
 
 
-def _measures(cohort: Cohort, seed: int, progress: Progress) -> pd.DataFrame:
+def _measures(cohort: LabCohort, seed: int, progress: Progress) -> pd.DataFrame:
     """Everyone first, then each group."""
     divisions = [("overall", {EVERYONE: cohort.included}), *cohort.groupings.items()]
     tables = []

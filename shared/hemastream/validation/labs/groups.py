@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hemastream.arrays import Floats, Mask
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.subtypes import ADULT_AGE
 from hemastream.labs.eligibility import CENTRE_HEADINGS
 from hemastream.tables import Table, heading_key
-from hemastream.validation.arrays import Flags, Floats
 from hemastream.validation.categories import NOT_GIVEN, categories
 
-Groups = dict[str, Flags]
+Groups = dict[str, Mask]
 """Each group's members, by its name."""
 
 _SEX_HEADINGS = ("sex", "gender", "sexe", "geschlecht")

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial import Delaunay
 from scipy.spatial.distance import squareform
 
-from hemastream.validation.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 from hemastream.validation.swarm.pswarm import Projection
 
 Structure = Literal["compact", "connected"]

@@ -8,8 +8,8 @@ from math import ceil, pi, sqrt
 
 import numpy as np
 
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.progress import Progress, silent
-from hemastream.validation.arrays import Flags, Floats, Integers
 from hemastream.validation.swarm.kernels import vectorised
 
 _ROW_HEIGHT = sqrt(3) / 2
@@ -76,7 +76,7 @@ def _targets(nodes: Integers, rows: int, columns: int, rng: np.random.Generator)
 def _move(
     distances: Floats,
     nodes: Integers,
-    taken: Flags,
+    taken: Mask,
     movers: Integers,
     targets: Integers,
     places: Floats,

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from hemastream.validation.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 from hemastream.validation.charts import chart, colour, legend, marker, panels
 from hemastream.validation.swarm.pswarm import Projection
 

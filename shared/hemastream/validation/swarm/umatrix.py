@@ -6,7 +6,7 @@ from math import pi, sqrt
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from hemastream.validation.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers
 from hemastream.validation.swarm.kernels import vectorised
 from hemastream.validation.swarm.pswarm import Projection
 

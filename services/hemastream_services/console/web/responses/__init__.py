@@ -1,0 +1,1 @@
+"""What is sent back: a page (`rendering`), a file (`downloads`) or one of the `errors`."""

@@ -1,0 +1,49 @@
+"""What the top of every page says: how much is waiting, and what is not working."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection
+
+from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
+from hemastream_schemas.assessments import Action
+from hemastream_services.app.catalogue import SERVICES
+from hemastream_services.console.settings import ConsoleSettings
+from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
+from hemastream_services.console.store.flow import cases
+from hemastream_services.console.store.labs import alerts
+
+
+@dataclass(frozen=True)
+class Overview:
+    open_alerts: dict[Action, int]
+    open_for_bench: int
+    cases_needing_a_person: int
+    last_result_at: datetime | None
+    lab_feed_silent: bool
+    lab_dead_letters: int
+    failing_services: list[str]
+
+
+def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview:
+    last = alerts.last_live_result(connection)
+    patience = timedelta(minutes=settings.silent_minutes)
+    return Overview(
+        open_alerts=alerts.count_open(connection),
+        open_for_bench=alerts.count_for_bench(connection),
+        cases_needing_a_person=cases.count_needing_a_person(connection),
+        last_result_at=last,
+        lab_feed_silent=last is None or datetime.now(UTC) - last > patience,
+        lab_dead_letters=count_letters(connection, IS_OPEN, ~IS_FLOW),
+        failing_services=failing_services(read_heartbeats(connection)),
+    )
+
+
+def failing_services(beats: Sequence[Heartbeat]) -> list[str]:
+    """Those with a loop that no instance is running well, and any that `run` has not started."""
+    working = {beat.loop for beat in beats if beat.moving and not beat.problem}
+    troubled = {beat.service for beat in beats if beat.loop not in working}
+    if any(beat.instance == "embedded" for beat in beats):
+        troubled |= SERVICES.keys() - {beat.service for beat in beats}
+    return sorted(troubled)

@@ -1,0 +1,217 @@
+"""The JSON API: what the pages show and do, for programs."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated, TypeVar
+
+from fastapi import Form, Header, Query, Response, UploadFile
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, FiniteFloat
+
+from hemastream.errors import InputError
+from hemastream.flow.report import dot_plot, to_fcs
+from hemastream.labs.next_steps import next_step_of
+from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
+from hemastream_schemas.assessments import Assessment
+from hemastream_schemas.reports import Report
+from hemastream_services.console import exports
+from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.access.users import holder_of
+from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow.cases import CaseSummary
+from hemastream_services.console.store.flow.reviews import Review, Verdict
+from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
+from hemastream_services.console.store.patient_record import PatientRecord
+from hemastream_services.console.web.context import Caller, CurrentCaller
+from hemastream_services.console.web.responses.downloads import attachment, sandboxed, zipped
+from hemastream_services.console.web.responses.rendering import Pager, Paging
+from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, FoundReport
+from hemastream_services.console.web.routes.pages.status import Status, read_status
+from hemastream_services.console.web.security.roles import router_for
+from hemastream_services.console.web.typed_values import read_typed
+from hemastream_services.console.web.uploaded import report_on
+
+_api = partial(router_for, prefix="/api")
+reading, reviewing, administering = _api("reader"), _api("reviewer"), _api("admin")
+
+T = TypeVar("T")
+
+
+class Seen(BaseModel):
+    revision: int
+    """Of the alert as it was seen. If it has become more urgent since, it stays open."""
+    outcome: AlertOutcome = "under_review"
+    comment: str = ""
+
+
+class Measurement(BaseModel):
+    value: FiniteFloat
+    unit: str
+
+
+@reading.get("/alerts")
+def list_alerts(
+    caller: CurrentCaller,
+    pager: Paging,
+    response: Response,
+    status: AlertStatus | None = None,
+    audience: Audience | None = None,
+) -> list[AlertRow]:
+    """Open alerts first, by urgency, the bench last. A `Link` header gives the next page."""
+    with caller.console.read() as connection:
+        listed = alerts.list_alerts(connection, status, pager.window, audience)
+        found = _page(pager, response, listed)
+    caller.audit_view("list", *(alert.key for alert in found))
+    return [AlertRow.of(alert) for alert in found]
+
+
+@reading.get("/alerts/{alert_id}")
+def get_alert(caller: CurrentCaller, alert: FoundAlert) -> Alert:
+    """The latest revision. Here `events` is the whole history."""
+    with caller.console.read() as connection:
+        history = alerts.history_of(connection, alert.alert_id)
+    return alert.model_copy(update={"events": tuple(history)})
+
+
+@reviewing.post("/alerts/{alert_id}/acknowledge", status_code=202)
+def acknowledge_alert(caller: CurrentCaller, alert: FoundAlert, seen: Seen) -> None:
+    """The acknowledgement is durable on return. The alert changes a moment later."""
+    outbox = caller.console.resources.outbox
+    alerts.acknowledge(outbox, alert, seen.revision, caller.user.name, seen.outcome, seen.comment)
+
+
+@reading.get("/admissions")
+def list_admissions(caller: CurrentCaller, pager: Paging, response: Response) -> list[ScoreRow]:
+    """Every admission's latest score, the newest first."""
+    with caller.console.read() as connection:
+        found = _page(pager, response, alerts.list_scores(connection, pager.window))
+    caller.audit_view("list", *(score.key for score in found))
+    return [ScoreRow.of(score) for score in found]
+
+
+@reading.get("/patients/{patient_key}")
+def get_patient(record: FoundPatient) -> PatientRecord:
+    return record
+
+
+@reading.get("/reports")
+def list_reports(
+    caller: CurrentCaller, pager: Paging, response: Response, reviewed: bool | None = None
+) -> list[CaseSummary]:
+    """Each case's latest report, those that most need a person first."""
+    with caller.console.read() as connection:
+        found = _page(pager, response, cases.list_cases(connection, reviewed, pager.window))
+    caller.audit_view("list", *(key for case in found for key in (case.case_key, case.patient_key)))
+    return found
+
+
+@reading.get("/reports/{case}")
+def get_report(report: FoundReport) -> Report:
+    """`case` is the case's id or key."""
+    return report
+
+
+@reading.get("/reports/{case}/html", response_class=Response)
+def get_report_page(caller: CurrentCaller, report: FoundReport) -> Response:
+    return sandboxed(exports.page_of(caller.console.resources, report))
+
+
+@reading.get("/reports/{case}/fhir")
+def get_report_as_fhir(caller: CurrentCaller, report: FoundReport) -> Response:
+    """A FHIR R4 DiagnosticReport."""
+    resource = exports.fhir_of(caller.console.resources, report)
+    return JSONResponse(resource, media_type="application/fhir+json")
+
+
+@reading.get("/reports/{case}/plot", response_class=Response)
+def plot_two_markers(
+    caller: CurrentCaller, report: FoundReport, tube: str, x: str, y: str
+) -> Response:
+    """SVG, with the report's populations in colour."""
+    model, prepared = exports.prepare_tube(caller.console.resources, report, tube)
+    return sandboxed(dot_plot(model.panel, prepared, report.diagnosis, tube, x, y), "image/svg+xml")
+
+
+@reading.get("/reports/{case}/fcs", response_class=Response)
+def get_tube_as_fcs(caller: CurrentCaller, report: FoundReport, tube: str) -> Response:
+    """With the report's populations as an extra channel."""
+    _, prepared = exports.prepare_tube(caller.console.resources, report, tube)
+    content = to_fcs(report, prepared, tube)
+    return Response(content, 200, attachment("tube.fcs"), "application/vnd.isac.fcs")
+
+
+@reading.get("/reports/{case}/reviews")
+def list_reviews(caller: CurrentCaller, report: FoundReport) -> list[Review]:
+    with caller.console.read() as connection:
+        return reviews.reviews_of(connection, report.key)
+
+
+@reviewing.post("/reports/{case}/reviews", status_code=201)
+def review_case(caller: CurrentCaller, report: FoundReport, verdict: Verdict) -> None:
+    with caller.console.resources.database.write() as connection:
+        reviews.add_review(connection, report, verdict, caller.user.name)
+
+
+@administering.get("/reviews.zip", response_class=Response)
+def export_reviews(caller: CurrentCaller) -> Response:
+    """The accepted cases' tubes, with a manifest for `hemastream flow train`."""
+    resources = caller.console.resources
+    with resources.database.write() as connection:
+        audit.record(connection, caller.user.name, "export reviews")
+    archive = zipped(exports.training_files(resources))
+    return StreamingResponse(archive, 200, attachment("reviews.zip"), "application/zip")
+
+
+@reading.post("/calculator")
+def calculate(caller: CurrentCaller, tests: dict[str, Measurement]) -> Assessment:
+    """Score one patient, such as `{"Fibrinogen": {"value": 80, "unit": "mg/dL"}}`."""
+    # With this many decimals, no number can be mistaken for one with a thousands mark.
+    entries = {test: (f"{each.value:.9f}", each.unit) for test, each in tests.items()}
+    typed = read_typed(entries, caller.console.laboratory.prothrombin)
+    if typed.faults:
+        raise InputError(" ".join(f"{test}: {fault}" for test, fault in typed.faults.items()))
+    assessment = caller.console.lab_model().assess(typed.values, typed.notes)
+    return assessment.model_copy(update={"next_step": next_step_of(assessment)})
+
+
+@reviewing.post("/upload")
+def report_on_files(
+    caller: CurrentCaller,
+    files: list[UploadFile],
+    case_id: Annotated[str, Form(max_length=100)] = "",
+) -> Report:
+    """The report on one case's files. Nothing is kept."""
+    return report_on(caller, files, case_id).report
+
+
+@reading.get("/status")
+def get_status(caller: CurrentCaller) -> Status:
+    return read_status(caller)
+
+
+@reading.get("/events", response_class=Response)
+def stream_events(
+    caller: CurrentCaller,
+    after: Annotated[int | None, Query(ge=0)] = None,
+    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+) -> Response:
+    """Server-sent events `alert`, `report` and `dead_letter`, each with the id of what changed.
+
+    Resume with the last event's id. `after=0` starts from the beginning, and neither from now.
+    """
+    position = after if last_event_id is None else last_event_id
+    events = caller.console.watch.events(position, partial(_is_still_allowed, caller))
+    return StreamingResponse(events, 200, {"x-accel-buffering": "no"}, "text/event-stream")
+
+
+def _is_still_allowed(caller: Caller) -> bool:
+    with caller.console.read() as connection:
+        return holder_of(connection, caller.kind, caller.secret) is not None
+
+
+def _page(pager: Pager, response: Response, rows: Iterable[T]) -> list[T]:
+    page = pager.cut(rows)
+    if page.next:
+        response.headers["link"] = f'<{page.next}>; rel="next"'
+    return page.items

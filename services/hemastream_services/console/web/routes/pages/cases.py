@@ -1,0 +1,121 @@
+"""The flow worklist, and one case."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import Form, Response
+from fastapi.responses import RedirectResponse
+
+from hemastream.errors import InputError
+from hemastream.flow.report.findings import shown_populations
+from hemastream.flow.report.page.plots import COLOURS
+from hemastream.flow.report.wording import needs_review
+from hemastream.model_store import ModelStore
+from hemastream_schemas.reports import Report
+from hemastream_services.console.store import dead_letters
+from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
+from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow.reviews import Verdict
+from hemastream_services.console.store.ordering import is_atypical
+from hemastream_services.console.web.context import CurrentCaller
+from hemastream_services.console.web.responses.rendering import Paging, render
+from hemastream_services.console.web.routes.lookups import FoundReport
+from hemastream_services.console.web.security.roles import router_for
+
+reading, reviewing = router_for("reader"), router_for("reviewer")
+
+UNREPORTED_SHOWN = 10
+
+
+@reading.get("/cases")
+def worklist(
+    caller: CurrentCaller,
+    pager: Paging,
+    show: Literal["to_review", "reviewed", "all"] = "to_review",
+) -> Response:
+    reviewed = None if show == "all" else show == "reviewed"
+    unreported = (IS_OPEN, IS_FLOW, HAS_NO_REPORT, dead_letters.mentions(pager.search))
+    with caller.console.read() as connection:
+        page = pager.cut(cases.list_cases(connection, reviewed, pager.window))
+        keys = [case.case_key for case in page.items]
+        troubled = {each.subject for each in dead_letters.open_letters_about(connection, *keys)}
+        letters, count = [], 0
+        if page.number == 1 and not reviewed:
+            letters = dead_letters.list_letters(connection, *unreported, limit=UNREPORTED_SHOWN)
+            count = dead_letters.count_letters(connection, *unreported)
+    caller.audit_view("list", *keys, *(case.patient_key for case in page.items))
+    return render(
+        caller,
+        "cases.html",
+        page=page,
+        show=show,
+        with_letters=troubled,
+        unreported=letters,
+        more_unreported=count - len(letters),
+    )
+
+
+@reading.get("/cases/{case}")
+def show(
+    caller: CurrentCaller, report: FoundReport, tube: str = "", x: str = "", y: str = ""
+) -> Response:
+    with caller.console.read() as connection:
+        revisions = cases.revisions_of(connection, report.key)
+        given = reviews.reviews_of(connection, report.key)
+        letters = dead_letters.open_letters_about(connection, report.key)
+    suggestions = [review.diagnosis for review in given if review.revision == report.revision]
+    # A normal result that needs review must not be confirmed by one careless tap.
+    if report.diagnosis and not (report.diagnosis.normal and needs_review(report)):
+        suggestions.append(report.diagnosis.label)
+    return render(
+        caller,
+        "case.html",
+        report=report,
+        revisions=revisions,
+        reviews=given,
+        letters=letters,
+        atypical=is_atypical(report),
+        suggested=next(iter(suggestions), None) or "",
+        explorer=_explorer(caller.console.resources.models, report, tube, x, y),
+    )
+
+
+@reviewing.post("/cases/{case}/review")
+def review(
+    caller: CurrentCaller, report: FoundReport, verdict: Annotated[Verdict, Form()]
+) -> Response:
+    with caller.console.resources.database.write() as connection:
+        reviews.add_review(connection, report, verdict, caller.user.name)
+    return RedirectResponse(f"/cases/{report.key}#review", 303)
+
+
+@dataclass(frozen=True)
+class _Explorer:
+    tubes: list[str]
+    tube: str
+    markers: tuple[str, ...]
+    x: str
+    y: str
+    populations: dict[int, str]
+    """The colours of those in this tube, by their numbers in the report."""
+
+
+def _explorer(models: ModelStore, report: Report, tube: str, x: str, y: str) -> _Explorer | None:
+    """It opens on the weightiest population, and keeps whatever of the choice is possible."""
+    if report.model is None or report.diagnosis is None:
+        return None
+    try:
+        panel = models.flow_model(report.model).panel
+    except InputError:
+        return None
+    tubes = [name for each in report.tubes if (name := panel.recognise(each.description))]
+    shown = dict(enumerate(shown_populations(report.diagnosis), start=1))
+    tube = next(
+        name for name in (tube, *(each.tube for each in shown.values()), *tubes) if name in tubes
+    )
+    here = {number: each for number, each in shown.items() if each.tube == tube}
+    markers = panel.tube(tube).markers
+    ruled = [rule.marker for each in here.values() for rule in each.conditions + each.gate]
+    x = next(name for name in (x, *ruled, *markers) if name in markers)
+    y = y if y in markers else next((name for name in (*ruled, *markers) if name != x), x)
+    return _Explorer(tubes, tube, markers, x, y, {number: COLOURS[number - 1] for number in here})

@@ -1,0 +1,123 @@
+"""Lays a report out as one self-contained page."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC
+from html import escape
+
+from hemastream.flow.fcs.compensation import MEANINGS
+from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
+from hemastream.flow.preparation.panel import Panel, PanelTube
+from hemastream.flow.report import wording
+from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
+from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, Layer, draw
+from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, channel_with
+from hemastream.flow.report.templating import render
+from hemastream_schemas.diagnoses import Population
+from hemastream_schemas.reports import Report
+
+
+@dataclass(frozen=True)
+class _PopulationView:
+    population: Population
+    colour: str
+    phenotype: str
+    rule: str
+    gate: str
+    plots: list[str]
+
+
+def render_page(
+    report: Report, findings: Findings, panel: Panel | None, prepared: PreparedCase | None
+) -> str:
+    views, light_chain_plot = [], ""
+    if report.diagnosis and panel and prepared:
+        views = [
+            _view(population, colour, panel.tube(population.tube), prepared)
+            for population, colour in zip(
+                shown_populations(report.diagnosis), COLOURS, strict=False
+            )
+        ]
+        if findings.b_cells and findings.light_chains:
+            light_chain_plot = _light_chain_plot(findings.b_cells, panel)
+    return render(
+        "report.html",
+        report=report,
+        diagnosis=report.diagnosis,
+        description=wording.description(report.diagnosis, findings) if report.diagnosis else "",
+        tone=_tone(report, findings),
+        received=f"{report.received_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        running_title=_css_escaped(_running_title(report)),
+        populations=views,
+        light_chain_plot=light_chain_plot,
+        b_cell_share=float(findings.b_cells.mask.mean()) if findings.b_cells else 0,
+        tubes=[
+            (panel.recognise(tube.description) if panel else None, tube.description)
+            for tube in report.tubes
+        ],
+        as_stored=panel is not None and panel.scale == "stored",
+        compensation=MEANINGS,
+        words=wording,
+    )
+
+
+def below_review(page: str, finding: str) -> str:
+    """A rendered page, with what a reviewer decided above what the model found."""
+    review = (
+        f'<section class="finding review"><h2>{escape(finding)}</h2>'
+        "<p>What follows is the report as it was before that review.</p></section>"
+    )
+    return page.replace("<main>", f"<main>{review}", 1)
+
+
+def _running_title(report: Report) -> str:
+    """A printed sheet that gets loose must still say whose it is."""
+    patient = f", patient {report.patient.id}" if report.patient else ""
+    simulated = ". SIMULATED" if wording.simulation_warning(report) else ""
+    return f"Case {report.case_id}{patient}, revision {report.revision}{simulated}"
+
+
+def _css_escaped(text: str) -> str:
+    return "".join(f"\\{ord(character):06x}" for character in text)
+
+
+def _tone(report: Report, findings: Findings) -> str:
+    if report.diagnosis and not report.diagnosis.normal:
+        return "abnormal"
+    return "normal" if wording.is_reassuring(report, findings) else "review"
+
+
+def _view(
+    population: Population, colour: str, scales: PanelTube, prepared: PreparedCase
+) -> _PopulationView:
+    tube, conditions = prepared.tubes[population.tube], population.gate + population.conditions
+    cells = Staining(population.tube, tube, prepared.mask(population))
+    stains = [m for m in dict.fromkeys(c.marker for c in conditions) if m not in SCATTER]
+    described = map(cells.expression, stains) if cells.events >= FEWEST_EVENTS else ()
+    layers = [Layer(tube.mask(population.gate), GATE_COLOUR)] if population.gate else []
+    layers.append(Layer(cells.mask, colour, conditions))
+    return _PopulationView(
+        population,
+        colour,
+        phenotype=wording.phenotype(described),
+        rule=wording.rule(population.conditions, scales),
+        gate=wording.rule(population.gate, scales),
+        plots=[draw(scales, tube, x, y, layers) for x, y in _axes(population, tube)],
+    )
+
+
+def _axes(population: Population, tube: PreparedTube) -> Iterator[tuple[str, str]]:
+    """Two plots: the stains of the rule and the gate first, then scatter and the customary axes."""
+    ruled = [condition.marker for condition in population.conditions + population.gate]
+    customary = [marker for marker in ("CD45", "SSC", "FSC") if marker in tube.markers]
+    ruled.sort(key=lambda marker: marker in SCATTER)
+    markers = list(dict.fromkeys([*ruled, *customary, *tube.markers]))[:4]
+    for x, y in zip(markers[::2], markers[1::2], strict=False):
+        yield (y, x) if x == "SSC" else (x, y)
+
+
+def _light_chain_plot(cells: Staining, panel: Panel) -> str:
+    kappa, lambda_ = (channel_with(cells.tube, chain) or "" for chain in ("Kappa", "Lambda"))
+    return draw(
+        panel.tube(cells.name), cells.tube, kappa, lambda_, [Layer(cells.mask, GATE_COLOUR)]
+    )

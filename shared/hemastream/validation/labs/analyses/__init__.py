@@ -1,0 +1,1 @@
+"""The tables and charts: subtype `performance`, `alerting`, `distributions`, `explanations`."""
