@@ -12,10 +12,9 @@ from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.rules.decisions import Labels
 from hemastream.labs.table import read_lab_table
-from hemastream.labs.training.cohort import Cohort, read_cohort, read_controls
-from hemastream.labs.training.partial_panels import reaches_a_doctor
+from hemastream.labs.training.cohort import TrainingCohort, read_cohort, read_controls
 from hemastream.labs.training.recipe import CrossValidation, HeldOut, Recipe, cross_validate
-from hemastream.labs.training.variants import PARTIAL_PANELS, VARIANTS, without
+from hemastream.labs.training.variants import PARTIAL_PANELS, VARIANTS, reaches_a_doctor, without
 from hemastream.labs.values import Flags, Floats
 from hemastream.validation.metrics import auroc
 
@@ -41,7 +40,7 @@ def main() -> None:
     show(test_only())
 
 
-def by_centre(cohort: Cohort, scores: HeldOut) -> Rows:
+def by_centre(cohort: TrainingCohort, scores: HeldOut) -> Rows:
     yield [
         *("Centre left out", *(f"AUROC {name}" for name in SUBTYPES), "APL that alert"),
         *("Adults set aside", "Wrong if set aside", "Wrong otherwise"),
@@ -61,7 +60,7 @@ def by_centre(cohort: Cohort, scores: HeldOut) -> Rows:
         ]
 
 
-def by_panel(cohort: Cohort, controls: Floats, ours: CrossValidation) -> Rows:
+def by_panel(cohort: TrainingCohort, controls: Floats, ours: CrossValidation) -> Rows:
     yield [
         *("Panel", "APL: alert", "APL: doctor", "APL: any action", "APL: `unlikely`"),
         *("Other leukaemias: alert", "Inpatients: alerts per 1,000"),
@@ -86,7 +85,7 @@ def by_panel(cohort: Cohort, controls: Floats, ours: CrossValidation) -> Rows:
 
 
 def curve(
-    cohort: Cohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Flags
+    cohort: TrainingCohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Flags
 ) -> Rows:
     yield [
         *("Alerts per 1,000", "Threshold", "APL", "Other leukaemias"),
@@ -107,7 +106,7 @@ def curve(
 
 
 def either_model(
-    cohort: Cohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Flags
+    cohort: TrainingCohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Flags
 ) -> Rows:
     yield [
         *("Subtype model", *(f"AUROC {name}" for name in SUBTYPES), "Adults set aside"),
@@ -151,7 +150,7 @@ def by_urgency(action: Labels) -> list[str]:
     return [*map(count, urgent), f"{count(anything)} ({percent(anything)})"]
 
 
-def unseen_by_published(cohort: Cohort) -> Flags:
+def unseen_by_published(cohort: TrainingCohort) -> Flags:
     heading, *lines = PATIENTS.read_bytes().splitlines()
     untrained = [line for line in lines if line.endswith(b"False")]
     rows = {row.tobytes() for row in read_cohort(b"\n".join([heading, *untrained]))[0].values}

@@ -4,7 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from hemastream.labs.model import LabModel
-from hemastream.labs.next_steps import NEXT_STEPS
+from hemastream.labs.rules.next_steps import NEXT_STEPS
 from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.app.catalogue import SERVICES

@@ -4,7 +4,7 @@ import numpy as np
 
 from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.scores import prepare
-from hemastream.labs.training.cohort import Cohort
+from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.values import COLUMNS, as_matrix
 
 HEALTHY = {
@@ -46,7 +46,9 @@ def scattered(typical, count, seed=0):
 
 def cohort(each=45, centres=("north", "south", "west"), **changes):
     groups = [scattered(one | changes, each, seed) for seed, one in enumerate((ALL, AML, APL))]
-    return Cohort(np.vstack(groups), np.repeat(range(3), each), np.resize(centres, 3 * each))
+    return TrainingCohort(
+        np.vstack(groups), np.repeat(range(3), each), np.resize(centres, 3 * each)
+    )
 
 
 def write_table(path, values, **columns):

@@ -2,8 +2,8 @@ import os
 
 import numpy as np
 
+from hemastream.labs.centres import centres_on
 from hemastream.labs.model import LabModel
-from hemastream.labs.provenance import centres_on
 from hemastream.labs.values import as_matrix
 from tests.lab_models.patients import AML, APL, HEALTHY, cohort, write_cohort, write_table
 from tests.support.command import hemastream, hemastream_json

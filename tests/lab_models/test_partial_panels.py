@@ -1,6 +1,6 @@
 from hemastream.labs.model import LabModel
-from hemastream.labs.training.comparison import Comparison, Performance
-from hemastream.labs.training.partial_panels import tallies
+from hemastream.labs.training.variants import tallies
+from hemastream.validation.lab_training.comparison import Comparison, Performance
 from tests.lab_models.patients import APL, HEALTHY, scattered
 from tests.lab_models.test_rule_table import BLIND, with_rules
 

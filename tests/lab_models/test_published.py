@@ -10,8 +10,8 @@ import pytest
 
 from hemastream.errors import InputError
 from hemastream.labs import published
+from hemastream.labs.centres import centres_on
 from hemastream.labs.classifiers.subtypes import SUBTYPES
-from hemastream.labs.provenance import centres_on
 from hemastream.labs.published.foreign_files import pickled_array
 from hemastream.labs.values import COLUMNS
 from tests.lab_models.patients import APL

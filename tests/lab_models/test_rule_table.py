@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hemastream.errors import InputError
 from hemastream.labs.model import LabModel
-from hemastream.labs.next_steps import NEXT_STEPS
+from hemastream.labs.rules.next_steps import NEXT_STEPS
 from hemastream.labs.rules.rulebook import Rulebook
 from hemastream.labs.rules.site import SiteRule
 from hemastream.labs.rules.table import RULES
@@ -168,7 +168,7 @@ def test_an_impossible_count_is_followed_up():
 def test_many_patients_are_judged_as_one_is(panels):
     scores = BUNDLED.score(as_matrix(panels))
     singly = [BUNDLED.assess(each) for each in panels]
-    assert [ruling.names for ruling in scores.rulings] == [each.rules for each in singly]
+    assert [ruling.names for ruling in scores.outcomes] == [each.rules for each in singly]
     assert [bool(each.rules) for each in singly] == list(scores.action != "none")
     alerts = scores.alert_score >= scores.thresholds.alert
     assert np.array_equal(alerts, scores.action == "apl_alert")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hemastream.labs.table import read_lab_table
-from hemastream.labs.training.partial_panels import reaches_a_doctor
+from hemastream.labs.training.variants import reaches_a_doctor
 
 
 @pytest.mark.parametrize("name", ["tongji", "mimic3demo", "mimic4demo", "eicudemo"])

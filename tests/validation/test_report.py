@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hemastream.validation.charts import chart, draw_confusion, legend, panels
-from hemastream.validation.report import ReportItem, ValidationReport, Section
+from hemastream.validation.report import ReportItem, Section, ValidationReport
 
 AWKWARD = ["<script>x</script>", "=1+1", r"$\nonsense$", "_hidden", "淋巴瘤"]
 

@@ -39,11 +39,11 @@ def train(
     """Train a lab model on your own patients, and compare it with the one in use."""
     from dataclasses import replace
 
-    from hemastream.labs.training.card import IN_USE_CAVEAT, write_card
     from hemastream.labs.training.cohort import read_cohort, read_controls
-    from hemastream.labs.training.comparison import compare
     from hemastream.labs.training.recipe import Recipe, train
     from hemastream.model_store import ModelStore
+    from hemastream.validation.lab_training.card import IN_USE_CAVEAT, write_card
+    from hemastream.validation.lab_training.comparison import compare
     from hemastream_services.app.settings import load_settings
 
     if from_scratch and not controls:

@@ -46,7 +46,9 @@ def report_folder(out: Path | None, kind: str) -> Iterator[Path]:
         raise
 
 
-def deliver(report: ValidationReport, folder: Path, json: bool, shown: Mapping[str, Sequence[str]]) -> None:
+def deliver(
+    report: ValidationReport, folder: Path, json: bool, shown: Mapping[str, Sequence[str]]
+) -> None:
     """Write the report. A person also sees the `shown` tables: those columns, or all."""
     from hemastream.validation.report import readable_columns
 

@@ -12,7 +12,7 @@ from hemastream.labs.classifiers.screen import Thresholds
 from hemastream.labs.classifiers.subtypes import ADULT_FEATURES, SUBTYPES, Cutoffs
 from hemastream.labs.prothrombin import estimate_quick
 from hemastream.labs.rules.decisions import Decisions, Labels
-from hemastream.labs.rules.rulebook import Rulebook, Ruling
+from hemastream.labs.rules.rulebook import Rulebook, RuleOutcome
 from hemastream.labs.rules.wording import Decision, reasons, study_notes, subtype_notes
 from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats, clean
 
@@ -58,8 +58,8 @@ class Scores:
         return self.decisions.alert_score
 
     @cached_property
-    def rulings(self) -> list[Ruling]:
-        return self.rulebook.rulings(self.decisions.urgencies)
+    def outcomes(self) -> list[RuleOutcome]:
+        return self.rulebook.outcomes(self.decisions.urgencies)
 
     @property
     def apl(self) -> Labels:
@@ -81,17 +81,17 @@ class Scores:
             self.alert_score.round(5).tolist(),
             _by_subtype(self.paediatric),
         )
-        for row, (ruling, *cells) in enumerate(zip(self.rulings, *columns, strict=True)):
+        for row, (outcome, *cells) in enumerate(zip(self.outcomes, *columns, strict=True)):
             probabilities, subtype, outlier, apl, action, leukaemia, alert, paediatric = cells
-            measured = apl == "suspected" and ruling.in_curve
+            measured = apl == "suspected" and outcome.in_curve
             yield {
                 "probabilities": probabilities,
                 "subtype": subtype or None,
                 "outlier": outlier,
                 "apl": apl,
                 "action": action,
-                "rules": ruling.names,
-                "next_step": ruling.next_step,
+                "rules": outcome.names,
+                "next_step": outcome.next_step,
                 "leukaemia_probability": None if isnan(leukaemia) else leukaemia,
                 "alert_score": alert,
                 "predictive_value": predictive_value if measured else None,
@@ -103,7 +103,7 @@ class Scores:
     def explanations(self, contributions: Floats) -> Iterator[Fields]:
         """The values, reasons, notes and SHAP values of each patient."""
         columns = (self.apl, self.decisions.subtype, self.decisions.leukaemic, self.outlier)
-        decisions = map(Decision, *(each.tolist() for each in columns), self.rulings)
+        decisions = map(Decision, *(each.tolist() for each in columns), self.outcomes)
         rows = zip(self.values.round(6).tolist(), decisions, strict=True)
         shap, unscored = contributions.round(4).tolist(), np.isnan(self.probabilities[:, 0])
         for row, (numbers, decision) in enumerate(rows):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from hemastream.labs.next_steps import next_step_of
+from hemastream.labs.rules.next_steps import next_step_of
 from hemastream_schemas.alerts import (
     Acknowledgement,
     Alert,

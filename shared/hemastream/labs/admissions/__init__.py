@@ -1,7 +1,7 @@
 """Turns results that arrive apart, late, repeated or amended into one score per admission.
 
 results → `reports` → `specimens` (with `versions`) → `stays` → `views` (with `findings`)
-→ `judging` → `scoring`.
+→ `assessing` → `scoring`.
 """
 
 from hemastream.labs.admissions.history import History

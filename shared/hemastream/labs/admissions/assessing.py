@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from hemastream.labs.admissions.history import Judged, Published
-from hemastream.labs.admissions.readings import fingerprint
+from hemastream.labs.admissions.history import AssessedStay, Published
+from hemastream.labs.admissions.reports import fingerprint
 from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.admissions.views import View, views_of
 from hemastream_schemas.assessments import Assessment
@@ -27,8 +27,8 @@ class Model(Protocol):
 
 
 @dataclass
-class Judge:
-    """Asks the model only about the views that have not been judged."""
+class Assessor:
+    """Asks the model only about the views that have not been assessed."""
 
     model: Model
     earlier: Mapping[str, int]
@@ -36,13 +36,13 @@ class Judge:
     urgencies: dict[str, int] = field(default_factory=dict)
     _assessments: dict[str, Assessment] = field(default_factory=dict)
 
-    def judge(self, stay: Stay) -> Judged:
+    def assess(self, stay: Stay) -> AssessedStay:
         views = views_of(stay)
         deciding = max(views, key=self._rank if self.estimated else self.urgency)
         notes = deciding.notes(stay)[:MOST_NOTES]
         if deciding is not views[0]:
             notes = _LATER_NOTE, *notes
-        return Judged(stay, views, deciding, self.urgency(deciding), notes)
+        return AssessedStay(stay, views, deciding, self.urgency(deciding), notes)
 
     def urgency(self, view: View) -> int:
         key = view.key
@@ -59,25 +59,25 @@ class Judge:
             self._assessments[view.key] = self.model.assess(view.values)
         return self._assessments[view.key]
 
-    def overrates(self, judged: Judged) -> bool:
-        return self.urgency_today(judged.deciding) < judged.urgency
+    def is_less_urgent_today(self, assessed: AssessedStay) -> bool:
+        return self.urgency_today(assessed.deciding) < assessed.urgency
 
-    def reconsider(self, judged: Judged) -> Judged:
+    def reassess(self, assessed: AssessedStay) -> AssessedStay:
         """An urgency above what is published would hide the next view that reaches it."""
-        for view in judged.views:
+        for view in assessed.views:
             self.urgencies[view.key] = min(self.urgency(view), self.urgency_today(view))
-        return self.judge(judged.stay)
+        return self.assess(assessed.stay)
 
-    def is_historical(self, judged: Judged) -> bool:
+    def is_historical(self, assessed: AssessedStay) -> bool:
         """A live result that needs no action does not page anyone about an imported one."""
-        if not judged.deciding.historical:
+        if not assessed.deciding.historical:
             return False
-        calling = [view for view in judged.views if self.urgency(view)]
-        return all(view.historical for view in calling or judged.views)
+        calling = [view for view in assessed.views if self.urgency(view)]
+        return all(view.historical for view in calling or assessed.views)
 
-    def summary(self, judged: Judged, replaces: tuple[str, ...]) -> Published:
-        view, historical = judged.deciding, self.is_historical(judged)
-        mark = fingerprint(view.key, judged.notes, historical, view.specimen.collected, replaces)
+    def summary(self, assessed: AssessedStay, replaces: tuple[str, ...]) -> Published:
+        view, historical = assessed.deciding, self.is_historical(assessed)
+        mark = fingerprint(view.key, assessed.notes, historical, view.specimen.collected, replaces)
         return Published(mark, view.specimen.time, replaces, view.key)
 
     def _rank(self, view: View) -> tuple[int, bool]:

@@ -18,29 +18,29 @@ _REPEATABLE = {
 """The tests that a repeat is asked for, by each analyte that answers."""
 
 
-def own_and_lendable(stay: Stay) -> tuple[Panels, Panels]:
+def own_and_shareable(stay: Stay) -> tuple[Panels, Panels]:
     """By specimen, the values of its own view, and those that other views may borrow."""
-    own = {each: _with_immature_shares(each.values()) for each in stay.specimens if each.standing}
+    own = {each: _with_immature_shares(each.values()) for each in stay.specimens if each.current}
     flagged = [each for each, values in own.items() if not _OF_THE_SPECIMEN.isdisjoint(values)]
     if not flagged:
         return own, own
-    lendable, latest = dict(own), latest_usable(stay)
+    shareable, latest = dict(own), latest_usable(stay)
     for specimen in flagged:
         values = {name: v for name, v in own[specimen].items() if v or name not in _OF_THE_SPECIMEN}
-        if _UNUSABLE in values and _count_made_good(specimen, latest):
+        if _UNUSABLE in values and _count_replaced(specimen, latest):
             del values[_UNUSABLE]
         if "No_clot" in values and _clotted_after_all(specimen):
             del values["No_clot"]
         if _REJECTED in values:
-            lendable[specimen] = {
+            shareable[specimen] = {
                 name: values[name] for name in _SEEN_ON_THE_SMEAR if name in values
             }
             if _was_repeated(specimen, latest):
-                values = lendable[specimen]
+                values = shareable[specimen]
         else:
-            lendable[specimen] = {name: values[name] for name in values if name != _UNUSABLE}
+            shareable[specimen] = {name: values[name] for name in values if name != _UNUSABLE}
         own[specimen] = values
-    return {each: values for each, values in own.items() if values}, lendable
+    return {each: values for each, values in own.items() if values}, shareable
 
 
 def _with_immature_shares(values: dict[str, float]) -> dict[str, float]:
@@ -69,10 +69,10 @@ def latest_usable(stay: Stay) -> dict[str, Specimen]:
     """By test, the last good specimen. It settles every request up to its time."""
     latest: dict[str, Specimen] = {}
     for each in reversed(stay.specimens):
-        rejection = each.standing.get(_REJECTED)
+        rejection = each.current.get(_REJECTED)
         if not (rejection and rejection.values[_REJECTED]):
-            for name in _REPEATABLE.keys() & each.standing.keys():
-                if name != "No_clot" or each.standing[name].values[name]:
+            for name in _REPEATABLE.keys() & each.current.keys():
+                if name != "No_clot" or each.current[name].values[name]:
                     latest.setdefault(_REPEATABLE[name], each)
     return latest
 
@@ -82,7 +82,7 @@ def _since(specimen: Specimen, test: str, latest: dict[str, Specimen]) -> bool:
 
 
 def _was_repeated(rejected: Specimen, latest: dict[str, Specimen]) -> bool:
-    stated = {*rejected.standing, *rejected.withdrawn}
+    stated = {*rejected.current, *rejected.withdrawn}
     if tests := {_REPEATABLE[name] for name in stated & _REPEATABLE.keys()}:
         return all(_since(rejected, test, latest) for test in tests)
     # It names no test, and a tube drawn beside it is no repeat.
@@ -91,7 +91,7 @@ def _was_repeated(rejected: Specimen, latest: dict[str, Specimen]) -> bool:
 
 def _clotted_after_all(specimen: Specimen) -> bool:
     """The finding names no test, so any that had no value yet may be the one that gave no clot."""
-    flagged = specimen.standing["No_clot"].order[:2]
+    flagged = specimen.current["No_clot"].order[:2]
     unanswered = {"PT", "Fibrinogen_g_L"}
     answered_since = False
     for report in sorted(specimen.reports, key=lambda each: each.order):
@@ -106,9 +106,9 @@ def _clotted_after_all(specimen: Specimen) -> bool:
     return answered_since and not unanswered
 
 
-def _count_made_good(specimen: Specimen, latest: dict[str, Specimen]) -> bool:
-    lacking = [count for count in _COUNTS if count not in specimen.standing]
-    flagged = specimen.standing[_UNUSABLE].order[:2]
-    if not lacking and any(specimen.standing[count].order[:2] > flagged for count in _COUNTS):
+def _count_replaced(specimen: Specimen, latest: dict[str, Specimen]) -> bool:
+    lacking = [count for count in _COUNTS if count not in specimen.current]
+    flagged = specimen.current[_UNUSABLE].order[:2]
+    if not lacking and any(specimen.current[count].order[:2] > flagged for count in _COUNTS):
         return True
     return all(_since(specimen, count, latest) for count in lacking or _COUNTS)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from hemastream.labs.admissions.findings import latest_usable
-from hemastream.labs.admissions.readings import Report
+from hemastream.labs.admissions.reports import LabReport
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Span, Stay
 from hemastream.labs.admissions.views import View
@@ -33,12 +33,12 @@ class History(Record):
     format_version: Literal[1, 2] = 1
     """Release 0.1.0 wrote version 1, and did not say so."""
     arrivals: int = 0
-    reports: tuple[Report, ...] = ()
+    reports: tuple[LabReport, ...] = ()
     known: str = ""
     """The latest reports' ids, forgotten ones included. One string costs nothing to load."""
     unbroken: tuple[Span, ...] = ()
     urgencies: dict[str, int] = Field(default_factory=dict)
-    """By a view's key. Each view is judged once, by the model in use at the time."""
+    """By a view's key. Each view is assessed once, by the model in use at the time."""
     estimated: tuple[str, ...] = ()
     """The keys of views whose urgency had to be inferred from version 1."""
     published: dict[str, Published] = Field(default_factory=dict)
@@ -46,12 +46,12 @@ class History(Record):
     revision: int = 0
     never_alerted: bool = True
 
-    def knowing(self, reports: Sequence[Report]) -> str:
+    def known_with(self, reports: Sequence[LabReport]) -> str:
         known = self.known + "".join(f"{report.id} " for report in reports)
         return known[-KNOWN_REPORTS * len(f"{reports[0].id} ") :]
 
 
-class Judged(NamedTuple):
+class AssessedStay(NamedTuple):
     stay: Stay
     views: list[View]
     deciding: View
@@ -59,27 +59,29 @@ class Judged(NamedTuple):
     notes: tuple[str, ...]
 
 
-def worth_keeping(stays: Sequence[Judged]) -> tuple[list[Judged], list[Report]]:
+def worth_keeping(stays: Sequence[AssessedStay]) -> tuple[list[AssessedStay], list[LabReport]]:
     """The recent views and each stay's first, last and deciding ones, with all they draw on."""
-    specimens = sorted((each for judged in stays for each in judged.stay.specimens), key=_recency)
+    specimens = sorted(
+        (each for assessed in stays for each in assessed.stay.specimens), key=_recency
+    )
     if len(specimens) <= RECENT_SPECIMENS:
         return list(stays), [report for each in specimens for report in _reports_of(each)]
     recent = set(specimens[-RECENT_SPECIMENS:])
-    by_recency = sorted(stays, key=lambda judged: max(map(_recency, judged.stay.specimens)))
+    by_recency = sorted(stays, key=lambda assessed: max(map(_recency, assessed.stay.specimens)))
     # If an alert's values were forgotten, any late result of its stay would retract it.
-    alerted = [judged for judged in by_recency if judged.urgency]
+    alerted = [assessed for assessed in by_recency if assessed.urgency]
     latest = by_recency[-RECENT_STAYS:] + alerted[-RECENT_STAYS:]
     kept = [each for each in stays if each in latest or not recent.isdisjoint(each.stay.specimens)]
-    active, lending = set(recent), set()
+    active, sources = set(recent), set()
     for stay, views, deciding, *_ in kept:
         active |= {views[0].specimen, views[-1].specimen, deciding.specimen}
-        lending |= {stay.specimens[0], stay.specimens[-1]}
-        lending.update(latest_usable(stay).values())
-        lending.update(*(view.borrowed.values() for view in views if view.specimen in active))
+        sources |= {stay.specimens[0], stay.specimens[-1]}
+        sources.update(latest_usable(stay).values())
+        sources.update(*(view.borrowed.values() for view in views if view.specimen in active))
     return kept, [
         report if each in active else report._replace(settled=True)
         for each in specimens
-        if each in active or each in lending
+        if each in active or each in sources
         for report in _reports_of(each)
     ]
 
@@ -89,11 +91,11 @@ def _recency(specimen: Specimen) -> tuple[float, float]:
     return max(report.received for report in specimen.reports), specimen.time
 
 
-def _reports_of(specimen: Specimen) -> list[Report]:
-    """Of a flood of versions, the first, the last and those that stand."""
+def _reports_of(specimen: Specimen) -> list[LabReport]:
+    """Of very many versions, the first, the last and those that count."""
     reports = specimen.reports
     if len(reports) <= REPORTS_PER_SPECIMEN:
         return reports
-    counting = (*specimen.standing.values(), *specimen.withdrawn.values())
+    counting = (*specimen.current.values(), *specimen.withdrawn.values())
     needed = (reports[0], *counting, *reports[-REPORTS_PER_SPECIMEN // 2 :])
     return list({report.id: report for report in needed}.values())

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
-from hemastream.labs.admissions.assessing import Judge, Model
-from hemastream.labs.admissions.history import History, Judged, Published, worth_keeping
-from hemastream.labs.admissions.readings import DAY, split_into_reports
+from hemastream.labs.admissions.assessing import Assessor, Model
+from hemastream.labs.admissions.history import AssessedStay, History, Published, worth_keeping
+from hemastream.labs.admissions.reports import DAY, split_into_reports
 from hemastream.labs.admissions.specimens import gather_specimens
 from hemastream.labs.admissions.stays import divide_into_stays
 from hemastream.labs.admissions.upgrade import upgrade
@@ -45,22 +45,22 @@ def add_result(
     if history.format_version == 1 and history.reports:
         history = upgrade(history, result.patient, model, gap_days * DAY)
     specimens = gather_specimens([*history.reports, *fresh])
-    judge = Judge(model, history.urgencies, history.estimated)
+    assessor = Assessor(model, history.urgencies, history.estimated)
     admissions = {
-        stay.admission_id(result.patient): judge.judge(stay)
+        stay.admission_id(result.patient): assessor.assess(stay)
         for stay in divide_into_stays(specimens, gap_days * DAY, history.unbroken)
     }
-    published, scores = _publish(history, result, admissions, judge)
+    published, scores = _publish(history, result, admissions, assessor)
     kept, reports = worth_keeping(list(admissions.values()))
     thinned = bool(history.unbroken) or len(reports) < len(history.reports) + len(fresh)
     changes = {
         "format_version": 2,
         "arrivals": arrival,
         "reports": tuple(reports),
-        "known": history.knowing(fresh),
+        "known": history.known_with(fresh),
         "unbroken": tuple(each.stay.span for each in kept if thinned and not each.stay.visit),
-        "urgencies": judge.urgencies,
-        "estimated": tuple(key for key in history.estimated if key in judge.urgencies),
+        "urgencies": assessor.urgencies,
+        "estimated": tuple(key for key in history.estimated if key in assessor.urgencies),
         "published": {name: published[name] for name, each in admissions.items() if each in kept},
         "revision": history.revision + len(scores),
         "never_alerted": history.never_alerted and all(score.never_alerted for score in scores),
@@ -69,38 +69,40 @@ def add_result(
 
 
 def _publish(
-    history: History, result: LabResult, admissions: dict[str, Judged], judge: Judge
+    history: History, result: LabResult, admissions: dict[str, AssessedStay], assessor: Assessor
 ) -> tuple[dict[str, Published], list[AdmissionScored]]:
-    """Replaces an entry of `admissions` if it has to be judged again."""
+    """Replaces an entry of `admissions` if it has to be assessed again."""
     published: dict[str, Published] = {}
     scores: list[AdmissionScored] = []
-    for admission_id, replaces in _lineage(history.published, admissions).items():
-        judged, before = admissions[admission_id], history.published.get(admission_id)
-        now = judge.summary(judged, replaces)
-        if before and _still_holds(before, now, judged, judge):
+    for admission_id, replaces in _replaced_admissions(history.published, admissions).items():
+        assessed, before = admissions[admission_id], history.published.get(admission_id)
+        now = assessor.summary(assessed, replaces)
+        if before and _still_holds(before, now, assessed, assessor):
             published[admission_id] = before
             continue
-        if judge.overrates(judged):
-            judged = admissions[admission_id] = judge.reconsider(judged)
-            now = judge.summary(judged, replaces)
+        if assessor.is_less_urgent_today(assessed):
+            assessed = admissions[admission_id] = assessor.reassess(assessed)
+            now = assessor.summary(assessed, replaces)
         published[admission_id] = now
-        assessment = judge.assessment(judged.deciding)
-        if notes := judged.notes:
+        assessment = assessor.assessment(assessed.deciding)
+        if notes := assessed.notes:
             assessment = assessment.model_copy(update={"notes": (*notes, *assessment.notes)})
-        collected = judged.deciding.specimen.collected
+        collected = assessed.deciding.specimen.collected
         revision = history.revision + len(scores) + 1
         scores.append(
             AdmissionScored(
-                id=content_id("score", admission_id, revision, judge.model.hash, now.fingerprint),
+                id=content_id(
+                    "score", admission_id, revision, assessor.model.hash, now.fingerprint
+                ),
                 admission_id=admission_id,
                 patient=result.patient,
-                visit=judged.stay.visit or None,
+                visit=assessed.stay.visit or None,
                 revision=revision,
                 assessment=assessment,
                 collected_at=None if collected is None else datetime.fromtimestamp(collected, UTC),
                 # What only a newer model finds in old values is listed, and pages nobody.
-                historical=judge.is_historical(judged)
-                or URGENCY[assessment.action] > judged.urgency,
+                historical=assessor.is_historical(assessed)
+                or URGENCY[assessment.action] > assessed.urgency,
                 received_at=result.received_at,
                 replaces=replaces,
                 never_alerted=history.never_alerted and assessment.action == "none",
@@ -109,28 +111,30 @@ def _publish(
     return published, scores
 
 
-def _still_holds(before: Published, now: Published, judged: Judged, judge: Judge) -> bool:
+def _still_holds(
+    before: Published, now: Published, assessed: AssessedStay, assessor: Assessor
+) -> bool:
     """A new note is not worth a score whose action only a change of model has altered."""
     if before.fingerprint == now.fingerprint:
         return True
     same_values = (before.view, before.replaces) == (now.view, now.replaces)
-    return same_values and judge.urgency_today(judged.deciding) != judged.urgency
+    return same_values and assessor.urgency_today(assessed.deciding) != assessed.urgency
 
 
-def _lineage(
-    before: Mapping[str, Published], admissions: Mapping[str, Judged]
+def _replaced_admissions(
+    before: Mapping[str, Published], admissions: Mapping[str, AssessedStay]
 ) -> dict[str, tuple[str, ...]]:
     """For each admission, the former ones that a late result has made part of it."""
-    lineage = {name: list(before[name].replaces) if name in before else [] for name in admissions}
+    replaced = {name: list(before[name].replaces) if name in before else [] for name in admissions}
     for name, former in before.items():
         if name not in admissions:
-            _, heir = min(
+            _, successor = min(
                 (abs(specimen.time - former.time), candidate)
-                for candidate, judged in admissions.items()
-                for specimen in judged.stay.specimens
+                for candidate, assessed in admissions.items()
+                for specimen in assessed.stay.specimens
             )
-            lineage[heir] += [*former.replaces, name]
+            replaced[successor] += [*former.replaces, name]
     return {
-        name: tuple(each for each in formers[-MOST_REPLACED:] if each not in admissions)
-        for name, formers in lineage.items()
+        name: tuple(each for each in former_ids[-MOST_REPLACED:] if each not in admissions)
+        for name, former_ids in replaced.items()
     }

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from math import inf
 
-from hemastream.labs.admissions.readings import AMENDMENTS, DAY, Report
+from hemastream.labs.admissions.reports import AMENDMENTS, DAY, LabReport
 from hemastream.labs.admissions.versions import (
-    AUTHORITY,
+    STATUS_RANK,
     mark_superseded,
     version_that_counts,
     withdraws,
@@ -18,12 +18,12 @@ class Specimen:
     visit: str
     collected: float | None
     received: float
-    reports: list[Report] = field(default_factory=list)
-    standing: dict[str, Report] = field(default_factory=dict)
+    reports: list[LabReport] = field(default_factory=list)
+    current: dict[str, LabReport] = field(default_factory=dict)
     """For each analyte, the report whose value counts."""
-    withdrawn: dict[str, Report] = field(default_factory=dict)
+    withdrawn: dict[str, LabReport] = field(default_factory=dict)
     """For each analyte whose value was cancelled and not replaced, the cancellation."""
-    contested: set[str] = field(default_factory=set)
+    revised_analytes: set[str] = field(default_factory=set)
     """The analytes with a cancellation, or several versions."""
     time: float = field(init=False)
 
@@ -33,32 +33,32 @@ class Specimen:
     def values(self) -> dict[str, float]:
         return {
             analyte: value
-            for analyte, report in self.standing.items()
+            for analyte, report in self.current.items()
             if (value := report.values[analyte]) is not None
         }
 
-    def add(self, report: Report) -> None:
+    def add(self, report: LabReport) -> None:
         self.reports.append(report)
         self.visit = self.visit or report.visit
         stated = report.values
         if report.superseded:
             stated = {name: stated[name] for name in stated if name not in report.superseded}
         if None in stated.values() or report.status == "cancelled":
-            self.contested.update(stated)
-        elif not self.standing.keys().isdisjoint(stated):
-            self.contested.update(stated.keys() & self.standing.keys())
-        self.standing.update(dict.fromkeys(stated, report))
+            self.revised_analytes.update(stated)
+        elif not self.current.keys().isdisjoint(stated):
+            self.revised_analytes.update(stated.keys() & self.current.keys())
+        self.current.update(dict.fromkeys(stated, report))
 
     def choose_versions(self) -> None:
         """Once every report has been added."""
-        for analyte in self.contested:
-            chosen = self.standing[analyte] = version_that_counts(analyte, self.reports)
+        for analyte in self.revised_analytes:
+            chosen = self.current[analyte] = version_that_counts(analyte, self.reports)
             if withdraws(chosen, analyte):
-                self.withdrawn[analyte] = self.standing.pop(analyte)
+                self.withdrawn[analyte] = self.current.pop(analyte)
 
-    def contradicts(self, report: Report) -> bool:
+    def contradicts(self, report: LabReport) -> bool:
         return any(
-            (held := self.standing.get(analyte))
+            (held := self.current.get(analyte))
             and held.status == report.status
             and held.values[analyte] != value
             and analyte not in report.superseded
@@ -66,10 +66,10 @@ class Specimen:
         )
 
 
-def gather_specimens(reports: list[Report]) -> list[Specimen]:
+def gather_specimens(reports: list[LabReport]) -> list[Specimen]:
     """In order of collection."""
     reports, revised = mark_superseded(reports)
-    ranked = sorted(reports, key=_authority)
+    ranked = sorted(reports, key=_precedence)
     dated: dict[str, set[float]] = {}
     for report in ranked:
         if report.specimen and report.collected is not None and report.status not in AMENDMENTS:
@@ -83,30 +83,30 @@ def gather_specimens(reports: list[Report]) -> list[Specimen]:
         former = by_result.get(results[0]) if results else None
         collected = report.collected
         alike: list[Specimen] = []
-        home: Specimen | None
+        target: Specimen | None
         if former and _stays_in(report, former):
-            home = former
+            target = former
         elif report.status in AMENDMENTS and not former:
-            home = _amended(report, specimens)
+            target = _amended(report, specimens)
         else:
             collected = _collection_time(report, dated)
             alike = found.setdefault(_identity(report, collected), [])
             # With no specimen id, two values of one test are two specimens: times are often days.
-            home = next((s for s in alike if report.specimen or not s.contradicts(report)), None)
-        if home is None:
-            home = Specimen(report.specimen, report.visit, collected, report.received)
-            alike.append(home)
-            specimens.append(home)
-        home.add(report)
+            target = next((s for s in alike if report.specimen or not s.contradicts(report)), None)
+        if target is None:
+            target = Specimen(report.specimen, report.visit, collected, report.received)
+            alike.append(target)
+            specimens.append(target)
+        target.add(report)
         for number in results:
-            by_result[number] = home
+            by_result[number] = target
     for specimen in specimens:
-        if specimen.contested:
+        if specimen.revised_analytes:
             specimen.choose_versions()
     return sorted(specimens, key=lambda each: (each.time, each.name, each.reports[0].id))
 
 
-def _stays_in(version: Report, former: Specimen) -> bool:
+def _stays_in(version: LabReport, former: Specimen) -> bool:
     """Whether a new version of a result leaves it in its specimen, rather than moving it."""
     return version.status == "cancelled" or (
         version.collected in (None, former.collected)
@@ -115,26 +115,26 @@ def _stays_in(version: Report, former: Specimen) -> bool:
     )
 
 
-def _authority(report: Report) -> tuple[int, float, float, str]:
-    return AUTHORITY[report.status], report.issued or -inf, report.received, report.id
+def _precedence(report: LabReport) -> tuple[int, float, float, str]:
+    return STATUS_RANK[report.status], report.issued or -inf, report.received, report.id
 
 
-def _collection_time(report: Report, dated: dict[str, set[float]]) -> float | None:
+def _collection_time(report: LabReport, dated: dict[str, set[float]]) -> float | None:
     """An undated report takes its time from another about the same specimen."""
     if report.collected is not None or report.specimen not in dated:
         return report.collected
     return min(dated[report.specimen], key=lambda time: (abs(time - report.received), time))
 
 
-def _identity(report: Report, collected: float | None) -> tuple[str, float | None, str]:
+def _identity(report: LabReport, collected: float | None) -> tuple[str, float | None, str]:
     """Laboratories reuse specimen ids, so an id alone is not enough."""
     if collected is not None:
         return report.specimen, collected, "" if report.specimen else report.visit
     return report.specimen, None if report.specimen else report.received, report.visit
 
 
-def _amended(amendment: Report, specimens: list[Specimen]) -> Specimen | None:
-    def misfit(specimen: Specimen) -> tuple[bool, bool, float, bool, float]:
+def _amended(amendment: LabReport, specimens: list[Specimen]) -> Specimen | None:
+    def mismatch(specimen: Specimen) -> tuple[bool, bool, float, bool, float]:
         time = amendment.received if amendment.collected is None else amendment.collected
         reported = [each for each in specimen.reports if amendment.values.keys() & each.values]
         return (
@@ -146,10 +146,10 @@ def _amended(amendment: Report, specimens: list[Specimen]) -> Specimen | None:
             -specimen.received,
         )
 
-    return min((s for s in specimens if _may_amend(amendment, s)), key=misfit, default=None)
+    return min((s for s in specimens if _may_amend(amendment, s)), key=mismatch, default=None)
 
 
-def _may_amend(amendment: Report, specimen: Specimen) -> bool:
+def _may_amend(amendment: LabReport, specimen: Specimen) -> bool:
     if amendment.visit and specimen.visit and amendment.visit != specimen.visit:
         return False
     if amendment.specimen and specimen.name:

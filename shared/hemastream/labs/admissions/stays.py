@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hemastream.labs.admissions.readings import DAY
+from hemastream.labs.admissions.reports import DAY
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream_schemas.base import Patient, content_id
 

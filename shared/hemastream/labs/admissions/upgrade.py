@@ -4,9 +4,9 @@ That release filed urgencies under a hash of the model, which is not recorded. S
 urgencies a patient's views had and which specimen decided each admission, but not which had which.
 """
 
-from hemastream.labs.admissions.assessing import Judge, Model
+from hemastream.labs.admissions.assessing import Assessor, Model
 from hemastream.labs.admissions.history import History
-from hemastream.labs.admissions.readings import without_future_times
+from hemastream.labs.admissions.reports import without_future_times
 from hemastream.labs.admissions.specimens import gather_specimens
 from hemastream.labs.admissions.stays import divide_into_stays
 from hemastream.labs.admissions.views import views_of
@@ -39,23 +39,23 @@ def upgrade(old: History, patient: Patient, model: Model, gap: float) -> History
 
     levels = {URGENCY[_ACTIONS[number]] for number in old.urgencies.values()} or {0}
     is_certain = len(published) == 1 or len(levels) == 1
-    judge = Judge(model, {})
+    assessor = Assessor(model, {})
     urgencies = {view.key: 0 for view in every_view}
     for name, score in published.items():
         candidates = views.get(name, every_view)
         deciding = min(
             candidates,
-            key=lambda view: (abs(view.specimen.time - score.time), -judge.urgency_today(view)),
+            key=lambda view: (abs(view.specimen.time - score.time), -assessor.urgency_today(view)),
         )
-        today = judge.urgency_today(deciding)
+        today = assessor.urgency_today(deciding)
         level = max(levels) if is_certain else min(levels, key=lambda n: (abs(n - today), -n))
         for view in views.get(name, ()):
-            urgencies[view.key] = max(urgencies[view.key], min(level, judge.urgency_today(view)))
+            urgencies[view.key] = max(urgencies[view.key], min(level, assessor.urgency_today(view)))
         urgencies[deciding.key] = max(urgencies[deciding.key], level)
 
-    judge = Judge(model, urgencies)
+    assessor = Assessor(model, urgencies)
     for name in published.keys() & stays.keys():
-        published[name] = judge.summary(judge.judge(stays[name]), published[name].replaces)
+        published[name] = assessor.summary(assessor.assess(stays[name]), published[name].replaces)
     return old.model_copy(
         update={
             "format_version": 2,

@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple, get_args
 
 from hemastream.labs.admissions import findings
-from hemastream.labs.admissions.readings import DAY, fingerprint
+from hemastream.labs.admissions.reports import DAY, fingerprint
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.values import IMMATURE_COUNTS, describe
@@ -56,12 +56,12 @@ class View(NamedTuple):
         notes = [
             report.notes[name]
             for name in self.values.keys() & _TEST_OF.keys()
-            if (report := self.borrowed.get(_TEST_OF[name], self.specimen).standing.get(name))
+            if (report := self.borrowed.get(_TEST_OF[name], self.specimen).current.get(name))
             and name in report.notes
         ]
         used = self.specimens
         for each in stay.specimens:
-            if each in used or not each.standing:
+            if each in used or not each.current:
                 notes.extend(note for report in each.reports for note in report.left_out)
         return tuple(sorted({*notes, *self.set_aside}))
 
@@ -87,8 +87,8 @@ class _Panels:
     """A stay's values by specimen, and its specimens by test."""
 
     def __init__(self, stay: Stay) -> None:
-        self.values, self._lendable = findings.own_and_lendable(stay)
-        self._tests = {each: _tests_in(values) for each, values in self._lendable.items()}
+        self.values, self._shareable = findings.own_and_shareable(stay)
+        self._tests = {each: _tests_in(values) for each, values in self._shareable.items()}
         self._all_tests = set[str]().union(*self._tests.values())
         self._cancelled = findings.cancelled_counts(stay)
         self._holders: dict[str, list[Specimen]] = {}
@@ -96,19 +96,21 @@ class _Panels:
     def view(self, specimen: Specimen, age: dict[str, float]) -> View:
         own = self.values[specimen]
         values = age | own
-        tests = self._tests[specimen] if own is self._lendable[specimen] else _tests_in(own)
+        tests = self._tests[specimen] if own is self._shareable[specimen] else _tests_in(own)
         borrowed: dict[str, Specimen] = {}
         for test in self._all_tests - tests:
             if source := self._nearest(test, specimen.time):
-                borrowed[test], lent = source, self._lendable[source]
+                borrowed[test], shared = source, self._shareable[source]
                 for name in _ANALYTES_OF[test]:
-                    if name in lent:
-                        values[name] = lent[name]
+                    if name in shared:
+                        values[name] = shared[name]
         for count, time in self._cancelled:
             nearest = abs(borrowed[count].time - specimen.time) if count in borrowed else FRESH_FOR
             if count not in own and abs(time - specimen.time) <= nearest:
                 values["Count_cancelled"] = 1.0
-        set_aside = tuple(self._keep_apart(values, specimen, borrowed)) if borrowed else ()
+        set_aside = (
+            tuple(self._derive_within_specimens(values, specimen, borrowed)) if borrowed else ()
+        )
         return View(specimen, values, borrowed, set_aside, fingerprint(specimen.time, values))
 
     def _nearest(self, test: str, time: float) -> Specimen | None:
@@ -121,7 +123,7 @@ class _Panels:
             return holders[after - 1]
         return holders[after] if wait <= FRESH_FOR else None
 
-    def _keep_apart(
+    def _derive_within_specimens(
         self, values: dict[str, float], specimen: Specimen, borrowed: dict[str, Specimen]
     ) -> Iterator[str]:
         """Stop the model from multiplying one specimen's percentage by another's WBC.

@@ -9,6 +9,7 @@ import orjson
 import xgboost
 
 from hemastream.errors import InputError
+from hemastream.labs.centres import centres_line, centres_on
 from hemastream.labs.classifiers.gate import Gate, Scaling
 from hemastream.labs.classifiers.subtypes import (
     ADULT_FEATURES,
@@ -18,7 +19,6 @@ from hemastream.labs.classifiers.subtypes import (
     SubtypeModel,
 )
 from hemastream.labs.model import LabModel, Parts
-from hemastream.labs.provenance import centres_line, centres_on
 from hemastream.labs.published.foreign_files import pickled_array, xgboost_state
 from hemastream.labs.training.gate import subtype_gate
 from hemastream.labs.training.subtypes import subtype_model, trees_of

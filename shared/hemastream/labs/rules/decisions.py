@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hemastream.labs.classifiers.screen import Signals, Thresholds
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, APL, SUBTYPES
-from hemastream.labs.rules.rule import Panel
+from hemastream.labs.rules.rule import Reliability
 from hemastream.labs.rules.rulebook import STANDARD, Rulebook, Urgencies
 from hemastream.labs.values import INDEX, Flags, Floats, immature_percent
 from hemastream_schemas.scores import URGENCY
@@ -47,11 +47,11 @@ def decide(
     thresholds: Thresholds,
 ) -> Decisions:
     """The gate has no say in the action: the sickest patients are the most extreme."""
-    panels, immature = _panels(values), immature_percent(values)
+    reliabilities, immature = _reliabilities(values), immature_percent(values)
     ratios = signals.alert / thresholds.alert, signals.leukaemia / thresholds.leukaemia
-    urgencies = rulebook.urgencies(_measures(values, immature, *ratios), panels)
+    urgencies = rulebook.urgencies(_measures(values, immature, *ratios), reliabilities)
     urgency = urgencies.max(axis=1)
-    alert, reliable = urgency == _ALERT, panels == Panel.WITH_COAGULATION.value
+    alert, reliable = urgency == _ALERT, reliabilities == Reliability.WITH_COAGULATION.value
     by_plain_rule = (urgencies == _ALERT) @ rulebook.plain
     leukaemic = (urgencies > 0) @ rulebook.leukaemic
 
@@ -74,7 +74,9 @@ def decide(
         action=_ACTIONS[urgency],
         subtype=_SUBTYPES_OR_BLANK[np.where(named, likeliest, -1)],
         leukaemic=leukaemic,
-        alert_score=np.where(by_plain_rule, 1, signals.alert * (panels != Panel.REJECTED.value)),
+        alert_score=np.where(
+            by_plain_rule, 1, signals.alert * (reliabilities != Reliability.REJECTED.value)
+        ),
         urgencies=urgencies,
     )
 
@@ -83,7 +85,7 @@ def without_a_model(values: Floats) -> tuple[Flags, Flags]:
     """Where the plain rules alone raise an alert, and where they point to leukaemia."""
     unscored = np.full(len(values), np.nan)
     measures = _measures(values, immature_percent(values), unscored, unscored)
-    urgencies = STANDARD.urgencies(measures, _panels(values))
+    urgencies = STANDARD.urgencies(measures, _reliabilities(values))
     return urgencies.max(axis=1) == _ALERT, (urgencies > 0) @ STANDARD.leukaemic
 
 
@@ -92,7 +94,7 @@ def _measures(values: Floats, *derived: Floats) -> Floats:
     return np.concatenate([values, np.array(derived).T], axis=1)
 
 
-def _panels(values: Floats) -> NDArray[np.intp]:
+def _reliabilities(values: Floats) -> NDArray[np.intp]:
     without_coagulation = np.isnan(values[:, _FIBRINOGEN] + values[:, _QUICK])
     rejected = values[:, INDEX["Specimen_rejected"]] > 0
-    return np.where(rejected, Panel.REJECTED.value, without_coagulation)
+    return np.where(rejected, Reliability.REJECTED.value, without_coagulation)

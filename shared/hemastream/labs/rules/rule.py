@@ -22,7 +22,7 @@ _VALID_IF_REJECTED = {*_SEEN, "Specimen_rejected"}
 Sentence = Annotated[str, Field(max_length=500)]
 
 
-class Panel(IntEnum):
+class Reliability(IntEnum):
     """How far a patient's results can be relied on."""
 
     WITH_COAGULATION = 0
@@ -66,10 +66,10 @@ class Rule(Conditions):
     in_curve: bool = False
     """Its alerts are among those from which a model's predictive value was measured."""
 
-    def action_on(self, panel: Panel) -> Action:
-        if panel is Panel.REJECTED and not self.tested <= _VALID_IF_REJECTED:
+    def action_on(self, reliability: Reliability) -> Action:
+        if reliability is Reliability.REJECTED and not self.tested <= _VALID_IF_REJECTED:
             return "order_coagulation" if self.action == "apl_alert" else "review_smear"
-        if self.action == "leukaemia_review" and panel is not Panel.WITH_COAGULATION:
+        if self.action == "leukaemia_review" and reliability is not Reliability.WITH_COAGULATION:
             return "order_coagulation"
         return self.action
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hemastream.labs.next_steps import NEXT_STEPS
-from hemastream.labs.rules.rule import MEASURES, OF_THE_MODEL, Panel, Rule
+from hemastream.labs.rules.next_steps import NEXT_STEPS
+from hemastream.labs.rules.rule import MEASURES, OF_THE_MODEL, Reliability, Rule
 from hemastream.labs.rules.table import RULES
 from hemastream.labs.values import Floats
 from hemastream_schemas.base import content_id
@@ -21,10 +21,10 @@ _LOGIC_VERSION = 1
 """Raise it when the same table would decide otherwise, so that stored results are scored anew."""
 
 _ANY = np.finfo(float).tiny
-_REMEMBERED_RULINGS = 4096
+_REMEMBERED_OUTCOMES = 4096
 
 
-class Ruling(NamedTuple):
+class RuleOutcome(NamedTuple):
     """What the rules that apply to one patient have to say."""
 
     names: tuple[str, ...]
@@ -46,32 +46,38 @@ class Rulebook:
         owners = np.repeat(np.arange(len(rules)), [len(each) for each in ranges])
         self._conditions_of = np.eye(len(rules), dtype=np.float32)[owners]
         self._urgency = np.array(
-            [[URGENCY[rule.action_on(panel)] for rule in rules] for panel in Panel], np.uint8
+            [
+                [URGENCY[rule.action_on(reliability)] for rule in rules]
+                for reliability in Reliability
+            ],
+            np.uint8,
         )
         self.leukaemic = np.array([rule.leukaemic for rule in rules])
         self.plain = np.array([rule.tested.isdisjoint(OF_THE_MODEL) for rule in rules])
-        self._ruling: Callable[[bytes], Ruling] = lru_cache(_REMEMBERED_RULINGS)(self._rule_on)
+        self._cached_outcome: Callable[[bytes], RuleOutcome] = lru_cache(_REMEMBERED_OUTCOMES)(
+            self._outcome
+        )
 
-    def urgencies(self, measures: Floats, panels: NDArray[np.intp]) -> Urgencies:
-        """`measures` has the columns `MEASURES`, and `panels` each patient's `Panel`."""
+    def urgencies(self, measures: Floats, reliabilities: NDArray[np.intp]) -> Urgencies:
+        """`measures` has the columns `MEASURES`, and `reliabilities` each patient's `Reliability`."""
         tested = measures.take(self._columns, axis=1)
         # A condition on a missing value asks that it be outside a range that holds every number.
         failed = ((tested >= self._lows) & (tested <= self._highs)) == self._missing
         applies = failed.astype(np.float32) @ self._conditions_of == 0
-        urgencies: Urgencies = self._urgency.take(panels, axis=0) * applies
+        urgencies: Urgencies = self._urgency.take(reliabilities, axis=0) * applies
         return urgencies
 
-    def rulings(self, urgencies: Urgencies) -> list[Ruling]:
+    def outcomes(self, urgencies: Urgencies) -> list[RuleOutcome]:
         rows = urgencies.view(f"V{len(self.rules)}").ravel().tolist()
-        return list(map(self._ruling, rows))
+        return list(map(self._cached_outcome, rows))
 
-    def _rule_on(self, urgencies: bytes) -> Ruling:
+    def _outcome(self, urgencies: bytes) -> RuleOutcome:
         highest = max(urgencies)
         ranked = sorted(zip(urgencies, self.rules, strict=True), key=lambda pair: -pair[0])
         applying = [rule for urgency, rule in ranked if urgency]
         leading = applying[: urgencies.count(highest)]
         asking = [rule for rule in applying if rule.next_step]
-        return Ruling(
+        return RuleOutcome(
             names=tuple(rule.name for rule in applying),
             reasons=tuple(dict.fromkeys(rule.reason for rule in (*leading, *asking))),
             next_step=_next_step(highest, leading, asking),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hemastream.labs.classifiers.subtypes import ADULT_AGE, ADULT_FEATURES
 from hemastream.labs.rules.decisions import ESSENTIAL
-from hemastream.labs.rules.rulebook import Ruling
+from hemastream.labs.rules.rulebook import RuleOutcome
 from hemastream.labs.values import QUANTITIES, describe
 
 Values = Mapping[str, float]
@@ -31,13 +31,13 @@ class Decision(NamedTuple):
     subtype: str
     leukaemic: bool
     outlier: bool
-    ruling: Ruling
+    outcome: RuleOutcome
 
 
 def reasons(values: Values, decision: Decision) -> list[str]:
     if decision.apl == "unlikely":
         return []
-    sentences = [*decision.ruling.reasons, *_abnormal(values)]
+    sentences = [*decision.outcome.reasons, *_abnormal(values)]
     missing = _listed([QUANTITIES[name].label for name in ESSENTIAL if name not in values])
     if decision.apl != "suspected":
         if missing:

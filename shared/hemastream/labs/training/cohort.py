@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.subtypes import ADULT_AGE, SUBTYPES, too_little_known
-from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, Site
 from hemastream.labs.scores import prepare
 from hemastream.labs.table import LabTable, read_lab_table
-from hemastream.labs.training.diagnoses import read_subtypes, written_diagnoses
+from hemastream.labs.training.archive import (
+    exclude,
+    read_centres,
+    read_subtypes,
+    repeated_ids,
+    written_diagnoses,
+)
 from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats
 
 Integers = NDArray[np.intp]
@@ -28,7 +33,7 @@ _MOST_IMPOSSIBLE = 0.25
 
 
 @dataclass(frozen=True)
-class Cohort:
+class TrainingCohort:
     values: Floats
     """Rows under `values.COLUMNS`, as `scores.prepare` leaves them."""
     subtypes: Integers
@@ -72,7 +77,9 @@ class Cohort:
         return folds if len(set(centre[learners])) >= _FEWEST_CENTRES and enough else None
 
 
-def read_cohort(source: Path | bytes, site: Site = DEFAULT_SITE) -> tuple[Cohort, list[str]]:
+def read_cohort(
+    source: Path | bytes, site: Site = DEFAULT_SITE
+) -> tuple[TrainingCohort, list[str]]:
     """A table with a `diagnosis` column, and a sentence for all that was left out of it."""
     table = read_lab_table(source, site)
     values, subtypes = prepare(table.values)[0], read_subtypes(table)
@@ -93,7 +100,7 @@ def read_cohort(source: Path | bytes, site: Site = DEFAULT_SITE) -> tuple[Cohort
         for reason, rows in exclusions.items()
         if rows.any()
     ]
-    return Cohort(values, subtypes, np.array(centres, dtype=str)).select(kept), remarks
+    return TrainingCohort(values, subtypes, np.array(centres, dtype=str)).select(kept), remarks
 
 
 def read_controls(source: Path | bytes, site: Site = DEFAULT_SITE) -> tuple[Floats, list[str]]:

@@ -7,7 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from hemastream.labs.classifiers.gate import SURE, Gate, Neighbourhood, Scaling, SubtypeGate
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, SUBTYPES
-from hemastream.labs.training.cohort import Cohort
+from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.tree_conversion import isolation_forest
 from hemastream.labs.values import Floats
 
@@ -23,7 +23,7 @@ _SET_ASIDE_WHEN_UNSURE = 0.2
 _SET_ASIDE_WHEN_SURE = 0.01
 
 
-def fit_gate(cohort: Cohort) -> Gate:
+def fit_gate(cohort: TrainingCohort) -> Gate:
     """With the library's limits: `with_limits` replaces them."""
     scaling = _fit_scaling(cohort.values)
     scaled = scaling(cohort.values)

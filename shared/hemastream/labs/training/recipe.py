@@ -11,7 +11,7 @@ from hemastream.labs.classifiers.screen import Screen, Signals, signals
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
 from hemastream.labs.rules.decisions import Labels, without_a_model
-from hemastream.labs.training.cohort import Cohort, Integers
+from hemastream.labs.training.cohort import Integers, TrainingCohort
 from hemastream.labs.training.gate import fit_gate, with_limits
 from hemastream.labs.training.screen import fit_forest, with_thresholds
 from hemastream.labs.training.subtypes import choose_cutoffs, fit_adult, fit_paediatric
@@ -42,7 +42,7 @@ class Recipe:
         return self.base or LabModel.bundled()
 
 
-def train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
+def train(cohort: TrainingCohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
     """A model without a card. Every cutoff comes from patients that were left out."""
     _check(cohort, recipe)
     return _train(cohort, recipe, progress)
@@ -80,7 +80,9 @@ class CrossValidation:
         return _gathered([(fold.model, fold.controls) for fold in self.folds], values)
 
 
-def cross_validate(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> CrossValidation:
+def cross_validate(
+    cohort: TrainingCohort, recipe: Recipe, progress: Progress = silent
+) -> CrossValidation:
     """Run the whole recipe once for each centre without it, or on five folds if need be."""
     _check(cohort, recipe)
     folds = []
@@ -113,7 +115,7 @@ def _splits(
     progress(step, count, count)
 
 
-def _train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
+def _train(cohort: TrainingCohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
     if recipe.paediatric:
         paediatric = fit_paediatric(cohort.select(cohort.is_child))
         return LabModel.of(recipe.kept.parts.model_copy(update={"paediatric": paediatric}))
@@ -136,7 +138,7 @@ def _train(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> LabMo
     return LabModel.of(parts)
 
 
-def _screen(cohort: Cohort, recipe: Recipe, progress: Progress) -> Screen:
+def _screen(cohort: TrainingCohort, recipe: Recipe, progress: Progress) -> Screen:
     if recipe.controls is None:
         return recipe.kept.parts.screen
     groups = (cohort.values, recipe.controls)
@@ -159,7 +161,7 @@ def _screen(cohort: Cohort, recipe: Recipe, progress: Progress) -> Screen:
     return with_thresholds(forest, cohort.subtypes == APL, patients, controls)
 
 
-def _quantiles(cohort: Cohort) -> dict[str, dict[str, list[float]]]:
+def _quantiles(cohort: TrainingCohort) -> dict[str, dict[str, list[float]]]:
     groups = {"all": cohort.values}
     groups |= {name: cohort.values[cohort.subtypes == code] for code, name in enumerate(SUBTYPES)}
     return {
@@ -172,7 +174,7 @@ def _quantiles(cohort: Cohort) -> dict[str, dict[str, list[float]]]:
     }
 
 
-def _check(cohort: Cohort, recipe: Recipe) -> None:
+def _check(cohort: TrainingCohort, recipe: Recipe) -> None:
     learners = cohort.select(cohort.is_child == recipe.paediatric)
     # APL is rare in children, and its alerts come from the adult model anyway.
     who, needed = ("children", SUBTYPES[:APL]) if recipe.paediatric else ("adults", SUBTYPES)
@@ -189,7 +191,7 @@ def _check(cohort: Cohort, recipe: Recipe) -> None:
         _check_for_screen(cohort, recipe.controls)
 
 
-def _check_for_screen(cohort: Cohort, controls: Floats) -> None:
+def _check_for_screen(cohort: TrainingCohort, controls: Floats) -> None:
     advice = "Leave the controls out to keep the screen that is in use."
     if len(controls) < FEWEST_CONTROLS or cohort.counts[APL] < FEWEST_APL_FOR_A_SCREEN:
         raise InputError(

@@ -19,7 +19,7 @@ from hemastream.labs.classifiers.screen import (
 )
 from hemastream.labs.classifiers.subtypes import APL
 from hemastream.labs.classifiers.trees import Forest
-from hemastream.labs.training.cohort import Cohort
+from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.subtypes import trees_of
 from hemastream.labs.training.tree_conversion import Tree, forest_of
 from hemastream.labs.training.variants import varied_copies
@@ -96,7 +96,7 @@ _RECIPES = {
 }
 
 
-def fit_forest(cohort: Cohort, controls: Floats) -> Forest:
+def fit_forest(cohort: TrainingCohort, controls: Floats) -> Forest:
     rng, is_apl = np.random.default_rng(0), cohort.subtypes == APL
     groups = {"apl": cohort.values[is_apl], "other": cohort.values[~is_apl], "control": controls}
     rows = {

@@ -14,7 +14,7 @@ from hemastream.labs.classifiers.subtypes import (
     Cutoffs,
     SubtypeModel,
 )
-from hemastream.labs.training.cohort import Cohort, Integers
+from hemastream.labs.training.cohort import Integers, TrainingCohort
 from hemastream.labs.training.tree_conversion import Tree, forest_of, xgboost_trees
 from hemastream.labs.values import INDEX, Flags, Floats
 
@@ -45,12 +45,12 @@ _MISSED_WHEN_CONFIDENTLY_NOT = 0.01
 _HIGHEST_CONFIDENTLY_NOT = 0.05
 
 
-def fit_adult(cohort: Cohort) -> SubtypeModel:
+def fit_adult(cohort: TrainingCohort) -> SubtypeModel:
     booster = xgboost.train(ADULT_RECIPE, _matrix(cohort, ADULT_FEATURES), ADULT_ROUNDS)
     return subtype_model(trees_of(booster), ADULT_FEATURES)
 
 
-def fit_paediatric(cohort: Cohort) -> SubtypeModel:
+def fit_paediatric(cohort: TrainingCohort) -> SubtypeModel:
     """Stops early as the study did, but on folds of the training patients."""
     matrix, folds = _matrix(cohort, PAEDIATRIC_FEATURES), cohort.folds(cohort.is_child)
     splits: Any = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in set(folds)]
@@ -76,7 +76,7 @@ def subtype_model(trees: list[Tree], features: tuple[str, ...]) -> SubtypeModel:
     return SubtypeModel(features=features, forest=forest)
 
 
-def _matrix(cohort: Cohort, features: tuple[str, ...]) -> xgboost.DMatrix:
+def _matrix(cohort: TrainingCohort, features: tuple[str, ...]) -> xgboost.DMatrix:
     columns = [INDEX[name] for name in features]
     return xgboost.DMatrix(cohort.values[:, columns], cohort.subtypes, nthread=1)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hemastream.labs.centres import centres_on, same_centre
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
-from hemastream.labs.provenance import centres_on, same_centre
-from hemastream.labs.training.diagnoses import written_diagnoses
+from hemastream.labs.training.archive import written_diagnoses
 from hemastream.labs.values import QUANTITIES
 from hemastream.validation.categories import NOT_GIVEN
 from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, LabCohort

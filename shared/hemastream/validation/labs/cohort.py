@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.labs.eligibility import exclude, read_centres, repeated_ids
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.table import LabTable
-from hemastream.labs.training.diagnoses import read_subtypes
+from hemastream.labs.training.archive import exclude, read_centres, read_subtypes, repeated_ids
 from hemastream.labs.values import INDEX
 from hemastream.validation.labs.groups import Groups, groupings
 

@@ -7,7 +7,7 @@ import numpy as np
 from hemastream.arrays import Floats, Mask
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.subtypes import ADULT_AGE
-from hemastream.labs.eligibility import CENTRE_HEADINGS
+from hemastream.labs.training.archive import CENTRE_HEADINGS
 from hemastream.tables import Table, heading_key
 from hemastream.validation.categories import NOT_GIVEN, categories
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from hemastream.labs.next_steps import next_step_of
+from hemastream.labs.rules.next_steps import next_step_of
 from hemastream.labs.values import COLUMNS, FINDINGS
 from hemastream_services.console.web.responses import wording
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot, to_fcs
-from hemastream.labs.next_steps import next_step_of
+from hemastream.labs.rules.next_steps import next_step_of
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report

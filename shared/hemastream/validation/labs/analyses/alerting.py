@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
-from hemastream.labs.training.partial_panels import tallies
+from hemastream.labs.training.variants import tallies
 from hemastream.labs.values import INDEX
 from hemastream.validation.charts import chart, colour, panels
 from hemastream.validation.labs.analyses.distributions import label

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from hemastream.labs.centres import centres_line, centres_on
 from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.model import LabModel
-from hemastream.labs.provenance import centres_line, centres_on
-from hemastream.labs.training.cohort import FOLDS, Cohort
-from hemastream.labs.training.comparison import Comparison
+from hemastream.labs.training.cohort import FOLDS, TrainingCohort
 from hemastream.labs.training.recipe import Recipe
+from hemastream.validation.lab_training.comparison import Comparison
 
 IN_USE_CAVEAT = (
     "If the model in use was trained on some of these patients, its column is too good, "
@@ -48,7 +48,11 @@ screen score of {thresholds.leukaemia:g}.
 
 
 def write_card(
-    model: LabModel, cohort: Cohort, recipe: Recipe, comparison: Comparison, credits: Sequence[str]
+    model: LabModel,
+    cohort: TrainingCohort,
+    recipe: Recipe,
+    comparison: Comparison,
+    credits: Sequence[str],
 ) -> str:
     unit = "Each centre" if comparison.by_centre else f"Each of {FOLDS} folds of the patients"
     method = f"{unit} was scored by the whole recipe, thresholds included, trained without it."
@@ -67,7 +71,7 @@ def write_card(
     )
 
 
-def _learnt(cohort: Cohort, recipe: Recipe) -> list[str]:
+def _learnt(cohort: TrainingCohort, recipe: Recipe) -> list[str]:
     learners = cohort.select(cohort.is_child == recipe.paediatric)
     who = f"({learners.describe()})"
     adult = f"Subtype model and gate: {len(learners):,} adults {who}."
@@ -80,7 +84,7 @@ def _learnt(cohort: Cohort, recipe: Recipe) -> list[str]:
     return [adult, f"Screen: {kept}."]
 
 
-def _centres(cohort: Cohort, recipe: Recipe) -> list[str]:
+def _centres(cohort: TrainingCohort, recipe: Recipe) -> list[str]:
     """What is kept from another model has learnt from that model's centres."""
     inherited = centres_on(recipe.kept.card) if recipe.controls is None else []
     return [*cohort.centres.tolist(), *inherited]

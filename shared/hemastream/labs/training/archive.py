@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hemastream.errors import InputError
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.table import LabTable
 from hemastream.labs.values import Flags
+from hemastream.tables import heading_key
 
 CENTRE_HEADINGS = ("centre", "center", "site", "hospital", "institution")
 
@@ -32,3 +36,30 @@ def exclude(rules: Mapping[str, Flags]) -> tuple[Flags, dict[str, Flags]]:
         exclusions[reason] = kept & applies
         kept &= ~applies
     return kept, exclusions
+
+
+_SPELLINGS = {
+    "ALL": ("B-ALL", "T-ALL", "LAL", "acute lymphoblastic leukaemia"),
+    "AML": ("LAM", "acute myeloid leukaemia"),
+    "APL": ("APML", "AML-M3", "M3", "LAP", "acute promyelocytic leukaemia"),
+}
+_CODES = {
+    heading_key(spelling): code
+    for code, name in enumerate(SUBTYPES)
+    for british in (name, *_SPELLINGS[name])
+    for spelling in (british, british.replace("aem", "em"))
+}
+
+
+def written_diagnoses(table: LabTable) -> list[str]:
+    written = table.cells.column("diagnosis", "class", "label", "subtype")
+    if written is None:
+        raise InputError(f"The table needs a `diagnosis` column with {', '.join(SUBTYPES)}.")
+    return written
+
+
+def read_subtypes(table: LabTable) -> NDArray[np.intp]:
+    """Positions in `SUBTYPES`, and -1 for any other diagnosis."""
+    written = written_diagnoses(table)
+    codes = {text: _CODES.get(heading_key(text), -1) for text in set(written)}
+    return np.array([codes[text] for text in written], int)

@@ -7,10 +7,9 @@ import numpy as np
 
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.scores import Scores
-from hemastream.labs.training.cohort import Cohort
-from hemastream.labs.training.partial_panels import Tally, tallies
+from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.recipe import HeldOut, Recipe, cross_validate
-from hemastream.labs.training.variants import without_coagulation
+from hemastream.labs.training.variants import Tally, tallies, without_coagulation
 from hemastream.labs.values import Floats
 from hemastream.progress import Progress, silent
 from hemastream.validation.metrics import Estimate, auroc, proportion
@@ -76,7 +75,7 @@ class Comparison:
         return rows
 
 
-def compare(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> Comparison:
+def compare(cohort: TrainingCohort, recipe: Recipe, progress: Progress = silent) -> Comparison:
     """Cross-validate the recipe, and score the same patients with its `base`."""
     held_out, base = cross_validate(cohort, recipe, progress), recipe.base
     return Comparison(
@@ -86,7 +85,9 @@ def compare(cohort: Cohort, recipe: Recipe, progress: Progress = silent) -> Comp
     )
 
 
-def _performance(cohort: Cohort, recipe: Recipe, patients: Scorer, controls: Scorer) -> Performance:
+def _performance(
+    cohort: TrainingCohort, recipe: Recipe, patients: Scorer, controls: Scorer
+) -> Performance:
     measure = _of_children if recipe.paediatric else _of_adults
     performance, is_apl = measure(cohort, patients(cohort.values)), cohort.subtypes == APL
     if not recipe.paediatric:
@@ -103,7 +104,7 @@ def _performance(cohort: Cohort, recipe: Recipe, patients: Scorer, controls: Sco
     return performance
 
 
-def _of_adults(cohort: Cohort, scores: Scores | HeldOut) -> Performance:
+def _of_adults(cohort: TrainingCohort, scores: Scores | HeldOut) -> Performance:
     """Alerts are counted at every age, since that is how they are raised."""
     is_apl, alerted = cohort.subtypes == APL, scores.action == "apl_alert"
     adult, outlier = ~cohort.is_child, scores.outlier
@@ -121,7 +122,7 @@ def _of_adults(cohort: Cohort, scores: Scores | HeldOut) -> Performance:
     )
 
 
-def _of_children(cohort: Cohort, scores: Scores | HeldOut) -> Performance:
+def _of_children(cohort: TrainingCohort, scores: Scores | HeldOut) -> Performance:
     """A model without a paediatric part answers with its adult one."""
     opinion = np.where(np.isnan(scores.paediatric), scores.probabilities, scores.paediatric)
     children, opinion = cohort.select(cohort.is_child), opinion[cohort.is_child]
@@ -129,7 +130,7 @@ def _of_children(cohort: Cohort, scores: Scores | HeldOut) -> Performance:
     return Performance(_aurocs(children, opinion), {"Wrong subtype": proportion(wrong)})
 
 
-def _aurocs(cohort: Cohort, probabilities: Floats) -> dict[str, Estimate]:
+def _aurocs(cohort: TrainingCohort, probabilities: Floats) -> dict[str, Estimate]:
     return {
         name: auroc(cohort.subtypes == code, probabilities[:, code])
         for code, name in enumerate(SUBTYPES)

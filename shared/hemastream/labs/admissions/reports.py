@@ -16,7 +16,7 @@ CLOCKS_DIFFER_BY = DAY
 _FUTURE_NOTE = "The collection time lay in the future, so the time of receipt was used."
 
 
-class Report(NamedTuple):
+class LabReport(NamedTuple):
     """A tuple, since all of a patient's are read and written for each result.
 
     Times are POSIX seconds. A visit or specimen without a name is "".
@@ -37,7 +37,7 @@ class Report(NamedTuple):
     historical: bool
     received: float
     settled: bool = False
-    """Kept only for the values that it lends to other specimens."""
+    """Kept only for the values that views of other specimens borrow."""
     arrival: int = 0
     """Counts the patient's results from 1, since a file's are all received at once."""
     place: int = 0
@@ -53,7 +53,7 @@ class Report(NamedTuple):
         return self.received, self.arrival, self.place
 
     @property
-    def is_inherited(self) -> bool:
+    def is_from_version_1(self) -> bool:
         """Stored by release 0.1.0, whose `issued` may be the time of sending."""
         return not self.arrival
 
@@ -64,7 +64,7 @@ class Report(NamedTuple):
 _Heading = tuple[str, datetime | None, datetime | None, ResultStatus, str]
 
 
-def split_into_reports(result: LabResult, arrival: int) -> list[Report]:
+def split_into_reports(result: LabResult, arrival: int) -> list[LabReport]:
     """There is always one at least, so that a result with nothing usable is still answered."""
     panels: dict[_Heading, list[dict[str, Observation]]] = {}
     for each in result.observations:
@@ -88,8 +88,8 @@ def fingerprint(*parts: object) -> str:
     return blake2b(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS), digest_size=6).hexdigest()
 
 
-def without_future_times(report: Report) -> Report:
-    """A future time would lend to later specimens, and outrank every later version."""
+def without_future_times(report: LabReport) -> LabReport:
+    """A future time would be borrowed by later specimens, and outrank every later version."""
     latest = report.received + CLOCKS_DIFFER_BY
     if (report.collected or 0) > latest:
         report = report._replace(collected=None, left_out=(*report.left_out, _FUTURE_NOTE))
@@ -100,7 +100,7 @@ def without_future_times(report: Report) -> Report:
     return report
 
 
-def _tied_to_message(reports: list[Report]) -> list[Report]:
+def _tied_to_message(reports: list[LabReport]) -> list[LabReport]:
     """Without an issue time, only the rest of its message tells an amendment from its repeat."""
     if len(reports) == 1:
         return reports
@@ -115,7 +115,7 @@ def _tied_to_message(reports: list[Report]) -> list[Report]:
 
 def _report(
     result: LabResult, heading: _Heading, panel: dict[str, Observation], arrival: int, place: int
-) -> Report:
+) -> LabReport:
     specimen, collected_at, issued_at, status, _ = heading
     content = (
         result.visit or "",
@@ -131,7 +131,7 @@ def _report(
     )
     sources = {name: fingerprint(each.source_id) for name, each in panel.items() if each.source_id}
     sent_at = next(iter(panel.values())).sent_at if panel else None
-    return Report(
+    return LabReport(
         fingerprint(*content, sources) if sources else fingerprint(*content),
         *content,
         result.received_at.timestamp(),

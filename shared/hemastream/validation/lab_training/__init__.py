@@ -1,0 +1,1 @@
+"""What `labs train` reports: a `comparison` with the model in use, then the model `card`."""
