@@ -3,8 +3,8 @@ from uuid import uuid4
 
 import pytest
 
-from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.kafka.topics import create_topics
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.topics import create_topics
 from tests.runtime.toy import Toy
 
 

@@ -1,7 +1,7 @@
 from functools import partial
 
-from hemastream.runtime.embedded.log_inbox import unread
-from hemastream.runtime.kafka.lag import uncommitted
+from hemastream.runtime.embedded.runner import unread
+from hemastream.runtime.kafka.broker.offsets import uncommitted
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.bulk import Pacer, held, send_in_batches
 from tests.runtime.toy import ROUTES, result
@@ -19,11 +19,11 @@ def test_a_live_result_has_at_most_a_window_of_old_ones_before_it(toy):
         if toy.kafka
         else partial(unread, toy.database, ROUTES)
     )
-    looks = []
-    pacer = Pacer(toy.outbox, lambda: looks.append(1) or waiting(), WINDOW)
+    checks = []
+    pacer = Pacer(toy.outbox, lambda: checks.append(1) or waiting(), WINDOW)
     loop = Loop("bulk")
     thread = loop.start(pacer.run)
-    wait_until(lambda: len(looks) > 3)
+    wait_until(lambda: len(checks) > 3)
     assert held(toy.outbox) == 200 - WINDOW
 
     toy.outbox.publish(result("live"))

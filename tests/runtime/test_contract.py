@@ -10,7 +10,7 @@ from sqlalchemy import func, select, text
 from starlette.testclient import TestClient
 
 from hemastream.runtime.serving.probes import Probes
-from hemastream.runtime.stages import failure_limits as guards
+from hemastream.runtime.stages import failure_limits
 from hemastream.runtime.storage.outbox import Envelope
 from hemastream.runtime.storage.tables import log, states
 from hemastream_schemas.alerts import EscalationDue
@@ -79,7 +79,7 @@ def beat_of(host, loop):
 
 
 def test_a_run_of_failures_pauses_only_that_stage_until_someone_resumes_it(toy):
-    limit = guards.MAX_FAILURES_IN_A_ROW
+    limit = failure_limits.MAX_FAILURES_IN_A_ROW
     toy.outbox.publish(*(result(1, f"bad-{n}", visit="refuse") for n in range(limit + 5)))
 
     for _ in range(2):  # A restart must not let another run of them through.
@@ -95,12 +95,12 @@ def test_a_run_of_failures_pauses_only_that_stage_until_someone_resumes_it(toy):
         assert "hemastream resume counter" in answer.json()["problems"]["counter"]
 
     with toy.database.write() as connection:
-        guards.forget_failures(connection, "counter")
+        failure_limits.forget_failures(connection, "counter")
     assert wait_until(lambda: len(toy.letters()) == limit + 5)
 
 
 def test_a_paused_stage_carries_on_by_itself_once_the_cause_has_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(guards, "MAX_FAILURES_IN_A_ROW", 0)
+    monkeypatch.setattr(failure_limits, "MAX_FAILURES_IN_A_ROW", 0)
     toy = Toy(f"sqlite:///{tmp_path / 'toy.db'}", None, outages=[KeyError()] * 1000)
     toy.outbox.publish(result(1, visit="outage"))
     host = toy.start()
@@ -151,16 +151,18 @@ def test_a_newer_releases_state_makes_the_message_wait(database_url):
 
 
 def live_until_killed(database_url, kafka):
-    guards.MAX_TRIES = 1
+    failure_limits.MAX_TRIES = 1
     Toy(database_url, kafka).start().wait()
 
 
 def test_a_message_that_kills_the_process_is_dead_lettered_after_a_few_tries(toy, monkeypatch):
-    monkeypatch.setattr(guards, "MAX_TRIES", 1)
+    monkeypatch.setattr(failure_limits, "MAX_TRIES", 1)
     killer = result(2, visit="kill")
     toy.outbox.publish(result(1), killer, result(3))
 
-    for _ in range(2):  # The first death makes it wary, and the second is counted.
+    for _ in range(
+        2
+    ):  # The first death makes it take one message at a time, and the second is counted.
         process = multiprocessing.get_context("spawn").Process(
             target=live_until_killed, args=[toy.database_url, toy.kafka], daemon=True
         )

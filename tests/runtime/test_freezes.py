@@ -27,11 +27,11 @@ def deadlock():
 
 
 def freeze_once_with_the_write_lock(folder, freeze):
-    freezes.DEADLOCKED_AFTER_LOOKS = 3
+    freezes.DEADLOCKED_AFTER_CHECKS = 3
     database = Database(f"sqlite:///{folder / 'toy.db'}")
     first_life = not (folder / "froze").exists()
     if first_life:
-        freezes.exit_on_deadlock(Host(database, "lane"))
+        freezes.exit_on_deadlock(Host(database, "labs"))
     with database.write():
         if first_life:
             (folder / "froze").touch()
@@ -42,7 +42,7 @@ def freeze_once_with_the_write_lock(folder, freeze):
 
 @pytest.mark.parametrize("freeze", [stop_dead, deadlock])
 def test_a_child_that_freezes_holding_the_write_lock_is_replaced(tmp_path, monkeypatch, freeze):
-    monkeypatch.setattr(freezes, "FROZEN_AFTER_LOOKS", 3)
+    monkeypatch.setattr(freezes, "FROZEN_AFTER_CHECKS", 3)
     reported, unblocked = [], Event()
 
     def report_slowly(name):
@@ -59,12 +59,12 @@ def test_a_child_that_freezes_holding_the_write_lock_is_replaced(tmp_path, monke
 def test_a_process_that_is_too_busy_to_send_a_pulse_is_left_alone():
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         try:
-            watch, looks = freezes.ProcessWatch(busy.pid), range(2 * freezes.FROZEN_AFTER_LOOKS)
+            watch, checks = freezes.ProcessWatch(busy.pid), range(2 * freezes.FROZEN_AFTER_CHECKS)
             wait_until(lambda: psutil.Process(busy.pid).cpu_times().user > 0.2)
-            assert not any(watch.is_frozen(pulsed=False) for _ in looks)
+            assert not any(watch.is_frozen(pulsed=False) for _ in checks)
             busy.send_signal(signal.SIGSTOP)
             wait_until(lambda: psutil.Process(busy.pid).status() == psutil.STATUS_STOPPED)
-            assert any(watch.is_frozen(pulsed=False) for _ in looks)
+            assert any(watch.is_frozen(pulsed=False) for _ in checks)
         finally:
             busy.kill()
 
@@ -78,7 +78,7 @@ def test_only_the_holder_of_the_write_lock_is_suspected_and_not_while_it_works(t
         assert not writers()
     with database.write():
         assert list(writers()) == [get_native_id()]
-        for _ in range(freezes.DEADLOCKED_AFTER_LOOKS + 1):
+        for _ in range(freezes.DEADLOCKED_AFTER_CHECKS + 1):
             until = time.thread_time() + 0.002
             while time.thread_time() < until:
                 pass

@@ -9,13 +9,13 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.kafka.buffer import Buffer
-from hemastream.runtime.kafka.connection import connected
-from hemastream.runtime.kafka.consumer import Consumer
-from hemastream.runtime.kafka.offsets import GroupOffsets
-from hemastream.runtime.kafka.positions import MIGRATIONS, Positions
-from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.kafka.topics import TopicsError, check_topics, create_topics
+from hemastream.runtime.kafka.broker.connection import connected
+from hemastream.runtime.kafka.broker.offsets import GroupOffsets
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.topics import TopicsError, check_topics, create_topics
+from hemastream.runtime.kafka.consuming.buffer import Buffer
+from hemastream.runtime.kafka.consuming.consumer import Consumer
+from hemastream.runtime.kafka.consuming.positions import MIGRATIONS, Positions
 from hemastream.runtime.serving.host import HALTED
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.schema import migrate

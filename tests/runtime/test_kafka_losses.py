@@ -5,9 +5,9 @@ import asyncio
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 
-from hemastream.runtime.kafka.connection import connected
-from hemastream.runtime.kafka.positions import MIGRATIONS, Position, Positions
-from hemastream.runtime.kafka.topics import SEGMENT_MS, _configs, create_topics
+from hemastream.runtime.kafka.broker.connection import connected
+from hemastream.runtime.kafka.broker.topics import SEGMENT_MS, _configs, create_topics
+from hemastream.runtime.kafka.consuming.positions import MIGRATIONS, Position, Positions
 from hemastream.runtime.storage.schema import migrate
 from hemastream.runtime.storage.tables import states
 from tests.runtime.toy import Toy, result

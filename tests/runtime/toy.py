@@ -14,8 +14,8 @@ from prometheus_client import Gauge
 
 from hemastream.errors import InputError
 from hemastream.runtime.embedded.runner import EmbeddedRunner
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.runner import KafkaRunner
-from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.serving.host import Host
 from hemastream.runtime.stages.service import Route, Service
 from hemastream.runtime.stages.stage import Outcome, Stage, State, Timer, sink

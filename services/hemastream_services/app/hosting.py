@@ -21,8 +21,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from hemastream.errors import InputError
 from hemastream.runtime.embedded.freezes import exit_on_deadlock
-from hemastream.runtime.embedded.log_inbox import unread
-from hemastream.runtime.embedded.runner import EmbeddedRunner
+from hemastream.runtime.embedded.runner import EmbeddedRunner, unread
 from hemastream.runtime.embedded.supervisor import supervised
 from hemastream.runtime.process.logs import configure_logging
 from hemastream.runtime.process.loops import Loop
@@ -73,7 +72,7 @@ def everything_running(settings: Settings) -> Iterator[None]:
 
 def run_on_kafka(name: str, settings: Settings) -> int:
     """Returns the exit code."""
-    from hemastream.runtime.kafka.lag import uncommitted
+    from hemastream.runtime.kafka.broker.offsets import uncommitted
     from hemastream.runtime.kafka.runner import KafkaRunner
 
     configure_logging(settings.log_level)

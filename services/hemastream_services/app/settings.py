@@ -23,7 +23,7 @@ from pydantic_settings import (
 )
 
 from hemastream.errors import InputError
-from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.common.section import Section

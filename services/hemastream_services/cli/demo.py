@@ -13,6 +13,6 @@ def demo(
 ) -> None:
     """Run the whole system on simulated cases and patients."""
     from hemastream_services.app.settings import load_settings
-    from hemastream_services.demo.tour import run_demo
+    from hemastream_services.cli.demo_tour import run_demo
 
     run_demo(load_settings(), then_exit=then_exit)

@@ -49,7 +49,7 @@ def topics(
     """Create the Kafka topics, and check those that exist."""
     import asyncio
 
-    from hemastream.runtime.kafka.topics import check_topics, create_topics
+    from hemastream.runtime.kafka.broker.topics import check_topics, create_topics
     from hemastream_services.app.settings import load_settings
 
     kafka = load_settings().kafka

@@ -9,8 +9,7 @@ import structlog
 from prometheus_client import Gauge
 from sqlalchemy import Connection
 
-from hemastream.runtime.process.loops import Loop
-from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.process.loops import Loop, WakeSignal
 from hemastream.runtime.stages.states import read_states
 from hemastream.runtime.storage.outbox import Outbox, Transaction
 from hemastream_schemas.alerts import DeliveryAttempted, Notification

@@ -1,6 +1,6 @@
 """Tells a frozen process or thread from a busy one: only the busy one uses the processor.
 
-Time is counted in looks, not read from a clock, so a machine that was suspended or starved as a
+Time is counted in checks, not read from a clock, so a machine that was suspended or starved as a
 whole does not seem frozen when it wakes.
 """
 
@@ -20,11 +20,11 @@ from hemastream.runtime.serving.health import STALLED_AFTER
 from hemastream.runtime.serving.host import Host
 from hemastream.runtime.storage.database import Database
 
-LOOK_SECONDS = 0.25
-FROZEN_AFTER_LOOKS = 20
+CHECK_SECONDS = 0.25
+FROZEN_AFTER_CHECKS = 20
 # Twice as long, since a thread that waits for a slow disk uses no processor either.
-DEADLOCKED_AFTER_LOOKS = 40
-SILENT_AFTER_LOOKS = int(STALLED_AFTER.total_seconds() / LOOK_SECONDS)
+DEADLOCKED_AFTER_CHECKS = 40
+SILENT_AFTER_CHECKS = int(STALLED_AFTER.total_seconds() / CHECK_SECONDS)
 DEADLOCKED = 4
 """The exit code of a process that found one of its own threads stuck."""
 
@@ -41,10 +41,10 @@ class ProcessWatch:
     _used: float = 0.0
 
     def is_frozen(self, *, pulsed: bool) -> bool:
-        """Call once for each look."""
+        """Call once for each check."""
         self._silent = 0 if pulsed else self._silent + 1
         self._idle = 0 if pulsed or self._is_working() else self._idle + 1
-        return self._idle >= FROZEN_AFTER_LOOKS or self._silent >= SILENT_AFTER_LOOKS
+        return self._idle >= FROZEN_AFTER_CHECKS or self._silent >= SILENT_AFTER_CHECKS
 
     def _is_working(self) -> bool:
         try:
@@ -66,13 +66,13 @@ class ThreadWatch:
     _idle: Counter[Hashable] = field(default_factory=Counter)
 
     def is_deadlocked(self) -> bool:
-        """Call once for each look."""
+        """Call once for each check."""
         suspects = self.suspects()
         threads = psutil.Process().threads() if suspects else []
         # A thread's entry includes the time that it has used, so any progress starts a new count.
         standing = [(thread, suspects[thread.id]) for thread in threads if thread.id in suspects]
         self._idle = Counter({each: self._idle[each] + 1 for each in standing})
-        return any(looks >= DEADLOCKED_AFTER_LOOKS for looks in self._idle.values())
+        return any(checks >= DEADLOCKED_AFTER_CHECKS for checks in self._idle.values())
 
 
 def writers_of(database: Database) -> Callable[[], dict[int, Hashable]]:
@@ -108,6 +108,6 @@ def exit_on_deadlock(host: Host) -> None:
 
 def _exit_once_stuck(watch: ThreadWatch) -> None:
     while not watch.is_deadlocked():
-        time.sleep(LOOK_SECONDS)
+        time.sleep(CHECK_SECONDS)
     log.critical("a thread is stuck; ending the process")
     os._exit(DEADLOCKED)

@@ -1,12 +1,93 @@
-"""Connects services to the log."""
+"""Connects services to the log. Each stage has a cursor, and what all have read is deleted."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 
-from hemastream.runtime.embedded.log_inbox import LogInbox, create_cursors
-from hemastream.runtime.process.wake_signal import WakeSignal
+from sqlalchemy import Connection, bindparam, func, select
+
+from hemastream.runtime.process.loops import WakeSignal
 from hemastream.runtime.serving.host import Host
-from hemastream.runtime.stages.service import Route, Service
+from hemastream.runtime.stages.service import Delivery, Route, Service
+from hemastream.runtime.storage.database import Database, insert, lock
 from hemastream.runtime.storage.outbox import Envelope, Outbox
+from hemastream.runtime.storage.tables import cursors, log
+
+_OWN_CURSOR = (cursors.c.topic == bindparam("of_topic"), cursors.c.stage == bindparam("of_stage"))
+_IN_TOPIC = log.c.topic == bindparam("of_topic")
+_UNREAD = log.c.position > select(cursors.c.position).where(*_OWN_CURSOR).scalar_subquery()
+_SLOWEST = select(func.min(cursors.c.position)).where(cursors.c.topic == bindparam("of_topic"))
+
+_PEEK = (
+    select(log.c.key, log.c.value, log.c.position)
+    .where(_IN_TOPIC, _UNREAD)
+    .order_by(log.c.position)
+    .limit(bindparam("at_most"))
+)
+_COUNT = select(func.count()).where(_IN_TOPIC, _UNREAD)
+_ADVANCE = cursors.update().where(*_OWN_CURSOR).values(position=bindparam("to"))
+_PRUNE = log.delete().where(_IN_TOPIC, log.c.position <= _SLOWEST.scalar_subquery())
+
+
+def create_cursors(database: Database, routes: Iterable[Route]) -> None:
+    """Before any stage starts, so that nothing is deleted unread."""
+    rows = [
+        {"topic": topic.name, "stage": route.stage, "position": 0}
+        for route in routes
+        for topic in route.consumes
+    ]
+    with database.write() as connection:
+        connection.execute(insert(connection, cursors).on_conflict_do_nothing(), rows)
+
+
+def unread(database: Database, routes: Iterable[Route]) -> int:
+    """How many messages these stages have yet to handle. List them upstream first."""
+    with database.read() as connection:
+        return sum(
+            connection.scalar(_COUNT, {"of_topic": topic.name, "of_stage": route.stage}) or 0
+            for route in routes
+            for topic in route.consumes
+        )
+
+
+class LogInbox:
+    cursor_in_database = True
+
+    def __init__(self, database: Database, route: Route, wake_signal: WakeSignal) -> None:
+        self._database, self._stage, self._wake_signal = database, route.stage, wake_signal
+        self._route = route
+        self._topics = deque(route.consumes)
+
+    def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
+        if deliveries := self._read(limit):
+            return deliveries
+        self._wake_signal.wait(wait_seconds)
+        return self._read(limit)
+
+    def consume(self, connection: Connection, deliveries: Sequence[Delivery]) -> None:
+        last = deliveries[-1]
+        lock(connection, f"cursors {last.topic.name}")
+        connection.execute(_ADVANCE, self._place(last.topic.name) | {"to": last.position})
+        connection.execute(_PRUNE, {"of_topic": last.topic.name})
+
+    def committed(self, deliveries: Sequence[Delivery]) -> None:
+        """The cursor moved in the transaction, so nothing is left to do."""
+
+    def lag(self) -> int:
+        return unread(self._database, [self._route])
+
+    def _read(self, limit: int) -> list[Delivery]:
+        """The topics take turns, so that a backlog on one does not starve another."""
+        with self._database.read() as connection:
+            for _ in range(len(self._topics)):
+                self._topics.rotate()
+                topic = self._topics[0]
+                rows = connection.execute(_PEEK, self._place(topic.name) | {"at_most": limit})
+                if deliveries := [Delivery(topic, *row) for row in rows]:
+                    return deliveries
+        return []
+
+    def _place(self, topic: str) -> dict[str, object]:
+        return {"of_topic": topic, "of_stage": self._stage}
 
 
 class EmbeddedRunner:

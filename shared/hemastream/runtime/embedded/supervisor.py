@@ -8,9 +8,9 @@ from threading import Event, Thread
 
 import structlog
 
-from hemastream.runtime.embedded.freezes import LOOK_SECONDS, ProcessWatch
+from hemastream.runtime.embedded.freezes import CHECK_SECONDS, ProcessWatch
 from hemastream.runtime.process.logs import describe_safely
-from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.process.loops import WakeSignal
 from hemastream.runtime.serving.host import HALTED, SHUTDOWN_SECONDS
 
 RESTART_SECONDS = 1.0
@@ -62,7 +62,7 @@ def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | No
     process.start()
     assert process.pid
     watch = ProcessWatch(process.pid)
-    while process.is_alive() and not stopping.wait(LOOK_SECONDS):
+    while process.is_alive() and not stopping.wait(CHECK_SECONDS):
         if watch.is_frozen(pulsed=pulse.wait(0)):
             log.error("process frozen; killing it", process=name)
             process.kill()
@@ -84,5 +84,5 @@ def _pulse_while_parent_lives(pulse: WakeSignal) -> None:
     assert parent
     while parent.is_alive():
         pulse.ring()
-        parent.join(LOOK_SECONDS)
+        parent.join(CHECK_SECONDS)
     os._exit(1)

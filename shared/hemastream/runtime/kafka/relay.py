@@ -10,11 +10,10 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 from sqlalchemy import Connection, Row, func, select
 
-from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
-from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.kafka.topics import RECORD_OVERHEAD_BYTES
-from hemastream.runtime.process.loops import Loop
-from hemastream.runtime.process.wake_signal import WakeSignal
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.topics import RECORD_OVERHEAD_BYTES
+from hemastream.runtime.process.loops import Loop, WakeSignal
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.topics import TOPICS

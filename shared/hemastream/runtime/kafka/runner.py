@@ -5,13 +5,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hemastream.runtime.kafka.buffer import Buffer
-from hemastream.runtime.kafka.consumer import Consumer
-from hemastream.runtime.kafka.losses import Losses
-from hemastream.runtime.kafka.positions import MIGRATIONS, Positions
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.topics import TopicsError, check_topics
+from hemastream.runtime.kafka.consuming.buffer import Buffer
+from hemastream.runtime.kafka.consuming.consumer import Consumer
+from hemastream.runtime.kafka.consuming.losses import Losses
+from hemastream.runtime.kafka.consuming.positions import MIGRATIONS, Positions
 from hemastream.runtime.kafka.relay import Relay
-from hemastream.runtime.kafka.settings import KafkaSettings
-from hemastream.runtime.kafka.topics import TopicsError, check_topics
 from hemastream.runtime.process.loops import HaltError, Loop
 from hemastream.runtime.serving.host import Host
 from hemastream.runtime.stages.service import Route, Service

@@ -1,8 +1,11 @@
 """Long-running loops: each has a thread, shows that it is moving, and restarts after a fault."""
 
+import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from select import select
 from threading import Event, Thread
 
 import structlog
@@ -84,3 +87,23 @@ class Loop:
 
 
 Worker = Callable[[Loop], None]
+
+
+class WakeSignal:
+    """A socket pair holds no lock, so a process may die at any moment without jamming it."""
+
+    def __init__(self) -> None:
+        self._inside, self._outside = socket.socketpair()
+
+    def ring(self) -> None:
+        self._outside.setblocking(False)
+        with suppress(BlockingIOError):  # A full buffer has rung already.
+            self._outside.send(b"!")
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it rang."""
+        return bool(select([self._inside], [], [], seconds)[0] and self._inside.recv(65536))
+
+    def close(self) -> None:
+        self._inside.close()
+        self._outside.close()

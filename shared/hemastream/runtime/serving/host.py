@@ -12,8 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from hemastream.runtime.process.loops import Loop, Worker
 from hemastream.runtime.serving.health import Heartbeat, export_heartbeats, store_heartbeats
-from hemastream.runtime.stages.inbox import Inbox
-from hemastream.runtime.stages.service import Route, Service
+from hemastream.runtime.stages.service import Inbox, Route, Service
 from hemastream.runtime.stages.step import Step
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.outbox import Outbox

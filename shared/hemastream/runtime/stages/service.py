@@ -1,8 +1,10 @@
-"""What a service hands to a runner, and where its stages sit among the topics."""
+"""What a service hands to a runner, and the inbox that the runner gives each of its stages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
+
+from sqlalchemy import Connection
 
 from hemastream.runtime.process.loops import Worker
 from hemastream.runtime.stages.stage import Stage
@@ -25,3 +27,28 @@ class Service:
     """By their names in the table of routes."""
     workers: Mapping[str, Worker] = field(default_factory=dict)
     """Whatever faces the outside: watchers, servers, senders. Each gets a thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    topic: Topic
+    key: str
+    value: bytes
+    position: int
+
+
+class Inbox(Protocol):
+    cursor_in_database: bool
+    """Then a commit that a power cut undoes is simply done again, and need not be flushed."""
+
+    def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
+        """The oldest deliveries not yet consumed. Waits only if there are none."""
+
+    def consume(self, connection: Connection, deliveries: Sequence[Delivery]) -> None:
+        """Called inside the transaction that holds the deliveries' effects."""
+
+    def committed(self, deliveries: Sequence[Delivery]) -> None:
+        """Called once that transaction is on disk."""
+
+    def lag(self) -> int:
+        """How many messages are waiting."""

@@ -15,7 +15,7 @@ from hemastream.runtime.process import metrics
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.failure_limits import Guards
-from hemastream.runtime.stages.inbox import Delivery, Inbox
+from hemastream.runtime.stages.service import Delivery, Inbox
 from hemastream.runtime.stages.stage import Stage, State
 from hemastream.runtime.stages.states import (
     DamagedStateError,

@@ -28,8 +28,7 @@ from hemastream.runtime.storage.faults import is_transient, reason_for
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.tables import seen_files
 from hemastream.runtime.watching.growth import GrowingFile, GrowingFiles
-from hemastream.runtime.watching.queue import FolderQueue
-from hemastream.runtime.watching.scan import FolderScan, Version
+from hemastream.runtime.watching.scan import FolderQueue, FolderScan, Version
 from hemastream_schemas.base import Message, content_id
 from hemastream_schemas.dead_letters import DeadLetter
 

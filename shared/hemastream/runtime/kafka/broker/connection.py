@@ -9,7 +9,7 @@ from typing import Any
 from aiokafka.errors import KafkaError
 
 from hemastream.errors import InputError, UnavailableError
-from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
 
 TIMEOUT_SECONDS = 20
 

@@ -13,17 +13,16 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.kafka.buffer import Buffer
-from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
-from hemastream.runtime.kafka.faust_app import FaustConsumer
-from hemastream.runtime.kafka.losses import Losses
-from hemastream.runtime.kafka.offsets import GroupOffsets, beyond
-from hemastream.runtime.kafka.positions import Position
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
+from hemastream.runtime.kafka.broker.offsets import GroupOffsets, beyond
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
+from hemastream.runtime.kafka.consuming.buffer import Buffer
+from hemastream.runtime.kafka.consuming.faust_app import FaustConsumer
+from hemastream.runtime.kafka.consuming.losses import Losses
+from hemastream.runtime.kafka.consuming.positions import Position
 from hemastream.runtime.kafka.relay import Relay
-from hemastream.runtime.kafka.settings import KafkaSettings
 from hemastream.runtime.process.loops import HaltError, Loop
-from hemastream.runtime.stages.inbox import Delivery
-from hemastream.runtime.stages.service import Route
+from hemastream.runtime.stages.service import Delivery, Route
 
 COMMIT_EVERY_SECONDS = 0.5
 LAG_EVERY_SECONDS = 3.0

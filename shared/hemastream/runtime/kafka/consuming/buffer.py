@@ -8,8 +8,8 @@ from threading import Condition
 from aiokafka import TopicPartition
 from sqlalchemy import Connection
 
-from hemastream.runtime.kafka.positions import Position, Positions
-from hemastream.runtime.stages.inbox import Delivery
+from hemastream.runtime.kafka.consuming.positions import Position, Positions
+from hemastream.runtime.stages.service import Delivery
 
 
 class Buffer:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from aiokafka import TopicPartition
 
-from hemastream.runtime.kafka.positions import Position, Positions
+from hemastream.runtime.kafka.consuming.positions import Position, Positions
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.dead_letters import DeadLetter
 

@@ -1,13 +1,17 @@
 """What the broker knows about a consumer group, asked through clients of our own."""
 
-from collections.abc import AsyncIterator, Collection
+import asyncio
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 
-from hemastream.runtime.kafka.connection import connected
-from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
+from hemastream.runtime.stages.service import Route
+from hemastream.runtime.storage.outbox import Outbox
 
 
 @dataclass(frozen=True)
@@ -54,3 +58,23 @@ def beyond(
         each: range(max(held.start, committed.get(each, 0)), held.stop)
         for each, held in retained.items()
     }
+
+
+def uncommitted(settings: KafkaSettings, outbox: Outbox, routes: Sequence[Route]) -> int:
+    """What is in the outbox or before these stages. List them upstream first."""
+    backlog = outbox.backlog()
+    return backlog + asyncio.run(asyncio.wait_for(_on_broker(settings, routes), TIMEOUT_SECONDS))
+
+
+async def _on_broker(settings: KafkaSettings, routes: Sequence[Route]) -> int:
+    total = 0
+    async with (
+        connected(AIOKafkaAdminClient, settings) as admin,
+        connected(AIOKafkaConsumer, settings) as reader,
+    ):
+        for route in routes:
+            group = f"{settings.prefix}hemastream-{route.stage}"
+            topics = [settings.prefix + topic.name for topic in route.consumes]
+            ranges = await GroupOffsets(settings, group, admin, reader).uncommitted(topics)
+            total += sum(map(len, ranges.values()))
+    return total

@@ -13,8 +13,8 @@ import faust
 from aiokafka import TopicPartition
 from faust.types import TP
 
-from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, tls_context
-from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, tls_context
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
 
 
 class FaustConsumer:

@@ -9,8 +9,8 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from hemastream.errors import InputError, UnavailableError
-from hemastream.runtime.kafka.connection import TIMEOUT_SECONDS, connected
-from hemastream.runtime.kafka.settings import KafkaSettings
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
+from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream_schemas.topics import TOPICS, Topic
 
 RECORD_OVERHEAD_BYTES = 4096

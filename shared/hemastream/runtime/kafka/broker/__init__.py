@@ -1,0 +1,1 @@
+"""The broker: its settings, the connection to it, its topics and its groups' offsets."""

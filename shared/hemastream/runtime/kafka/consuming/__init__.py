@@ -1,0 +1,1 @@
+"""Faust fetches, the consumer fills a buffer, and positions and losses are recorded."""
