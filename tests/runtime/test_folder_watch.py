@@ -8,7 +8,7 @@ import pytest
 from hemastream.errors import InputError
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages import bulk
-from hemastream.runtime.watching import queue as folder_queue
+from hemastream.runtime.watching import scan
 from hemastream.runtime.watching.folder_watch import FolderWatch
 from hemastream.runtime.watching.scan import FolderScan, Version
 from hemastream_schemas.codec import encode
@@ -139,7 +139,7 @@ def test_odd_names_and_links_hold_up_nothing(watcher, tmp_path):
 def test_todays_files_go_before_an_archive_which_is_read_only_as_it_is_consumed(
     watcher, monkeypatch
 ):
-    monkeypatch.setattr(folder_queue, "LIVE_FILES", 2)
+    monkeypatch.setattr(scan, "LIVE_FILES", 2)
     hours_old = {f"old{n}.": 1000 - n for n in range(8)} | {"early.": 3, "noon.": 2, "late.": 1}
     for name, hours in hours_old.items():
         (watcher.folder / name).write_text(name)

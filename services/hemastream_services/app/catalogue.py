@@ -22,15 +22,15 @@ from hemastream_schemas.topics import (
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
 
-Lane = Literal["flow", "labs", "console"]
+ProcessName = Literal["flow", "labs", "console"]
 
 
 @dataclass(frozen=True)
 class ServiceEntry:
     settings: Callable[[Settings], tuple[object, ...]]
     """What its `build` is given before its resources."""
-    lane: Lane
-    """`hemastream run` gives each lane a process, so a tube can neither slow nor kill an alert."""
+    process: ProcessName
+    """`hemastream run` starts three, so that a tube can neither delay nor crash an alert."""
     metrics_port: int
 
 

@@ -33,7 +33,13 @@ from hemastream.runtime.stages.bulk import Pacer
 from hemastream.runtime.stages.service import Route
 from hemastream.runtime.storage.tables import heartbeats
 from hemastream_services.app import metrics as clinical_metrics
-from hemastream_services.app.catalogue import ROUTES, SERVICES, Lane, build_service, open_resources
+from hemastream_services.app.catalogue import (
+    ROUTES,
+    SERVICES,
+    ProcessName,
+    build_service,
+    open_resources,
+)
 from hemastream_services.app.housekeeping.retention import keep_tidy
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
@@ -45,27 +51,28 @@ NO_HEARTBEAT_AFTER = timedelta(seconds=15)
 # For the services that take work in: how much bulk may stand before a live message. Each is
 # a few batches of the stages that follow, so that they never run dry.
 BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 32}
-DEMO_MARKER = "demo-only"
-"""A file that says that a data folder has never held real data."""
 
 log = structlog.get_logger()
 
 
 @contextmanager
 def everything_running(settings: Settings) -> Iterator[None]:
-    """One process for each lane, until the block ends or the user interrupts it."""
+    """The services, in three processes, until the block ends or the user interrupts it."""
     configure_logging(settings.log_level)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     resources = open_resources("run", settings)
     stopping = Event()
-    with _sole_use_of(resources):
+    with _data_folder_lock(resources):
         with resources.database.write() as connection:
             connection.execute(heartbeats.delete())
         probes = Probes(_shared_registry(resources), SERVICES, partial(_stored_beats, resources))
         _serve_probes(probes, settings, EMBEDDED_METRICS_PORT, stopping)
         runner = EmbeddedRunner(ROUTES)
-        lanes = {lane: partial(_run_lane, lane, settings, runner) for lane in get_args(Lane)}
-        with supervised(lanes, partial(_report_death, resources)), suppress(KeyboardInterrupt):
+        processes = {
+            process: partial(_run_process, process, settings, runner)
+            for process in get_args(ProcessName)
+        }
+        with supervised(processes, partial(_report_death, resources)), suppress(KeyboardInterrupt):
             yield
         stopping.set()
 
@@ -76,8 +83,8 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     from hemastream.runtime.kafka.runner import KafkaRunner
 
     configure_logging(settings.log_level)
-    if SERVICES[name].lane == "flow":
-        _give_way_to_alerts()
+    if SERVICES[name].process == "flow":
+        _lower_priority()
     resources = open_resources(name, settings)
     host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
     stop_on_signals(host.stopping)
@@ -89,30 +96,30 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     return host.wait()
 
 
-def _run_lane(lane: Lane, settings: Settings, runner: EmbeddedRunner) -> None:
+def _run_process(process: ProcessName, settings: Settings, runner: EmbeddedRunner) -> None:
     configure_logging(settings.log_level)
-    if lane == "flow":
-        _give_way_to_alerts()
+    if process == "flow":
+        _lower_priority()
     try:
-        shared = open_resources(lane, settings)
+        shared = open_resources(process, settings)
         host = Host(shared.database, "embedded")
         stop_on_signals(host.stopping)
         exit_on_deadlock(host)
-        for name in _services_of(lane):
+        for name in _services_of(process):
             resources = replace(shared, service=name, embedded=True)
             _start(runner, host, settings, resources)
             _pace_bulk(host, resources, partial(unread, shared.database))
     except KeyboardInterrupt:
         return
     except (InputError, OSError) as error:  # No input has been read: it is about the settings.
-        log.critical("cannot start", process=lane, reason=str(error))
+        log.critical("cannot start", process=process, reason=str(error))
         sys.exit(HALTED)
     _collect_garbage_less_often()
     sys.exit(host.wait())
 
 
-def _services_of(lane: str) -> list[str]:
-    return [name for name, entry in SERVICES.items() if entry.lane == lane]
+def _services_of(process: str) -> list[str]:
+    return [name for name, entry in SERVICES.items() if entry.process == process]
 
 
 def _start(runner: Runner, host: Host, settings: Settings, resources: Resources) -> None:
@@ -126,8 +133,8 @@ def _start(runner: Runner, host: Host, settings: Settings, resources: Resources)
 def _pace_bulk(host: Host, resources: Resources, waiting: Callable[[Sequence[Route]], int]) -> None:
     name = resources.service
     if window := BULK_WINDOWS.get(name):
-        chain = _services_of(SERVICES[name].lane)
-        stages = [route for route in ROUTES if route.service in chain and route.consumes]
+        same_process = _services_of(SERVICES[name].process)
+        stages = [route for route in ROUTES if route.service in same_process and route.consumes]
         pacer = Pacer(resources.outbox, partial(waiting, stages), window)
         host.start(name, f"bulk-{name}", pacer.run)
 
@@ -138,8 +145,8 @@ def _collect_garbage_less_often() -> None:
     gc.set_threshold(20_000)
 
 
-def _give_way_to_alerts() -> None:
-    """Before any thread starts, since on Linux each inherits its priority."""
+def _lower_priority() -> None:
+    """So that alerts go first. Call it early, since on Linux a thread inherits its priority."""
     # A thread that has the database's write lock should not wait long for the interpreter's.
     sys.setswitchinterval(0.0002)
     if sys.platform != "win32":
@@ -147,7 +154,7 @@ def _give_way_to_alerts() -> None:
 
 
 @contextmanager
-def _sole_use_of(resources: Resources) -> Iterator[None]:
+def _data_folder_lock(resources: Resources) -> Iterator[None]:
     lock = FileLock(resources.data_dir / "run.lock")
     try:
         lock.acquire(timeout=2)
@@ -160,7 +167,7 @@ def _sole_use_of(resources: Resources) -> Iterator[None]:
 
 
 def _shared_registry(resources: Resources) -> CollectorRegistry:
-    """The lanes keep their metrics in files, so that one address can serve them all."""
+    """The processes keep their metrics in files, so that one address can serve them all."""
     folder = resources.data_dir / "metrics"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -170,10 +177,10 @@ def _shared_registry(resources: Resources) -> CollectorRegistry:
     return registry
 
 
-def _report_death(resources: Resources, lane: str) -> None:
-    """It stands until the lane is running again."""
+def _report_death(resources: Resources, process: str) -> None:
+    """It stands until the process is running again."""
     theirs = heartbeats.update().where(
-        heartbeats.c.service.in_(_services_of(lane)), heartbeats.c.moved_at < datetime.now(UTC)
+        heartbeats.c.service.in_(_services_of(process)), heartbeats.c.moved_at < datetime.now(UTC)
     )
     with resources.database.write() as connection:
         connection.execute(theirs.values(problem="The process died, and is being started again."))
@@ -184,7 +191,7 @@ def _stored_beats(resources: Resources) -> list[Heartbeat]:
         beats = read_heartbeats(connection)
     now = datetime.now(UTC)
     if shutil.disk_usage(resources.data_dir).free < FULL_DISK_BYTES:
-        # The lanes cannot store their heartbeats, and a restart would not help them.
+        # The processes cannot store their heartbeats, and a restart would not help them.
         return [replace(beat, moved_at=now, problem="The disk is full.") for beat in beats]
     if all(now - beat.moved_at > NO_HEARTBEAT_AFTER for beat in beats):
         locked = "Nothing is being stored. Another program may have locked the database."

@@ -9,7 +9,6 @@ from hemastream.errors import InputError
 from hemastream_services.cli import (
     alerts,
     dead_letters,
-    demo,
     erasing,
     flow_files,
     flow_training,
@@ -41,7 +40,7 @@ def _add_group(name: str, summary: str, *parts: typer.Typer) -> None:
     app.add_typer(group, name=name)
 
 
-for commands in (demo.app, running.app, erasing.app):
+for commands in (running.app, erasing.app):
     app.add_typer(commands)
 _add_group(
     "labs",

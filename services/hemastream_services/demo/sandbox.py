@@ -1,4 +1,4 @@
-"""Where the demo runs: apart from real data, and deaf to settings that could page someone."""
+"""Where the demo runs: apart from real data, ignoring the settings that could page someone."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from hemastream.runtime.serving.http import listen
 from hemastream.runtime.storage.tables import states
-from hemastream_services.app.hosting import DEMO_MARKER
 from hemastream_services.app.settings import MetricsSettings, Settings
 from hemastream_services.common.resources import Resources
 from hemastream_services.console import store
@@ -15,6 +14,8 @@ from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store.tables import users
 from hemastream_services.lab_intake.settings import IntakeSettings
 
+DEMO_MARKER = "demo-only"
+"""A file that says that a data folder has never held real data."""
 DEMO_USER = "demo"
 LOOPBACK = "127.0.0.1"
 
@@ -23,7 +24,7 @@ LOOPBACK = "127.0.0.1"
 def demo_settings(site: Settings) -> Iterator[Settings]:
     """A data folder that the user names is used only if nothing but the demo has used it."""
     with TemporaryDirectory(prefix="hemastream-demo-") as scratch:
-        named = "data_dir" in site.model_fields_set and _is_spare(site.data_dir)
+        named = "data_dir" in site.model_fields_set and _holds_no_real_data(site.data_dir)
         folder = site.data_dir if named else Path(scratch)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / DEMO_MARKER).touch()
@@ -46,7 +47,7 @@ def silence_any_demo(site: Settings) -> None:
         (site.data_dir / DEMO_MARKER).unlink()
 
 
-def _is_spare(folder: Path) -> bool:
+def _holds_no_real_data(folder: Path) -> bool:
     return (folder / DEMO_MARKER).exists() or not any(folder.glob("*"))
 
 

@@ -61,17 +61,17 @@ class ProcessWatch:
 class ThreadWatch:
     """A process's view of its own threads."""
 
-    suspects: Callable[[], Mapping[int, Hashable]]
+    tasks: Callable[[], Mapping[int, Hashable]]
     """By native id, the threads that ought to be working, and on what."""
     _idle: Counter[Hashable] = field(default_factory=Counter)
 
     def is_deadlocked(self) -> bool:
         """Call once for each check."""
-        suspects = self.suspects()
-        threads = psutil.Process().threads() if suspects else []
+        tasks = self.tasks()
+        threads = psutil.Process().threads() if tasks else []
         # A thread's entry includes the time that it has used, so any progress starts a new count.
-        standing = [(thread, suspects[thread.id]) for thread in threads if thread.id in suspects]
-        self._idle = Counter({each: self._idle[each] + 1 for each in standing})
+        readings = [(thread, tasks[thread.id]) for thread in threads if thread.id in tasks]
+        self._idle = Counter({each: self._idle[each] + 1 for each in readings})
         return any(checks >= DEADLOCKED_AFTER_CHECKS for checks in self._idle.values())
 
 

@@ -53,8 +53,7 @@ class LogInbox:
     cursor_in_database = True
 
     def __init__(self, database: Database, route: Route, wake_signal: WakeSignal) -> None:
-        self._database, self._stage, self._wake_signal = database, route.stage, wake_signal
-        self._route = route
+        self._database, self._route, self._wake_signal = database, route, wake_signal
         self._topics = deque(route.consumes)
 
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
@@ -87,7 +86,7 @@ class LogInbox:
         return []
 
     def _place(self, topic: str) -> dict[str, object]:
-        return {"of_topic": topic, "of_stage": self._stage}
+        return {"of_topic": topic, "of_stage": self._route.stage}
 
 
 class EmbeddedRunner:

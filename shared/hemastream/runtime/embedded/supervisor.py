@@ -1,4 +1,4 @@
-"""Restarts child processes that die or freeze, and takes them with it however it ends."""
+"""Restarts child processes that die or freeze, and ends them when their parent ends."""
 
 import multiprocessing
 import os
@@ -24,18 +24,18 @@ def supervised(
     children: Mapping[str, Callable[[], None]], on_death: Callable[[str], None]
 ) -> Iterator[None]:
     stopping = Event()
-    keepers = [
+    threads = [
         Thread(target=_keep_alive, args=[name, child, on_death, stopping], name=name)
         for name, child in children.items()
     ]
-    for keeper in keepers:
-        keeper.start()
+    for thread in threads:
+        thread.start()
     try:
         yield
     finally:
         stopping.set()
-        for keeper in keepers:
-            keeper.join()
+        for thread in threads:
+            thread.join()
 
 
 def _keep_alive(
@@ -58,7 +58,7 @@ def _keep_alive(
 def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | None:
     pulse = WakeSignal()
     spawn = multiprocessing.get_context("spawn")
-    process = spawn.Process(target=_live, args=[child, pulse], name=name)
+    process = spawn.Process(target=_run_child, args=[child, pulse], name=name)
     process.start()
     assert process.pid
     watch = ProcessWatch(process.pid)
@@ -74,7 +74,7 @@ def _run_once(name: str, child: Callable[[], None], stopping: Event) -> int | No
     return process.exitcode
 
 
-def _live(child: Callable[[], None], pulse: WakeSignal) -> None:
+def _run_child(child: Callable[[], None], pulse: WakeSignal) -> None:
     Thread(target=_pulse_while_parent_lives, args=[pulse], daemon=True).start()
     child()
 

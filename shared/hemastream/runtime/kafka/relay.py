@@ -21,8 +21,8 @@ from hemastream_schemas.topics import TOPICS
 ROWS_AT_ONCE = 1000
 BYTES_AT_ONCE = 8_000_000
 CATCH_UP_SECONDS = 5.0
-# Commands publish from other processes, and cannot ring the wake_signal.
-LOOK_EVERY_SECONDS = 0.5
+# Commands publish from other processes, and cannot send the wake signal.
+POLL_EVERY_SECONDS = 0.5
 
 
 class Relay:
@@ -45,7 +45,7 @@ class Relay:
                 more = await self._forward_some(producer)
                 loop.lag = self._outbox.backlog() if more else 0
                 if not more:
-                    await asyncio.to_thread(self._wake_signal.wait, LOOK_EVERY_SECONDS)
+                    await asyncio.to_thread(self._wake_signal.wait, POLL_EVERY_SECONDS)
             await self._forward_some(producer)
 
     @contextmanager

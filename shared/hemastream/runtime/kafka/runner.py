@@ -31,9 +31,7 @@ class KafkaRunner:
         relay = Relay(self.settings, outbox)
 
         def inbox_of(route: Route) -> Buffer:
-            positions = Positions(
-                outbox.database, f"{self.settings.prefix}hemastream-{route.stage}"
-            )
+            positions = Positions(outbox.database, self.settings.group_of(route.stage))
             buffer = Buffer(max(8, service.stages[route.stage].batch_size), positions)
             losses = Losses(route.stage, outbox, positions)
             consumer = Consumer(self.settings, route, buffer, relay, losses)

@@ -90,20 +90,23 @@ Worker = Callable[[Loop], None]
 
 
 class WakeSignal:
-    """A socket pair holds no lock, so a process may die at any moment without jamming it."""
+    """Wakes a waiting loop, across threads and processes.
+
+    A socket pair holds no lock, so a process may die at any moment without blocking the others.
+    """
 
     def __init__(self) -> None:
-        self._inside, self._outside = socket.socketpair()
+        self._receiver, self._sender = socket.socketpair()
 
     def ring(self) -> None:
-        self._outside.setblocking(False)
-        with suppress(BlockingIOError):  # A full buffer has rung already.
-            self._outside.send(b"!")
+        self._sender.setblocking(False)
+        with suppress(BlockingIOError):  # A full buffer holds a signal already.
+            self._sender.send(b"!")
 
     def wait(self, seconds: float) -> bool:
-        """Whether it rang."""
-        return bool(select([self._inside], [], [], seconds)[0] and self._inside.recv(65536))
+        """Whether a signal came."""
+        return bool(select([self._receiver], [], [], seconds)[0] and self._receiver.recv(65536))
 
     def close(self) -> None:
-        self._inside.close()
-        self._outside.close()
+        self._receiver.close()
+        self._sender.close()

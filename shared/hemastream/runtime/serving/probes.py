@@ -28,19 +28,19 @@ class Probes:
     def _health(self, _request: Request) -> Response:
         beats = self.heartbeats()
         paused = {beat.loop: beat.problem for beat in beats if beat.paused}
-        return _verdict(_stalled(beats) | paused)
+        return _response(_stalled(beats) | paused)
 
     def _readiness(self, _request: Request) -> Response:
         beats = self.heartbeats()
         started = {beat.service for beat in beats}
         waiting = {name: "starting" for name in self.services if name not in started}
-        troubled = {beat.loop: beat.problem for beat in beats if beat.problem}
-        return _verdict(waiting | _stalled(beats) | troubled)
+        failing = {beat.loop: beat.problem for beat in beats if beat.problem}
+        return _response(waiting | _stalled(beats) | failing)
 
 
 def _stalled(beats: Sequence[Heartbeat]) -> dict[str, str]:
     return {beat.loop: "not moving" for beat in beats if not beat.moving}
 
 
-def _verdict(problems: dict[str, str]) -> Response:
+def _response(problems: dict[str, str]) -> Response:
     return JSONResponse({"ok": not problems, "problems": problems}, 503 if problems else 200)

@@ -1,4 +1,4 @@
-"""Two guards that outlive a restart: against a run of failures, and a message that kills."""
+"""Two limits that outlive a restart: on failures in a row, and on crashes over one input."""
 
 import time
 from collections.abc import Iterator
@@ -15,14 +15,14 @@ from hemastream.runtime.storage.tables import attempts, stages
 
 MAX_FAILURES_IN_A_ROW = 25
 MAX_TRIES = 5
-# Long enough for Kafka to be told of progress, so that a restart gets nearer to the culprit.
-WARY_SECONDS = 3.0
+# Long enough for Kafka to be told of progress, so that a restart gets nearer to the cause.
+ONE_AT_A_TIME_SECONDS = 3.0
 
-# While wary, stages that share a process take turns, so that a crash has one suspect.
-_one_suspect = Lock()
+# After a crash, handle one message at a time to find the cause, across all a process's stages.
+_one_message = Lock()
 
 
-class Guards:
+class FailureLimits:
     def __init__(self, database: Database, stage: str, batch_size: int) -> None:
         self._database, self._stage = database, stage
         self._own_row = stages.c.stage == stage
@@ -34,10 +34,10 @@ class Guards:
             before = connection.execute(select(stages).where(self._own_row)).one()
             connection.execute(stages.update().where(self._own_row).values(running=True))
         self._failing = before.failures_in_a_row > 0
-        self.wary: bool = before.running
+        self.one_at_a_time: bool = before.running
         """The last run did not end cleanly, so its last batch is retried one by one."""
-        self._suspects_left = batch_size
-        self._wary_since: float | None = None
+        self._messages_left = batch_size
+        self._until: float | None = None
 
     def stopped_cleanly(self) -> None:
         with self._database.write() as connection:
@@ -66,23 +66,20 @@ class Guards:
         self._failing = True
 
     @contextmanager
-    def watching(self, value: bytes) -> Iterator[None]:
-        """Around the handling of one message, while wary."""
+    def handling_alone(self, value: bytes) -> Iterator[None]:
+        """Around the handling of one message, while `one_at_a_time` is set."""
         try:
-            with _one_suspect, attempt(self._database, self._stage, sha256(value).hexdigest()):
+            with _one_message, attempt(self._database, self._stage, sha256(value).hexdigest()):
                 yield
         finally:
-            self._clear_a_suspect()
-
-    def _clear_a_suspect(self) -> None:
-        self._suspects_left -= 1
-        self._wary_since = self._wary_since or time.monotonic()
-        self.wary = self._suspects_left > 0 or time.monotonic() - self._wary_since < WARY_SECONDS
+            self._messages_left -= 1
+            self._until = self._until or time.monotonic() + ONE_AT_A_TIME_SECONDS
+            self.one_at_a_time = self._messages_left > 0 or time.monotonic() < self._until
 
 
 @contextmanager
 def attempt(database: Database, stage: str, digest: str) -> Iterator[None]:
-    """Leaves a mark on disk that only the death of the process fails to remove."""
+    """Counts a try on disk, and clears the count unless the process dies inside the block."""
     mark = (attempts.c.stage == stage, attempts.c.digest == digest)
     with database.write(redoable=True) as connection:
         tries = connection.scalar(select(attempts.c.tries).where(*mark)) or 0

@@ -14,7 +14,7 @@ from hemastream.errors import InputError
 from hemastream.runtime.process import metrics
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.process.loops import Loop
-from hemastream.runtime.stages.failure_limits import Guards
+from hemastream.runtime.stages.failure_limits import FailureLimits
 from hemastream.runtime.stages.service import Delivery, Inbox
 from hemastream.runtime.stages.stage import Stage, State
 from hemastream.runtime.stages.states import (
@@ -32,7 +32,7 @@ from hemastream_schemas.base import Message
 from hemastream_schemas.codec import decode
 from hemastream_schemas.dead_letters import DeadLetter
 
-CHORES_EVERY_SECONDS = 0.5
+CHECK_EVERY_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -45,31 +45,32 @@ class Step:
     outbox: Outbox
 
     def __post_init__(self) -> None:
-        self._guards = Guards(self.outbox.database, self.name, self.stage.batch_size)
+        self._limits = FailureLimits(self.outbox.database, self.name, self.stage.batch_size)
         self._damaged: dict[str, str] = {}
         metrics.CONSUMED.labels(self.name)
         metrics.DEAD_LETTERS.labels(self.name)
 
     def run(self, loop: Loop) -> None:
-        chores_due = 0.0
+        check_due = 0.0
         while loop.running():
-            if time.monotonic() >= chores_due:
+            if time.monotonic() >= check_due:
                 if self.stage.check:
                     self.stage.check()
                 self._fire_timers()
                 loop.report(self._lasting_damage())
                 loop.lag = self.inbox.lag()
-                chores_due = time.monotonic() + CHORES_EVERY_SECONDS
-            limit = 1 if self._guards.wary else self.stage.batch_size
-            if deliveries := self.inbox.peek(limit, CHORES_EVERY_SECONDS):
+                check_due = time.monotonic() + CHECK_EVERY_SECONDS
+            limit = 1 if self._limits.one_at_a_time else self.stage.batch_size
+            if deliveries := self.inbox.peek(limit, CHECK_EVERY_SECONDS):
                 self._process(deliveries)
-        self._guards.stopped_cleanly()
+        self._limits.stopped_cleanly()
 
     def _process(self, deliveries: Sequence[Delivery]) -> None:
         """Commit the batch. If it fails, halve it until the message at fault stands alone."""
-        wary = self._guards.watching(deliveries[0].value) if self._guards.wary else nullcontext()
+        alone = self._limits.one_at_a_time
+        counted = self._limits.handling_alone(deliveries[0].value) if alone else nullcontext()
         try:
-            with wary, metrics.DURATION.labels(self.name).time():
+            with counted, metrics.DURATION.labels(self.name).time():
                 self._commit(deliveries)
         except StaleStateError:
             self._process(deliveries)
@@ -107,7 +108,7 @@ class Step:
                 self.stage.store(transaction.connection, messages)
             # Taking in a chunk or a repeat does not show that the stage can do its work.
             if outgoing or self.stage.store:
-                self._guards.count_success(transaction.connection)
+                self._limits.count_success(transaction.connection)
             self.inbox.consume(transaction.connection, deliveries)
 
     def _read_states(self, keys: Sequence[str]) -> dict[str, str]:
@@ -149,7 +150,7 @@ class Step:
             subject=delivery.key,
         )
         with self.outbox.transaction([Envelope.around(letter)]) as transaction:
-            self._guards.count_failure(transaction.connection, letter.subject)
+            self._limits.count_failure(transaction.connection, letter.subject)
             self.inbox.consume(transaction.connection, [delivery])
         log.warning("dead letter", stage=self.name, id=letter.id, error=describe_safely(error))
 

@@ -1,4 +1,4 @@
-"""Whose fault an error is: the input's, which is set aside, or the moment's, which passes."""
+"""Tells bad input, which becomes a dead letter, from a transient error, which is retried."""
 
 from sqlalchemy import exc
 

@@ -68,20 +68,20 @@ class FolderWatch:
     def run(self, loop: Loop) -> None:
         while loop.running():
             started = time.monotonic()
-            unsettled = self._look()
+            changing = self._scan_folder()
             loop.problem = "A subfolder or link cannot be read." if self._scan.unreadable else ""
-            look_again_at = time.monotonic() + _pause_after(started)
+            scan_again_at = time.monotonic() + _pause_after(started)
             if self.complete_part:
-                for file in self._growing.due(unsettled):
+                for file in self._growing.due(changing):
                     self._take_part(file, self.complete_part)
             while loop.running():
-                unsettled = self._settle(unsettled)
+                changing = self._queue_quiet(changing)
                 if not self._take_next():
                     loop.sleep(POLL_SECONDS)
-                if time.monotonic() >= look_again_at:
+                if time.monotonic() >= scan_again_at:
                     break
 
-    def _look(self) -> list[Version]:
+    def _scan_folder(self) -> list[Version]:
         """Queue the files that have become quiet, and return those that have not."""
         present = self._scan.versions()
         now = time.monotonic()
@@ -92,11 +92,11 @@ class FolderWatch:
         self._enqueue(ready)
         return [each for each, due in self._due.items() if due < NEVER and not self._refusals[each]]
 
-    def _settle(self, unsettled: list[Version]) -> list[Version]:
+    def _queue_quiet(self, changing: list[Version]) -> list[Version]:
         """A new file need not wait for a large folder's next scan. Returns those not yet due."""
         now = time.monotonic()
-        self._enqueue([each for each in unsettled if self._due[each] <= now and each.is_current()])
-        return [each for each in unsettled if now < self._due[each] < NEVER]
+        self._enqueue([each for each in changing if self._due[each] <= now and each.is_current()])
+        return [each for each in changing if now < self._due[each] < NEVER]
 
     def _enqueue(self, ready: Sequence[Version]) -> None:
         self._queue.add(self._unseen(ready))
@@ -123,7 +123,7 @@ class FolderWatch:
             version, live = self._queue.bulk.popleft(), 0
         else:
             return False
-        self._due[version] = time.monotonic()  # Should a passing fault interrupt it.
+        self._due[version] = time.monotonic()  # Should a transient fault interrupt it.
         self._due[version] = self._take(version, live)
         return True
 
@@ -145,7 +145,7 @@ class FolderWatch:
         file.due = time.monotonic() + max(self.quiet_seconds, _pause_after(started))
 
     def _take(self, version: Version, live: int) -> float:
-        """Returns when to look at this version again."""
+        """Returns when to try this version again."""
         path = Path(version.path)
         content = b""
         try:

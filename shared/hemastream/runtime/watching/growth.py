@@ -32,10 +32,10 @@ class GrowingFiles:
     first_read_seconds: float
     _files: dict[str, GrowingFile] = field(default_factory=dict)
 
-    def due(self, unsettled: Collection[Version]) -> list[GrowingFile]:
+    def due(self, changing: Collection[Version]) -> list[GrowingFile]:
         """Given all the files that are not yet quiet."""
         now, before, self._files = time.monotonic(), self._files, {}
-        for version in unsettled:
+        for version in changing:
             file = before.get(version.path)
             file = file or GrowingFile(version, now, now + self.first_read_seconds)
             file.version, self._files[version.path] = version, file

@@ -91,7 +91,7 @@ class FolderQueue:
     bulk: deque[Version] = field(default_factory=deque)
 
     def add(self, arrivals: Collection[Version]) -> None:
-        """In a crowd, only the newest files of the last day are live. Its others come next."""
+        """When many wait, only the last day's newest are live. That day's others come next."""
         if not arrivals:
             return
         waiting = sorted([*self.live, *arrivals])

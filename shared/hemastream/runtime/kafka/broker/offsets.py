@@ -1,7 +1,8 @@
-"""What the broker knows about a consumer group, asked through clients of our own."""
+"""What the broker knows about consumer groups, asked through clients of our own."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,14 +16,13 @@ from hemastream.runtime.storage.outbox import Outbox
 
 
 @dataclass(frozen=True)
-class GroupOffsets:
+class Offsets:
     settings: KafkaSettings
-    group: str
     admin: Any
     reader: Any
 
-    async def committed(self) -> dict[TopicPartition, int]:
-        offsets = await self.admin.list_consumer_group_offsets(self.group)
+    async def committed(self, group: str) -> dict[TopicPartition, int]:
+        offsets = await self.admin.list_consumer_group_offsets(group)
         return {partition: max(0, each.offset) for partition, each in offsets.items()}
 
     async def retained(self, topics: Collection[str]) -> dict[TopicPartition, range]:
@@ -36,10 +36,6 @@ class GroupOffsets:
         ends = await self.reader.end_offsets(partitions)
         return {each: range(starts[each], ends[each]) for each in partitions}
 
-    async def uncommitted(self, topics: Collection[str]) -> dict[TopicPartition, range]:
-        """The offsets in all the group's partitions, whichever instance has them."""
-        return beyond(await self.committed(), await self.retained(topics))
-
     async def between(self, partition: TopicPartition, start: int, end: int) -> AsyncIterator[Any]:
         """The records from `start` up to one at `end`, which must exist."""
         async with connected(
@@ -51,9 +47,19 @@ class GroupOffsets:
                 yield record
 
 
+@asynccontextmanager
+async def open_offsets(settings: KafkaSettings) -> AsyncIterator[Offsets]:
+    async with (
+        connected(AIOKafkaAdminClient, settings) as admin,
+        connected(AIOKafkaConsumer, settings) as reader,
+    ):
+        yield Offsets(settings, admin, reader)
+
+
 def beyond(
     committed: dict[TopicPartition, int], retained: dict[TopicPartition, range]
 ) -> dict[TopicPartition, range]:
+    """The offsets that a group has yet to commit, whichever instance has their partitions."""
     return {
         each: range(max(held.start, committed.get(each, 0)), held.stop)
         for each, held in retained.items()
@@ -68,13 +74,9 @@ def uncommitted(settings: KafkaSettings, outbox: Outbox, routes: Sequence[Route]
 
 async def _on_broker(settings: KafkaSettings, routes: Sequence[Route]) -> int:
     total = 0
-    async with (
-        connected(AIOKafkaAdminClient, settings) as admin,
-        connected(AIOKafkaConsumer, settings) as reader,
-    ):
+    async with open_offsets(settings) as offsets:
         for route in routes:
-            group = f"{settings.prefix}hemastream-{route.stage}"
-            topics = [settings.prefix + topic.name for topic in route.consumes]
-            ranges = await GroupOffsets(settings, group, admin, reader).uncommitted(topics)
-            total += sum(map(len, ranges.values()))
+            committed = await offsets.committed(settings.group_of(route.stage))
+            retained = await offsets.retained([settings.prefix + t.name for t in route.consumes])
+            total += sum(map(len, beyond(committed, retained).values()))
     return total

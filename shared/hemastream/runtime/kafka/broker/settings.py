@@ -31,6 +31,9 @@ class KafkaSettings(BaseModel):
     def addresses(self) -> list[str]:
         return [address.strip() for address in self.brokers.split(",")]
 
+    def group_of(self, stage: str) -> str:
+        return f"{self.prefix}hemastream-{stage}"
+
     @model_validator(mode="after")
     def _security_is_whole(self) -> Self:
         if bool(self.username) != bool(self.password):

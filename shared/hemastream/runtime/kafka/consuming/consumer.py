@@ -9,12 +9,11 @@ import asyncio
 import time
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka import TopicPartition
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
-from hemastream.runtime.kafka.broker.offsets import GroupOffsets, beyond
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS
+from hemastream.runtime.kafka.broker.offsets import beyond, open_offsets
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.consuming.buffer import Buffer
 from hemastream.runtime.kafka.consuming.faust_app import FaustConsumer
@@ -37,19 +36,15 @@ class Consumer:
         self._losses, self._positions = losses, buffer.positions
         self._group = self._positions.group
         self._handled: dict[TopicPartition, Position] = {}
-        self._noticing = asyncio.Lock()
+        self._loss_lock = asyncio.Lock()
         self._topics = {settings.prefix + topic.name: topic for topic in route.consumes}
         self._next: dict[TopicPartition, int] = {}
         self._to_commit: dict[TopicPartition, int] = {}
         self._expected_since: dict[TopicPartition, float] = {}
 
     async def run(self, loop: Loop) -> None:
-        self._noticing = asyncio.Lock()  # Each run has an event loop of its own.
-        async with (
-            connected(AIOKafkaAdminClient, self._settings) as admin,
-            connected(AIOKafkaConsumer, self._settings) as reader,
-        ):
-            self._offsets = GroupOffsets(self._settings, self._group, admin, reader)
+        self._loss_lock = asyncio.Lock()  # Each run has an event loop of its own.
+        async with open_offsets(self._settings) as self._offsets:
             faust = FaustConsumer(
                 self._settings, self._group, self._topics, self._buffer.capacity, self._receive
             )
@@ -84,10 +79,10 @@ class Consumer:
         """Faust drops what it has fetched when a rebalance starts, so any gap is read again."""
         if end <= self._next.get(partition, 0):
             return
-        committed = (await self._offsets.committed()).get(partition, 0)
+        committed = (await self._offsets.committed(self._group)).get(partition, 0)
         if end > (start := max(committed, self._next.get(partition, 0))):
             oldest = (await self._offsets.retained([partition.topic]))[partition].start
-            await self._notice_deleted(partition, committed, min(oldest, end))
+            await self._record_deleted(partition, committed, min(oldest, end))
             if oldest < end:
                 async for record in self._offsets.between(partition, max(start, oldest), end):
                     await self._accept(partition, record)
@@ -108,8 +103,8 @@ class Consumer:
         self._next[partition] = record.offset + 1
         self._expected_since.pop(partition, None)
 
-    async def _notice_deleted(self, partition: TopicPartition, committed: int, oldest: int) -> None:
-        async with self._noticing:
+    async def _record_deleted(self, partition: TopicPartition, committed: int, oldest: int) -> None:
+        async with self._loss_lock:
             if oldest <= (reached := max(committed, self._next.get(partition, 0))):
                 return
             stored = (await asyncio.to_thread(self._positions.read)).get(partition, Position())
@@ -130,14 +125,14 @@ class Consumer:
         # In this order, so that work done meanwhile looks like neither kind of loss.
         stored = await asyncio.to_thread(self._positions.read)
         retained = await self._offsets.retained(self._topics)
-        committed = await self._offsets.committed()
+        committed = await self._offsets.committed(self._group)
         for each in faust.assignment() & retained.keys():
             held, done = retained[each], committed.get(each, 0)
             if each not in stored and done:
                 await asyncio.to_thread(self._positions.adopt, each, done)
             elif (reached := stored.get(each, Position()).next_offset) > held.stop:
                 await asyncio.to_thread(self._losses.rewound, each, reached, held.stop)
-            await self._notice_deleted(each, done, held.start)
+            await self._record_deleted(each, done, held.start)
         self._measure_lag(faust, beyond(committed, retained))
 
     def _measure_lag(self, faust: FaustConsumer, uncommitted: dict[TopicPartition, range]) -> None:
@@ -147,12 +142,12 @@ class Consumer:
         self._expected_since = {
             each: self._expected_since.get(each, now)
             for each in faust.assignment()
-            if has_room and uncommitted.get(each) and not self._is_in_hand(each, uncommitted[each])
+            if has_room and uncommitted.get(each) and not self._is_fetched(each, uncommitted[each])
         }
         if any(now - since > STALLED_AFTER_SECONDS for since in self._expected_since.values()):
             raise UnavailableError("Messages are waiting but none arrive. Rejoining the group.")
 
-    def _is_in_hand(self, partition: TopicPartition, uncommitted: range) -> bool:
+    def _is_fetched(self, partition: TopicPartition, uncommitted: range) -> bool:
         return self._next.get(partition, 0) >= uncommitted.stop
 
 

@@ -64,10 +64,9 @@ class Positions:
             }
 
     def last_loss(self) -> datetime | None:
-        query = select(func.max(positions.c.lost_at))
+        query = select(func.max(positions.c.lost_at)).filter_by(consumer_group=self.group)
         with self.database.read() as connection:
-            own = query.where(positions.c.consumer_group == self.group)
-            lost_at: datetime | None = connection.scalar(own)
+            lost_at: datetime | None = connection.scalar(query)
         return lost_at
 
     def adopt(self, partition: TopicPartition, committed: int) -> None:
