@@ -25,8 +25,7 @@ from hemastream_services.console.store import ready
 from hemastream_services.console.store.access import audit, users
 from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.app import create_app
-from hemastream_services.console.web.context import Console
-from hemastream_services.console.web.security.roles import csrf_token
+from hemastream_services.console.web.context import Console, csrf_token
 from tests.servers.server import free_port
 from tests.support.waiting import wait_until
 

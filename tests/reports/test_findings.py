@@ -143,10 +143,3 @@ def test_staining_is_read_against_negative_cells_not_those_off_the_scale(level, 
     levels = np.concatenate(parts).astype(np.uint8)
     cells = Staining("1", PreparedTube(("CD5",), levels[None], None), np.arange(4400) >= 4300)
     assert cells.expression("CD5").intensity == intensity
-
-
-@pytest.mark.parametrize(
-    ("share", "text"), [(0, "0%"), (1e-6, "<0.01%"), (0.002, "0.2%"), (0.999, ">99%"), (1, "100%")]
-)
-def test_rounding_never_turns_some_into_none_or_all(share, text):
-    assert wording.percent(share) == text

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hemastream.validation.charts import chart, draw_confusion, legend, panels
-from hemastream.validation.report import ReportItem, Section, ValidationReport
+from hemastream.validation.report import ReportItem, ValidationReport
 
 AWKWARD = ["<script>x</script>", "=1+1", r"$\nonsense$", "_hidden", "淋巴瘤"]
 
@@ -26,13 +26,11 @@ def labelled(labels):
 def folder(tmp_path):
     data = pd.DataFrame({"group": AWKWARD, "f1": [0.5, math.nan, 1, 1, 1]})
     data = data.assign(f1_low=0.25, f1_high=0.75)
-    exhibits = [
+    items = [
         ReportItem("table", AWKWARD[0], AWKWARD[0], data),
         ReportItem("drawn", "Drawn", "", data, labelled([*AWKWARD, "bell\a"])),
     ]
-    ValidationReport("Title", {"File": AWKWARD[0]}, {}, [Section("All", exhibits)], AWKWARD).write(
-        tmp_path
-    )
+    ValidationReport("Title", {"File": AWKWARD[0]}, {}, {"All": items}, AWKWARD).write(tmp_path)
     return tmp_path
 
 

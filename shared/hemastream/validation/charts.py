@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hemastream.arrays import Integers
+from hemastream.presentation.text import whole_percent
 
 P = ParamSpec("P")
 
@@ -115,18 +116,13 @@ def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
 
 
-def _percentage(share: float) -> str:
-    """Rounding must not hide a rare mistake."""
-    return "<1%" if share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def draw_confusion(axes: Axes, counts: Integers, classes: Sequence[str]) -> None:
     """Counts, shaded by their share of the row."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white")
     for row, column in zip(*counts.nonzero(), strict=True):
         share = shares[row, column]
-        text = f"{counts[row, column]:,}\n" + _percentage(share)
+        text = f"{counts[row, column]:,}\n" + whole_percent(share)
         ink = "white" if share > 0.55 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=8.5)
     labels, middles = [short(name) for name in classes], np.arange(len(classes)) + 0.5

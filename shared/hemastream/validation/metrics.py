@@ -7,6 +7,8 @@ import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
 
+FEWEST_IN_CLASS = 10
+"""The AIPAL study's minimum for reporting on a diagnosis. The flow report warns below it."""
 RESAMPLES = 2000
 _Z_95 = 1.959964
 _CELLS_AT_ONCE = 2_000_000

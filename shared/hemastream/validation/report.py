@@ -10,12 +10,14 @@ from importlib.metadata import version
 from io import StringIO
 from math import isnan
 from pathlib import Path
+from typing import Any
 
 import orjson
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hemastream.files import write_atomically
+from hemastream.presentation.templates import templates_of
+from hemastream.presentation.text import capitalised
 from hemastream.tables import write_csv
 from hemastream.validation.charts import Chart
 
@@ -38,34 +40,35 @@ class ReportItem:
 
 
 @dataclass(frozen=True)
-class Section:
-    title: str
-    exhibits: Sequence[ReportItem]
-
-
-@dataclass(frozen=True)
 class ValidationReport:
     title: str
     facts: Mapping[str, str]
     """What was evaluated, and how."""
-    summary: Mapping[str, object]
-    """The headline figures, as `--json` prints them."""
-    sections: Sequence[Section]
+    headline_figures: Mapping[str, object]
+    sections: Mapping[str, Sequence[ReportItem]]
+    """By title."""
     warnings: Sequence[str] = ()
     written_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
+    @property
+    def summary(self) -> dict[str, object]:
+        """What `--json` prints."""
+        return {
+            "format_version": FORMAT_VERSION,
+            **self.headline_figures,
+            "warnings": self.warnings,
+        }
+
     def __iter__(self) -> Iterator[ReportItem]:
-        return (exhibit for section in self.sections for exhibit in section.exhibits)
+        return (item for items in self.sections.values() for item in items)
 
     def __getitem__(self, name: str) -> ReportItem:
-        return {exhibit.name: exhibit for exhibit in self}[name]
+        return {item.name: item for item in self}[name]
 
     def html(self) -> str:
-        environment = Environment(
-            loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-        )
+        environment = templates_of(__package__)
         environment.filters.update(image=_image, columns=readable_columns)
-        page = environment.get_template("report.html.jinja")
+        page = environment.get_template("report.html")
         return page.render(report=self, version=version("hemastream"))
 
     def write(self, folder: Path) -> Path:
@@ -74,13 +77,13 @@ class ValidationReport:
         if figures.exists():
             shutil.rmtree(figures)
         figures.mkdir(parents=True)
-        for exhibit in self:
+        for item in self:
             text = StringIO(newline="")
-            write_csv(text, list(exhibit.data.columns), _rows(exhibit.data))
+            write_csv(text, list(item.data.columns), _rows(item.data))
             # The byte order mark tells Excel that this is UTF-8.
-            (figures / f"{exhibit.name}.csv").write_bytes(text.getvalue().encode("utf-8-sig"))
-            if exhibit.chart:
-                (figures / f"{exhibit.name}.svg").write_bytes(exhibit.chart.svg.encode())
+            (figures / f"{item.name}.csv").write_bytes(text.getvalue().encode("utf-8-sig"))
+            if item.chart:
+                (figures / f"{item.name}.svg").write_bytes(item.chart.svg.encode())
         write_atomically(folder / "report.json", self._json())
         write_atomically(folder / "report.html", self.html().encode())
         return folder / "report.html"
@@ -93,12 +96,12 @@ class ValidationReport:
             "facts": self.facts,
             "summary": self.summary,
             "figures": {
-                exhibit.name: {
-                    "title": exhibit.title,
-                    "columns": list(exhibit.data.columns),
-                    "rows": _rows(exhibit.data),
+                item.name: {
+                    "title": item.title,
+                    "columns": list(item.data.columns),
+                    "rows": _rows(item.data),
                 }
-                for exhibit in self
+                for item in self
             },
         }
         return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
@@ -113,7 +116,7 @@ def _image(chart: Chart) -> str:
 
 
 @dataclass(frozen=True)
-class Column:
+class ReadableColumn:
     heading: str
     values: list[str]
     intervals: list[str]
@@ -124,7 +127,7 @@ class Column:
         return [" ".join(pair).rstrip() for pair in zip(self.values, self.intervals, strict=True)]
 
 
-def readable_columns(data: pd.DataFrame, names: Sequence[str] = ()) -> list[Column]:
+def readable_columns(data: pd.DataFrame, names: Sequence[str] = ()) -> list[ReadableColumn]:
     """The table as a person reads it: `x_low` and `x_high` become an interval after `x`."""
     ends = {f"{name}_{end}" for name in data for end in ("low", "high")}
     columns = []
@@ -133,10 +136,8 @@ def readable_columns(data: pd.DataFrame, names: Sequence[str] = ()) -> list[Colu
         if f"{name}_low" in data:
             intervals = list(map(_interval, data[f"{name}_low"], data[f"{name}_high"]))
         heading = _ACRONYMS.sub(lambda word: word[0].upper(), name.replace("_", " "))
-        heading = heading[:1].upper() + heading[1:]
-        columns.append(
-            Column(heading, values, intervals, pd.api.types.is_numeric_dtype(data[name]))
-        )
+        numeric = pd.api.types.is_numeric_dtype(data[name])
+        columns.append(ReadableColumn(capitalised(heading), values, intervals, numeric))
     return [column for column in columns if any(column.values)]
 
 
@@ -151,6 +152,12 @@ def _interval(low: float, high: float) -> str:
     return "" if isnan(low) else f"[{_as_text(low)}, {_as_text(high)}]"
 
 
-def spread_out(name: str, estimate: Sequence[float]) -> dict[str, float]:
+def with_interval(name: str, estimate: Sequence[float]) -> dict[str, float]:
     """A value and its interval as three cells of a row."""
     return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+
+
+def estimate_in(row: Mapping[Any, Any], name: str) -> dict[str, float | None]:
+    """The three cells that `with_interval` made, for JSON, which has no NaN."""
+    cells = {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
+    return {key: None if isnan(cell) else cell for key, cell in cells.items()}

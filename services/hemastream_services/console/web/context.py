@@ -1,5 +1,6 @@
 """What every request can reach: the console itself, and who is asking."""
 
+import hmac
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -70,6 +71,11 @@ class Caller:
 
     def audit_view(self, action: str, *subjects: str | None) -> None:
         self.console.audit_view(self.user, action, subjects)
+
+
+def csrf_token(session: str) -> str:
+    """Derived from the session, so any instance can check it and none need store it."""
+    return hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
 
 
 async def _caller(request: Request) -> Caller:

@@ -37,18 +37,18 @@ class ChangeWatch:
             self._woken.clear()
             if self._streams and (latest := self._latest()) != known:
                 known = latest
-                self._nudge_streams()
-        self._nudge_streams()
+                self._notify_streams()
+        self._notify_streams()
 
     async def events(self, after: int | None, allowed: Callable[[], bool]) -> AsyncIterator[bytes]:
         """Without a position it starts from now. It ends when `allowed` no longer holds."""
         moved, loop = asyncio.Event(), asyncio.get_running_loop()
 
-        def nudge() -> None:
+        def notify() -> None:
             with suppress(RuntimeError):  # The server has shut down.
                 loop.call_soon_threadsafe(moved.set)
 
-        self._streams.add(nudge)
+        self._streams.add(notify)
         try:
             latest = await run_in_threadpool(self._latest)
             # A position from before a restore could lie ahead of everything to come.
@@ -67,11 +67,11 @@ class ChangeWatch:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(moved.wait(), ping_due - time.monotonic())
         finally:
-            self._streams.discard(nudge)
+            self._streams.discard(notify)
 
-    def _nudge_streams(self) -> None:
-        for nudge in self._streams.copy():
-            nudge()
+    def _notify_streams(self) -> None:
+        for notify in self._streams.copy():
+            notify()
 
     def _latest(self) -> int:
         with self._database.read() as connection:

@@ -1,4 +1,8 @@
-"""A case's report: its findings, a self-contained page, and exports to other systems."""
+"""A case's report.
+
+`staining` and `findings` read the cells, `review_rules` decides who must look, and `wording` makes
+the sentences. `composition` joins these with the `page`, and `exports` writes the result out.
+"""
 
 from hemastream.flow.report.composition import ComposedReport, compose_report, report_case
 from hemastream.flow.report.exports.fcs import to_fcs

@@ -7,13 +7,15 @@ from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, channel_with
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
-from hemastream_schemas.reports import Criterion, Expression, LightChains
+from hemastream_schemas.reports import Criterion, Expression, LightChains, Restriction
 
 SHOWN_POPULATIONS = 4
 SCATTER = ("FSC", "SSC")
 
 _UNKNOWN = "unknown"
 _SAME_CLONE_WITHIN = 4.0
+_B_CELL_MARKERS = ("CD19", "CD5", "CD23", "CD10", "CD20")
+_HAIRY_CELL_MARKERS = ("CD103", "CD11c", "CD25")
 _WEAK = ("negative", "partial", "dim")
 
 
@@ -22,7 +24,7 @@ class Findings:
     clone: Population | None = None
     """The population that best stands for the abnormal cells, if one exceeds the controls."""
     phenotype: tuple[Expression, ...] = ()
-    clone_chains: LightChains | None = None
+    clone_restriction: Restriction | None = None
     b_cells: Staining | None = None
     few_b_cells: bool = False
     """The panel could show their light chains, but the sample has next to none."""
@@ -58,11 +60,13 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis, quality: Quality | None) 
     cells = _light_chain_cells(prepared)
     few = cells is not None and cells.events < FEWEST_EVENTS
     of_b_cells = any(_has(each, "CD19") and each.intensity != "negative" for each in phenotype)
-    clone_chains = next(filter(None, (view.light_chains() for view in views)), None)
+    chains = next(filter(None, (view.light_chains() for view in views)), None)
+    # A population with both chains may be a clone among normal cells, so it proves nothing.
+    restriction = chains.restriction if chains and chains.restriction != "polytypic" else None
     return Findings(
         clone=abnormal[0] if abnormal else None,
         phenotype=phenotype,
-        clone_chains=clone_chains if of_b_cells else None,
+        clone_restriction=restriction if of_b_cells else None,
         b_cells=cells,
         few_b_cells=few,
         light_chains=cells.light_chains() if cells and not few else None,
@@ -112,3 +116,17 @@ def matutes_criteria(phenotype: Sequence[Expression]) -> tuple[Criterion, ...]:
         f"{fifth} weak or negative": seen[fifth] in _WEAK,
     }
     return tuple(Criterion(name=name, met=met) for name, met in criteria.items())
+
+
+def distinguishing_markers(
+    expressions: Sequence[Expression], clone: Population
+) -> list[Expression]:
+    """On a B-cell panel, the markers that tell lymphomas apart; on others, all that are there."""
+    by_marker = {expression.marker: expression for expression in expressions}
+    if len(by_marker.keys() & set(_B_CELL_MARKERS)) < 3:
+        ruled = {condition.marker for condition in clone.conditions}
+        antigens = [e for e in expressions if e.marker not in ("Kappa", "Lambda")]
+        return [e for e in antigens if e.marker in ruled or e.intensity != "negative"]
+    usual = [by_marker[marker] for marker in _B_CELL_MARKERS if marker in by_marker]
+    hairy = [by_marker[marker] for marker in _HAIRY_CELL_MARKERS if marker in by_marker]
+    return usual + [each for each in hairy if each.intensity in ("positive", "bright")]

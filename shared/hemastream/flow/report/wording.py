@@ -1,16 +1,15 @@
-"""The report's sentences."""
+"""The report's sentences, made from its `findings` and the verdicts of the `review_rules`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from hemastream.flow.preparation.panel import PanelTube
-from hemastream.flow.report.findings import Findings, is_raised
-from hemastream.flow.report.scales import rounded
+from hemastream.flow.report import review_rules
+from hemastream.flow.report.findings import Findings, distinguishing_markers, is_raised
+from hemastream.flow.report.review_rules import Case
 from hemastream.flow.report.staining import FEWEST_EVENTS
-from hemastream_schemas.cases import CaseDiagnosed
+from hemastream.presentation.text import SMALLEST_SHARE, capitalised, percent, two_digits
 from hemastream_schemas.diagnoses import Condition, Diagnosis, Population
 from hemastream_schemas.reports import Expression, LightChains, Report
-
-Case = CaseDiagnosed | Report
 
 _ENTITIES = {
     "NC": "no lymphoma",
@@ -41,48 +40,16 @@ RESTRICTIONS = {
     "absent": "dim or negative for surface light chains",
     "polytypic": "polytypic",
 }
-_SMALLEST_SHARE = 1e-4
-_TELLING_MARKERS = ("CD19", "CD5", "CD23", "CD10", "CD20")
-_TELLING_IF_PRESENT = ("CD103", "CD11c", "CD25")
 
 
 def entity(label: str) -> str:
     return _ENTITIES.get(label, label)
 
 
-def percent(share: float, sign: str = "%") -> str:
-    if 0 < share < _SMALLEST_SHARE:
-        return f"<0.01{sign}"
-    if 0.995 <= share < 1:
-        return f">99{sign}"
-    return f"{float(f'{100 * share:.2g}'):g}{sign}"
-
-
-def is_reassuring(case: Case, findings: Findings) -> bool:
-    """A normal result reassures only when nothing speaks against it."""
-    return (
-        case.diagnosis is not None
-        and case.diagnosis.normal
-        and case.diagnosis.trust != "challenging"
-        and case.status == "complete"
-        and not any(_warnings(case, findings))
-    )
-
-
-def needs_review(report: Report) -> bool:
-    """The label must not be used, or shown alone, until a person has looked."""
-    diagnosis = report.diagnosis
-    if diagnosis is None or report.status != "complete" or diagnosis.trust == "challenging":
-        return True
-    if diagnosis.normal:
-        return not is_reassuring(report, Findings(light_chains=report.light_chains))
-    return report.quality is not None and report.quality.atypical
-
-
 def trust_and_advice(report: Report) -> str:
     """The model's confidence is left out where it would reassure about a doubted result."""
     trust = report.diagnosis and report.diagnosis.trust
-    if needs_review(report):
+    if review_rules.needs_review(report):
         stated = "Trust: challenging. " if trust == "challenging" else ""
         return f"{stated}A haematologist must review this case."
     advice = "" if trust == "confident" else " Check the plots before relying on it."
@@ -95,16 +62,15 @@ def headline(case: Case, findings: Findings) -> str:
         return _NOT_SCORED[case.status]
     prefix = "Incomplete case: " if case.status == "incomplete" else ""
     if not diagnosis.normal:
-        # A spoiled tube can make healthy cells look like a clone.
-        if not prefix and case.quality and case.quality.atypical:
+        if not prefix and review_rules.is_atypical(case):
             prefix = "Atypical measurement: "
         verb = "possibly" if diagnosis.trust == "challenging" else "consistent with"
         finding = f"abnormal, {verb} {entity(diagnosis.label)}"
-    elif not is_reassuring(case, findings):
+    elif review_rules.outcome(case, findings.light_chains) == "review":
         finding = "needs review; an abnormal population is not excluded"
     else:
         finding = "no abnormal population found"
-    return prefix + finding if prefix else finding[0].upper() + finding[1:]
+    return capitalised(prefix + finding)
 
 
 def summary(case: Case, findings: Findings) -> str:
@@ -114,6 +80,11 @@ def summary(case: Case, findings: Findings) -> str:
     detail = description(case.diagnosis, findings)
     sentences = (title, detail, scope(case))
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def summary_after_headline(headline: str, summary: str) -> str:
+    """For a list that shows the headline by itself. Only the whole summary is stored."""
+    return summary.removeprefix(f"{headline}. ")
 
 
 def scope(case: Case) -> str:
@@ -137,26 +108,13 @@ def description(diagnosis: Diagnosis, findings: Findings) -> str:
     if findings.clone is None:
         lacking = "" if diagnosis.normal else "No single population clearly exceeds the controls"
         return "; ".join(filter(None, (lacking, b_cells)))
-    clone, own = findings.clone, findings.clone_chains
-    # A population with both chains may be a clone among normal cells, so it proves nothing.
-    restriction = RESTRICTIONS[own.restriction] if own and own.restriction != "polytypic" else ""
-    markers = phenotype(_telling(findings.phenotype, clone))
+    clone = findings.clone
+    restriction = RESTRICTIONS[findings.clone_restriction] if findings.clone_restriction else ""
+    markers = phenotype(distinguishing_markers(findings.phenotype, clone))
     text = ", ".join(filter(None, (markers, restriction, size(clone))))
     if clone.share_of_events <= clone.controls_high_of_events:
         text += f"; but {size_in_gate(clone)}"
     return f"{text}. {b_cells}" if b_cells and not restriction else text
-
-
-def _telling(expressions: Sequence[Expression], clone: Population) -> list[Expression]:
-    """On a B-cell panel, the markers that tell lymphomas apart; on others, all that are there."""
-    by_marker = {expression.marker: expression for expression in expressions}
-    if len(by_marker.keys() & set(_TELLING_MARKERS)) < 3:
-        ruled = {condition.marker for condition in clone.conditions}
-        antigens = [e for e in expressions if e.marker not in ("Kappa", "Lambda")]
-        return [e for e in antigens if e.marker in ruled or e.intensity != "negative"]
-    usual = [by_marker[marker] for marker in _TELLING_MARKERS if marker in by_marker]
-    hairy = [by_marker[marker] for marker in _TELLING_IF_PRESENT if marker in by_marker]
-    return usual + [each for each in hairy if each.intensity in ("positive", "bright")]
 
 
 def phenotype(expressions: Iterable[Expression]) -> str:
@@ -185,15 +143,15 @@ def comparison(population: Population) -> str:
 
 
 def _range(low: float, high: float) -> str:
-    if high < _SMALLEST_SHARE:
+    if high < SMALLEST_SHARE:
         return percent(high)
-    return f"{percent(low, '') if low >= _SMALLEST_SHARE else 0}–{percent(high)}"
+    return f"{percent(low, '') if low >= SMALLEST_SHARE else 0}–{percent(high)}"
 
 
 def ratio(chains: LightChains) -> str:
     if chains.ratio is None or chains.ratio > 100:
         return ">100" if chains.kappa_share else "not measurable"
-    return "<0.01" if chains.ratio < 0.01 else rounded(chains.ratio)
+    return "<0.01" if chains.ratio < 0.01 else two_digits(chains.ratio)
 
 
 def rule(conditions: Iterable[Condition], tube: PanelTube) -> str:
@@ -204,7 +162,7 @@ def rule(conditions: Iterable[Condition], tube: PanelTube) -> str:
 def _interval(condition: Condition, tube: PanelTube) -> str:
     scale = tube.scales[tube.markers.index(condition.marker)]
     low, high = (
-        rounded(float(scale.value(level))) for level in (condition.low, condition.high + 1)
+        two_digits(float(scale.value(level))) for level in (condition.low, condition.high + 1)
     )
     marker = condition.marker.replace("+", "/")
     if condition.low == 0:
@@ -213,23 +171,22 @@ def _interval(condition: Condition, tube: PanelTube) -> str:
 
 
 def cautions(case: Case, findings: Findings) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*case.problems, *_warnings(case, findings), *_doubts(case)]))
+    """Faults in the case and its measurement, then what speaks against the model's label."""
+    sentences, chains = [*case.problems, *_tube_faults(case)], findings.light_chains
+    if chains and review_rules.has_unexplained_light_chains(case, chains):
+        sentences.append(
+            f"The B cells are {RESTRICTIONS[chains.restriction]} (κ:λ {ratio(chains)})."
+        )
+    return tuple(dict.fromkeys([*sentences, *_doubts(case)]))
 
 
-def _warnings(case: Case, findings: Findings) -> Iterator[str]:
-    """What speaks against the measurement, or against calling it normal."""
+def _tube_faults(case: Case) -> Iterator[str]:
     tubes_with: dict[str, list[str]] = {}
     for tube in case.quality.tubes if case.quality else ():
-        # That a tube is strange adds nothing once a cause is named.
-        causes = [finding for finding in tube.findings if finding.check != "strangeness"]
-        for finding in causes or tube.findings:
+        for finding in review_rules.faults_to_report(tube):
             tubes_with.setdefault(finding.reason, []).append(tube.tube)
     for reason, tubes in tubes_with.items():
         yield f"{'Tubes' if len(tubes) > 1 else 'Tube'} {', '.join(tubes)}: {reason}"
-    chains = findings.light_chains
-    normal = case.diagnosis and case.diagnosis.normal
-    if normal and chains and chains.restriction != "polytypic":
-        yield f"The B cells are {RESTRICTIONS[chains.restriction]} (κ:λ {ratio(chains)})."
 
 
 def _doubts(case: Case) -> list[str]:

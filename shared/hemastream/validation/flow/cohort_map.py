@@ -15,15 +15,14 @@ from hemastream.progress import Progress, silent
 from hemastream.validation.categories import categories
 from hemastream.validation.flow import cases
 from hemastream.validation.flow.plan import draw_balanced
-from hemastream.validation.report import FORMAT_VERSION, ReportItem, Section, ValidationReport
+from hemastream.validation.report import ReportItem, ValidationReport
 from hemastream.validation.swarm import Structure, cluster, project, u_matrix
+from hemastream.validation.swarm.parameters import COMPONENTS, FAINTEST_SHARE
 from hemastream.validation.swarm.topography import topographic_map
 
 FEWEST_CASES, MOST_CASES = 4, 4000
 MOST_GROUPS = 40
-_COMPONENTS = 32
-_NEIGHBOURS = 5
-_FAINTEST_SHARE = 1e-3
+NEIGHBOURS = 5
 
 
 def map_cohort(
@@ -63,7 +62,7 @@ def map_cohort(
     )
     separation = pd.DataFrame(_separation(distances, names, diagnoses))
     crossed = pd.crosstab(written, np.array(cluster_names)[found]).loc[names, cluster_names]
-    exhibits = [
+    items = [
         ReportItem(
             "map",
             "By diagnosis",
@@ -75,7 +74,7 @@ def map_cohort(
         ReportItem(
             "separation",
             "Which diagnoses keep to themselves",
-            f"Among each case's {_NEIGHBOURS} most alike cases, the share with its diagnosis. A "
+            f"Among each case's {NEIGHBOURS} most alike cases, the share with its diagnosis. A "
             "trained model can find clones that are too small to set a case apart here.",
             separation,
         ),
@@ -90,14 +89,9 @@ def map_cohort(
             "contingency", "Diagnoses by cluster", "", crossed.reset_index(names="diagnosis")
         ),
     ]
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "cases": len(ids),
-        "clusters": len(cluster_names),
-        "diagnoses": separation.to_dict("records"),
-        "warnings": warnings,
-    }
-    sections = [Section("Map", exhibits + left_out)]
+    figures = separation.to_dict("records")
+    summary = {"cases": len(ids), "clusters": len(cluster_names), "diagnoses": figures}
+    sections = {"Map": items + left_out}
     return ValidationReport(
         "Map of the cohort", facts | {"Seed": str(seed)}, summary, sections, warnings
     )
@@ -109,9 +103,9 @@ def _features(cohort: Cohort, progress: Progress) -> Floats:
     for case in cohort.cases:
         tubes = (case.summary.tubes[name] for name in cohort.panel.tube_names)
         shares = [tile_shares(tube.levels, tube.weights, TILES_PER_SIDE) for tube in tubes]
-        rows.append(np.log(np.concatenate(shares).ravel() + _FAINTEST_SHARE))
+        rows.append(np.log(np.concatenate(shares).ravel() + FAINTEST_SHARE))
         progress("Counting tiles", len(rows), len(cohort.cases))
-    directions, sizes, _ = randomized_svd(rows - np.mean(rows, axis=0), _COMPONENTS, random_state=0)
+    directions, sizes, _ = randomized_svd(rows - np.mean(rows, axis=0), COMPONENTS, random_state=0)
     return np.asarray(directions * sizes)
 
 
@@ -123,7 +117,7 @@ def _separation(
         apart = distances[members]
         apart[np.arange(len(members)), members] = np.inf
         # A diagnosis of three cases can offer each only two neighbours.
-        count = np.clip(len(members) - 1, 1, _NEIGHBOURS)
+        count = np.clip(len(members) - 1, 1, NEIGHBOURS)
         nearest = diagnoses[apart.argpartition(count - 1)[:, :count]]
         shares = np.bincount(nearest.ravel(), minlength=len(names)) / nearest.size
         alike, shares[code] = shares[code], 0

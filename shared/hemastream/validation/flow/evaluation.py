@@ -13,10 +13,14 @@ from hemastream.progress import Progress, silent
 from hemastream.validation.flow import cases, figures, scoring
 from hemastream.validation.flow.plan import COMMITTEE, Plan, trials
 from hemastream.validation.flow.running import Study, run
-from hemastream.validation.flow.scoring import ALL, DEGREES, MEASURES, Level, Subsets
-from hemastream.validation.report import FORMAT_VERSION, ReportItem, Section, ValidationReport
+from hemastream.validation.flow.scoring import ALL, DEGREES, MEASURES, Level
+from hemastream.validation.metrics import FEWEST_IN_CLASS
+from hemastream.validation.report import (
+    ReportItem,
+    ValidationReport,
+    estimate_in,
+)
 
-_FEWEST_IN_CLASS = 10
 _FEWEST_FOR_ADVICE = 30
 _AS_GOOD = 0.02
 _RANGE = "In brackets is the range of 95% of the rounds."
@@ -57,17 +61,15 @@ def evaluate(
         "Tile mining and baselines": _comparisons(calls, own, levels),
         "How many cases are needed": _learning(calls, levels, truth),
     }
-    sections = [Section(title, found) for title, part in parts.items() if (found := list(part))]
+    sections = {title: items for title, part in parts.items() if (items := list(part))}
     warnings = [*cases.cautions(cohort), *_cautions(labels.classes, truth, own)]
     if shuffle_labels:
         warnings.append("The diagnoses were shuffled on purpose. Every MCC should be near zero.")
     summary = {
-        "format_version": FORMAT_VERSION,
         "cases": len(truth),
         "left_out": len(cohort.left_out),
         "rounds": plan.rounds,
         "levels": _headlines(performance[0].data),
-        "warnings": warnings,
     }
     facts = {
         **(sources or {}),
@@ -86,7 +88,7 @@ def _cautions(classes: Sequence[str], truth: Integers, own: pd.DataFrame) -> Ite
     if missed := reassured["case"].nunique():
         yield f"Abnormal cases confidently called normal in some round: {missed}. Review them."
     counts = dict(zip(classes, np.bincount(truth), strict=True))
-    if few := [f"{name} ({count})" for name, count in counts.items() if count < _FEWEST_IN_CLASS]:
+    if few := [f"{name} ({count})" for name, count in counts.items() if count < FEWEST_IN_CLASS]:
         yield f"Too few cases to validate {', '.join(few)}. More rounds add no evidence."
     if 1 in counts.values():
         yield "A diagnosis with one case is unknown to the model that tests it, so is never named."
@@ -94,16 +96,13 @@ def _cautions(classes: Sequence[str], truth: Integers, own: pd.DataFrame) -> Ite
 
 def _headlines(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     levels: dict[str, dict[str, Any]] = {}
-    for row in table.astype(object).where(table.notna(), None).to_dict("records"):
-        levels.setdefault(row["level"], {})[row["group"]] = {"share": row["share_of_cases"]} | {
-            name: {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
-            for name in MEASURES
+    for row in table.to_dict("records"):
+        measures = {name: estimate_in(row, name) for name in MEASURES}
+        levels.setdefault(row["level"], {})[row["group"]] = {
+            "share": row["share_of_cases"],
+            **measures,
         }
     return levels
-
-
-def _table(subsets: Subsets, levels: Sequence[Level]) -> pd.DataFrame:
-    return scoring.pooled(subsets, levels, scoring.by_round(subsets, levels))
 
 
 def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[ReportItem]:
@@ -123,7 +122,7 @@ def _performance(own: pd.DataFrame, levels: Sequence[Level]) -> Iterator[ReportI
     caption = (
         "The study's own degrees, from how evenly the experts vote on normal against abnormal."
     )
-    table = _table(scoring.by_trust(own, "vote_trust"), levels)
+    table = scoring.pooled(scoring.by_trust(own, "vote_trust"), levels)
     yield ReportItem("votes", "By the experts' votes", caption, table, folded=True)
 
 
@@ -147,7 +146,9 @@ def _comparisons(
 ) -> Iterator[ReportItem]:
     subsets = {ALL: own, "typical": own[~own["atypical"]], "atypical": own[own["atypical"]]}
     caption = f"Test cases, by the verdict of their round's tile mining. {_RANGE}"
-    yield ReportItem("atypical", "Typical and atypical cases", caption, _table(subsets, levels))
+    yield ReportItem(
+        "atypical", "Typical and atypical cases", caption, scoring.pooled(subsets, levels)
+    )
     if not (methods := scoring.by_method(calls)):
         return
     rounds = scoring.by_round(methods, levels)
@@ -167,12 +168,14 @@ def _learning(
 ) -> Iterator[ReportItem]:
     if not (sizes := scoring.by_training_size(calls)):
         return
-    curve = _table(sizes, levels).drop(columns="share_of_cases")
+    curve = scoring.pooled(sizes, levels).drop(columns="share_of_cases")
     confident = {size: (own["trust"] == "confident").mean() for size, own in sizes.items()}
     curve["share_confident"] = curve["group"].map(confident)
     curve.insert(1, "training_cases", curve.pop("group").astype(int))
-    telling = np.sum(truth > 0) >= _FEWEST_FOR_ADVICE
-    advice = _advice(curve) if telling else "There are too few abnormal cases to tell: add more."
+    enough_cases = np.sum(truth > 0) >= _FEWEST_FOR_ADVICE
+    advice = (
+        _advice(curve) if enough_cases else "There are too few abnormal cases to tell: add more."
+    )
     caption = f"{advice} Bands hold 95% of the rounds. The test cases stay the same."
     yield ReportItem(
         "learning-curve", "Learning curve", caption, curve, figures.learning_chart(curve)

@@ -11,7 +11,7 @@ from hemastream.arrays import Integers
 from hemastream.flow.committee.labels import CLL_LIKE, HCL
 from hemastream.validation.flow.plan import COMMITTEE, FEWER_CASES
 from hemastream.validation.metrics import confusion, mcc, proportion, ratio
-from hemastream.validation.report import spread_out
+from hemastream.validation.report import with_interval
 from hemastream_schemas.diagnoses import Trust
 
 DEGREES: tuple[str, ...] = get_args(Trust)
@@ -70,8 +70,11 @@ def by_round(subsets: Subsets, levels: Sequence[Level]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["level", "group", "round", "cases", *MEASURES])
 
 
-def pooled(subsets: Subsets, levels: Sequence[Level], rounds: pd.DataFrame) -> pd.DataFrame:
+def pooled(
+    subsets: Subsets, levels: Sequence[Level], rounds: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """Each measure over all rounds together, and the range that holds 95% of single rounds."""
+    rounds = by_round(subsets, levels) if rounds is None else rounds
     everything, rows = max(map(len, subsets.values())), []
     for level in levels:
         for name, calls in subsets.items():
@@ -79,7 +82,7 @@ def pooled(subsets: Subsets, levels: Sequence[Level], rounds: pd.DataFrame) -> p
             row = {"level": level.name, "group": name, "share_of_cases": len(calls) / everything}
             for measure, value in zip(MEASURES, _measures(level.confusion(calls)), strict=True):
                 spread = own[measure].astype(float).quantile([0.025, 0.975])
-                row |= spread_out(measure, (value, *spread))
+                row |= with_interval(measure, (value, *spread))
             rows.append(row)
     return pd.DataFrame(rows)
 
@@ -124,8 +127,8 @@ def by_class(calls: pd.DataFrame, classes: Sequence[str], of_cases: Integers) ->
         own = cases[of_cases[cases.index] == code]
         rows.append(
             {"diagnosis": name, "cases": int(np.sum(of_cases == code)), "tested": len(own)}
-            | spread_out("called_rightly", proportion(own["called_rightly"].to_numpy()))
-            | spread_out("called_normal", proportion(own["called_normal"].to_numpy()))
+            | with_interval("called_rightly", proportion(own["called_rightly"].to_numpy()))
+            | with_interval("called_normal", proportion(own["called_normal"].to_numpy()))
             | {"confident": own["confident"].mean(), "atypical": own["atypical"].mean()}
         )
     return pd.DataFrame(rows)

@@ -1,4 +1,8 @@
-"""The international AIPAL study, repeated on a site's own patients."""
+"""The international AIPAL study, repeated on a site's own patients.
+
+`evaluation` assembles the `cohort` and its `groups`, runs the `analyses`, and lays them out as
+`report_sections` under the `cautions`, which include any `training_overlap`.
+"""
 
 from hemastream.validation.labs.evaluation import evaluate
 from hemastream.validation.labs.external_probabilities import read_probabilities

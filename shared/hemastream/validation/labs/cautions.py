@@ -11,8 +11,9 @@ from hemastream.labs.model import LabModel
 from hemastream.labs.training.archive import written_diagnoses
 from hemastream.labs.values import QUANTITIES
 from hemastream.validation.categories import NOT_GIVEN
-from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, FEWEST_TO_BOOTSTRAP, LabCohort
+from hemastream.validation.labs.cohort import FEWEST_TO_BOOTSTRAP, LabCohort
 from hemastream.validation.labs.training_overlap import has_seen, marked_as_training
+from hemastream.validation.metrics import FEWEST_IN_CLASS
 
 _MANY_EXCLUDED = 0.2
 

@@ -13,6 +13,7 @@ from hemastream.labs.table import LabTable
 from hemastream.labs.training.archive import exclude, read_centres, read_subtypes, repeated_ids
 from hemastream.labs.values import INDEX
 from hemastream.validation.labs.groups import Groups, groupings
+from hemastream.validation.metrics import FEWEST_IN_CLASS
 
 STUDY_VALUES = (
     "age",
@@ -28,7 +29,6 @@ STUDY_VALUES = (
 )
 """What the study collected, and so what its rule on missing values counts."""
 MAX_MISSING = 0.2
-FEWEST_IN_CLASS = 10
 FEWEST_TO_BOOTSTRAP = 30
 _RARELY = 0.1
 
@@ -69,21 +69,21 @@ class LabCohort:
 def assemble(
     table: LabTable,
     model: LabModel,
-    given: Floats | None = None,
+    external: Floats | None = None,
     by: Sequence[str] = (),
     max_missing: float = MAX_MISSING,
 ) -> LabCohort:
     scores = model.score(table.values)
     probabilities, outlier = scores.probabilities, scores.outlier
-    if given is not None:
-        probabilities = given.astype(float)
+    if external is not None:
+        probabilities = external.astype(float)
         outlier = model.parts.gate.outliers(scores.values, probabilities)
 
     truth = read_subtypes(table)
     divisions = groupings(table.cells, scores.values[:, INDEX["age"]], by)
     missing, unmeasured = _missing_share(scores.values, _centres(divisions, len(table)))
     repeated = repeated_ids(table.ids, read_centres(table), truth >= 0)
-    unscored = "too few values to score" if given is None else "no probabilities given"
+    unscored = "too few values to score" if external is None else "no probabilities given"
     rules = {
         "no diagnosis of ALL, AML or APL": truth < 0,
         "same id as an earlier row": repeated,

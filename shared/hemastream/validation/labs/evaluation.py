@@ -14,13 +14,9 @@ from hemastream.progress import Progress, silent
 from hemastream.validation.labs import cautions, report_sections
 from hemastream.validation.labs.analyses import alerting, distributions, performance
 from hemastream.validation.labs.analyses.performance import EVERYONE
-from hemastream.validation.labs.cohort import (
-    MAX_MISSING,
-    LabCohort,
-    assemble,
-)
+from hemastream.validation.labs.cohort import MAX_MISSING, LabCohort, assemble
 from hemastream.validation.metrics import RESAMPLES
-from hemastream.validation.report import FORMAT_VERSION, Section, ValidationReport
+from hemastream.validation.report import ValidationReport, estimate_in
 
 
 def evaluate(
@@ -69,10 +65,10 @@ def evaluate(
         "Groups": report_sections.about_groups(cohort, measures),
         "Values": report_sections.about_values(cohort, values, model if own else None),
     }
-    sections = []
+    sections = {}
     for done, (title, part) in enumerate(parts.items(), start=1):
         if part:
-            sections.append(Section(title, list(part)))
+            sections[title] = list(part)
         progress("Drawing figures", done, len(parts))
     warnings = [
         *cautions.about_training(cohort, model if own else None),
@@ -81,14 +77,12 @@ def evaluate(
         *(cautions.about_reassurance(cohort) if own else ()),
     ]
     summary = {
-        "format_version": FORMAT_VERSION,
         "auroc": _aurocs(measures[: len(SUBTYPES)]),
         "by": _aurocs_by_group(measures[len(SUBTYPES) :]),
         "partial_panels": partial.to_dict("records"),
         "patients": int(cohort.included.sum()),
         "excluded": {reason: count for reason, count in excluded.items() if count},
         "model": model.hash if own else None,
-        "warnings": warnings,
     }
     facts = {
         **(sources or {}),
@@ -117,12 +111,9 @@ def _measures(cohort: LabCohort, seed: int, progress: Progress) -> pd.DataFrame:
 
 
 def _aurocs(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    fields = {"auroc": "value", "auroc_low": "low", "auroc_high": "high"}
-    fields |= {"with_subtype": "patients", "remark": "remark"}
     return {
-        row["subtype"]: {
-            name: None if pd.isna(row[column]) else row[column] for column, name in fields.items()
-        }
+        row["subtype"]: estimate_in(row, "auroc")
+        | {"patients": row["with_subtype"], "remark": row["remark"]}
         for row in rows.to_dict("records")
     }
 

@@ -11,13 +11,9 @@ from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.table import LabTable
 from hemastream.validation.labs.analyses import alerting, distributions, explanations, performance
-from hemastream.validation.labs.analyses import performance_charts as charts
 from hemastream.validation.labs.analyses.performance import EVERYONE
-from hemastream.validation.labs.cohort import (
-    FEWEST_IN_CLASS,
-    FEWEST_TO_BOOTSTRAP,
-    LabCohort,
-)
+from hemastream.validation.labs.cohort import FEWEST_TO_BOOTSTRAP, LabCohort
+from hemastream.validation.metrics import FEWEST_IN_CLASS
 from hemastream.validation.report import ReportItem
 
 UNREADABLE = "row could not be read"
@@ -75,7 +71,7 @@ def about_subtypes(cohort: LabCohort, measures: pd.DataFrame, seed: int) -> Iter
     )
     if len(curves):
         yield ReportItem(
-            "curves", "ROC and calibration", caption, curves, charts.curves_chart(curves)
+            "curves", "ROC and calibration", caption, curves, performance.curves_chart(curves)
         )
 
 
@@ -108,7 +104,7 @@ def about_alerts(
         caption = (
             "Points are labelled with their threshold. The band is the sensitivity's interval."
         )
-        drawn = alerting.trade_off_chart(points)
+        drawn = alerting.trade_off_chart(points, cohort.scores.thresholds.alert)
         yield ReportItem("alert-curve", "Alerts against sensitivity", caption, points, drawn)
     caption = "A threshold chosen from this table should be confirmed on later patients."
     yield ReportItem("thresholds", "Choosing the alert threshold", caption, points)
@@ -127,7 +123,7 @@ def about_filters(cohort: LabCohort, cutoffs: Cutoffs, seed: int) -> Iterator[Re
     counts = performance.confusions(cohort, kept)
     caption = "Patients, and their share of the row."
     yield ReportItem(
-        "confusion", "Confusion matrices", caption, counts, charts.confusions_chart(counts)
+        "confusion", "Confusion matrices", caption, counts, performance.confusions_chart(counts)
     )
     if len(claims := performance.at_cutoffs(cohort, cutoffs)):
         caption = "The patients for whom each of the model's cutoffs makes a claim."
@@ -137,16 +133,16 @@ def about_filters(cohort: LabCohort, cutoffs: Cutoffs, seed: int) -> Iterator[Re
 def about_groups(cohort: LabCohort, measures: pd.DataFrame) -> Iterator[ReportItem]:
     if measures["auroc"].notna().any():
         caption = "Before any cutoff or gate, with 95% intervals."
-        drawn = charts.auroc_chart(measures)
+        drawn = performance.auroc_chart(measures)
         yield ReportItem("auroc-by-group", "AUROC by group", caption, measures, drawn)
     for number, (grouping, everyone) in enumerate(cohort.groupings.items(), start=1):
         groups = cohort.evaluated(everyone)
         curves = performance.curves(cohort, groups)
         if (count := curves["group"].nunique()) > 1:
             caption = f"Groups with under {FEWEST_IN_CLASS} patients of a subtype have no curve."
-            if count > charts.MOST_CURVES:
-                caption += f" The first {charts.MOST_CURVES} are drawn; the CSV file has all."
-            title, drawn = f"ROC and calibration by {grouping}", charts.curves_chart(curves)
+            if count > performance.MOST_CURVES:
+                caption += f" The first {performance.MOST_CURVES} are drawn; the CSV file has all."
+            title, drawn = f"ROC and calibration by {grouping}", performance.curves_chart(curves)
             yield ReportItem(f"group-{number}-curves", title, caption, curves, drawn)
         rows = measures[measures["grouping"] == grouping].drop(columns="grouping")
         yield ReportItem(f"group-{number}", f"Performance by {grouping}", "", rows, folded=True)

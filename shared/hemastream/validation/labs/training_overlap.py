@@ -25,19 +25,22 @@ def has_seen(model: LabModel, values: Floats) -> bool:
     trials = list(_trials(model.parts.adult.forest, values[:, ADULT_COLUMNS]))
     matched, chance = np.array(trials).reshape(-1, 2).T
     # Where nearly every value recurs, a match says nothing.
-    telling = chance < _HIGHEST_CHANCE
-    excess, variance = (matched - chance)[telling].sum(), (chance * (1 - chance))[telling].sum()
+    informative = chance < _HIGHEST_CHANCE
+    excess, variance = (
+        (matched - chance)[informative].sum(),
+        (chance * (1 - chance))[informative].sum(),
+    )
     return bool(excess > _DEVIATIONS * np.sqrt(variance + 1))
 
 
 def _trials(forest: Forest, features: Floats) -> Iterator[tuple[bool, float]]:
-    """For each split: has a patient its very value, and how likely is that for a stranger's?"""
+    """For each split: has a patient its very value, and how likely is that by chance?"""
     split_on, thresholds = np.array(forest.feature), np.array(forest.number, np.float32)
     for feature, column in enumerate(features.T):
         ordered = np.sort(column[np.isfinite(column)].astype(np.float32))
         if len(ordered) < _NEARBY:
             continue
-        # A stranger's value recurs here about as often as these patients' values do (Good-Turing).
+        # An unseen value recurs here about as often as these patients' values do (Good-Turing).
         recurs = ordered.searchsorted(ordered, "right") - ordered.searchsorted(ordered) > 1
         for threshold in np.unique(thresholds[split_on == feature]):
             place = int(ordered.searchsorted(threshold))

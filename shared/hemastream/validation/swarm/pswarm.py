@@ -3,22 +3,27 @@
 The neighbourhood shrinks each time that the swarm stops improving, so the coarse order forms first.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, pi, sqrt
+from typing import ParamSpec, TypeVar
 
 import numpy as np
+from numba import njit
 
 from hemastream.arrays import Floats, Integers, Mask
 from hemastream.progress import Progress, silent
-from hemastream.validation.swarm.kernels import vectorised
+from hemastream.validation.swarm import parameters
 
 _ROW_HEIGHT = sqrt(3) / 2
-_NODES_PER_BOT = 4
-_LAST_COVERAGE = 0.05
-_JUMPS = 4
-_WINDOW = 20
-_SETTLED_SLOPE = 0.01
-_MOST_ITERATIONS = 200
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def vectorised(function: Callable[P, R]) -> Callable[P, R]:
+    """Sums may be reordered, which lets the processor add eight terms at once."""
+    compiled: Callable[P, R] = njit(cache=True, nogil=True, fastmath=True)(function)
+    return compiled
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,9 @@ class Projection:
 def project(distances: Floats, seed: int = 0, progress: Progress = silent) -> Projection:
     """Lay out samples, given the square matrix of distances between them."""
     rng, bots = np.random.default_rng(seed), len(distances)
-    rows = 2 * max(4, ceil(sqrt(_NODES_PER_BOT * bots * 0.85) / 2))
-    columns = 4 * ceil(max(rows, _NODES_PER_BOT * bots / rows) / 4)
+    wanted = parameters.NODES_PER_BOT * bots
+    rows = 2 * max(4, ceil(sqrt(wanted * parameters.ROWS_PER_COLUMN) / 2))
+    columns = 4 * ceil(max(rows, wanted / rows) / 4)
     row, column = np.divmod(np.arange(rows * columns), columns)
     places = np.array([column + row % 2 / 2, row * _ROW_HEIGHT], np.float32)
     size = np.array([columns, rows * _ROW_HEIGHT], np.float32)
@@ -41,11 +47,10 @@ def project(distances: Floats, seed: int = 0, progress: Progress = silent) -> Pr
 
     nodes = rng.choice(rows * columns, bots, replace=False)
     taken = np.isin(np.arange(rows * columns), nodes)
-    last_radius = max(1, round(sqrt(_LAST_COVERAGE * rows * columns / pi)))
+    last_radius = max(1, round(sqrt(parameters.LAST_COVERAGE * rows * columns / pi)))
     radii = range(rows // 2, last_radius - 1, -1)
-    for done, (radius, share) in enumerate(
-        zip(radii, np.linspace(0.5, 0.05, len(radii)), strict=True), start=1
-    ):
+    shares = np.linspace(parameters.FIRST_MOVING_SHARE, parameters.LAST_MOVING_SHARE, len(radii))
+    for done, (radius, share) in enumerate(zip(radii, shares, strict=True), start=1):
         totals: list[float] = []
         while not _settled(totals):
             movers = rng.choice(bots, ceil(share * bots), replace=False)
@@ -56,15 +61,15 @@ def project(distances: Floats, seed: int = 0, progress: Progress = silent) -> Pr
 
 
 def _settled(totals: list[float]) -> bool:
-    if len(totals) <= _WINDOW:
+    if len(totals) <= parameters.WINDOW:
         return False
-    slope = np.polyfit(np.arange(_WINDOW), totals[-_WINDOW:], 1)[0]
-    return bool(slope > -_SETTLED_SLOPE) or len(totals) >= _MOST_ITERATIONS
+    slope = np.polyfit(np.arange(parameters.WINDOW), totals[-parameters.WINDOW :], 1)[0]
+    return bool(slope > -parameters.SETTLED_SLOPE) or len(totals) >= parameters.MOST_ITERATIONS
 
 
 def _targets(nodes: Integers, rows: int, columns: int, rng: np.random.Generator) -> Integers:
     """For each bot, a few nodes at a random angle and distance."""
-    shape = (len(nodes), _JUMPS)
+    shape = (len(nodes), parameters.JUMPS)
     length, angle = rng.uniform(1, rows / 2, shape), rng.uniform(0, 2 * pi, shape)
     row, column = np.divmod(nodes[:, None], columns)
     row = np.rint(row + length * np.sin(angle) / _ROW_HEIGHT) % rows

@@ -7,33 +7,32 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from hemastream.arrays import Floats, Integers
-from hemastream.validation.swarm.kernels import vectorised
-from hemastream.validation.swarm.pswarm import Projection
-
-_FEWEST_NODES, _NODES_PER_SAMPLE = 4096, 8
-_WIDEST_BLUR = 2.5
+from hemastream.validation.swarm import parameters
+from hemastream.validation.swarm.pswarm import Projection, vectorised
 
 
 def u_matrix(data: Floats, projection: Projection, seed: int = 0) -> Floats:
     """Heights from 0 to 1 on a grid over the torus, with rows along y."""
     rng = np.random.default_rng(seed)
-    nodes = max(_FEWEST_NODES, _NODES_PER_SAMPLE * len(data))
+    nodes = max(parameters.FEWEST_NODES, parameters.NODES_PER_SAMPLE * len(data))
     columns, rows = np.ceil(projection.size * sqrt(nodes / projection.size.prod())).astype(int)
     homes = (projection.points / projection.size * [columns, rows]).astype(np.int64)
     samples = np.ascontiguousarray(data, np.float32)
     shape = (rows, columns, data.shape[1])
     weights = rng.uniform(data.min(axis=0), data.max(axis=0), shape).astype(np.float32)
-    for radius in range(max(20, columns // 6), 0, -1):
+    for radius in range(
+        max(parameters.FIRST_RADIUS, columns // parameters.COLUMNS_PER_RADIUS), 0, -1
+    ):
         _learn(weights, samples, homes, rng.permutation(len(data)), radius)
 
     # Samples with many features are all somewhat unlike their neighbours. Unless that noise is
     # averaged out, each crowd of them stands on a hill instead of in a valley.
-    spacing = sqrt(nodes / len(data))
-    weights = gaussian_filter(weights, min(spacing, _WIDEST_BLUR), mode="wrap", axes=(0, 1))
+    blur = min(sqrt(nodes / len(data)), parameters.WIDEST_BLUR)
+    weights = gaussian_filter(weights, blur, mode="wrap", axes=(0, 1))
     steps = [step for step in product((-1, 0, 1), repeat=2) if any(step)]
     gaps = [np.linalg.norm(weights - np.roll(weights, step, (0, 1)), axis=2) for step in steps]
     heights = np.mean(gaps, axis=0)
-    floor, ceiling = np.percentile(heights, [1, 99])
+    floor, ceiling = np.percentile(heights, parameters.HEIGHT_PERCENTILES)
     return np.asarray(np.clip((heights - floor) / (ceiling - floor or 1), 0, 1))
 
 

@@ -6,13 +6,13 @@ from http import HTTPStatus
 import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from hemastream.errors import InputError
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.storage.faults import is_transient
-from hemastream_services.console.web.responses.templating import TEMPLATES
+from hemastream_services.console.web.responses.templating import html_page
 
 log = structlog.get_logger()
 
@@ -25,10 +25,9 @@ def error_response(request: Request, error: Exception) -> Response:
     status, detail, headers = _explain(error)
     if wants_json(request):
         return JSONResponse({"detail": detail}, status, headers)
-    page = TEMPLATES.get_template("error.html")
-    return HTMLResponse(
-        page.render(title=HTTPStatus(status).phrase, detail=detail), status, headers
-    )
+    page = html_page("error.html", status, title=HTTPStatus(status).phrase, detail=detail)
+    page.headers.update(headers or {})
+    return page
 
 
 def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:

@@ -28,13 +28,13 @@ class Overview:
 
 def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview:
     last = alerts.last_live_result(connection)
-    patience = timedelta(minutes=settings.silent_minutes)
+    allowed_silence = timedelta(minutes=settings.silent_minutes)
     return Overview(
         open_alerts=alerts.count_open(connection),
         open_for_bench=alerts.count_for_bench(connection),
         cases_needing_a_person=cases.count_needing_a_person(connection),
         last_result_at=last,
-        lab_feed_silent=last is None or datetime.now(UTC) - last > patience,
+        lab_feed_silent=last is None or datetime.now(UTC) - last > allowed_silence,
         lab_dead_letters=count_letters(connection, IS_OPEN, ~IS_FLOW),
         failing_services=failing_services(read_heartbeats(connection)),
     )
@@ -43,7 +43,7 @@ def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview
 def failing_services(beats: Sequence[Heartbeat]) -> list[str]:
     """Those with a loop that no instance is running well, and any that `run` has not started."""
     working = {beat.loop for beat in beats if beat.moving and not beat.problem}
-    troubled = {beat.service for beat in beats if beat.loop not in working}
+    failing = {beat.service for beat in beats if beat.loop not in working}
     if any(beat.instance == "embedded" for beat in beats):
-        troubled |= SERVICES.keys() - {beat.service for beat in beats}
-    return sorted(troubled)
+        failing |= SERVICES.keys() - {beat.service for beat in beats}
+    return sorted(failing)

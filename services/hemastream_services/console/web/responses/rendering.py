@@ -1,4 +1,4 @@
-"""Rendering a page for a visitor, and cutting a list into pages."""
+"""Rendering a page for whoever is logged in, and cutting a list into pages."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,10 +9,9 @@ from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
 from hemastream_services.console.store.ordering import Window
-from hemastream_services.console.web.context import Caller
+from hemastream_services.console.web.context import Caller, csrf_token
 from hemastream_services.console.web.responses.overview import read_overview
-from hemastream_services.console.web.responses.templating import TEMPLATES
-from hemastream_services.console.web.security.roles import csrf_token
+from hemastream_services.console.web.responses.templating import html_page
 
 T = TypeVar("T")
 
@@ -20,10 +19,10 @@ T = TypeVar("T")
 def render(caller: Caller, template: str, status_code: int = 200, **values: object) -> HTMLResponse:
     with caller.console.read() as connection:
         overview = read_overview(connection, caller.console.settings)
-    page = TEMPLATES.get_template(template).render(
-        user=caller.user, csrf=csrf_token(caller.secret), overview=overview, **values
+    csrf = csrf_token(caller.secret)
+    return html_page(
+        template, status_code, user=caller.user, csrf=csrf, overview=overview, **values
     )
-    return HTMLResponse(page, status_code)
 
 
 @dataclass(frozen=True)

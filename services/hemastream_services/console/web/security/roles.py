@@ -6,10 +6,10 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.security import HTTPBearer
 
 from hemastream_services.console.store.access.users import Role
-from hemastream_services.console.web.context import Caller, CurrentCaller
+from hemastream_services.console.web.context import Caller, CurrentCaller, csrf_token
 
 SAFE_METHODS = ("GET", "HEAD")
-_DESCRIBES_THE_TOKEN = HTTPBearer(auto_error=False)  # For OpenAPI. The gate does the checking.
+_DESCRIBES_THE_TOKEN = HTTPBearer(auto_error=False)  # For OpenAPI. The middleware checks.
 
 
 def router_for(role: Role, prefix: str = "") -> APIRouter:
@@ -20,11 +20,6 @@ def router_for(role: Role, prefix: str = "") -> APIRouter:
             await _check_csrf_token(caller)
 
     return APIRouter(dependencies=[Depends(_DESCRIBES_THE_TOKEN), Depends(admit)], prefix=prefix)
-
-
-def csrf_token(session: str) -> str:
-    """Derived from the session, so any instance can check it and none need store it."""
-    return hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
 
 
 async def _check_csrf_token(caller: Caller) -> None:

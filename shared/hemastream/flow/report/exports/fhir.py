@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hemastream.flow.report import wording
+from hemastream.flow.report.review_rules import needs_review
 from hemastream_schemas.reports import Report
 
 Json = dict[str, Any]
@@ -69,7 +70,7 @@ def _observations(report: Report) -> Iterator[tuple[str, Json]]:
         return
     yield "finding", _observed("Finding", valueString=report.headline)
     yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
-    yield "needs-review", _observed("Needs review", valueBoolean=wording.needs_review(report))
+    yield "needs-review", _observed("Needs review", valueBoolean=needs_review(report))
     yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
     yield "model", _observed("Model", valueString=report.diagnosis.model)
     if report.phenotype:

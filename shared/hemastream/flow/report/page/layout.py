@@ -10,9 +10,9 @@ from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
 from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
-from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, Layer, draw
+from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, Layer, draw
+from hemastream.flow.report.review_rules import outcome
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, channel_with
-from hemastream.flow.report.templating import render
 from hemastream_schemas.diagnoses import Population
 from hemastream_schemas.reports import Report
 
@@ -40,12 +40,11 @@ def render_page(
         ]
         if findings.b_cells and findings.light_chains:
             light_chain_plot = _light_chain_plot(findings.b_cells, panel)
-    return render(
-        "report.html",
+    return TEMPLATES.get_template("report.html").render(
         report=report,
         diagnosis=report.diagnosis,
         description=wording.description(report.diagnosis, findings) if report.diagnosis else "",
-        tone=_tone(report, findings),
+        outcome=outcome(report, report.light_chains),
         received=f"{report.received_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         running_title=_css_escaped(_running_title(report)),
         populations=views,
@@ -79,12 +78,6 @@ def _running_title(report: Report) -> str:
 
 def _css_escaped(text: str) -> str:
     return "".join(f"\\{ord(character):06x}" for character in text)
-
-
-def _tone(report: Report, findings: Findings) -> str:
-    if report.diagnosis and not report.diagnosis.normal:
-        return "abnormal"
-    return "normal" if wording.is_reassuring(report, findings) else "review"
 
 
 def _view(

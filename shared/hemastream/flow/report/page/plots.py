@@ -1,9 +1,11 @@
 """Dot plots: a raster of the events, with a pixel for each level, inside SVG axes."""
 
 import io
+import math
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
@@ -11,10 +13,9 @@ from PIL import Image
 from hemastream.arrays import Mask
 from hemastream.errors import InputError
 from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
-from hemastream.flow.preparation.panel import Panel, PanelTube
+from hemastream.flow.preparation.panel import Panel, PanelTube, Scale
 from hemastream.flow.report.findings import shown_populations
-from hemastream.flow.report.scales import ticks
-from hemastream.flow.report.templating import render
+from hemastream.presentation.templates import templates_of
 from hemastream_schemas.diagnoses import Condition, Diagnosis
 
 COLOURS = ("#d1352b", "#0f6fc6", "#1a8a4a", "#9a45c4")
@@ -26,6 +27,10 @@ _GREY_OF_COUNT = np.searchsorted([1, 2, 4, 10], np.arange(11), side="right").ast
 _MOST_BACKGROUND_EVENTS = 50_000
 _FEW_EVENTS = 5000
 _SPARSE = 600
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_TICK_SPACING = 30
+
+TEMPLATES = templates_of(__package__)
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,13 @@ def dot_plot(
 
 def draw(scales: PanelTube, tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> str:
     """Later layers lie on top."""
-    x_ticks, y_ticks = (ticks(scales.scales[scales.markers.index(marker)]) for marker in (x, y))
+    x_ticks, y_ticks = (_ticks(scales.scales[scales.markers.index(marker)]) for marker in (x, y))
     outlines = [
         (layer.colour, _extent(layer.outline, x), _extent(layer.outline, y))
         for layer in layers
         if any(condition.marker in (x, y) for condition in layer.outline)
     ]
-    return render(
-        "plot.svg",
+    return TEMPLATES.get_template("plot.svg").render(
         x=x.replace("+", "/"),
         y=y.replace("+", "/"),
         x_ticks=x_ticks,
@@ -96,3 +100,23 @@ def _raster(tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> byte
     encoded = io.BytesIO()
     picture.save(encoded, "PNG", compress_level=1)
     return encoded.getvalue()
+
+
+@lru_cache(maxsize=1024)
+def _ticks(scale: Scale) -> tuple[tuple[float, str], ...]:
+    """The level and label of each tick of an axis."""
+    if scale.cofactor:
+        powers = [(10.0**n, f"10{str(n).translate(_SUPERSCRIPTS)}") for n in range(1, 10)]
+        marks = [(0.0, "0"), *powers]
+    else:
+        span = scale.high - scale.low
+        magnitude = 10 ** math.floor(math.log10(span / 5))
+        step = next(m * magnitude for m in (1, 2, 5, 10) if span / (m * magnitude) <= 5)
+        values = [step * (math.ceil(scale.low / step) + n) for n in range(6)]
+        marks = [(v, f"{v / 1000:g}k" if abs(v) >= 1000 else f"{v:g}") for v in values]
+    placed: list[tuple[float, str]] = []
+    for value, label in marks:
+        level = float(scale.level(value))
+        if 0 <= level <= 256 and (not placed or level - placed[-1][0] >= _TICK_SPACING):
+            placed.append((round(level, 1), label))
+    return tuple(placed)

@@ -16,10 +16,10 @@ from hemastream.validation.charts import chart, colour, panels
 from hemastream.validation.labs.analyses.distributions import label
 from hemastream.validation.labs.cohort import LabCohort
 from hemastream.validation.metrics import proportion
-from hemastream.validation.report import spread_out
+from hemastream.validation.report import with_interval
 from hemastream_schemas.assessments import Action
 
-_TELLING = ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
+_VALUES_SHOWN = ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -32,7 +32,7 @@ def actions(cohort: LabCohort, controls: Scores | None) -> pd.DataFrame:
         groups["controls"] = (controls, np.ones(len(controls.values), bool))
     return pd.DataFrame(
         {"diagnosis": name, "patients": int(members.sum())}
-        | spread_out("share_alerted", proportion(scores.action[members] == "apl_alert"))
+        | with_interval("share_alerted", proportion(scores.action[members] == "apl_alert"))
         | {action: int(np.sum(scores.action[members] == action)) for action in get_args(Action)}
         | {"APL_called_unlikely": int(np.sum(scores.apl[members] == "unlikely"))}
         for name, (scores, members) in groups.items()
@@ -46,7 +46,7 @@ def on_partial_panels(cohort: LabCohort, controls: Scores | None, model: LabMode
     return pd.DataFrame(
         {"panel": tally.panel, "counted": tally.counted}
         | {"patients": int(tally.flags.sum()), "of": len(tally.flags)}
-        | spread_out("share", proportion(tally.flags))
+        | with_interval("share", proportion(tally.flags))
         for is_apl, values in groups.items()
         if len(values)
         for tally in tallies(lambda rows: model.score(rows).action, values, is_apl=is_apl)
@@ -63,7 +63,7 @@ def missed(cohort: LabCohort) -> pd.DataFrame:
         "alert_score": scores.alert_score[rows],
     }
     return pd.DataFrame(
-        verdicts | {label(name): scores.values[rows, INDEX[name]] for name in _TELLING}
+        verdicts | {label(name): scores.values[rows, INDEX[name]] for name in _VALUES_SHOWN}
     )
 
 
@@ -76,8 +76,8 @@ def trade_off(cohort: LabCohort, controls: Scores) -> pd.DataFrame:
         per_thousand = [1000 * share for share in proportion(controls.alert_score >= threshold)]
         rows.append(
             {"threshold": threshold, "APL_found": int(np.sum(apl >= threshold))}
-            | spread_out("sensitivity", proportion(apl >= threshold))
-            | spread_out("alerts_per_1000_controls", per_thousand)
+            | with_interval("sensitivity", proportion(apl >= threshold))
+            | with_interval("alerts_per_1000_controls", per_thousand)
             | {"share_of_other_leukaemias": proportion(other >= threshold).value}
             | {"remark": "in use" if threshold == in_use else ""}
         )
@@ -85,14 +85,14 @@ def trade_off(cohort: LabCohort, controls: Scores) -> pd.DataFrame:
 
 
 @chart
-def trade_off_chart(points: pd.DataFrame) -> Figure:
+def trade_off_chart(points: pd.DataFrame, in_use: float) -> Figure:
     figure, [axes] = panels(1, height=4.4, width=8)
     rate, found = points["alerts_per_1000_controls"], points["sensitivity"]
     low, high = points["sensitivity_low"], points["sensitivity_high"]
     axes.fill_between(rate, low, high, color=colour(0), alpha=0.15, linewidth=0)
     axes.plot(rate, found, "o-", color=colour(0), markersize=4, clip_on=False)
-    current = points["remark"] == "in use"
-    label = f"threshold in use, {points['threshold'][current].iloc[0]:.3g}"
+    current = points["threshold"] == in_use
+    label = f"threshold in use, {in_use:.3g}"
     axes.plot(rate[current], found[current], "D", color=colour(1), ms=8, label=label, clip_on=False)
     for point in points.drop_duplicates("alerts_per_1000_controls")[::2].to_dict("records"):
         place = (point["alerts_per_1000_controls"], point["sensitivity"])

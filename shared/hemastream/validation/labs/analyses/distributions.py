@@ -11,7 +11,8 @@ from hemastream.labs.classifiers.subtypes import ADULT_FEATURES
 from hemastream.labs.model import QUANTILE_LEVELS
 from hemastream.labs.values import INDEX, QUANTITIES
 from hemastream.validation.charts import GREY, chart, colour, panels, short
-from hemastream.validation.labs.cohort import FEWEST_IN_CLASS, LabCohort
+from hemastream.validation.labs.cohort import LabCohort
+from hemastream.validation.metrics import FEWEST_IN_CLASS
 
 TRAINING = "training cohort"
 _LEVELS = [f"{level:.0%}" for level in QUANTILE_LEVELS]

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from hemastream.errors import InputError
 from hemastream.flow.report.findings import shown_populations
 from hemastream.flow.report.page.plots import COLOURS
-from hemastream.flow.report.wording import needs_review
+from hemastream.flow.report.review_rules import needs_review
 from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
@@ -38,7 +38,7 @@ def worklist(
     with caller.console.read() as connection:
         page = pager.cut(cases.list_cases(connection, reviewed, pager.window))
         keys = [case.case_key for case in page.items]
-        troubled = {each.subject for each in dead_letters.open_letters_about(connection, *keys)}
+        with_letters = {each.subject for each in dead_letters.open_letters_about(connection, *keys)}
         letters, count = [], 0
         if page.number == 1 and not reviewed:
             letters = dead_letters.list_letters(connection, *unreported, limit=UNREPORTED_SHOWN)
@@ -49,7 +49,7 @@ def worklist(
         "cases.html",
         page=page,
         show=show,
-        with_letters=troubled,
+        with_letters=with_letters,
         unreported=letters,
         more_unreported=count - len(letters),
     )

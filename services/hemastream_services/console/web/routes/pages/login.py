@@ -6,12 +6,12 @@ from threading import Semaphore
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 
 from hemastream_services.console.store.access import audit, throttle, users
 from hemastream_services.console.store.access.users import User
 from hemastream_services.console.web.context import Console, CurrentCaller
-from hemastream_services.console.web.responses.templating import TEMPLATES
+from hemastream_services.console.web.responses.templating import html_page
 from hemastream_services.console.web.security.middleware import address_of
 from hemastream_services.console.web.security.roles import router_for
 
@@ -89,5 +89,4 @@ def _start_session(console: Console, user: User, back_to: str) -> Response:
 
 
 def _form(back_to: str, username: str = "", problem: str = "", status: int = 200) -> Response:
-    page = TEMPLATES.get_template("login.html")
-    return HTMLResponse(page.render(next=back_to, username=username, problem=problem), status)
+    return html_page("login.html", status, next=back_to, username=username, problem=problem)
