@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, Table
 
-from hemastream.flow.report.wording import needs_review
+from hemastream.flow.report.review_rules import needs_review
 from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
