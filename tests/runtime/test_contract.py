@@ -11,11 +11,12 @@ from starlette.testclient import TestClient
 
 from hemastream.runtime.serving.probes import Probes
 from hemastream.runtime.stages import failure_limits
+from hemastream.runtime.stages.states import state_rows
 from hemastream.runtime.storage.outbox import Envelope
 from hemastream.runtime.storage.tables import log, states
 from hemastream_schemas.alerts import EscalationDue
 from hemastream_schemas.codec import encode
-from tests.runtime.toy import NOON, Seen, Toy, result, ring
+from tests.runtime.toy import NOON, Seen, Toy, count, result, ring
 from tests.support.waiting import wait_until
 
 
@@ -88,7 +89,8 @@ def test_a_run_of_failures_pauses_only_that_stage_until_someone_resumes_it(toy):
         wait_until(lambda host=host: beat_of(host, "counter").paused)
     toy.outbox.publish(ring(Seen(patient=result(1).patient), NOON))
     assert wait_until(lambda: toy.received(EscalationDue))
-    assert len(toy.letters()) <= limit
+    wait_until(lambda: len(toy.letters()) >= limit)
+    assert len(toy.letters()) == limit
     probes = TestClient(Probes(REGISTRY, ["toy"], host.heartbeats).app())
     for answer in map(probes.get, ("/healthz", "/readyz")):
         assert answer.status_code == 503
@@ -111,6 +113,29 @@ def test_a_paused_stage_carries_on_by_itself_once_the_cause_has_gone(tmp_path, m
     wait_until(lambda: not beat_of(host, "counter").problem)
     assert not beat_of(host, "counter").paused
     assert toy.stop() == [0]
+
+
+def test_a_state_that_another_instance_changed_meanwhile_is_read_again_not_overwritten(
+    database_url, monkeypatch
+):
+    toy, seen = Toy(database_url, None), []
+
+    def count_beside_another_instance(outages, message, state):
+        seen.append(state and state.ids)
+        if len(seen) == 1:
+            theirs = {message.key: Seen(patient=message.patient, ids=("P-0",))}
+            with toy.database.write() as connection:
+                connection.execute(states.insert(), state_rows("counter", theirs))
+        return count(outages, message, state)
+
+    monkeypatch.setattr("tests.runtime.toy.count", count_beside_another_instance)
+    toy.outbox.publish(result(1))
+    toy.start()
+    wait_until(lambda: toy.collected)
+    toy.stop()
+
+    assert seen == [None, ("P-0",)]
+    assert (len(toy.collected), toy.counts()) == (1, {"P-1": 2})
 
 
 def with_state(toy, value, due_at=None):

@@ -2,19 +2,22 @@
 
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 from uuid import uuid4
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import CommitFailedError
 
 from hemastream.errors import UnavailableError
 from hemastream.runtime.kafka.broker.connection import connected
-from hemastream.runtime.kafka.broker.offsets import GroupOffsets
+from hemastream.runtime.kafka.broker.offsets import Offsets
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.broker.topics import TopicsError, check_topics, create_topics
 from hemastream.runtime.kafka.consuming.buffer import Buffer
 from hemastream.runtime.kafka.consuming.consumer import Consumer
+from hemastream.runtime.kafka.consuming.faust_app import FaustConsumer
 from hemastream.runtime.kafka.consuming.positions import MIGRATIONS, Positions
 from hemastream.runtime.serving.host import HALTED
 from hemastream.runtime.storage.database import Database
@@ -28,10 +31,24 @@ def fresh(brokers, **options):
     return KafkaSettings(brokers=brokers, prefix=f"{uuid4().hex[:8]}.", partitions=2, **options)
 
 
-def test_the_pinned_faust_and_aiokafka_work_together():
-    from faust.transport.drivers.aiokafka import Consumer as Driver
+def test_the_pinned_faust_builds_an_aiokafka_consumer_and_commits_our_offsets_through_it():
+    """Both rest on Faust's private parts. The client is never started, so no broker is needed."""
+    partition = TopicPartition("lab.results", 1)
 
-    assert callable(Driver._commit)
+    async def commit(refusal=None):
+        faust = FaustConsumer(KafkaSettings(), "group", [partition.topic], 8, AsyncMock())
+        thread = faust._app.consumer._thread
+        client = thread._consumer = thread._create_consumer(asyncio.get_running_loop())
+        client.assign([partition])
+        client.commit = AsyncMock(side_effect=refusal)
+        thread.call_thread = lambda method, *args: method(*args)
+        accepted = await faust.commit({partition: 42})
+        await client.stop()
+        faust._scratch.cleanup()
+        return accepted, client.commit.await_args.args
+
+    assert asyncio.run(commit()) == (True, ({partition: (42, "")},))
+    assert not asyncio.run(commit(CommitFailedError("The group has already rebalanced.")))[0]
 
 
 def test_the_topics_command_creates_and_checks(kafka, monkeypatch):
@@ -118,7 +135,7 @@ def test_records_that_the_group_consumer_skips_are_read_again(kafka_settings, tm
             for value in (b"0", b"1", b"2"):
                 await producer.send_and_wait(partition.topic, value, partition=0)
             consumer = Consumer(kafka_settings, ROUTES[0], buffer, relay=None, losses=None)
-            consumer._offsets = GroupOffsets(kafka_settings, "unused", admin, reader)
+            consumer._offsets = Offsets(kafka_settings, admin, reader)
             await consumer._receive(
                 partition, SimpleNamespace(offset=2, key=None, timestamp=1.0, value=b"2")
             )

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Literal
 
 from hemastream.runtime.stages.service import Route, Service
 from hemastream_schemas.topics import (
@@ -22,14 +21,12 @@ from hemastream_schemas.topics import (
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
 
-ProcessName = Literal["flow", "labs", "console"]
-
 
 @dataclass(frozen=True)
 class ServiceEntry:
     settings: Callable[[Settings], tuple[object, ...]]
     """What its `build` is given before its resources."""
-    process: ProcessName
+    process: str
     """`hemastream run` starts three, so that a tube can neither delay nor crash an alert."""
     metrics_port: int
 
@@ -44,6 +41,7 @@ SERVICES = {
     "alert-feed": ServiceEntry(lambda site: (site.alerts,), "labs", 9407),
     "console": ServiceEntry(lambda site: (site,), "console", 9408),
 }
+PROCESSES = tuple(dict.fromkeys(entry.process for entry in SERVICES.values()))
 
 # Stage, service, what it consumes, what it produces. Any stage may also produce dead letters.
 ROUTES = (

@@ -12,7 +12,6 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from threading import Event
-from typing import get_args
 
 import structlog
 from filelock import FileLock, Timeout
@@ -34,9 +33,9 @@ from hemastream.runtime.stages.service import Route
 from hemastream.runtime.storage.tables import heartbeats
 from hemastream_services.app import metrics as clinical_metrics
 from hemastream_services.app.catalogue import (
+    PROCESSES,
     ROUTES,
     SERVICES,
-    ProcessName,
     build_service,
     open_resources,
 )
@@ -68,10 +67,7 @@ def everything_running(settings: Settings) -> Iterator[None]:
         probes = Probes(_shared_registry(resources), SERVICES, partial(_stored_beats, resources))
         _serve_probes(probes, settings, EMBEDDED_METRICS_PORT, stopping)
         runner = EmbeddedRunner(ROUTES)
-        processes = {
-            process: partial(_run_process, process, settings, runner)
-            for process in get_args(ProcessName)
-        }
+        processes = {name: partial(_run_process, name, settings, runner) for name in PROCESSES}
         with supervised(processes, partial(_report_death, resources)), suppress(KeyboardInterrupt):
             yield
         stopping.set()
@@ -96,7 +92,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     return host.wait()
 
 
-def _run_process(process: ProcessName, settings: Settings, runner: EmbeddedRunner) -> None:
+def _run_process(process: str, settings: Settings, runner: EmbeddedRunner) -> None:
     configure_logging(settings.log_level)
     if process == "flow":
         _lower_priority()
