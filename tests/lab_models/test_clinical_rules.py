@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemastream.labs.rules.decisions import ESSENTIAL
+from hemastream.labs.rules.limits import ESSENTIAL
 from hemastream.labs.values import COLUMNS, QUANTITIES
 from tests.lab_models.patients import ALL, AML, APL, HEALTHY, SEPSIS, lacking, like_healthy
 

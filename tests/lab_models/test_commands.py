@@ -2,7 +2,6 @@ import os
 
 import numpy as np
 
-from hemastream.labs.centres import centres_on
 from hemastream.labs.model import LabModel
 from hemastream.labs.values import as_matrix
 from tests.lab_models.patients import AML, APL, HEALTHY, cohort, write_cohort, write_table
@@ -66,5 +65,5 @@ def test_training_compares_writes_a_card_and_activates_nothing(tmp_path, data_di
     model = LabModel.load(out)
     assert model.file_hash == report["model"]
     assert all(text in model.card for text in ("120 adults", "Simulated.", "In use", "Each centre"))
-    assert {"North", "South", "West", "Lyon"} < set(centres_on(model.card))
+    assert {"North", "South", "West", "Lyon"} < set(model.centres)
     assert not (data_dir / "models").exists()

@@ -10,9 +10,8 @@ import pytest
 
 from hemastream.errors import InputError
 from hemastream.labs import published
-from hemastream.labs.centres import centres_on
 from hemastream.labs.classifiers.subtypes import SUBTYPES
-from hemastream.labs.published.foreign_files import pickled_array
+from hemastream.labs.published import pickled_array
 from hemastream.labs.values import COLUMNS
 from tests.lab_models.patients import APL
 
@@ -81,7 +80,7 @@ def test_the_repository_may_lie_within_the_folder_given(published_model, reposit
 
 
 def test_the_card_names_the_centres_that_trained_the_screen(published_model):
-    assert centres_on(published_model.card) == ["Clermont", "Lyon", "Mondor", "Nantes"]
+    assert published_model.centres == ("Clermont", "Lyon", "Mondor", "Nantes")
 
 
 def test_a_changed_file_installs_nothing(repository, url, tmp_path):

@@ -1,5 +1,6 @@
 """The lab model: subtype model, gate, screen and rules, stored and used as one."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from functools import cache, cached_property
 from hashlib import sha256
 from operator import or_
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 import orjson
@@ -35,6 +36,7 @@ from hemastream_schemas.base import Record, content_id
 
 MODEL_FILE = "lab-model.json"
 CARD_FILE = "model-card.md"
+TRAINING_FILE = "training.json"
 BUNDLED = Path(__file__).with_name("bundled")
 FORMAT_VERSION = 1
 QUANTILE_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -42,6 +44,7 @@ DEFAULT_APL_PREVALENCE = 1e-4
 
 _PATIENTS_PER_BATCH = 8192
 _THREADS = 2
+_Stored = TypeVar("_Stored", bound=Record)
 
 
 class Parts(Record):
@@ -55,6 +58,13 @@ class Parts(Record):
     paediatric: SubtypeModel | None = None
     quantiles: dict[str, dict[str, list[float]]] = Field(default_factory=dict)
     """Of the training cohort at `QUANTILE_LEVELS`: by subtype or "all", then by value."""
+
+
+class Training(Record):
+    """Whom the model learnt from. It has a file of its own, so that no model's hash changes."""
+
+    format_version: Literal[1] = 1
+    centres: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,8 @@ class LabModel:
     thresholds: Thresholds
     apl_prevalence: float = DEFAULT_APL_PREVALENCE
     rulebook: Rulebook = STANDARD
+    centres: tuple[str, ...] = ()
+    """Those whose patients it learnt from."""
 
     @cached_property
     def hash(self) -> str:
@@ -79,8 +91,9 @@ class LabModel:
         return content_id(self.file_hash, self.rulebook.hash, *site)
 
     @classmethod
-    def of(cls, parts: Parts, card: str = "") -> Self:
-        return cls(parts, card, _digest(_serialised(parts)), parts.screen.thresholds)
+    def of(cls, parts: Parts, card: str = "", centres: tuple[str, ...] = ()) -> Self:
+        file_hash = _digest(parts.model_dump_json().encode())
+        return cls(parts, card, file_hash, parts.screen.thresholds, centres=centres)
 
     @staticmethod
     @cache
@@ -92,14 +105,16 @@ class LabModel:
         path, card = Path(folder, MODEL_FILE), Path(folder, CARD_FILE)
         if not (path.is_file() and card.is_file()):
             raise InputError(f"{folder} is no lab model: it needs {MODEL_FILE} and {CARD_FILE}.")
-        content = path.read_bytes()
-        parts = _parsed(content, path)
-        return cls(parts, card.read_text("utf-8"), _digest(content), parts.screen.thresholds)
+        content, text = path.read_bytes(), card.read_text("utf-8")
+        parts, centres = _parsed(Parts, content, path), _training(Path(folder), text).centres
+        return cls(parts, text, _digest(content), parts.screen.thresholds, centres=centres)
 
     def save(self, folder: Path | str) -> None:
         """Write what was learnt. A site's settings stay in its configuration."""
         Path(folder).mkdir(parents=True, exist_ok=True)
-        Path(folder, MODEL_FILE).write_bytes(_serialised(self.parts))
+        Path(folder, MODEL_FILE).write_bytes(self.parts.model_dump_json().encode())
+        training = Training(centres=self.centres)
+        Path(folder, TRAINING_FILE).write_text(training.model_dump_json(), "utf-8")
         Path(folder, CARD_FILE).write_text(self.card, "utf-8")
 
     def for_site(
@@ -188,15 +203,19 @@ class LabModel:
         return opinion
 
 
-def _serialised(parts: Parts) -> bytes:
-    return parts.model_dump_json().encode()
+def _training(folder: Path, card: str) -> Training:
+    if (path := folder / TRAINING_FILE).is_file():
+        return _parsed(Training, path.read_bytes(), path)
+    # Release 0.1.0 stored the centres only in the card. Saving the model writes them as data.
+    line = re.search(r"^- Centres: (.+)\.$", card, re.MULTILINE)
+    return Training(centres=tuple(line[1].split(", ")) if line else ())
 
 
 def _digest(content: bytes) -> str:
     return sha256(content).hexdigest()[:32]
 
 
-def _parsed(content: bytes, path: Path) -> Parts:
+def _parsed(kind: type[_Stored], content: bytes, path: Path) -> _Stored:
     try:
         document = orjson.loads(content)
     except orjson.JSONDecodeError as error:
@@ -205,7 +224,7 @@ def _parsed(content: bytes, path: Path) -> Parts:
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}; we read {FORMAT_VERSION}.")
     try:
-        return Parts.model_validate(document)
+        return kind.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

@@ -102,7 +102,7 @@ class Scores:
 
     def explanations(self, contributions: Floats) -> Iterator[Fields]:
         """The values, reasons, notes and SHAP values of each patient."""
-        columns = (self.apl, self.decisions.subtype, self.decisions.leukaemic, self.outlier)
+        columns = (self.apl, self.decisions.withheld, self.outlier)
         decisions = map(Decision, *(each.tolist() for each in columns), self.outcomes)
         rows = zip(self.values.round(6).tolist(), decisions, strict=True)
         shap, unscored = contributions.round(4).tolist(), np.isnan(self.probabilities[:, 0])

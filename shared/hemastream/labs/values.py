@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from math import nan
-from typing import NamedTuple, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from hemastream_schemas.results import Analyte, Finding
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+_Number = TypeVar("_Number", float, Floats)
 
 FINDINGS: tuple[str, ...] = get_args(Finding)
 COLUMNS: tuple[str, ...] = ("age", *get_args(Analyte), *FINDINGS)
@@ -74,6 +75,8 @@ COUNTS = np.array([INDEX[f"{cell}_G_L"] for cell in _CELLS])
 PERCENTAGES = np.array([INDEX[f"{cell}_percent"] for cell in _CELLS])
 IMMATURE_COUNTS = {f"{cell}_percent": f"{cell}_G_L" for cell in ("Blasts", "Promyelocytes")}
 """The count that each of these percentages follows from. No count is made from a percentage."""
+IMMATURE_DECIMALS = 6
+"""Unrounded, 0.29 of 2.9 falls just short of a rule's 10%."""
 _ALL_COUNTS = np.array([*COUNTS, *map(INDEX.get, IMMATURE_COUNTS.values())])
 _ALL_PERCENTAGES = np.array([*PERCENTAGES, *map(INDEX.get, IMMATURE_COUNTS)])
 
@@ -140,16 +143,21 @@ def immature_percent(patients: Floats) -> Floats:
     return either
 
 
+def percent_of_wbc(count: _Number, wbc: _Number) -> _Number:
+    """NaN for a count above the WBC, which comes from another specimen or a slip."""
+    possible = (count <= wbc) & (wbc > 0)
+    if isinstance(wbc, np.ndarray):
+        return 100 * count / np.where(possible, wbc, nan)
+    return 100 * count / wbc if possible else nan
+
+
 def complete_differential(patients: Floats) -> None:
     """Fill in, in place, each count from its percentage and each percentage from its count."""
     wbc = patients[:, INDEX["WBC_G_L"], None]
     counts = patients.take(_ALL_COUNTS, axis=1)
     percentages = patients.take(_ALL_PERCENTAGES, axis=1)
-    # A count above the WBC comes from another specimen or a slip, and has no percentage.
-    derivable = np.isnan(percentages) & (counts <= wbc) & (wbc > 0)
-    np.divide(100 * counts, wbc, out=percentages, where=derivable)
-    # Else 0.29 of 2.9 falls just short of a rule's 10%.
-    percentages[:, len(COUNTS) :] = percentages[:, len(COUNTS) :].round(6)
+    percentages = np.where(np.isnan(percentages), percent_of_wbc(counts, wbc), percentages)
+    percentages[:, len(COUNTS) :] = percentages[:, len(COUNTS) :].round(IMMATURE_DECIMALS)
     patients[:, _ALL_PERCENTAGES] = np.minimum(percentages, 100)
     patients[:, COUNTS] = np.where(np.isnan(counts), percentages * wbc / 100, counts)[
         :, : len(COUNTS)

@@ -1,8 +1,10 @@
 """What a specimen's findings do to its values, and when the request for a repeat is settled."""
 
+from math import isnan, nan
+
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
-from hemastream.labs.values import IMMATURE_COUNTS
+from hemastream.labs.values import IMMATURE_COUNTS, IMMATURE_DECIMALS, percent_of_wbc
 
 Panels = dict[Specimen, dict[str, float]]
 
@@ -45,10 +47,10 @@ def own_and_shareable(stay: Stay) -> tuple[Panels, Panels]:
 
 def _with_immature_shares(values: dict[str, float]) -> dict[str, float]:
     """A share is fixed by its own specimen's WBC before another view can borrow it."""
-    wbc = values.get("WBC_G_L")
+    wbc = values.get("WBC_G_L", nan)
     for percent, count in IMMATURE_COUNTS.items():
-        if wbc and count in values and values[count] <= wbc:
-            values = {percent: round(100 * values[count] / wbc, 6)} | values
+        if count in values and not isnan(share := percent_of_wbc(values[count], wbc)):
+            values = {percent: round(share, IMMATURE_DECIMALS)} | values
     return values
 
 

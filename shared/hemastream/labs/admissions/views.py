@@ -7,7 +7,7 @@ deterioration.
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from math import inf
+from math import inf, isnan
 from operator import attrgetter
 from typing import NamedTuple, get_args
 
@@ -15,7 +15,7 @@ from hemastream.labs.admissions import findings
 from hemastream.labs.admissions.reports import DAY, fingerprint
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Stay
-from hemastream.labs.values import IMMATURE_COUNTS, describe
+from hemastream.labs.values import IMMATURE_COUNTS, describe, percent_of_wbc
 from hemastream_schemas.results import Analyte, Finding
 
 FRESH_FOR = 3 * DAY
@@ -137,8 +137,8 @@ class _Panels:
                 continue
             wbc = self.values[source].get(_WBC)
             if count in values:
-                if wbc and values[count] <= wbc:
-                    values[percent] = 100 * values[count] / wbc
+                if wbc and not isnan(share := percent_of_wbc(values[count], wbc)):
+                    values[percent] = share
             elif wbc is not None:
                 values[count] = values[percent] * wbc / 100
             else:

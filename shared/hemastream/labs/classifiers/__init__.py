@@ -2,4 +2,5 @@
 
 `subtypes` (AIPAL) says which acute leukaemia, `gate` whether that answer can be trusted, and
 `screen` whether there is one at all. Each is stored as `trees`, which `tree_evaluator` runs.
+Their numbers, with the origin of each, are in `parameters`.
 """

@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
+from hemastream.labs.classifiers.parameters import OutlierGate
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS
 from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.values import Flags, Floats
 from hemastream_schemas.base import Record
 
-SURE = 0.65
-"""The probability from which a call is judged by the more lenient limits."""
-_LIBRARY_LIMITS = (-0.5, -1.5)  # scikit-learn's "auto", which the study used.
 _PATIENTS_PER_BLOCK = 1024
 
 
@@ -80,9 +78,9 @@ class SubtypeGate(Record):
 class Gate(Record):
     scaling: Scaling
     subtypes: tuple[SubtypeGate, SubtypeGate, SubtypeGate]
-    limits_when_unsure: tuple[float, float] = _LIBRARY_LIMITS
+    limits_when_unsure: tuple[float, float] = OutlierGate.LIBRARY_LIMITS
     """A patient with either of the two `scores` below its limit is an outlier."""
-    limits_when_sure: tuple[float, float] = _LIBRARY_LIMITS
+    limits_when_sure: tuple[float, float] = OutlierGate.LIBRARY_LIMITS
 
     @model_validator(mode="after")
     def _fits_the_features(self) -> Self:
@@ -105,8 +103,8 @@ class Gate(Record):
         return scores
 
     def outliers(self, patients: Floats, probabilities: Floats) -> Flags:
-        """Each patient is judged by the gate of the predicted subtype, never the true one."""
-        sure = probabilities.max(axis=1, keepdims=True) >= SURE
+        """Each patient is checked by the gate of the predicted subtype, never the true one."""
+        sure = probabilities.max(axis=1, keepdims=True) >= OutlierGate.SURE
         limits = np.where(sure, self.limits_when_sure, self.limits_when_unsure)
         below = self.scores(patients, probabilities.argmax(axis=1)) < limits
         return below[:, 0] | below[:, 1]

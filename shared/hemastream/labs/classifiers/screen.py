@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hemastream.labs.classifiers.parameters import LeukaemiaScreen
 from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.values import COUNTS, INDEX, Floats, immature_percent
 from hemastream_schemas.base import Record
@@ -36,13 +37,6 @@ _OTHERS = np.array([INDEX[name] for name in ("Fibrinogen_g_L", "LDH_UI_L", "age"
 
 QUESTIONS = ("leukaemia_or_inpatient", "apl_or_inpatient", "apl_or_other_leukaemia")
 """The forest's outputs, each the log-odds of the first answer."""
-
-BLASTS_OF_LEUKAEMIA = 20
-
-# Calling a haematologist to another leukaemia is a small harm next to calling one to a patient
-# who has none. Without fibrinogen the pattern must be clearer: ordering it settles the matter.
-_COST_OF_OTHER_LEUKAEMIA = 0.025
-_COST_WITHOUT_FIBRINOGEN = 0.12
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -117,12 +111,17 @@ def signals(forest: Forest, patients: Floats, apl_probability: Floats) -> Signal
         patients[:, INDEX[name]]
         for name in ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
     )
+    # For each of `QUESTIONS`, the odds against its first answer.
     against = np.exp(-forest.predict(screen_features(patients)))
-    by_smear = immature_percent(patients) >= BLASTS_OF_LEUKAEMIA
+    by_smear = immature_percent(patients) >= LeukaemiaScreen.BLASTS_OF_LEUKAEMIA
     against[by_smear, :2] = 0
     no_count, no_fibrinogen = np.isnan(np.fmax(wbc, platelets)) & ~by_smear, np.isnan(fibrinogen)
     leukaemia = 1 / (1 + against[:, 0])
-    cost = np.where(no_fibrinogen, _COST_WITHOUT_FIBRINOGEN, _COST_OF_OTHER_LEUKAEMIA)
+    cost = np.where(
+        no_fibrinogen,
+        LeukaemiaScreen.COST_WITHOUT_FIBRINOGEN,
+        LeukaemiaScreen.COST_OF_OTHER_LEUKAEMIA,
+    )
     alert = np.fmax(1 / (1 + against[:, 1] + cost * against[:, 2]), leukaemia * apl_probability)
     alert[no_count | (no_fibrinogen & np.isnan(quick))] = 0
     leukaemia[no_count] = np.nan

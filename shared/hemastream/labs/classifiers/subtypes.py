@@ -1,4 +1,4 @@
-"""AIPAL proper: which acute leukaemia, given that the patient has one."""
+"""AIPAL: which acute leukaemia, given that the patient has one."""
 
 from functools import cached_property
 from typing import Self, get_args
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
+from hemastream.labs.classifiers.parameters import Aipal
 from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.values import INDEX, Flags, Floats
 from hemastream_schemas.assessments import Subtype
@@ -42,7 +43,6 @@ PAEDIATRIC_FEATURES = (
     "Monocytes_percent",
 )
 ADULT_COLUMNS = np.array([INDEX[name] for name in ADULT_FEATURES])
-_FEWEST_FEATURES = 4
 
 BySubtype = tuple[float, float, float]
 """In the order of `SUBTYPES`."""
@@ -51,7 +51,7 @@ BySubtype = tuple[float, float, float]
 def too_little_known(patients: Floats) -> Flags:
     """Where probabilities would say more about the model's defaults than about the patient."""
     known: NDArray[np.intp] = np.isfinite(patients.take(ADULT_COLUMNS, axis=1)).sum(axis=1)
-    return known < _FEWEST_FEATURES
+    return known < Aipal.FEWEST_FEATURES
 
 
 class Cutoffs(Record):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hemastream.labs.classifiers.screen import Signals, Thresholds
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, APL, SUBTYPES
+from hemastream.labs.rules import limits
 from hemastream.labs.rules.rule import Reliability
 from hemastream.labs.rules.rulebook import STANDARD, Rulebook, Urgencies
 from hemastream.labs.values import INDEX, Flags, Floats, immature_percent
@@ -14,12 +15,8 @@ from hemastream_schemas.scores import URGENCY
 
 Labels = NDArray[np.str_]
 
-ESSENTIAL = ("WBC_G_L", "Platelets_G_L", "Fibrinogen_g_L", "PT_percent")
-"""APL is never unlikely without these."""
-_ESSENTIAL = np.array([INDEX[name] for name in ESSENTIAL])
+_ESSENTIAL = np.array([INDEX[name] for name in limits.ESSENTIAL])
 _FIBRINOGEN, _QUICK = INDEX["Fibrinogen_g_L"], INDEX["PT_percent"]
-_LOW_FIBRINOGEN = 1.5
-"""Too little for an action by itself, but enough not to exclude APL."""
 
 _ALERT = URGENCY["apl_alert"]
 _ACTIONS = np.array(sorted(URGENCY, key=URGENCY.__getitem__))
@@ -32,7 +29,8 @@ class Decisions(NamedTuple):
     action: Labels
     subtype: Labels
     """Blank where it is withheld."""
-    leukaemic: Flags
+    withheld: Labels
+    """Why: a key of `withheld_if` in `decide`, or blank if a subtype is named."""
     alert_score: Floats
     """The screen's, but 1 where a plain rule alerts, and otherwise 0 for a rejected specimen."""
     urgencies: Urgencies
@@ -51,7 +49,7 @@ def decide(
     ratios = signals.alert / thresholds.alert, signals.leukaemia / thresholds.leukaemia
     urgencies = rulebook.urgencies(_measures(values, immature, *ratios), reliabilities)
     urgency = urgencies.max(axis=1)
-    alert, reliable = urgency == _ALERT, reliabilities == Reliability.WITH_COAGULATION.value
+    alert, rejected = urgency == _ALERT, reliabilities == Reliability.REJECTED.value
     by_plain_rule = (urgencies == _ALERT) @ rulebook.plain
     leukaemic = (urgencies > 0) @ rulebook.leukaemic
 
@@ -59,24 +57,32 @@ def decide(
         (urgency == 0)
         & np.isfinite(values.take(_ESSENTIAL, axis=1).sum(axis=1))
         & (signals.alert < thresholds.doubt)
-        & (values[:, _FIBRINOGEN] > _LOW_FIBRINOGEN)
-        & ~(immature > 0)
+        & (values[:, _FIBRINOGEN] > limits.UNLIKELY_ABOVE_FIBRINOGEN)
+        & ~(immature > limits.UNLIKELY_UP_TO_IMMATURE_PERCENT)
     )
 
     likeliest = probabilities.argmax(axis=1)
-    # Beside an alert, "AML" would read as a reason not to act on it.
-    worth_naming = np.where(alert, likeliest == APL, leukaemic)
-    # The trees read a gap as a value: without MCV they call half of ALL "AML".
-    complete = np.isfinite(values.take(ADULT_COLUMNS, axis=1).sum(axis=1))
-    named = worth_naming & reliable & (complete | (likeliest == APL)) & ~outlier
+    not_apl = likeliest != APL
+    incomplete = np.isnan(values.take(ADULT_COLUMNS, axis=1).sum(axis=1))
+    # The first that holds is the reason for naming no subtype.
+    withheld_if = {
+        "no_sign_of_leukaemia": ~(alert | leukaemic),
+        "rejected": rejected,
+        "no_coagulation": reliabilities == Reliability.WITHOUT_COAGULATION.value,
+        "outlier": outlier,
+        # Beside an alert, "AML" would read as a reason not to act on it.
+        "contradicts_alert": alert & not_apl,
+        # The trees read a gap as a value: without MCV they call half of ALL "AML".
+        "incomplete": incomplete & not_apl,
+    }
+    holds = np.array(list(withheld_if.values()))
+    named = ~holds.any(axis=0)
     return Decisions(
         apl=_STATUSES[np.where(alert, 2, ~unlikely)],
         action=_ACTIONS[urgency],
         subtype=_SUBTYPES_OR_BLANK[np.where(named, likeliest, -1)],
-        leukaemic=leukaemic,
-        alert_score=np.where(
-            by_plain_rule, 1, signals.alert * (reliabilities != Reliability.REJECTED.value)
-        ),
+        withheld=np.array([*withheld_if, ""])[np.where(named, -1, holds.argmax(axis=0))],
+        alert_score=np.where(by_plain_rule, 1, signals.alert * ~rejected),
         urgencies=urgencies,
     )
 

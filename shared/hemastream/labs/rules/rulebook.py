@@ -46,11 +46,7 @@ class Rulebook:
         owners = np.repeat(np.arange(len(rules)), [len(each) for each in ranges])
         self._conditions_of = np.eye(len(rules), dtype=np.float32)[owners]
         self._urgency = np.array(
-            [
-                [URGENCY[rule.action_on(reliability)] for rule in rules]
-                for reliability in Reliability
-            ],
-            np.uint8,
+            [[URGENCY[rule.action_on(each)] for rule in rules] for each in Reliability], np.uint8
         )
         self.leukaemic = np.array([rule.leukaemic for rule in rules])
         self.plain = np.array([rule.tested.isdisjoint(OF_THE_MODEL) for rule in rules])
@@ -59,7 +55,7 @@ class Rulebook:
         )
 
     def urgencies(self, measures: Floats, reliabilities: NDArray[np.intp]) -> Urgencies:
-        """`measures` has the columns `MEASURES`, and `reliabilities` each patient's `Reliability`."""
+        """`measures` has the columns `MEASURES`. Each patient has one `Reliability`."""
         tested = measures.take(self._columns, axis=1)
         # A condition on a missing value asks that it be outside a range that holds every number.
         failed = ((tested >= self._lows) & (tested <= self._highs)) == self._missing

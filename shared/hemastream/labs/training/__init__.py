@@ -1,4 +1,5 @@
 """Learning a lab model from a laboratory's own patients.
 
-Start with `cohort.read_cohort`, then `recipe.train` and `recipe.cross_validate`.
+An `archive` is read as a `cohort`. `recipe` trains and cross-validates the whole model, by fitting
+`subtypes`, `gate` and `screen` (on `variants` of each patient), and `tree_conversion` stores them.
 """

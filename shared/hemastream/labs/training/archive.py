@@ -1,6 +1,7 @@
-"""Which rows of an archive count, in training as in validation."""
+"""An archive's centres and diagnoses, and which rows count, in training as in validation."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,21 @@ def read_centres(table: LabTable) -> list[str]:
     """Each row's centre, whatever its letter case and spacing. Blank if unknown."""
     written = table.cells.column(*CENTRE_HEADINGS) or [""] * len(table)
     return [" ".join(text.split()).casefold() for text in written]
+
+
+def centre_names(centres: Iterable[str]) -> tuple[str, ...]:
+    """As a model records them: sorted, once each, and without punctuation."""
+    return tuple(sorted({" ".join(_words(centre)).title() for centre in centres} - {""}))
+
+
+def same_centre(first: str, second: str) -> bool:
+    """One name may be the fuller: "CHU de Lyon" is Lyon."""
+    shorter, longer = sorted((set(_words(first)), set(_words(second))), key=len)
+    return bool(shorter) and shorter <= longer
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.casefold())
 
 
 def repeated_ids(ids: Sequence[str], centres: Sequence[str], eligible: Flags) -> Flags:

@@ -5,22 +5,12 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
-from hemastream.labs.classifiers.gate import SURE, Gate, Neighbourhood, Scaling, SubtypeGate
+from hemastream.labs.classifiers.gate import Gate, Neighbourhood, Scaling, SubtypeGate
+from hemastream.labs.classifiers.parameters import OutlierGate
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, SUBTYPES
 from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.tree_conversion import isolation_forest
 from hemastream.labs.values import Floats
-
-SMALLEST_CLUSTER = 3
-_MOST_CLUSTERS = 80
-_MOST_CLUSTERED = 3000
-_FEWEST_FOR_OWN_GATE = 30
-_NEIGHBOURS = 20
-_STUDY_SEED = 123
-
-# The study gated only the calls that it was unsure of. A sure call must be extreme to be withheld.
-_SET_ASIDE_WHEN_UNSURE = 0.2
-_SET_ASIDE_WHEN_SURE = 0.01
 
 
 def fit_gate(cohort: TrainingCohort) -> Gate:
@@ -28,19 +18,20 @@ def fit_gate(cohort: TrainingCohort) -> Gate:
     scaling = _fit_scaling(cohort.values)
     scaled = scaling(cohort.values)
     own = (scaled[cohort.subtypes == code] for code in range(len(SUBTYPES)))
-    samples = (rows if len(rows) >= _FEWEST_FOR_OWN_GATE else scaled for rows in own)
+    samples = (rows if len(rows) >= OutlierGate.FEWEST_FOR_OWN_GATE else scaled for rows in own)
     first, second, third = (subtype_gate(rows, _cluster_centres(rows)) for rows in samples)
     return Gate(scaling=scaling, subtypes=(first, second, third))
 
 
 def subtype_gate(scaled: Floats, reference: Floats) -> SubtypeGate:
     """The study's two detectors: a forest on `scaled`, and a LOF on the `reference` points."""
-    neighbours = min(_NEIGHBOURS, len(reference) - 1)
+    neighbours = min(OutlierGate.NEIGHBOURS, len(reference) - 1)
     distances, nearest = NearestNeighbors(n_neighbors=neighbours).fit(reference).kneighbors()
     radii = distances[:, -1]
     densities = 1 / (np.maximum(distances, radii[nearest]).mean(axis=1) + 1e-10)
+    forest = IsolationForest(random_state=OutlierGate.FOREST_SEED).fit(scaled)
     return SubtypeGate(
-        isolation=isolation_forest(IsolationForest(random_state=_STUDY_SEED).fit(scaled)),
+        isolation=isolation_forest(forest),
         neighbourhood=Neighbourhood(
             neighbours=neighbours,
             points=reference.tolist(),
@@ -52,13 +43,13 @@ def subtype_gate(scaled: Floats, reference: Floats) -> SubtypeGate:
 
 def with_limits(gate: Gate, held_out_scores: Floats, held_out_probabilities: Floats) -> Gate:
     """Limits that set aside the intended shares of patients left out of training."""
-    sure = held_out_probabilities.max(axis=1) >= SURE
+    sure = held_out_probabilities.max(axis=1) >= OutlierGate.SURE
     unsure_scores = held_out_scores if sure.mean() > 0.9 else held_out_scores[~sure]
     return Gate(
         scaling=gate.scaling,
         subtypes=gate.subtypes,
-        limits_when_unsure=_limits(unsure_scores, _SET_ASIDE_WHEN_UNSURE),
-        limits_when_sure=_limits(held_out_scores, _SET_ASIDE_WHEN_SURE),
+        limits_when_unsure=_limits(unsure_scores, OutlierGate.SET_ASIDE_WHEN_UNSURE),
+        limits_when_sure=_limits(held_out_scores, OutlierGate.SET_ASIDE_WHEN_SURE),
     )
 
 
@@ -86,9 +77,9 @@ def _fit_scaling(patients: Floats) -> Scaling:
 
 def _cluster_centres(scaled: Floats) -> Floats:
     """Each is the mean of several patients. Those in smaller clusters are left out."""
-    sample = np.random.default_rng(0).permutation(scaled)[:_MOST_CLUSTERED]
-    count = min(len(sample) // (SMALLEST_CLUSTER + 1), _MOST_CLUSTERS)
+    sample = np.random.default_rng(0).permutation(scaled)[: OutlierGate.MOST_CLUSTERED]
+    count = min(len(sample) // (OutlierGate.SMALLEST_CLUSTER + 1), OutlierGate.MOST_CLUSTERS)
     labels = AgglomerativeClustering(count).fit_predict(sample)
     clusters = (sample[labels == label] for label in range(count))
-    centres = [rows.mean(axis=0) for rows in clusters if len(rows) >= SMALLEST_CLUSTER]
+    centres = [rows.mean(axis=0) for rows in clusters if len(rows) >= OutlierGate.SMALLEST_CLUSTER]
     return np.round(centres, 4)

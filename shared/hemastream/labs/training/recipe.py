@@ -1,7 +1,7 @@
 """The whole recipe, and its cross-validation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from hemastream.labs.classifiers.screen import Screen, Signals, signals
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
 from hemastream.labs.rules.decisions import Labels, without_a_model
+from hemastream.labs.training.archive import centre_names
 from hemastream.labs.training.cohort import Integers, TrainingCohort
 from hemastream.labs.training.gate import fit_gate, with_limits
 from hemastream.labs.training.screen import fit_forest, with_thresholds
@@ -45,7 +46,10 @@ class Recipe:
 def train(cohort: TrainingCohort, recipe: Recipe, progress: Progress = silent) -> LabModel:
     """A model without a card. Every cutoff comes from patients that were left out."""
     _check(cohort, recipe)
-    return _train(cohort, recipe, progress)
+    # What is kept from another model has learnt from that model's centres.
+    inherited = recipe.kept.centres if recipe.controls is None else ()
+    centres = centre_names([*cohort.centres.tolist(), *inherited])
+    return replace(_train(cohort, recipe, progress), centres=centres)
 
 
 class HeldOut(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 import xgboost
 from scipy.stats.mstats import hdquantiles
 
+from hemastream.labs.classifiers.parameters import LeukaemiaScreen
 from hemastream.labs.classifiers.screen import (
     COUNT_FEATURES,
     FEATURES,
@@ -20,48 +21,15 @@ from hemastream.labs.classifiers.screen import (
 from hemastream.labs.classifiers.subtypes import APL
 from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.training.cohort import TrainingCohort
-from hemastream.labs.training.subtypes import trees_of
+from hemastream.labs.training.subtypes import REPRODUCIBLE, trees_of
 from hemastream.labs.training.tree_conversion import Tree, forest_of
 from hemastream.labs.training.variants import varied_copies
 from hemastream.labs.values import Flags, Floats
 
-# What the thresholds allow among patients left out of training. Each leaves room for chance below
-# what a hospital is promised: 3 and 15 per 1,000 inpatients, and 12% of other leukaemias.
-_ALERTS_AMONG_CONTROLS = 0.0025
-_ALERTS_AMONG_OTHER_LEUKAEMIAS = 0.11
-_SCREENED_AMONG_CONTROLS = 0.013
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.05, 0.95
-_LOWEST_APL_SCORE = 0.01
-
-_ROUNDS = 100
-_RECIPE = {
-    "objective": "binary:logistic",
-    "base_score": 0.5,
-    "max_depth": 4,
-    "eta": 0.18,
-    "min_child_weight": 1,
-    "colsample_bynode": 0.3,
-    "max_bin": 64,
-    "nthread": 1,
-    "seed": 0,
-}
-_COPIED_ROWS = {"apl": 8000, "other": 12_000, "control": 30_000}
+_RECIPE = REPRODUCIBLE | {"objective": "binary:logistic"} | LeukaemiaScreen.TREES
 
 # Where medicine knows the direction, the trees must follow it. That keeps a worse result from
 # lowering a score, and leaves less room to learn a hospital.
-_AGAINST_INPATIENTS = {
-    "platelets": -1,
-    "mchc": 1,
-    "neutrophils": -1,
-    "monocytes": -1,
-    "neutrophil_share": -1,
-    "unclassified_share": 1,
-    "fibrinogen": -1,
-    "quick": -1,
-    "fibrinogen_by_quick": -1,
-    "fibrinogen_by_neutrophils": -1,
-    "mature_myeloid": -1,
-}
 _AGAINST_LEUKAEMIAS = {
     "platelets": -1,
     "mchc": 1,
@@ -71,6 +39,11 @@ _AGAINST_LEUKAEMIAS = {
     "fibrinogen_by_quick": -1,
     "fibrinogen_by_neutrophils": -1,
     "mature_myeloid": -1,
+}
+_AGAINST_INPATIENTS = _AGAINST_LEUKAEMIAS | {
+    "neutrophils": -1,
+    "neutrophil_share": -1,
+    "unclassified_share": 1,
 }
 
 
@@ -100,7 +73,9 @@ def fit_forest(cohort: TrainingCohort, controls: Floats) -> Forest:
     rng, is_apl = np.random.default_rng(0), cohort.subtypes == APL
     groups = {"apl": cohort.values[is_apl], "other": cohort.values[~is_apl], "control": controls}
     rows = {
-        name: screen_features(varied_copies(group, _COPIED_ROWS[name] // len(group) + 1, rng))
+        name: screen_features(
+            varied_copies(group, LeukaemiaScreen.COPIED_ROWS[name] // len(group) + 1, rng)
+        )
         for name, group in groups.items()
     }
     trees = [
@@ -122,21 +97,23 @@ def _fit_question(question: Question, rows: Mapping[str, Floats]) -> list[Tree]:
     )
     directions = tuple(question.directions.get(name, 0) for name in question.features)
     recipe = _RECIPE | {"monotone_constraints": str(directions)}
-    return trees_of(xgboost.train(recipe, matrix, _ROUNDS))
+    return trees_of(xgboost.train(recipe, matrix, LeukaemiaScreen.ROUNDS))
 
 
 def with_thresholds(forest: Forest, is_apl: Flags, patients: Signals, controls: Signals) -> Screen:
     """From the scores of patients and controls that were left out of training."""
     apl, others = patients.alert[is_apl], patients.alert[~is_apl]
     alert = max(
-        _threshold(controls.alert, _ALERTS_AMONG_CONTROLS),
-        _threshold(others, _ALERTS_AMONG_OTHER_LEUKAEMIAS),
+        _threshold(controls.alert, LeukaemiaScreen.ALERTS_AMONG_CONTROLS),
+        _threshold(others, LeukaemiaScreen.ALERTS_AMONG_OTHER_LEUKAEMIAS),
     )
     thresholds = Thresholds(
-        leukaemia=_threshold(np.nan_to_num(controls.leukaemia), _SCREENED_AMONG_CONTROLS),
+        leukaemia=_threshold(
+            np.nan_to_num(controls.leukaemia), LeukaemiaScreen.SCREENED_AMONG_CONTROLS
+        ),
         alert=alert,
         # Half the lowest score that any APL got. A small cohort cannot raise it.
-        doubt=round(apl[apl > 0].min(initial=_LOWEST_APL_SCORE) / 2, 5),
+        doubt=round(apl[apl > 0].min(initial=LeukaemiaScreen.LOWEST_APL_SCORE) / 2, 5),
     )
     curve = [
         OperatingPoint(
@@ -153,4 +130,4 @@ def with_thresholds(forest: Forest, is_apl: Flags, patients: Signals, controls: 
 def _threshold(scores: Floats, share: float) -> float:
     # So far out, a plain quantile hangs on one patient. This one averages their neighbours too.
     (allowed,) = hdquantiles(scores, [1 - share])
-    return float(np.clip(allowed, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD).round(3))
+    return float(np.clip(allowed, *LeukaemiaScreen.THRESHOLD_RANGE).round(3))

@@ -7,6 +7,7 @@ import orjson
 import xgboost
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from hemastream.labs.classifiers.parameters import Aipal
 from hemastream.labs.classifiers.subtypes import (
     ADULT_FEATURES,
     PAEDIATRIC_FEATURES,
@@ -19,34 +20,14 @@ from hemastream.labs.training.tree_conversion import Tree, forest_of, xgboost_tr
 from hemastream.labs.values import INDEX, Flags, Floats
 
 # One thread, so that a model does not depend on the machine that trained it.
-_SHARED = {"objective": "multi:softprob", "num_class": len(SUBTYPES), "nthread": 1, "seed": 0}
-ADULT_ROUNDS = 624
-ADULT_RECIPE = _SHARED | {
-    "base_score": 0.5,
-    "max_depth": 7,
-    "eta": 0.2397,
-    "gamma": 2.046,
-    "colsample_bytree": 0.576,
-    "min_child_weight": 11,
-    "subsample": 0.911,
-}
-_PAEDIATRIC_RECIPE = _SHARED | {
-    "base_score": 0.5,
-    "max_depth": 6,
-    "eta": 0.1,
-    "subsample": 0.8,
-    "colsample_bytree": 0.8,
-}
-_MOST_PAEDIATRIC_ROUNDS = 500
-_PATIENCE = 10
-
-_CONFIDENT_PRECISION = 0.95
-_MISSED_WHEN_CONFIDENTLY_NOT = 0.01
-_HIGHEST_CONFIDENTLY_NOT = 0.05
+REPRODUCIBLE = {"base_score": 0.5, "nthread": 1, "seed": 0}
+_MULTICLASS = REPRODUCIBLE | {"objective": "multi:softprob", "num_class": len(SUBTYPES)}
+_ADULT_RECIPE = _MULTICLASS | Aipal.ADULT_TREES
+_PAEDIATRIC_RECIPE = _MULTICLASS | Aipal.PAEDIATRIC_TREES
 
 
 def fit_adult(cohort: TrainingCohort) -> SubtypeModel:
-    booster = xgboost.train(ADULT_RECIPE, _matrix(cohort, ADULT_FEATURES), ADULT_ROUNDS)
+    booster = xgboost.train(_ADULT_RECIPE, _matrix(cohort, ADULT_FEATURES), Aipal.ADULT_ROUNDS)
     return subtype_model(trees_of(booster), ADULT_FEATURES)
 
 
@@ -57,10 +38,10 @@ def fit_paediatric(cohort: TrainingCohort) -> SubtypeModel:
     history = xgboost.cv(
         _PAEDIATRIC_RECIPE,
         matrix,
-        _MOST_PAEDIATRIC_ROUNDS,
+        Aipal.MOST_PAEDIATRIC_ROUNDS,
         nfold=len(splits),
         folds=splits,
-        early_stopping_rounds=_PATIENCE,
+        early_stopping_rounds=Aipal.EARLY_STOPPING_ROUNDS,
     )
     booster = xgboost.train(_PAEDIATRIC_RECIPE, matrix, len(history))
     return subtype_model(trees_of(booster), PAEDIATRIC_FEATURES)
@@ -92,6 +73,6 @@ def _cutoffs(has_it: Flags, probability: Floats) -> tuple[float, float, float]:
     false, true, thresholds = roc_curve(has_it, probability)
     overall = min(thresholds[np.argmax(true - false)], 1)
     precision, _, thresholds = precision_recall_curve(has_it, probability)
-    confident = thresholds[precision[:-1] >= _CONFIDENT_PRECISION].min(initial=1)
-    missed = np.quantile(probability[has_it], _MISSED_WHEN_CONFIDENTLY_NOT, method="lower")
-    return max(confident, overall), overall, min(missed, overall, _HIGHEST_CONFIDENTLY_NOT)
+    confident = thresholds[precision[:-1] >= Aipal.CONFIDENT_PRECISION].min(initial=1)
+    missed = np.quantile(probability[has_it], Aipal.MISSED_WHEN_CONFIDENTLY_NOT, method="lower")
+    return max(confident, overall), overall, min(missed, overall, Aipal.HIGHEST_CONFIDENTLY_NOT)

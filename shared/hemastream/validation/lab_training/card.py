@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from hemastream.labs.centres import centres_line, centres_on
 from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.training.cohort import FOLDS, TrainingCohort
 from hemastream.labs.training.recipe import Recipe
+from hemastream.presentation.text import markdown_table
 from hemastream.validation.lab_training.comparison import Comparison
 
 IN_USE_CAVEAT = (
@@ -56,17 +56,19 @@ def write_card(
 ) -> str:
     unit = "Each centre" if comparison.by_centre else f"Each of {FOLDS} folds of the patients"
     method = f"{unit} was scored by the whole recipe, thresholds included, trained without it."
-    cutoffs = [["Cutoff", *SUBTYPES]] + [
+    cutoffs = [
         [name.replace("_", " "), *(f"{cutoff:.3f}" for cutoff in by_subtype)]
         for name, by_subtype in model.parts.cutoffs
     ]
-    training = [*_learnt(cohort, recipe), centres_line(_centres(cohort, recipe)), *credits]
+    centres = f"Centres: {', '.join(model.centres)}." if model.centres else ""
+    training = [*_learnt(cohort, recipe), centres, *credits]
+    headings, *rows = comparison.rows()
     return _TEMPLATE.format(
         hash=model.file_hash[:12],
         training="\n".join(f"- {line}" for line in training if line),
         method=f"{method}\n{IN_USE_CAVEAT}" if comparison.in_use else method,
-        results="\n\n".join([_table(comparison.rows()), *comparison.warnings()]),
-        cutoffs=_table(cutoffs),
+        results="\n\n".join([markdown_table(headings, rows), *comparison.warnings()]),
+        cutoffs=markdown_table(["Cutoff", *SUBTYPES], cutoffs),
         thresholds=model.thresholds,
     )
 
@@ -82,14 +84,3 @@ def _learnt(cohort: TrainingCohort, recipe: Recipe) -> list[str]:
     if recipe.paediatric:
         return [f"Paediatric model: {len(learners):,} children {who}.", f"All else: {kept}."]
     return [adult, f"Screen: {kept}."]
-
-
-def _centres(cohort: TrainingCohort, recipe: Recipe) -> list[str]:
-    """What is kept from another model has learnt from that model's centres."""
-    inherited = centres_on(recipe.kept.card) if recipe.controls is None else []
-    return [*cohort.centres.tolist(), *inherited]
-
-
-def _table(rows: list[list[str]]) -> str:
-    headings, *body = rows
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *body))

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hemastream.labs.centres import centres_on, same_centre
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
-from hemastream.labs.training.archive import written_diagnoses
+from hemastream.labs.training.archive import same_centre, written_diagnoses
 from hemastream.labs.values import QUANTITIES
 from hemastream.validation.categories import NOT_GIVEN
 from hemastream.validation.labs.cohort import FEWEST_TO_BOOTSTRAP, LabCohort
@@ -26,7 +25,7 @@ def about_training(cohort: LabCohort, model: LabModel | None) -> Iterator[str]:
             "figure is too good. Evaluate patients whom the model has not seen."
         )
     elif model:
-        yield from _about_centres(cohort, centres_on(model.card))
+        yield from _about_centres(cohort, list(model.centres))
     for heading, count in marked_as_training(cohort.table.cells, cohort.included):
         yield (
             f"Column '{heading}' marks {count:,} of these patients as training patients. "

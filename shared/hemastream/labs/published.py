@@ -1,15 +1,17 @@
-"""The AIPAL authors' own models and gate, converted to our format."""
+"""The AIPAL authors' own models and gate, converted without running any of their files."""
 
+import gzip
+import pickletools
 from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 
 import httpx
+import numpy as np
 import orjson
 import xgboost
 
 from hemastream.errors import InputError
-from hemastream.labs.centres import centres_line, centres_on
 from hemastream.labs.classifiers.gate import Gate, Scaling
 from hemastream.labs.classifiers.subtypes import (
     ADULT_FEATURES,
@@ -19,10 +21,10 @@ from hemastream.labs.classifiers.subtypes import (
     SubtypeModel,
 )
 from hemastream.labs.model import LabModel, Parts
-from hemastream.labs.published.foreign_files import pickled_array, xgboost_state
 from hemastream.labs.training.gate import subtype_gate
 from hemastream.labs.training.subtypes import subtype_model, trees_of
 from hemastream.labs.training.tree_conversion import xgboost_trees
+from hemastream.labs.values import Floats
 
 REPOSITORY = "UMEssen/aipal-validation"
 COMMIT = "e8c7271aecd26dddb620975f2d4002836e6f9d6c"
@@ -42,6 +44,7 @@ SHA256 = {
 }
 _LARGEST_FILE = 8 << 20
 _TIMEOUT_SECONDS = 30
+_SHORTEST_ARRAY = 16  # In a pickle, shorter byte strings are type codes and scalars.
 
 _PAEDIATRIC_ROUNDS = 48  # Where its training stopped improving. The file holds later rounds too.
 _CUTOFFS = {
@@ -85,7 +88,9 @@ def install(out: Path, source: Path | None = None, *, url: str = URL) -> LabMode
         gate=_gate(files),
         screen=bundled.parts.screen,
     )
-    model = LabModel.of(parts, f"{_CARD}- {centres_line(centres_on(bundled.card))}\n")
+    model = LabModel.of(
+        parts, f"{_CARD}- Centres: {', '.join(bundled.centres)}.\n", bundled.centres
+    )
     model.save(out)
     return model
 
@@ -135,3 +140,21 @@ def _gate(files: Mapping[str, bytes]) -> Gate:
     references = (each.reshape(-1, len(ADULT_FEATURES)) for each in flat)
     first, second, third = (subtype_gate(points, points) for points in references)
     return Gate(scaling=scaling, subtypes=(first, second, third))
+
+
+def pickled_array(content: bytes, attribute: str) -> Floats:
+    """The first array of doubles after an attribute's name, flat.
+
+    `pickletools` only lists a pickle's instructions: nothing is imported, built or called.
+    """
+    arguments = (argument for _, argument, _ in pickletools.genops(content))
+    next(argument for argument in arguments if argument == attribute)
+    blobs = (each for each in arguments if isinstance(each, bytes))
+    return np.frombuffer(next(each for each in blobs if len(each) >= _SHORTEST_ARRAY), "<f8")
+
+
+def xgboost_state(rds: bytes) -> bytes:
+    """The UBJSON in which R's xgboost keeps a booster: a raw vector, after its length."""
+    content = gzip.decompress(rds)
+    start = content.index(b"{L")
+    return content[start : start + int.from_bytes(content[start - 4 : start], "big")]
