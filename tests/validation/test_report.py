@@ -55,5 +55,5 @@ def test_the_json_has_a_version_and_null_for_what_is_missing(folder):
 
 
 def test_a_new_report_leaves_none_of_an_earlier_ones_figures(folder):
-    ValidationReport("Title", {}, {}, []).write(folder)
+    ValidationReport("Title", {}, {}, {}).write(folder)
     assert not list((folder / "report-figures").iterdir())

@@ -21,20 +21,17 @@ async def _entries(request: Request) -> Entries:
 
 @reading.get("/calculator")
 def blank(caller: CurrentCaller) -> Response:
-    return render(caller, "calculator.html", groups=GROUPS, entries={}, faults={}, assessment=None)
+    return _page(caller, 200, entries={}, faults={}, assessment=None)
 
 
 @reading.post("/calculator")
 def calculate(caller: CurrentCaller, entries: Annotated[Entries, Depends(_entries)]) -> Response:
     typed = read_typed(entries, caller.console.laboratory.prothrombin)
     usable = typed.values and not typed.faults
-    return render(
-        caller,
-        "calculator.html",
-        200 if usable else 422,
-        groups=GROUPS,
-        fields=FIELDS,
-        entries=entries,
-        faults=typed.faults,
-        assessment=caller.console.lab_model().assess(typed.values, typed.notes) if usable else None,
-    )
+    assessment = caller.console.lab_model().assess(typed.values, typed.notes) if usable else None
+    status = 200 if usable else 422
+    return _page(caller, status, entries=entries, faults=typed.faults, assessment=assessment)
+
+
+def _page(caller: CurrentCaller, status: int, **values: object) -> Response:
+    return render(caller, "calculator.html", status, groups=GROUPS, fields=FIELDS, **values)

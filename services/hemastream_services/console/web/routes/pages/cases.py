@@ -9,14 +9,13 @@ from fastapi.responses import RedirectResponse
 from hemastream.errors import InputError
 from hemastream.flow.report.findings import shown_populations
 from hemastream.flow.report.page.plots import COLOURS
-from hemastream.flow.report.review_rules import needs_review
+from hemastream.flow.report.review_rules import is_atypical, outcome
 from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
 from hemastream_services.console.store.flow import cases, reviews
 from hemastream_services.console.store.flow.reviews import Verdict
-from hemastream_services.console.store.ordering import is_atypical
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.rendering import Paging, render
 from hemastream_services.console.web.routes.lookups import FoundReport
@@ -65,7 +64,7 @@ def show(
         letters = dead_letters.open_letters_about(connection, report.key)
     suggestions = [review.diagnosis for review in given if review.revision == report.revision]
     # A normal result that needs review must not be confirmed by one careless tap.
-    if report.diagnosis and not (report.diagnosis.normal and needs_review(report)):
+    if report.diagnosis and outcome(report, report.light_chains) != "review":
         suggestions.append(report.diagnosis.label)
     return render(
         caller,
