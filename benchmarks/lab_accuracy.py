@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs import published
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import LabModel
@@ -15,7 +16,6 @@ from hemastream.labs.table import read_lab_table
 from hemastream.labs.training.cohort import TrainingCohort, read_cohort, read_controls
 from hemastream.labs.training.recipe import CrossValidation, HeldOut, Recipe, cross_validate
 from hemastream.labs.training.variants import PARTIAL_PANELS, VARIANTS, reaches_a_doctor, without
-from hemastream.labs.values import Flags, Floats
 from hemastream.validation.metrics import auroc
 
 DATA = Path(os.environ.get("HEMASTREAM_TEST_DATA", "../shared/data"))
@@ -85,7 +85,7 @@ def by_panel(cohort: TrainingCohort, controls: Floats, ours: CrossValidation) ->
 
 
 def curve(
-    cohort: TrainingCohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Flags
+    cohort: TrainingCohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Mask
 ) -> Rows:
     yield [
         *("Alerts per 1,000", "Threshold", "APL", "Other leukaemias"),
@@ -106,7 +106,7 @@ def curve(
 
 
 def either_model(
-    cohort: TrainingCohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Flags
+    cohort: TrainingCohort, controls: Floats, ours: CrossValidation, aipal: LabModel, unseen: Mask
 ) -> Rows:
     yield [
         *("Subtype model", *(f"AUROC {name}" for name in SUBTYPES), "Adults set aside"),
@@ -150,26 +150,26 @@ def by_urgency(action: Labels) -> list[str]:
     return [*map(count, urgent), f"{count(anything)} ({percent(anything)})"]
 
 
-def unseen_by_published(cohort: TrainingCohort) -> Flags:
+def unseen_by_published(cohort: TrainingCohort) -> Mask:
     heading, *lines = PATIENTS.read_bytes().splitlines()
     untrained = [line for line in lines if line.endswith(b"False")]
     rows = {row.tobytes() for row in read_cohort(b"\n".join([heading, *untrained]))[0].values}
     return np.array([row.tobytes() in rows for row in cohort.values])
 
 
-def alerts(scores: HeldOut) -> Flags:
+def alerts(scores: HeldOut) -> Mask:
     return np.asarray(scores.action == "apl_alert")
 
 
-def count(flags: Flags) -> str:
+def count(flags: Mask) -> str:
     return f"{flags.sum()} of {len(flags):,}"
 
 
-def percent(flags: Flags) -> str:
+def percent(flags: Mask) -> str:
     return f"{flags.mean():.1%}"
 
 
-def per_thousand(flags: Flags) -> str:
+def per_thousand(flags: Mask) -> str:
     return f"{1000 * flags.mean():.1f}"
 
 

@@ -15,6 +15,7 @@ import orjson
 from pydantic import Field, ValidationError
 from threadpoolctl import threadpool_limits
 
+from hemastream.arrays import Floats, Mask
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.gate import Gate
 from hemastream.labs.classifiers.screen import Screen, Thresholds, signals
@@ -30,7 +31,7 @@ from hemastream.labs.rules.decisions import decide
 from hemastream.labs.rules.rulebook import STANDARD, Rulebook
 from hemastream.labs.rules.site import SiteRule, with_site_rules
 from hemastream.labs.scores import Fields, Scores, prepare
-from hemastream.labs.values import INDEX, Flags, Floats, as_matrix
+from hemastream.labs.values import INDEX, as_matrix
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Record, content_id
 
@@ -194,7 +195,7 @@ class LabModel:
         with threadpool_limits(1), ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(self.score, np.split(patients, starts)))
 
-    def _paediatric_opinion(self, values: Floats, too_little: Flags) -> Floats:
+    def _paediatric_opinion(self, values: Floats, too_little: Mask) -> Floats:
         opinion = np.full((len(values), len(SUBTYPES)), np.nan)
         if model := self.parts.paediatric:
             (children,) = ((values[:, INDEX["age"]] < ADULT_AGE) & ~too_little).nonzero()

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
+from hemastream.arrays import Floats
 from hemastream.errors import InputError
-from hemastream.labs.values import INDEX, QUANTITIES, Floats
+from hemastream.labs.values import INDEX, QUANTITIES
 
 MIN_PAIRS = 20
 _HIGHEST_QUICK = 150.0

@@ -11,6 +11,7 @@ import numpy as np
 import orjson
 import xgboost
 
+from hemastream.arrays import Floats
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.gate import Gate, Scaling
 from hemastream.labs.classifiers.subtypes import (
@@ -24,7 +25,6 @@ from hemastream.labs.model import LabModel, Parts
 from hemastream.labs.training.gate import subtype_gate
 from hemastream.labs.training.subtypes import subtype_model, trees_of
 from hemastream.labs.training.tree_conversion import xgboost_trees
-from hemastream.labs.values import Floats
 
 REPOSITORY = "UMEssen/aipal-validation"
 COMMIT = "e8c7271aecd26dddb620975f2d4002836e6f9d6c"

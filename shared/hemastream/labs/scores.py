@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.classifiers.screen import Thresholds
 from hemastream.labs.classifiers.subtypes import ADULT_FEATURES, SUBTYPES, Cutoffs
 from hemastream.labs.prothrombin import estimate_quick
 from hemastream.labs.rules.decisions import Decisions, Labels
 from hemastream.labs.rules.rulebook import Rulebook, RuleOutcome
 from hemastream.labs.rules.wording import Decision, reasons, study_notes, subtype_notes
-from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats, clean
+from hemastream.labs.values import COLUMNS, INDEX, clean
 
 Fields = dict[str, Any]
 
@@ -45,7 +46,7 @@ class Scores:
     """Patients × subtypes, from the adult model and before any gate."""
     paediatric: Floats
     """Likewise for children, if the model has a paediatric part."""
-    outlier: Flags
+    outlier: Mask
     leukaemia_score: Floats
     decisions: Decisions
     thresholds: Thresholds

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hemastream.arrays import Floats
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.ledger import Fate
 from hemastream.labs.intake.results.times import TableTimes, age_at
@@ -24,7 +25,7 @@ from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, Site
 from hemastream.labs.intake.vocabulary.spellings import is_known_heading, spellings
 from hemastream.labs.intake.vocabulary.status import row_statuses
 from hemastream.labs.prothrombin import Calibration, calibration_note
-from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES, Floats
+from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES
 from hemastream.tables import Table, read_table
 from hemastream.tables.numbers import Comparator
 

@@ -5,13 +5,11 @@ from math import nan
 from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hemastream.arrays import Floats
 from hemastream.errors import InputError
 from hemastream_schemas.results import Analyte, Finding
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 _Number = TypeVar("_Number", float, Floats)
 
 FINDINGS: tuple[str, ...] = get_args(Finding)

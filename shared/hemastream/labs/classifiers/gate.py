@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.classifiers.parameters import OutlierGate
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS
 from hemastream.labs.classifiers.trees import Forest
-from hemastream.labs.values import Flags, Floats
 from hemastream_schemas.base import Record
 
 _PATIENTS_PER_BLOCK = 1024
@@ -102,7 +102,7 @@ class Gate(Record):
             scores[rows, 1] = gate.neighbourhood.score(chosen)
         return scores
 
-    def outliers(self, patients: Floats, probabilities: Floats) -> Flags:
+    def outliers(self, patients: Floats, probabilities: Floats) -> Mask:
         """Each patient is checked by the gate of the predicted subtype, never the true one."""
         sure = probabilities.max(axis=1, keepdims=True) >= OutlierGate.SURE
         limits = np.where(sure, self.limits_when_sure, self.limits_when_unsure)

@@ -5,9 +5,10 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hemastream.arrays import Floats
 from hemastream.labs.classifiers.parameters import LeukaemiaScreen
 from hemastream.labs.classifiers.trees import Forest
-from hemastream.labs.values import COUNTS, INDEX, Floats, immature_percent
+from hemastream.labs.values import COUNTS, INDEX, immature_percent
 from hemastream_schemas.base import Record
 
 # The columns of `screen_features`. The first eleven come from the blood count.

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.classifiers.parameters import Aipal
 from hemastream.labs.classifiers.trees import Forest
-from hemastream.labs.values import INDEX, Flags, Floats
+from hemastream.labs.values import INDEX
 from hemastream_schemas.assessments import Subtype
 from hemastream_schemas.base import Record
 
@@ -48,7 +49,7 @@ BySubtype = tuple[float, float, float]
 """In the order of `SUBTYPES`."""
 
 
-def too_little_known(patients: Floats) -> Flags:
+def too_little_known(patients: Floats) -> Mask:
     """Where probabilities would say more about the model's defaults than about the patient."""
     known: NDArray[np.intp] = np.isfinite(patients.take(ADULT_COLUMNS, axis=1)).sum(axis=1)
     return known < Aipal.FEWEST_FEATURES

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hemastream.labs.values import Flags, Floats
+from hemastream.arrays import Floats, Mask
 
 _CELLS_PER_BLOCK = 1 << 18  # Patients × boxes that stay in the processor's cache.
 _WORTH_SORTING = 2000
@@ -22,7 +22,7 @@ class Boxes(NamedTuple):
 
     low: Floats
     high: Floats
-    accepts_missing: Flags
+    accepts_missing: Mask
 
 
 class BoxSum:
@@ -66,7 +66,7 @@ class BoxSum:
 
 
 def _members_by_value(
-    low: Floats, high: Floats, accepts_missing: Flags
+    low: Floats, high: Floats, accepts_missing: Mask
 ) -> tuple[Floats, NDArray[np.uint8]]:
     """One feature's edges, and the boxes that accept values from each edge to the next."""
     high = np.maximum(low, high)

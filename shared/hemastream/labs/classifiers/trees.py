@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
+from hemastream.arrays import Floats
 from hemastream.labs.classifiers.tree_evaluator import Boxes, BoxSum
-from hemastream.labs.values import Floats
 from hemastream_schemas.base import Record
 
 LEAF = -1

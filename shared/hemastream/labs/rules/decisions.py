@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.classifiers.screen import Signals, Thresholds
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, APL, SUBTYPES
 from hemastream.labs.rules import limits
 from hemastream.labs.rules.rule import Reliability
 from hemastream.labs.rules.rulebook import STANDARD, Rulebook, Urgencies
-from hemastream.labs.values import INDEX, Flags, Floats, immature_percent
+from hemastream.labs.values import INDEX, immature_percent
 from hemastream_schemas.scores import URGENCY
 
 Labels = NDArray[np.str_]
@@ -40,7 +41,7 @@ def decide(
     rulebook: Rulebook,
     values: Floats,
     probabilities: Floats,
-    outlier: Flags,
+    outlier: Mask,
     signals: Signals,
     thresholds: Thresholds,
 ) -> Decisions:
@@ -87,7 +88,7 @@ def decide(
     )
 
 
-def without_a_model(values: Floats) -> tuple[Flags, Flags]:
+def without_a_model(values: Floats) -> tuple[Mask, Mask]:
     """Where the plain rules alone raise an alert, and where they point to leukaemia."""
     unscored = np.full(len(values), np.nan)
     measures = _measures(values, immature_percent(values), unscored, unscored)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hemastream.arrays import Floats
 from hemastream.labs.rules.next_steps import NEXT_STEPS
 from hemastream.labs.rules.rule import MEASURES, OF_THE_MODEL, Reliability, Rule
 from hemastream.labs.rules.table import RULES
-from hemastream.labs.values import Floats
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import URGENCY
 

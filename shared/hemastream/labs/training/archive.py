@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from hemastream.arrays import Mask
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.table import LabTable
-from hemastream.labs.values import Flags
 from hemastream.tables import heading_key
 
 CENTRE_HEADINGS = ("centre", "center", "site", "hospital", "institution")
@@ -36,7 +36,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.casefold())
 
 
-def repeated_ids(ids: Sequence[str], centres: Sequence[str], eligible: Flags) -> Flags:
+def repeated_ids(ids: Sequence[str], centres: Sequence[str], eligible: Mask) -> Mask:
     """Eligible rows after a patient's first. Two centres may each have a patient 1."""
     repeated = np.zeros(len(ids), dtype=bool)
     first: dict[tuple[str, str], int] = {}
@@ -45,7 +45,7 @@ def repeated_ids(ids: Sequence[str], centres: Sequence[str], eligible: Flags) ->
     return repeated
 
 
-def exclude(rules: Mapping[str, Flags]) -> tuple[Flags, dict[str, Flags]]:
+def exclude(rules: Mapping[str, Mask]) -> tuple[Mask, dict[str, Mask]]:
     """The rows that no rule excludes, and the others under the first reason that applies."""
     kept, exclusions = np.ones_like(next(iter(rules.values()))), {}
     for reason, applies in rules.items():

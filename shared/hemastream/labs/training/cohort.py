@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.subtypes import ADULT_AGE, SUBTYPES, too_little_known
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, Site
@@ -21,9 +22,7 @@ from hemastream.labs.training.archive import (
     repeated_ids,
     written_diagnoses,
 )
-from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats
-
-Integers = NDArray[np.intp]
+from hemastream.labs.values import COLUMNS, INDEX
 
 FOLDS = 5
 _FEWEST_CENTRES = 3
@@ -44,11 +43,11 @@ class TrainingCohort:
     def __len__(self) -> int:
         return len(self.values)
 
-    def select(self, rows: Flags) -> Self:
+    def select(self, rows: Mask) -> Self:
         return type(self)(self.values[rows], self.subtypes[rows], self.centres[rows])
 
     @property
-    def is_child(self) -> Flags:
+    def is_child(self) -> Mask:
         return self.values[:, INDEX["age"]] < ADULT_AGE
 
     @property
@@ -58,16 +57,16 @@ class TrainingCohort:
     def describe(self) -> str:
         return ", ".join(f"{n} {name}" for n, name in zip(self.counts, SUBTYPES, strict=True))
 
-    def folds(self, learners: Flags) -> Integers:
+    def folds(self, learners: Mask) -> Integers:
         """Each patient's fold, such that the other folds hold enough `learners` of each subtype."""
         folds = self.folds_by_centre(learners)
         return self.mixed_folds(learners) if folds is None else folds
 
-    def mixed_folds(self, learners: Flags) -> Integers:
+    def mixed_folds(self, learners: Mask) -> Integers:
         shuffled = np.random.default_rng(0).random(len(self))
         return np.lexsort((shuffled, self.subtypes, learners)).argsort() % FOLDS
 
-    def folds_by_centre(self, learners: Flags) -> Integers | None:
+    def folds_by_centre(self, learners: Mask) -> Integers | None:
         """None if the centres are too few, or one holds nearly all of a subtype."""
         _, centre, sizes = np.unique(self.centres, return_inverse=True, return_counts=True)
         folds = np.argsort(-sizes, kind="stable").argsort()[centre] % FOLDS

@@ -5,12 +5,12 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
+from hemastream.arrays import Floats
 from hemastream.labs.classifiers.gate import Gate, Neighbourhood, Scaling, SubtypeGate
 from hemastream.labs.classifiers.parameters import OutlierGate
 from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, SUBTYPES
 from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.tree_conversion import isolation_forest
-from hemastream.labs.values import Floats
 
 
 def fit_gate(cohort: TrainingCohort) -> Gate:

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.errors import InputError
 from hemastream.labs.classifiers.screen import Screen, Signals, signals
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.model import QUANTILE_LEVELS, LabModel, Parts
 from hemastream.labs.rules.decisions import Labels, without_a_model
 from hemastream.labs.training.archive import centre_names
-from hemastream.labs.training.cohort import Integers, TrainingCohort
+from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.gate import fit_gate, with_limits
 from hemastream.labs.training.screen import fit_forest, with_thresholds
 from hemastream.labs.training.subtypes import choose_cutoffs, fit_adult, fit_paediatric
-from hemastream.labs.values import COLUMNS, INDEX, Flags, Floats
+from hemastream.labs.values import COLUMNS, INDEX
 from hemastream.progress import Progress, silent
 
 FEWEST_PATIENTS = 60
@@ -57,7 +58,7 @@ class HeldOut(NamedTuple):
 
     probabilities: Floats
     paediatric: Floats
-    outlier: Flags
+    outlier: Mask
     alert_score: Floats
     apl: Labels
     action: Labels
@@ -65,9 +66,9 @@ class HeldOut(NamedTuple):
 
 class Fold(NamedTuple):
     model: LabModel
-    patients: Flags
+    patients: Mask
     """Those that the model has not seen, not even to choose a threshold."""
-    controls: Flags
+    controls: Mask
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def cross_validate(
     return CrossValidation(folds, by_centre=cohort.folds_by_centre(learners) is not None)
 
 
-def _gathered(folds: list[tuple[LabModel, Flags]], values: Floats) -> HeldOut:
+def _gathered(folds: list[tuple[LabModel, Mask]], values: Floats) -> HeldOut:
     scores = [model.score(values[rows]) for model, rows in folds]
     order = np.concatenate([np.flatnonzero(rows) for _, rows in folds]).argsort()
     return HeldOut._make(
@@ -109,7 +110,7 @@ def _gathered(folds: list[tuple[LabModel, Flags]], values: Floats) -> HeldOut:
 
 def _splits(
     folds: Integers, recipe: Recipe, step: str, progress: Progress
-) -> Iterator[tuple[Flags, Flags]]:
+) -> Iterator[tuple[Mask, Mask]]:
     """The patients and the controls to leave out, in turn."""
     count = int(folds.max()) + 1
     controls = np.arange(0 if recipe.controls is None else len(recipe.controls)) % count

@@ -7,6 +7,7 @@ import numpy as np
 import xgboost
 from scipy.stats.mstats import hdquantiles
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.classifiers.parameters import LeukaemiaScreen
 from hemastream.labs.classifiers.screen import (
     COUNT_FEATURES,
@@ -24,7 +25,6 @@ from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.subtypes import REPRODUCIBLE, trees_of
 from hemastream.labs.training.tree_conversion import Tree, forest_of
 from hemastream.labs.training.variants import varied_copies
-from hemastream.labs.values import Flags, Floats
 
 _RECIPE = REPRODUCIBLE | {"objective": "binary:logistic"} | LeukaemiaScreen.TREES
 
@@ -100,7 +100,7 @@ def _fit_question(question: Question, rows: Mapping[str, Floats]) -> list[Tree]:
     return trees_of(xgboost.train(recipe, matrix, LeukaemiaScreen.ROUNDS))
 
 
-def with_thresholds(forest: Forest, is_apl: Flags, patients: Signals, controls: Signals) -> Screen:
+def with_thresholds(forest: Forest, is_apl: Mask, patients: Signals, controls: Signals) -> Screen:
     """From the scores of patients and controls that were left out of training."""
     apl, others = patients.alert[is_apl], patients.alert[~is_apl]
     alert = max(

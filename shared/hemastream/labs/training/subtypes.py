@@ -7,6 +7,7 @@ import orjson
 import xgboost
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.labs.classifiers.parameters import Aipal
 from hemastream.labs.classifiers.subtypes import (
     ADULT_FEATURES,
@@ -15,9 +16,9 @@ from hemastream.labs.classifiers.subtypes import (
     Cutoffs,
     SubtypeModel,
 )
-from hemastream.labs.training.cohort import Integers, TrainingCohort
+from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.tree_conversion import Tree, forest_of, xgboost_trees
-from hemastream.labs.values import INDEX, Flags, Floats
+from hemastream.labs.values import INDEX
 
 # One thread, so that a model does not depend on the machine that trained it.
 REPRODUCIBLE = {"base_score": 0.5, "nthread": 1, "seed": 0}
@@ -69,7 +70,7 @@ def choose_cutoffs(subtypes: Integers, held_out: Floats) -> Cutoffs:
     return Cutoffs(confident=confident, overall=overall, confidently_not=confidently_not)
 
 
-def _cutoffs(has_it: Flags, probability: Floats) -> tuple[float, float, float]:
+def _cutoffs(has_it: Mask, probability: Floats) -> tuple[float, float, float]:
     false, true, thresholds = roc_curve(has_it, probability)
     overall = min(thresholds[np.argmax(true - false)], 1)
     precision, _, thresholds = precision_recall_curve(has_it, probability)

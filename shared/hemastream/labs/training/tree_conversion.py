@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hemastream.arrays import Floats
 from hemastream.labs.classifiers.trees import LEAF, Forest
-from hemastream.labs.values import Floats
 
 
 class Tree(NamedTuple):

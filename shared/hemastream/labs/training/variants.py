@@ -9,16 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.rules.decisions import Labels
-from hemastream.labs.values import (
-    COLUMNS,
-    COUNTS,
-    INDEX,
-    PERCENTAGES,
-    Flags,
-    Floats,
-    complete_differential,
-)
+from hemastream.labs.values import COLUMNS, COUNTS, INDEX, PERCENTAGES, complete_differential
 
 Variant = Callable[[Floats], Floats]
 
@@ -116,7 +109,7 @@ class Tally(NamedTuple):
     """It counts patients with APL, or else controls."""
     urgent: bool
     """It counts only the actions that go to a doctor."""
-    flags: Flags
+    flags: Mask
 
     @property
     def counted(self) -> str:
@@ -124,7 +117,7 @@ class Tally(NamedTuple):
         return f"{who} with {'a doctor called' if self.urgent else 'any action'}"
 
 
-def reaches_a_doctor(actions: Labels) -> Flags:
+def reaches_a_doctor(actions: Labels) -> Mask:
     return ~np.isin(actions, ("none", "review_smear"))
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hemastream.arrays import Floats
 from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
 from hemastream.labs.scores import Scores
 from hemastream.labs.training.cohort import TrainingCohort
 from hemastream.labs.training.recipe import HeldOut, Recipe, cross_validate
 from hemastream.labs.training.variants import Tally, tallies, without_coagulation
-from hemastream.labs.values import Floats
 from hemastream.progress import Progress, silent
 from hemastream.validation.metrics import Estimate, auroc, proportion
 

@@ -9,6 +9,7 @@ from math import nan
 
 import numpy as np
 
+from hemastream.arrays import Floats, Mask
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.ledger import Reason
 from hemastream.labs.intake.results.raw import Measured, RawValue, Unusable, measure
@@ -16,7 +17,6 @@ from hemastream.labs.intake.tables.unit_inference import strays, unit_by_values
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.intake.vocabulary.spellings import NamedTest
 from hemastream.labs.intake.vocabulary.units import conversion, is_whole
-from hemastream.labs.values import Flags, Floats
 from hemastream.tables.numbers import (
     MISSING,
     Comparator,
@@ -110,7 +110,7 @@ def _why_refused(named: NamedTest) -> tuple[Reason, str]:
     return "unknown_code", f"'{named.unit}' is an unknown unit or kind of {named.test}"
 
 
-def _leave_out_unitless(column: Column, rows: Flags, cells: list[str]) -> None:
+def _leave_out_unitless(column: Column, rows: Mask, cells: list[str]) -> None:
     for row in np.flatnonzero(rows).tolist():
         column.leave_out(row, Unusable("no_unit", f"'{cells[row]}' has no known unit"))
 

@@ -4,13 +4,14 @@ from math import nan
 
 import numpy as np
 
+from hemastream.arrays import Floats
 from hemastream.labs.intake.results.differential import DERIVATIONS
 from hemastream.labs.intake.results.raw import Unusable
 from hemastream.labs.intake.tables.columns import Column, decimal_marks, read_column
 from hemastream.labs.intake.tables.layout import Tests
 from hemastream.labs.intake.tables.unit_inference import units_by_company
 from hemastream.labs.intake.vocabulary.site import Site
-from hemastream.labs.values import QUANTITIES, Floats
+from hemastream.labs.values import QUANTITIES
 from hemastream.tables import Table
 
 _TOLERANCE = 0.05

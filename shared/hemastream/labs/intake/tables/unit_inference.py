@@ -5,8 +5,8 @@ from math import inf, nan
 
 import numpy as np
 
+from hemastream.arrays import Floats, Mask
 from hemastream.labs.intake.vocabulary.spellings import NamedTest
-from hemastream.labs.values import Flags, Floats
 
 # Where each unit puts a column's median, and no other unit in common use does.
 _MEDIANS: dict[str, dict[str, tuple[float, float]]] = {
@@ -49,7 +49,7 @@ def unit_by_values(named: NamedTest, values: Floats) -> str:
     return next((unit for unit, (low, high) in medians.items() if low <= median <= high), "")
 
 
-def strays(test: str, unit: str, values: Floats) -> Flags:
+def strays(test: str, unit: str, values: Floats) -> Mask:
     """The values that look like another unit than the one inferred, as when sites are pooled."""
     return (values > 0) & (values < _LOWEST.get((test, unit), 0))
 
