@@ -20,7 +20,6 @@ from hemastream_services.console.web.routes.pages import (
     login,
     patients,
     status,
-    upload,
 )
 from hemastream_services.console.web.security.middleware import RequestChecks
 
@@ -49,7 +48,6 @@ PAGES = (
     cases.reviewing,
     patients.reading,
     calculator.reading,
-    upload.reviewing,
     status.reading,
     status.administering,
 )

@@ -177,9 +177,8 @@ def _learning(
         _advice(curve) if enough_cases else "There are too few abnormal cases to tell: add more."
     )
     caption = f"{advice} Bands hold 95% of the rounds. The test cases stay the same."
-    yield ReportItem(
-        "learning-curve", "Learning curve", caption, curve, figures.learning_chart(curve)
-    )
+    drawn = figures.learning_chart(curve)
+    yield ReportItem("learning-curve", "Learning curve", caption, curve, drawn)
 
 
 def _advice(curve: pd.DataFrame) -> str:

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from hemastream.arrays import Integers
 from hemastream.errors import UnavailableError
 from hemastream.flow.cohort import Cohort
-from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.training import fit
 from hemastream.progress import Progress
 from hemastream.validation.flow.baselines import Baseline, Citrus, ClusterForest
@@ -44,7 +43,10 @@ class Study:
         # The cores are shared out between trials, and one thread always adds up alike.
         with threadpool_limits(1):
             if trial.method in _BASELINES:
-                return _baseline_calls(_BASELINES[trial.method], training, unseen, trial.round)
+                summaries = [case.summary for case in labelled]
+                diagnoses = [case.diagnosis for case in labelled]
+                baseline = _BASELINES[trial.method].fit(summaries, diagnoses, trial.round)
+                return [Call(label) for label in baseline.predict(unseen)]
             model = fit(
                 training, normal=self.classes[0], tile_mining=trial.method != WITHOUT_MINING
             )
@@ -54,14 +56,6 @@ class Study:
                 found = model.diagnose(case, quality, explain=False)
                 calls.append(Call(found.label, found.trust, found.vote_trust, quality.atypical))
             return calls
-
-
-def _baseline_calls(
-    kind: type[Baseline], training: Cohort, unseen: list[CaseSummary], seed: int
-) -> list[Call]:
-    summaries = [case.summary for case in training.cases]
-    model = kind.fit(summaries, [case.diagnosis for case in training.cases], seed)
-    return [Call(label) for label in model.predict(unseen)]
 
 
 def run(study: Study, trials: Sequence[Trial], workers: int, progress: Progress) -> pd.DataFrame:

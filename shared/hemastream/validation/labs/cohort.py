@@ -44,6 +44,7 @@ class LabCohort:
     truth: Integers
     """The position in `SUBTYPES`, or -1."""
     groupings: dict[str, Groups]
+    centres: Groups
     exclusions: dict[str, Mask]
     """By reason. A row is counted under the first that applies."""
     diagnosed: Mask
@@ -51,10 +52,6 @@ class LabCohort:
     included: Mask
     unmeasured: dict[str, list[str]]
     """By centre: the values that it does not measure."""
-
-    @property
-    def centres(self) -> Groups:
-        return _centres(self.groupings, len(self.table))
 
     @cached_property
     def called(self) -> Integers:
@@ -81,7 +78,8 @@ def assemble(
 
     truth = read_subtypes(table)
     divisions = groupings(table.cells, scores.values[:, INDEX["age"]], by)
-    missing, unmeasured = _missing_share(scores.values, _centres(divisions, len(table)))
+    centres = divisions.get("centre", {"this cohort": np.ones(len(table), bool)})
+    missing, unmeasured = _missing_share(scores.values, centres)
     repeated = repeated_ids(table.ids, read_centres(table), truth >= 0)
     unscored = "too few values to score" if external is None else "no probabilities given"
     rules = {
@@ -98,15 +96,12 @@ def assemble(
         outlier=outlier,
         truth=truth,
         groupings=divisions,
+        centres=centres,
         exclusions=exclusions,
         diagnosed=(truth >= 0) & ~repeated,
         included=included,
         unmeasured=unmeasured,
     )
-
-
-def _centres(divisions: dict[str, Groups], rows: int) -> Groups:
-    return divisions.get("centre", {"this cohort": np.ones(rows, bool)})
 
 
 def _missing_share(values: Floats, centres: Groups) -> tuple[Floats, dict[str, list[str]]]:

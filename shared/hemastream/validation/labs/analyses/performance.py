@@ -97,15 +97,10 @@ def _measure(positive: Mask, scores: Floats, called: Mask, seed: int) -> dict[st
 
 
 def confusions(cohort: LabCohort, groups: Groups) -> pd.DataFrame:
-    rows = [
-        (group, subtype, *counts)
-        for group, members in groups.items()
-        for subtype, counts in zip(
-            SUBTYPES,
-            confusion(cohort.truth[members], cohort.called[members], len(SUBTYPES)).tolist(),
-            strict=True,
-        )
-    ]
+    rows = []
+    for group, members in groups.items():
+        matrix = confusion(cohort.truth[members], cohort.called[members], len(SUBTYPES)).tolist()
+        rows += [(group, subtype, *matrix[index]) for index, subtype in enumerate(SUBTYPES)]
     return pd.DataFrame(rows, columns=["group", "diagnosis", *(f"called_{s}" for s in SUBTYPES)])
 
 

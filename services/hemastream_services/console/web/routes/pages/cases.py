@@ -1,9 +1,9 @@
-"""The flow worklist, and one case."""
+"""The flow worklist, one case, and the report on uploaded files."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import Form, Response
+from fastapi import Form, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
 from hemastream.errors import InputError
@@ -17,9 +17,11 @@ from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLO
 from hemastream_services.console.store.flow import cases, reviews
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import CurrentCaller
+from hemastream_services.console.web.responses.downloads import sandboxed
 from hemastream_services.console.web.responses.rendering import Paging, render
 from hemastream_services.console.web.routes.lookups import FoundReport
 from hemastream_services.console.web.security.roles import router_for
+from hemastream_services.console.web.uploaded import report_on
 
 reading, reviewing = router_for("reader"), router_for("reviewer")
 
@@ -86,6 +88,30 @@ def review(
     with caller.console.resources.database.write() as connection:
         reviews.add_review(connection, report, verdict, caller.user.name)
     return RedirectResponse(f"/cases/{report.key}#review", 303)
+
+
+@reviewing.get("/upload")
+def upload_form(caller: CurrentCaller) -> Response:
+    return _upload_page(caller)
+
+
+@reviewing.post("/upload")
+def upload(
+    caller: CurrentCaller,
+    files: list[UploadFile],
+    case_id: Annotated[str, Form(max_length=100)] = "",
+) -> Response:
+    try:
+        return sandboxed(report_on(caller, files, case_id).page)
+    except InputError as error:
+        return _upload_page(caller, str(error))
+
+
+def _upload_page(caller: CurrentCaller, problem: str = "") -> Response:
+    megabytes = caller.console.settings.max_upload_megabytes
+    return render(
+        caller, "upload.html", 422 if problem else 200, problem=problem, megabytes=megabytes
+    )
 
 
 @dataclass(frozen=True)
