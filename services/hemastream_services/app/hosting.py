@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -31,7 +31,7 @@ from hemastream.runtime.serving.probes import Probes
 from hemastream.runtime.stages.bulk import Pacer
 from hemastream.runtime.stages.service import Route
 from hemastream.runtime.storage.tables import heartbeats
-from hemastream_services.app import metrics as clinical_metrics
+from hemastream_services.app import metrics
 from hemastream_services.app.catalogue import (
     PROCESSES,
     ROUTES,
@@ -119,7 +119,7 @@ def _services_of(process: str) -> list[str]:
 
 
 def _start(runner: Runner, host: Host, settings: Settings, resources: Resources) -> None:
-    resources.outbox.listeners.append(clinical_metrics.observe)
+    resources.outbox.listeners.append(metrics.observe)
     runner.start(host, build_service(settings, resources), resources.outbox)
     if resources.service == "console":  # It holds the results, and so knows what has expired.
         host.start("console", "retention", partial(keep_tidy, settings, resources))
@@ -149,17 +149,11 @@ def _lower_priority() -> None:
         os.nice(5)
 
 
-@contextmanager
-def _data_folder_lock(resources: Resources) -> Iterator[None]:
-    lock = FileLock(resources.data_dir / "run.lock")
+def _data_folder_lock(resources: Resources) -> AbstractContextManager[object]:
     try:
-        lock.acquire(timeout=2)
+        return FileLock(resources.data_dir / "run.lock").acquire(timeout=2)
     except Timeout:
         raise InputError(f"Hemastream is already running on {resources.data_dir}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _shared_registry(resources: Resources) -> CollectorRegistry:

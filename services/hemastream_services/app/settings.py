@@ -84,7 +84,7 @@ class Settings(BaseSettings):
         return url
 
     @model_validator(mode="after")
-    def _outlast_open_cases(self) -> Self:
+    def _retention_outlasts_open_cases(self) -> Self:
         days = (self.retention.events_days, self.retention.results_days)
         if any(each and each < self.qc.join_days for each in days):
             raise ValueError("retention must be at least qc.join_days, or late tubes would fail")

@@ -74,19 +74,15 @@ class Step:
                 self._commit(deliveries)
         except StaleStateError:
             self._process(deliveries)
+            return
         except Exception as error:
             if is_transient(error):
                 raise
             if middle := len(deliveries) // 2:
                 self._process(deliveries[:middle])
                 self._process(deliveries[middle:])
-            else:
-                self._dead_letter(deliveries[0], error)
-                self._finish(deliveries)
-        else:
-            self._finish(deliveries)
-
-    def _finish(self, deliveries: Sequence[Delivery]) -> None:
+                return
+            self._dead_letter(deliveries[0], error)
         self.inbox.committed(deliveries)
         metrics.CONSUMED.labels(self.name).inc(len(deliveries))
         if self.stage.after_commit:

@@ -42,6 +42,9 @@ POSTGRESQL_PARAMETERS = {
     "tcp_keepalives_count": "3",
 }
 
+Insert = sqlite.Insert | postgresql.Insert
+_INSERTS: dict[str, type[Insert]] = {"sqlite": sqlite.Insert, "postgresql": postgresql.Insert}
+
 
 class Database:
     def __init__(self, url: str) -> None:
@@ -98,14 +101,12 @@ def lock(connection: Connection, name: str) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(crc32(name.encode()))))
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def insert(connection: Connection, table: Table) -> Insert:
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
-    return _dialect_insert(connection.dialect.name, table)
+    return _INSERTS[connection.dialect.name](table)
 
 
-def upsert(
-    connection: Connection, table: Table, *, unless_older: str | None = None
-) -> sqlite.Insert | postgresql.Insert:
+def upsert(connection: Connection, table: Table, *, unless_older: str | None = None) -> Insert:
     """An INSERT that replaces the row with the same primary key.
 
     With `unless_older`, only if the new row is higher in that column.
@@ -113,13 +114,9 @@ def upsert(
     return _upsert(connection.dialect.name, table, unless_older)
 
 
-def _dialect_insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-
-
 @cache
-def _upsert(dialect: str, table: Table, newer: str | None) -> sqlite.Insert | postgresql.Insert:
-    statement = _dialect_insert(dialect, table)
+def _upsert(dialect: str, table: Table, newer: str | None) -> Insert:
+    statement = _INSERTS[dialect](table)
     new = statement.excluded
     return statement.on_conflict_do_update(
         index_elements=list(table.primary_key),

@@ -35,7 +35,7 @@ class KafkaSettings(BaseModel):
         return f"{self.prefix}hemastream-{stage}"
 
     @model_validator(mode="after")
-    def _security_is_whole(self) -> Self:
+    def _security_is_complete(self) -> Self:
         if bool(self.username) != bool(self.password):
             raise ValueError("give both username and password, or neither")
         if (self.ca_file or self.certificate_file) and not self.tls:
