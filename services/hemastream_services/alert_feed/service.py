@@ -44,7 +44,7 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
 
     def wake_senders() -> None:
         for sender in senders:
-            sender.wake_signal.ring()
+            sender.wake_signal.notify()
 
     feed = AlertFeed(Lifecycle(policy))
     workers: dict[str, Worker] = {f"send-{sender.name}": sender.run for sender in senders}

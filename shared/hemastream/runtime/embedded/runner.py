@@ -110,4 +110,4 @@ class EmbeddedRunner:
         published = {envelope.topic for envelope in envelopes}
         for route in self._routes:
             if any(topic.name in published for topic in route.consumes):
-                self._wake_signals[route.stage].ring()
+                self._wake_signals[route.stage].notify()

@@ -83,6 +83,6 @@ def _pulse_while_parent_lives(pulse: WakeSignal) -> None:
     parent = multiprocessing.parent_process()
     assert parent
     while parent.is_alive():
-        pulse.ring()
+        pulse.notify()
         parent.join(CHECK_SECONDS)
     os._exit(1)

@@ -34,7 +34,7 @@ class Relay:
         self._rows = waiting.add_columns(log.c.topic, log.c.key, log.c.value)
         self._needed_by: set[object] = set()
         self._wake_signal = WakeSignal()
-        outbox.listeners.append(lambda _: self._wake_signal.ring())
+        outbox.listeners.append(lambda _: self._wake_signal.notify())
 
     async def run(self, loop: Loop) -> None:
         """It calls the database directly, and so must have an event loop to itself."""
@@ -56,7 +56,7 @@ class Relay:
             yield
         finally:
             self._needed_by.remove(token)
-            self._wake_signal.ring()
+            self._wake_signal.notify()
 
     def catch_up(self) -> bool:
         """Wait a little. True once everything that is in the outbox now has been forwarded."""

@@ -98,7 +98,7 @@ class WakeSignal:
     def __init__(self) -> None:
         self._receiver, self._sender = socket.socketpair()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self._sender.setblocking(False)
         with suppress(BlockingIOError):  # A full buffer holds a signal already.
             self._sender.send(b"!")
