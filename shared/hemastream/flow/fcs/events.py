@@ -22,7 +22,7 @@ _SHORTEST_TAIL = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class Encoding:
     dtype: str
     """As numpy spells it, though `u3` is beyond numpy."""
     width: int
@@ -36,7 +36,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Layout:
-    columns: tuple[Column, ...]
+    columns: tuple[Encoding, ...]
 
     @cached_property
     def row_bytes(self) -> int:
@@ -55,15 +55,15 @@ def layout_of(keywords: Keywords) -> Layout:
     return Layout(tuple(_column(keywords, number, order) for number in range(1, count + 1)))
 
 
-def _column(keywords: Keywords, number: int, order: str) -> Column:
+def _column(keywords: Keywords, number: int, order: str) -> Encoding:
     kind = (keywords.get(f"$P{number}DATATYPE") or keywords.get("$DATATYPE", "")).upper()
     if kind in _FLOAT_BYTES:
-        return Column(f"{order}f{_FLOAT_BYTES[kind]}", _FLOAT_BYTES[kind])
+        return Encoding(f"{order}f{_FLOAT_BYTES[kind]}", _FLOAT_BYTES[kind])
     if kind == "A":
         digits = keywords.get(f"$P{number}B", "")
         if not digits.isdecimal() or len(digits) > 2 or not int(digits):
             raise InputError("The events are text of no fixed width. Export them as numbers.")
-        return Column(f"|S{int(digits)}", int(digits))
+        return Encoding(f"|S{int(digits)}", int(digits))
     if kind != "I":
         raise InputError(f"The $DATATYPE {kind[:10]!r} is not supported, only I, F, D and A.")
     bits = keywords.integer(f"$P{number}B")
@@ -72,7 +72,7 @@ def _column(keywords: Keywords, number: int, order: str) -> Column:
         raise InputError(f"Channel {number} has integers of {bits} bits, which are not supported.")
     top = math.ceil(keywords.number(f"$P{number}R"))
     used_bits = min((top - 1).bit_length() if top > 1 else bits, bits)
-    return Column(f"{order}u{width}", width, 2**used_bits - 1)
+    return Encoding(f"{order}u{width}", width, 2**used_bits - 1)
 
 
 def decode_events(raw: NDArray[np.uint8], layout: Layout) -> NDArray[np.float32]:
@@ -90,7 +90,7 @@ def decode_events(raw: NDArray[np.uint8], layout: Layout) -> NDArray[np.float32]
         return events
 
 
-def _values(rows: NDArray[np.uint8], columns: tuple[Column, ...]) -> NDArray[np.float32]:
+def _values(rows: NDArray[np.uint8], columns: tuple[Encoding, ...]) -> NDArray[np.float32]:
     """Columns that are all of one type."""
     dtype = columns[0].dtype
     if dtype[1:] == "u3":
