@@ -77,7 +77,7 @@ class ModelStore:
 
         chosen = next(iter(self._in_use("labs")), "")
         if chosen not in self._lab_models:
-            with _blaming_the_store():
+            with _unavailable_if_unreadable():
                 model = LabModel.load(self._folder / chosen) if chosen else LabModel.bundled()
             self._lab_models = {chosen: model}
         return self._lab_models[chosen]
@@ -93,7 +93,7 @@ class ModelStore:
         if model_hash not in self._flow_models:
             if all(model.hash != model_hash for model in self.installed()):
                 raise InputError(f"The flow model {model_hash} is not installed here.")
-            with _blaming_the_store():
+            with _unavailable_if_unreadable():
                 self._flow_models[model_hash] = FlowModel.load(self._folder / model_hash)
         return self._flow_models[model_hash]
 
@@ -138,7 +138,10 @@ class ModelStore:
 
     def use(self, chosen: Installed) -> None:
         """It replaces the lab model, or the flow model for the same panel."""
-        replaced = {each for each in self._in_use(chosen.kind) if self._rivals(chosen, each)}
+        replaced = set(self._in_use(chosen.kind))
+        if chosen.kind == "flow":
+            panel = _markers(self.flow_model(chosen.hash))
+            replaced = {each for each in replaced if _markers(self.flow_model(each)) == panel}
         self._switch({chosen.hash}, off=replaced)
 
     def retire(self, chosen: Installed) -> None:
@@ -146,11 +149,6 @@ class ModelStore:
 
     def use_bundled(self) -> None:
         self._switch(set(), off=set(self._in_use("labs")))
-
-    def _rivals(self, chosen: Installed, other_hash: str) -> bool:
-        if chosen.kind == "labs":
-            return True
-        return _markers(self.flow_model(chosen.hash)) == _markers(self.flow_model(other_hash))
 
     def _in_use(self, kind: Kind) -> list[str]:
         return [model.hash for model in self.installed() if model.kind == kind and model.in_use]
@@ -180,7 +178,7 @@ def _markers(model: FlowModel) -> set[frozenset[str]]:
 
 
 @contextmanager
-def _blaming_the_store() -> Iterator[None]:
+def _unavailable_if_unreadable() -> Iterator[None]:
     """A model that will not load is no fault of the message in hand, which must wait."""
     try:
         yield

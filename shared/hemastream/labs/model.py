@@ -183,7 +183,6 @@ class LabModel:
             leukaemia_score=screened.leukaemia,
             decisions=decisions,
             thresholds=self.thresholds,
-            cutoffs=parts.cutoffs,
             rulebook=self.rulebook,
         )
 

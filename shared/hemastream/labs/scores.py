@@ -10,7 +10,7 @@ import numpy as np
 
 from hemastream.arrays import Floats, Mask
 from hemastream.labs.classifiers.screen import Thresholds
-from hemastream.labs.classifiers.subtypes import ADULT_FEATURES, SUBTYPES, Cutoffs
+from hemastream.labs.classifiers.subtypes import ADULT_FEATURES, SUBTYPES
 from hemastream.labs.prothrombin import estimate_quick
 from hemastream.labs.rules.decisions import Decisions, Labels
 from hemastream.labs.rules.rulebook import Rulebook, RuleOutcome
@@ -50,7 +50,6 @@ class Scores:
     leukaemia_score: Floats
     decisions: Decisions
     thresholds: Thresholds
-    cutoffs: Cutoffs
     rulebook: Rulebook
 
     @property

@@ -76,4 +76,5 @@ def _cutoffs(has_it: Mask, probability: Floats) -> tuple[float, float, float]:
     precision, _, thresholds = precision_recall_curve(has_it, probability)
     confident = thresholds[precision[:-1] >= Aipal.CONFIDENT_PRECISION].min(initial=1)
     missed = np.quantile(probability[has_it], Aipal.MISSED_WHEN_CONFIDENTLY_NOT, method="lower")
-    return max(confident, overall), overall, min(missed, overall, Aipal.HIGHEST_CONFIDENTLY_NOT)
+    confidently_not = min(float(missed), overall, Aipal.HIGHEST_CONFIDENTLY_NOT)
+    return max(confident, overall), overall, confidently_not
