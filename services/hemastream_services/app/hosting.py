@@ -39,7 +39,7 @@ from hemastream_services.app.catalogue import (
     build_service,
     open_resources,
 )
-from hemastream_services.app.housekeeping.retention import keep_tidy
+from hemastream_services.app.housekeeping.retention import run_retention
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
 
@@ -122,7 +122,7 @@ def _start(runner: Runner, host: Host, settings: Settings, resources: Resources)
     resources.outbox.listeners.append(metrics.observe)
     runner.start(host, build_service(settings, resources), resources.outbox)
     if resources.service == "console":  # It holds the results, and so knows what has expired.
-        host.start("console", "retention", partial(keep_tidy, settings, resources))
+        host.start("console", "retention", partial(run_retention, settings, resources))
     log.info("service started", service=resources.service)
 
 

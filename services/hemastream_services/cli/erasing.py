@@ -37,6 +37,7 @@ def erase(
             "rows. Close it and run this command again.",
             err=True,
         )
-    if not removed.admissions and not removed.case_ids:
+    cases = removed.case_ids | removed.shared_case_ids
+    if not removed.admissions and not cases:
         raise InputError("Nothing is stored under that id. For a patient, check --authority too.")
-    typer.echo(f"Erased {removed.admissions} admission(s) and {len(removed.case_ids)} case(s).")
+    typer.echo(f"Erased {removed.admissions} admission(s) and {len(cases)} case(s).")

@@ -1,9 +1,8 @@
 """Requests to remove data. Each service that stores any has a module named `removal`.
 
-That module offers `erase(request: Erasure)`, `expire(request: Expiry)` or both, and names the
-`MIGRATIONS` of its tables if they are needed. Housekeeping passes one request from service to
-service, the console first, inside one transaction. Files are deleted before it commits, so that
-a crash leaves none that no row names.
+That module offers `erase(request: Erasure)`, `expire(request: Expiry)` or both. Housekeeping
+passes one request from service to service, the console first, inside one transaction. Files are
+deleted before it commits, so that a crash leaves no file without its row.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -49,6 +48,8 @@ class Erasure(Removal):
     """Cases that lost this patient's tubes, and stay for another patient who has the same id."""
     letters_to_check: list[str] = field(default_factory=list)
     """Dead letters that contain the id. They may hold other patients too, so they were kept."""
+    scrubbed: bool = False
+    """No old copy of the rows is left in the database's files."""
 
     @property
     def key(self) -> str:
@@ -57,7 +58,7 @@ class Erasure(Removal):
 
 @dataclass(kw_only=True)
 class Expiry(Removal):
-    """What is older than these moments goes. None keeps it for ever."""
+    """What is older than these moments goes. None keeps it. For events, only files are deleted."""
 
     events_before: datetime | None
     results_before: datetime | None

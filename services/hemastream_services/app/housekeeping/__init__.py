@@ -1,1 +1,5 @@
-"""Removing data from every place that holds it: on request, and by age."""
+"""Removing data on request (`erasure`) and by age (`retention`).
+
+Each service removes its own data. Only the runtime's log, and the states that are keyed by
+patient, are removed here.
+"""

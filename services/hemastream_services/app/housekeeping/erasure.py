@@ -1,42 +1,61 @@
 """Erases one patient or case."""
 
-from dataclasses import replace
+import time
 
+from hemastream.runtime.storage.database import TIMEOUT_SECONDS, Database
+from hemastream.runtime.storage.schema import migrate
 from hemastream.runtime.storage.tables import log, states
 from hemastream_schemas.base import Patient, case_key
-from hemastream_services.alert_feed.delivery import queue as deliveries
+from hemastream_services.alert_feed import removal as alert_feed
 from hemastream_services.app.catalogue import open_resources
-from hemastream_services.app.housekeeping.scrubbing import scrub
-from hemastream_services.app.housekeeping.traces import (
-    remove_files,
-    remove_from_shared_cases,
-    remove_samples,
-    remove_states,
-)
+from hemastream_services.app.housekeeping.unread_tubes import erase_unread_tubes
 from hemastream_services.app.settings import Settings
-from hemastream_services.console import store
-from hemastream_services.console.store.erasure import Removed, erase
+from hemastream_services.common.removal import Erasure
+from hemastream_services.console import removal as console
+from hemastream_services.report_composer import removal as report_composer
+from hemastream_services.tile_qc import removal as tile_qc
+
+SCRUB_TRIES = 50
+SCRUB_PAUSE_SECONDS = 0.1
 
 
-def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Removed:
+def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Erasure:
     """A string is a case id. The original files, Kafka's topics and backups are out of reach."""
-    resources = store.ready(open_resources("console", settings))
-    replace(resources, service="alert-feed").migrate(deliveries.MIGRATIONS)
-    key = whom.key if isinstance(whom, Patient) else case_key(whom)
+    resources = open_resources("console", settings)
+    migrate(resources.database, "console", console.MIGRATIONS)
+    migrate(resources.database, "alert-feed", alert_feed.MIGRATIONS)
     with resources.database.write() as connection:
-        removed = erase(connection, whom, by)
-        keys = {key, *map(case_key, removed.case_ids)}
-        named = [*removed.case_ids, *([] if isinstance(whom, Patient) else [whom])]
-        staying = remove_samples(connection, resources, whom, named)
-        shared = []
-        if isinstance(whom, Patient):
-            shared = remove_from_shared_cases(connection, resources, whom)
-        theirs = states.c.key.in_(keys - staying) | (states.c.patient == key)
-        unreported = remove_states(connection, resources, theirs)
-        keys.update(map(case_key, unreported))
+        request = Erasure(
+            connection=connection,
+            event_store=resources.event_store,
+            reports_folder=settings.reports.folder_in(resources.data_dir),
+            console_in_use=console.in_use,
+            whom=whom,
+            by=by,
+        )
+        for erase in (console.erase, tile_qc.erase, report_composer.erase, alert_feed.erase):
+            erase(request)
+        connection.execute(states.delete().where(states.c.patient == request.key))
+        keys = {request.key, *map(case_key, request.case_ids)}
+        erase_unread_tubes(request, keys)
         connection.execute(log.delete().where(log.c.key.in_(keys)))
-        queue = deliveries.deliveries
-        connection.execute(queue.delete().where(queue.c.patient == key))
-        remove_files(settings, resources, removed.case_ids, removed.hashes)
-    case_ids = sorted({*removed.case_ids, *unreported, *shared})
-    return replace(removed, case_ids=case_ids, scrubbed=scrub(resources.database))
+    request.scrubbed = scrub(resources.database)
+    return request
+
+
+def scrub(database: Database) -> bool:
+    """Leave no copy of deleted rows in SQLite's files. False if a reader kept old pages in use."""
+    if not database.is_sqlite:
+        return True
+    with database.read() as connection:
+        connection.exec_driver_sql("VACUUM")
+        # A checkpoint that waited for readers would hold the write lock meanwhile.
+        connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+        try:
+            for _ in range(SCRUB_TRIES):
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    return True
+                time.sleep(SCRUB_PAUSE_SECONDS)
+        finally:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * TIMEOUT_SECONDS}")
+    return False

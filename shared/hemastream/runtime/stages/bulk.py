@@ -22,7 +22,7 @@ BYTES_PER_COMMIT = 1_000_000
 MESSAGES_PER_COMMIT = 500
 IDLE_SECONDS = 0.5
 BUSY_SECONDS = 0.05
-_HELD = "held:"
+HELD = "held:"
 
 
 def send_in_batches(outbox: Outbox, messages: Iterable[Message], live: int) -> None:
@@ -53,7 +53,7 @@ def _hold(transaction: Transaction, sender: str, envelopes: Iterable[Envelope]) 
         if isinstance(each.message, DeadLetter):
             transaction.envelopes.append(each)
         else:
-            place = {"topic": _HELD + each.topic, "sender": _HELD + sender}
+            place = {"topic": HELD + each.topic, "sender": HELD + sender}
             rows.append({**place, "key": each.key, "value": each.value})
     if rows:
         transaction.connection.execute(log.insert(), rows)
@@ -68,12 +68,12 @@ def release(outbox: Outbox, at_most: int) -> None:
     """Publish the oldest held messages."""
     oldest = select(log).where(_held_by(outbox)).order_by(log.c.position).limit(at_most)
     with outbox.transaction() as transaction:
-        lock(transaction.connection, _HELD + outbox.sender)
+        lock(transaction.connection, HELD + outbox.sender)
         rows = transaction.connection.execute(oldest).all()
         taken = log.c.position.in_([row.position for row in rows])
         transaction.connection.execute(log.delete().where(taken))
         transaction.envelopes.extend(
-            Envelope(row.topic.removeprefix(_HELD), row.key, row.value) for row in rows
+            Envelope(row.topic.removeprefix(HELD), row.key, row.value) for row in rows
         )
 
 
@@ -94,4 +94,4 @@ class Pacer:
 
 
 def _held_by(outbox: Outbox) -> ColumnElement[bool]:
-    return log.c.sender == _HELD + outbox.sender
+    return log.c.sender == HELD + outbox.sender

@@ -1,0 +1,11 @@
+"""Erases the notifications about a patient that are queued or were sent."""
+
+from hemastream_services.alert_feed.delivery import queue
+from hemastream_services.common.removal import Erasure
+
+MIGRATIONS = queue.MIGRATIONS
+
+
+def erase(request: Erasure) -> None:
+    theirs = queue.deliveries.c.patient == request.key
+    request.connection.execute(queue.deliveries.delete().where(theirs))
