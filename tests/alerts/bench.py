@@ -48,7 +48,7 @@ def acknowledgement(alert, by="haematologist-on-call", **fields):
 
 class Bench:
     def __init__(self, **settings):
-        self._feed = AlertFeed(Lifecycle(Policy.of(AlertSettings(**GROUPS | settings))))
+        self._feed = AlertFeed(Lifecycle(Policy(AlertSettings(**GROUPS | settings))))
         self.state = None
         self.alerts = {}
         self.sent = []

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hemastream.errors import InputError
 from hemastream.labs.admissions import score_results
-from hemastream_services.alert_feed.alerts.state import QUIET_ALERTS
+from hemastream_services.alert_feed.alerts.state import MAX_QUIET_ALERTS
 from tests.admissions.arrivals import two_arrivals
 from tests.admissions.ward import APL, NORMAL, Rules, at, result
 from tests.alerts.bench import Bench, acknowledgement, score, scores_of
@@ -144,7 +144,7 @@ def test_old_alerts_are_forgotten_but_never_one_that_is_escalating():
     bench = Bench()
     bench.give(score(1, "apl_alert"))
     bench.give(*(score(n, "apl_alert", f"old {n}", historical=True) for n in range(2, 100)))
-    assert len(bench.state.alerts) == QUIET_ALERTS + 1
+    assert len(bench.state.alerts) == MAX_QUIET_ALERTS + 1
     assert bench.at_minute(15)
 
 

@@ -29,10 +29,10 @@ class Site:
         self.report(*LAB_PATH)
 
     def start(self, shared=True, **settings):
-        policy, client = Policy.of(AlertSettings(**self.hook | settings)), httpx.Client()
+        policy, client = Policy(AlertSettings(**self.hook | settings)), httpx.Client()
         path = LabPath(self.database, shared, policy.settings.probe_urls, client)
-        memory = self.folder / "watchdog.json"
-        self.watchdog = Watchdog(policy, open_channels(policy), path.check, client, memory)
+        state_file = self.folder / "watchdog.json"
+        self.watchdog = Watchdog(policy, open_channels(policy), path.check, client, state_file)
 
     def report(self, *services, problem="", seconds_ago=-HOUR):
         moved_at = datetime.now(UTC) - timedelta(seconds=seconds_ago)
@@ -45,7 +45,7 @@ class Site:
 
     def wait(self, seconds, step=10):
         for _ in range(seconds // step):
-            self.watchdog.look(self.now)
+            self.watchdog.check_once(self.now)
             self.now += timedelta(seconds=step)
 
 

@@ -17,12 +17,11 @@ from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.feeds import MAX_FEEDS
 from hemastream_services.cli.feed_check import check_files
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake.feeds.statistics import FeedAccounts
+from hemastream_services.lab_intake.feeds.statistics import FeedStatistics
 from hemastream_services.lab_intake.files.folder import FolderReader
 from hemastream_services.lab_intake.files.importing import import_file
 from hemastream_services.lab_intake.mllp.frames import store_frames
-from hemastream_services.lab_intake.store import ledgers as journal
-from hemastream_services.lab_intake.store import tables
+from hemastream_services.lab_intake.store import ledgers, tables
 from tests.console.harness import Site as Console
 from tests.console.harness import listed, run
 from tests.intake.messages import PLATELETS, obr, obx, oru, pid
@@ -41,18 +40,18 @@ def message(*results, **header):
 class Feeds:
     def __init__(self, intake):
         self.intake, self.publisher = intake, intake.publisher()
-        self.accounts = FeedAccounts(self.publisher.outbox, {})
+        self.statistics = FeedStatistics(self.publisher.outbox, {})
 
     def send(self, *messages):
         """Returns the problem after them."""
         store_frames(self.publisher, messages, enhanced=True)
         now = datetime.now(UTC)
-        self.accounts.catch_up(now)
-        return self.accounts.problem(now)
+        self.statistics.catch_up(now)
+        return self.statistics.problem(now)
 
     def latest(self):
         for minutes in (0, 1):
-            self.accounts.catch_up(datetime.now(UTC) + timedelta(minutes=minutes))
+            self.statistics.catch_up(datetime.now(UTC) + timedelta(minutes=minutes))
         return {each.feed.sender: each for each in self.intake.summaries()}
 
 
@@ -75,7 +74,7 @@ def test_a_result_is_not_stored_without_its_account(feeds, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(journal, "append", full_disk)
+    monkeypatch.setattr(ledgers, "append", full_disk)
     with pytest.raises(OSError, match="No space"):
         feeds.send(oru())
     assert feeds.intake.results() == []
@@ -94,7 +93,7 @@ def test_senders_and_codes_are_bounded_and_totals_stay_right(feeds):
     feeds.send(message(PLATELETS, *(obx(f"X{n}", 1, "u") for n in range(MAX_TALLIES + 5))))
     with feeds.publisher.outbox.database.read() as connection:
         assert len(connection.execute(select(tables.feeds.c.key)).all()) == MAX_FEEDS
-        assert journal.oldest(connection, 1) == {}
+        assert ledgers.oldest(connection, 1) == {}
     feed = feeds.latest()["LAB"].feed
     assert (len(feed.tallies), feed.tallies[0].test) == (MAX_TALLIES, "Platelets")
     assert feed.values == {"used": 1, "not_needed": MAX_TALLIES + 5}
@@ -156,8 +155,8 @@ def test_an_unusable_count_is_a_dead_letter_and_only_a_fault_of_the_feed_a_probl
 def test_refused_messages_are_a_problem_that_lapses_when_the_sender_has_gone(feeds):
     assert "5 of the last 5 messages" in feeds.send(*[b"not HL7"] * 5)
     later = datetime.now(UTC) + timedelta(hours=25)
-    feeds.accounts.catch_up(later)
-    assert feeds.accounts.problem(later) == feeds.intake.summaries()[-1].problem == ""
+    feeds.statistics.catch_up(later)
+    assert feeds.statistics.problem(later) == feeds.intake.summaries()[-1].problem == ""
 
 
 def test_accounts_are_kept_on_postgresql(intake, data_dir, postgres):

@@ -12,10 +12,10 @@ from hemastream.runtime.stages.stage import Stage, Timer, sink
 from hemastream_services.alert_feed.alerts.lifecycle import Lifecycle
 from hemastream_services.alert_feed.alerts.stage import AlertFeed, escalation_due
 from hemastream_services.alert_feed.alerts.state import STAGE, PatientAlerts
-from hemastream_services.alert_feed.delivery import queue as deliveries
+from hemastream_services.alert_feed.delivery import queue
 from hemastream_services.alert_feed.delivery.channels import open_channels
 from hemastream_services.alert_feed.delivery.channels.base import TIMEOUT_SECONDS
-from hemastream_services.alert_feed.delivery.sender import Sender, tidy
+from hemastream_services.alert_feed.delivery.sender import Sender, clean_up
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.alert_feed.watchdog.checks import LabPath
@@ -32,8 +32,8 @@ log = structlog.get_logger()
 
 
 def build(settings: AlertSettings, resources: Resources) -> Service:
-    resources.migrate(deliveries.MIGRATIONS)
-    policy = Policy.of(settings)
+    resources.migrate(queue.MIGRATIONS)
+    policy = Policy(settings)
     channels = open_channels(policy)
     if not channels:
         log.warning("no alert channel is set: alerts reach the console and page nobody")
@@ -48,12 +48,12 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
 
     feed = AlertFeed(Lifecycle(policy))
     workers: dict[str, Worker] = {f"send-{sender.name}": sender.run for sender in senders}
-    workers["tidy-deliveries"] = partial(tidy, resources.outbox, list(channels))
+    workers["tidy-deliveries"] = partial(clean_up, resources.outbox, list(channels))
     workers["watchdog"] = _watchdog(policy, resources).run
     return Service(
         stages={
             STAGE: Stage(feed.handle, PatientAlerts, Timer(escalation_due, UNACKNOWLEDGED)),
-            "notifier": sink(deliveries.enqueue, after_commit=wake_senders),
+            "notifier": sink(queue.enqueue, after_commit=wake_senders),
         },
         workers=workers,
     )

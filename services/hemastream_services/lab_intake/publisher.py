@@ -1,4 +1,4 @@
-"""Where every interface hands in its input: results go on, and the rest is set aside."""
+"""Reads a delivery from any interface, and publishes its results and its dead letter."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.results import LabResult
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake.store import ledgers as journal
+from hemastream_services.lab_intake.store import ledgers
 from hemastream_services.lab_intake.store.fhir_state import StoredFhirMemory
 from hemastream_services.lab_intake.store.tables import MIGRATIONS
 
@@ -31,7 +31,7 @@ class Reading:
     error: Exception | None
     """What stopped the reading. Results that came before it are kept."""
     messages: list[Message]
-    account: journal.Entry
+    ledger: ledgers.DeliveryLedger
 
     @property
     def refusal(self) -> str:
@@ -48,14 +48,14 @@ class IntakePublisher:
         resources.migrate(MIGRATIONS)
         return cls(resources.outbox, sites)
 
-    def take(self, interface: str, payload: bytes, read: Read) -> Reading:
+    def publish(self, interface: str, payload: bytes, read: Read) -> Reading:
         """Read and store a delivery. It raises only if that is worth trying again."""
         reading = self.read(interface, payload, read, sender=interface)
         self.store(reading)
         return reading
 
     def read(self, interface: str, payload: bytes, read: Read, *, sender: str) -> Reading:
-        """`sender` is charged with a delivery that is refused before it names its own."""
+        """`sender` is used for a delivery that is refused before its own sender is read."""
         arrival, error = self.arrival(), None
         outcomes: list[LabResult | Fault] = []
         try:
@@ -67,19 +67,19 @@ class IntakePublisher:
             record_refusal(arrival.ledger, sender)
         refusal = [reason_for(error)] if error else []
         messages = list(self.messages([*outcomes, *refusal], payload, interface))
-        account = journal.Entry(interface, arrival.received_at, arrival.ledger)
-        return Reading(outcomes, error, messages, account)
+        ledger = ledgers.DeliveryLedger(interface, arrival.received_at, arrival.ledger)
+        return Reading(outcomes, error, messages, ledger)
 
     def store(self, *readings: Reading) -> None:
-        """Results, dead letters and accounts commit together."""
+        """Results, dead letters and ledgers commit together."""
         envelopes = (Envelope.around(each) for reading in readings for each in reading.messages)
         with self.outbox.transaction(envelopes) as transaction:
-            journal.append(transaction.connection, [reading.account for reading in readings])
+            ledgers.append(transaction.connection, [reading.ledger for reading in readings])
 
-    def record(self, account: journal.Entry) -> None:
+    def record(self, ledger: ledgers.DeliveryLedger) -> None:
         """For a file, whose results take many commits. The next of them flushes it to disk."""
         with self.outbox.database.write(redoable=True) as connection:
-            journal.append(connection, [account])
+            ledgers.append(connection, [ledger])
 
     def arrival(self, *, historical: bool = False, file_name: str = "") -> Arrival:
         memory = StoredFhirMemory(self.outbox.database)

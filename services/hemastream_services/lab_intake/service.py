@@ -8,7 +8,7 @@ from hemastream.runtime.stages.service import Service
 from hemastream.runtime.watching.folder_watch import FolderWatch
 from hemastream.tables.limits import MAX_BYTES
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake.feeds.statistics import FeedAccounts
+from hemastream_services.lab_intake.feeds.statistics import FeedStatistics
 from hemastream_services.lab_intake.fhir.endpoint import fhir_app
 from hemastream_services.lab_intake.fhir.poller import FhirPoller
 from hemastream_services.lab_intake.files.folder import FolderReader, complete_part
@@ -20,7 +20,7 @@ from hemastream_services.lab_intake.settings import IntakeSettings
 def build(settings: IntakeSettings, resources: Resources) -> Service:
     publisher = IntakePublisher.open(resources, settings.sites)
     workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, publisher).run}
-    workers["lab-feeds"] = FeedAccounts(resources.outbox, settings.sites).run
+    workers["lab-feeds"] = FeedStatistics(resources.outbox, settings.sites).run
     if settings.mllp_enabled:
         workers["mllp"] = MllpServer(publisher, settings).run
     poller = FhirPoller(publisher, settings) if settings.poll_url else None

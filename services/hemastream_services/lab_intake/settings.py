@@ -74,16 +74,11 @@ class IntakeSettings(Section):
         return site_for(self.sites, name)
 
     @model_validator(mode="after")
-    def _refuse_half_measures(self) -> Self:
+    def _check_tls(self) -> Self:
         if (self.tls_private_key or self.mllp_client_ca) and not self.tls_certificate:
             raise ValueError("tls_private_key and mllp_client_ca need tls_certificate")
         url = self.poll_url
-        in_clear = url and url.scheme == "http"
-        if (
-            url
-            and in_clear
-            and self.poll_token
-            and url.host not in ("localhost", "127.0.0.1", "[::1]")
-        ):
+        is_remote = url and url.host not in ("localhost", "127.0.0.1", "[::1]")
+        if url and url.scheme == "http" and is_remote and self.poll_token:
             raise ValueError("poll_url must use https, or poll_token would travel in clear")
         return self

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Executable,
     Integer,
     MetaData,
     Table,
@@ -22,8 +23,8 @@ from hemastream.runtime.storage.database import UtcDateTime, insert
 from hemastream_schemas.alerts import Notification
 
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
-REMEMBERED_FOR = timedelta(days=7)
-"""A closed row holds nothing about the patient. It stays this long to absorb repeats."""
+KEPT_FOR = timedelta(days=7)
+"""A closed row holds nothing about the patient. It is kept so that a repeat is not sent again."""
 
 # Priorities, as they are stored. Lower is sooner. Reminders never run out, so they come last.
 APL_PAGE, URGENT_PAGE, NOTICE, URGENT_REMINDER, REMINDER = range(5)
@@ -46,6 +47,7 @@ deliveries = Table(
 )
 _row, _other = deliveries.c, deliveries.alias().c
 _OPEN = _row.due_at.is_not(None)
+_QUEUED = select(_row.notification, _row.attempts).where(_OPEN)
 # A channel hears of one alert in order: a retraction must not be followed by what it retracts.
 _AHEAD = (
     _other.alert_id == _row.alert_id,
@@ -55,7 +57,7 @@ _AHEAD = (
 )
 
 
-class Waiting(NamedTuple):
+class Queued(NamedTuple):
     notification: Notification
     attempts: int
 
@@ -85,21 +87,17 @@ def enqueue(connection: Connection, notifications: Sequence[Notification]) -> No
         connection.execute(insert(connection, deliveries).on_conflict_do_nothing(), row)
 
 
-def next_due(connection: Connection, channel: str, now: datetime) -> Waiting | None:
+def next_due(connection: Connection, channel: str, now: datetime) -> Queued | None:
     """By priority, and within one those that have failed least. A page waits for nothing."""
     in_turn = (_row.priority <= URGENT_PAGE) | ~exists().where(*_AHEAD)
-    row = connection.execute(
-        select(_row.notification, _row.attempts)
-        .where(_row.channel == channel, _row.due_at <= now, in_turn)
-        .order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision)
-        .limit(1)
-    ).first()
-    return row and Waiting(Notification.model_validate_json(row.notification), row.attempts)
+    due = _QUEUED.where(_row.channel == channel, _row.due_at <= now, in_turn)
+    first = due.order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision).limit(1)
+    return next(iter(_read(connection, first)), None)
 
 
-def overtaken_by(connection: Connection, notification: Notification) -> list[Waiting]:
+def superseded_by(connection: Connection, notification: Notification) -> list[Queued]:
     """Earlier notices of the same alert, which would mislead if they came after this one."""
-    return _waiting(connection, *_earlier_than(notification))
+    return _read(connection, _QUEUED.where(*_earlier_than(notification)))
 
 
 def claim(connection: Connection, notification_id: str, now: datetime, until: datetime) -> bool:
@@ -117,7 +115,7 @@ def close(connection: Connection, notification_id: str, now: datetime) -> None:
     _close(connection, now, _row.id == notification_id)
 
 
-def hasten(connection: Connection, channel: str, now: datetime) -> None:
+def make_due(connection: Connection, channel: str, now: datetime) -> None:
     postponed = deliveries.update().where(_row.channel == channel, _row.due_at > now)
     connection.execute(postponed.values(due_at=now))
 
@@ -130,13 +128,13 @@ def backlog(connection: Connection, channel: str) -> Backlog:
     return Backlog(length, oldest_at, bool(attempts))
 
 
-def stranded(connection: Connection, channels: Collection[str]) -> list[Waiting]:
+def without_channel(connection: Connection, channels: Collection[str]) -> list[Queued]:
     """What waits for a channel that is no longer configured."""
-    return _waiting(connection, _row.channel.not_in(channels))
+    return _read(connection, _QUEUED.where(_row.channel.not_in(channels)))
 
 
-def forget_closed(connection: Connection, now: datetime) -> None:
-    connection.execute(deliveries.delete().where(_row.closed_at < now - REMEMBERED_FOR))
+def delete_old(connection: Connection, now: datetime) -> None:
+    connection.execute(deliveries.delete().where(_row.closed_at < now - KEPT_FOR))
 
 
 def _priority(notification: Notification) -> int:
@@ -156,9 +154,9 @@ def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
     )
 
 
-def _waiting(connection: Connection, *conditions: ColumnElement[bool]) -> list[Waiting]:
-    rows = connection.execute(select(_row.notification, _row.attempts).where(_OPEN, *conditions))
-    return [Waiting(Notification.model_validate_json(text), attempts) for text, attempts in rows]
+def _read(connection: Connection, query: Executable) -> list[Queued]:
+    rows = connection.execute(query)
+    return [Queued(Notification.model_validate_json(text), attempts) for text, attempts in rows]
 
 
 def _close(connection: Connection, now: datetime, *conditions: ColumnElement[bool]) -> None:

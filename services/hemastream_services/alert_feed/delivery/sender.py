@@ -15,17 +15,16 @@ from hemastream.runtime.storage.outbox import Outbox, Transaction
 from hemastream_schemas.alerts import DeliveryAttempted, Notification
 from hemastream_schemas.base import content_id
 from hemastream_services.alert_feed.alerts.state import STAGE, PatientAlerts
-from hemastream_services.alert_feed.delivery import queue as deliveries
-from hemastream_services.alert_feed.delivery import wording
+from hemastream_services.alert_feed.delivery import queue, wording
 from hemastream_services.alert_feed.delivery.channels import try_sending
 from hemastream_services.alert_feed.delivery.channels.base import Channel
-from hemastream_services.alert_feed.delivery.queue import Backlog, Waiting
+from hemastream_services.alert_feed.delivery.queue import Backlog, Queued
 
 FIRST_RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 60
 CLAIMED_FOR = timedelta(seconds=60)
 RETRIES_EVERY_SECONDS = 0.5
-TIDY_EVERY_SECONDS = 3600
+CLEAN_UP_EVERY_SECONDS = 3600
 
 QUEUE_LENGTH = Gauge(
     "hemastream_delivery_queue_length",
@@ -58,18 +57,18 @@ class Sender:
             log.error("channel unusable", channel=self.name, error=self.channel.fault)
         # After a crash, or a change of settings, there is no reason to wait.
         with database.write() as connection:
-            deliveries.hasten(connection, self.name, datetime.now(UTC))
+            queue.make_due(connection, self.name, datetime.now(UTC))
         while loop.running():
             with database.read() as connection:
-                waiting = deliveries.next_due(connection, self.name, datetime.now(UTC))
-                backlog = deliveries.backlog(connection, self.name)
-            self._show(backlog, loop)
+                waiting = queue.next_due(connection, self.name, datetime.now(UTC))
+                backlog = queue.backlog(connection, self.name)
+            self._report_backlog(backlog, loop)
             if waiting:
                 self._attempt(waiting.notification, waiting.attempts + 1)
             else:
                 self.wake_signal.wait(RETRIES_EVERY_SECONDS)
 
-    def _show(self, backlog: Backlog, loop: Loop) -> None:
+    def _report_backlog(self, backlog: Backlog, loop: Loop) -> None:
         now = datetime.now(UTC)
         QUEUE_LENGTH.labels(self.name).set(backlog.length)
         OLDEST.labels(self.name).set((now - (backlog.oldest_at or now)).total_seconds())
@@ -81,12 +80,12 @@ class Sender:
         now = datetime.now(UTC)
         with self.outbox.transaction() as transaction:
             connection = transaction.connection
-            if not deliveries.claim(connection, notification.id, now, now + CLAIMED_FOR):
+            if not queue.claim(connection, notification.id, now, now + CLAIMED_FOR):
                 return False
-            if notification.reason == "escalated" and _is_settled(connection, notification):
-                deliveries.close(connection, notification.id, now)
+            if notification.reason == "escalated" and _alert_is_closed(connection, notification):
+                queue.close(connection, notification.id, now)
                 return False
-            for earlier in deliveries.overtaken_by(connection, notification):
+            for earlier in queue.superseded_by(connection, notification):
                 _give_up(transaction, earlier, "A later page took its place.", now, superseded=True)
         return True
 
@@ -98,9 +97,9 @@ class Sender:
         with self.outbox.transaction() as transaction:
             if failure:
                 retry_at = now + backoff(attempt)
-                deliveries.postpone(transaction.connection, notification.id, attempt, retry_at)
+                queue.postpone(transaction.connection, notification.id, attempt, retry_at)
             else:
-                deliveries.close(transaction.connection, notification.id, now)
+                queue.close(transaction.connection, notification.id, now)
             # Failures 1, 2, 4, 8 and so on: a year's outage adds twenty lines to the history.
             if not failure or attempt.bit_count() == 1:
                 transaction.publish(_receipt(notification, attempt, failure, now))
@@ -108,12 +107,12 @@ class Sender:
             log.warning("not delivered", channel=self.name, attempt=attempt, error=failure)
 
 
-def _is_settled(connection: Connection, reminder: Notification) -> bool:
-    """The alert is known to be open no longer. In doubt, the reminder goes out."""
+def _alert_is_closed(connection: Connection, reminder: Notification) -> bool:
+    """In doubt, the reminder goes out."""
     for stored in read_states(connection, STAGE, [reminder.key]).values():
         with suppress(ValueError, KeyError):
-            tracked = PatientAlerts.model_validate_json(stored).alerts[reminder.alert_id]
-            return tracked.alert.status != "open"
+            current = PatientAlerts.model_validate_json(stored).alerts[reminder.alert_id]
+            return current.alert.status != "open"
     return False
 
 
@@ -122,21 +121,21 @@ def backoff(attempt: int) -> timedelta:
     return timedelta(seconds=min(doubled, LONGEST_RETRY_SECONDS))
 
 
-def tidy(outbox: Outbox, channels: Collection[str], loop: Loop) -> None:
-    """Closes, on the record, what can no longer be sent, and forgets what is long closed."""
+def clean_up(outbox: Outbox, channels: Collection[str], loop: Loop) -> None:
+    """Closes what can no longer be sent, with a receipt, and deletes old closed rows."""
     while loop.running():
         now = datetime.now(UTC)
         with outbox.transaction() as transaction:
-            for waiting in deliveries.stranded(transaction.connection, channels):
+            for waiting in queue.without_channel(transaction.connection, channels):
                 _give_up(transaction, waiting, "The channel is no longer configured.", now)
-            deliveries.forget_closed(transaction.connection, now)
-        loop.sleep(TIDY_EVERY_SECONDS)
+            queue.delete_old(transaction.connection, now)
+        loop.sleep(CLEAN_UP_EVERY_SECONDS)
 
 
 def _give_up(
-    transaction: Transaction, waiting: Waiting, why: str, now: datetime, *, superseded: bool = False
+    transaction: Transaction, waiting: Queued, why: str, now: datetime, *, superseded: bool = False
 ) -> None:
-    deliveries.close(transaction.connection, waiting.notification.id, now)
+    queue.close(transaction.connection, waiting.notification.id, now)
     receipt = _receipt(waiting.notification, waiting.attempts + 1, why, now)
     transaction.publish(receipt.model_copy(update={"superseded": superseded}))
 

@@ -13,7 +13,7 @@ from hemastream.runtime.storage.database import Database
 LAB_PATH = ("lab-intake", "aipal-scorer", "alert-feed")
 
 
-class Checkup(NamedTuple):
+class CheckResult(NamedTuple):
     faults: dict[str, str]
     """What is wrong, by the name of the loop, service or part."""
     unseen: Collection[str] = ()
@@ -28,19 +28,19 @@ class LabPath:
     probe_urls: Mapping[str, str]
     client: httpx.Client
 
-    def check(self) -> Checkup:
+    def check(self) -> CheckResult:
         faults = {name: fault for name in self.probe_urls if (fault := self._probe(name))}
         watched = [name for name in LAB_PATH if name not in self.probe_urls]
         try:
             with self.database.read() as connection:
                 beats = [beat for beat in read_heartbeats(connection) if beat.service in watched]
         except (SQLAlchemyError, OSError):
-            return Checkup(faults | {"database": "It cannot be reached or read."})
+            return CheckResult(faults | {"database": "It cannot be reached or read."})
         faults |= _failing_loops(beats)
         unseen = sorted(set(watched) - {beat.service for beat in beats})
         if self.shares_database:
-            return Checkup(faults | dict.fromkeys(unseen, "It is not running."))
-        return Checkup(faults, unseen)
+            return CheckResult(faults | dict.fromkeys(unseen, "It is not running."))
+        return CheckResult(faults, unseen)
 
     def _probe(self, service: str) -> str:
         try:

@@ -1,4 +1,4 @@
-"""Turns a series of check-ups into a few bulletins: when it begins, grows, lasts and is over."""
+"""Turns a series of checks into a few reports: an outage began, grew, goes on or is over."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ from hemastream_schemas.base import Record, content_id
 REMINDERS_AFTER = tuple(timedelta(hours=hours) for hours in (1, 2, 4, 8))
 
 
-class Bulletin(Record):
-    """The latest word on an outage, which is any stretch of time with a lasting fault."""
+class OutageReport(Record):
+    """The state of an outage, which is any stretch of time with a lasting fault."""
 
     format_version: Literal[1] = 1
     outage_id: str
@@ -26,11 +26,11 @@ class Bulletin(Record):
     at: AwareDatetime
     faults: dict[str, str]
     named: frozenset[str]
-    """Every part that has failed in this outage. One that fails again is no news."""
+    """Every part that has failed in this outage. One that fails again is not reported again."""
     told: frozenset[str] = frozenset()
     """The channels that know of the outage, and so must hear that it is over."""
     taken_by: frozenset[str] = frozenset()
-    """The channels that have this bulletin."""
+    """The channels that have this report."""
 
     @property
     def is_over(self) -> bool:
@@ -39,9 +39,9 @@ class Bulletin(Record):
 
 @dataclass
 class Outages:
-    patience: timedelta
+    settling_time: timedelta
     """A fault must last this long to count, and be gone this long to be over."""
-    latest: Bulletin | None = None
+    latest: OutageReport | None = None
     _seen: dict[str, tuple[datetime, datetime]] = field(default_factory=dict)
     """When each fault was first and last seen. One that comes and goes is one fault."""
     _last_fault_at: datetime | None = None
@@ -55,7 +55,7 @@ class Outages:
             if lasting:
                 self.latest = _first(lasting, now)
         elif lasting.keys() - latest.named:
-            self._follow(
+            self._revise(
                 latest,
                 now,
                 reason="raised",
@@ -64,14 +64,14 @@ class Outages:
                 faults=lasting,
                 named=latest.named.union(lasting),
             )
-        elif now - self._last_fault_at >= self.patience:
-            self._follow(latest, now, reason="retracted", faults={})
+        elif now - self._last_fault_at >= self.settling_time:
+            self._revise(latest, now, reason="retracted", faults={})
         elif lasting and now - latest.at >= _reminder_after(latest.reminders):
-            self._follow(
+            self._revise(
                 latest, now, reason="escalated", reminders=latest.reminders + 1, faults=lasting
             )
 
-    def taken(self, channels: frozenset[str]) -> None:
+    def mark_delivered(self, channels: frozenset[str]) -> None:
         if latest := self.latest:
             update = {"told": latest.told | channels, "taken_by": latest.taken_by | channels}
             self.latest = latest.model_copy(update=update)
@@ -80,21 +80,21 @@ class Outages:
         self._seen = {
             name: (first, now if name in faults else last)
             for name, (first, last) in (dict.fromkeys(faults, (now, now)) | self._seen).items()
-            if name in faults or now - last < self.patience
+            if name in faults or now - last < self.settling_time
         }
         return {
             name: fault
             for name, fault in sorted(faults.items())
-            if now - self._seen[name][0] >= self.patience
+            if now - self._seen[name][0] >= self.settling_time
         }
 
-    def _follow(self, latest: Bulletin, now: datetime, **changes: object) -> None:
+    def _revise(self, latest: OutageReport, now: datetime, **changes: object) -> None:
         unsent = {"revision": latest.revision + 1, "at": now, "taken_by": frozenset()}
         self.latest = latest.model_copy(update={"formerly_raised_in": None} | unsent | changes)
 
 
-def _first(faults: dict[str, str], now: datetime) -> Bulletin:
-    return Bulletin(
+def _first(faults: dict[str, str], now: datetime) -> OutageReport:
+    return OutageReport(
         outage_id=content_id("outage", now),
         reason="raised",
         revision=1,

@@ -1,4 +1,4 @@
-"""Decides when a feed has become unusable, from the fates of its latest values.
+"""Decides when a feed has become unusable, from what became of its latest values (fates).
 
 Each test is judged by itself: a fibrinogen that has lost its unit is a small share of a feed.
 No usual share is learnt, so a feed that is broken from its first message is found too.
@@ -7,6 +7,7 @@ No usual share is learnt, so a feed that is broken from its first message is fou
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from pydantic import AwareDatetime
 
@@ -31,42 +32,60 @@ _REFUSED = ("unread", "unreadable", "no_patient")
 _UNIT_FAULTS = ("no_unit", "unknown_unit")
 
 
-class Recent(Record):
+class RecentFates(Record):
     """The latest fates of one test, the newest last."""
 
     fates: tuple[str, ...] = ()
     at: AwareDatetime
 
 
-def with_delivery(recent: Mapping[str, Recent], ledger: Ledger, at: datetime) -> dict[str, Recent]:
+class Failure(NamedTuple):
+    """A test, or the feed's messages, of which too many are left out."""
+
+    subject: str
+    left_out: int
+    among_last: int
+    fate: str
+    until: datetime
+
+    def __str__(self) -> str:
+        noun = self.subject if self.subject == _DELIVERIES else f"{self.subject} values"
+        what = f"{self.left_out} of the last {self.among_last} {noun} were"
+        if self.subject == _BLOOD_COUNTS:
+            what = f"The last {self.among_last} {self.subject} were"
+        elif self.among_last == 1:
+            what = f"The latest {self.subject} value was"
+        return f"{what} left out ({FATE_WORDS[self.fate]})."
+
+
+def with_delivery(
+    recent: Mapping[str, RecentFates], ledger: Ledger, at: datetime
+) -> dict[str, RecentFates]:
     updated = dict(recent)
     for subject, counts in _fates_by_subject(ledger).items():
         earlier = recent.get(subject)
         fates = earlier.fates if earlier and at - earlier.at < LAPSES_AFTER else ()
-        updated[subject] = Recent(fates=(*fates, *_sample(counts))[-WINDOW:], at=at)
+        updated[subject] = RecentFates(fates=(*fates, *_sample(counts))[-WINDOW:], at=at)
     return updated
 
 
-def troubles(recent: Mapping[str, Recent]) -> dict[str, datetime]:
-    """A sentence for each test that is failing, and when it lapses."""
-    found = {}
+def failures(recent: Mapping[str, RecentFates], now: datetime) -> list[Failure]:
+    found = []
     for subject, latest in recent.items():
         unusable = [fate for fate in latest.fates if fate != "used"]
         has_recovered = set(latest.fates[-GOOD_RUN:]) <= {"used"}
+        until = latest.at + LAPSES_AFTER
+        if not unusable or until <= now:
+            continue
         if subject == _BLOOD_COUNTS:
             # A feed that never gave a count is being tried out, or serves another bench.
-            if len(unusable) < WINDOW or recent.keys().isdisjoint(_COUNTS):
-                continue
-            what = f"The last {WINDOW} {subject} were"
+            if len(unusable) == WINDOW and not recent.keys().isdisjoint(_COUNTS):
+                found.append(Failure(subject, WINDOW, WINDOW, unusable[-1], until))
         elif len(unusable) >= TOO_MANY and not has_recovered:
-            noun = subject if subject == _DELIVERIES else f"{subject} values"
-            what = f"{len(unusable)} of the last {len(latest.fates)} {noun} were"
+            found.append(Failure(subject, len(unusable), len(latest.fates), unusable[-1], until))
         # A clump is one specimen's fault, but a unit is the feed's, and the next count will fail.
-        elif subject in _COUNTS and unusable and latest.fates[-1] in _UNIT_FAULTS:
-            what = f"The latest {subject} value was"
-        else:
-            continue
-        found[f"{what} left out ({FATE_WORDS[unusable[-1]]})."] = latest.at + LAPSES_AFTER
+        elif subject in _COUNTS and latest.fates[-1] in _UNIT_FAULTS:
+            found.append(Failure(subject, 1, 1, unusable[-1], until))
     return found
 
 

@@ -1,4 +1,4 @@
-"""Adds the journal to each feed's account, tells the console, and says when a feed is failing."""
+"""Adds the waiting ledgers to each feed's totals, and publishes its summary and its problem."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,12 +19,12 @@ from hemastream.runtime.storage.database import upsert
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.base import Record, content_id
 from hemastream_schemas.feeds import MAX_FEEDS, Feed, FeedSummary, feed_key
-from hemastream_services.lab_intake.feeds import health as feed_health
-from hemastream_services.lab_intake.store import ledgers as journal
+from hemastream_services.lab_intake.feeds import health
+from hemastream_services.lab_intake.store import ledgers
 from hemastream_services.lab_intake.store.tables import feeds
 
 PAUSE_SECONDS = 1.0
-ENTRIES_AT_ONCE = 500
+LEDGERS_AT_ONCE = 500
 SUMMARY_EVERY = timedelta(seconds=30)
 """While only the counts change. A new code, unit or problem is published at once."""
 IMPORT = "import"
@@ -40,32 +40,33 @@ PARTS = Counter(
 class FeedState(Record):
     format_version: Literal[1] = 1
     feed: Feed
-    recent: dict[str, feed_health.Recent] = Field(default_factory=dict)
+    recent: dict[str, health.RecentFates] = Field(default_factory=dict)
     summary_due_at: AwareDatetime | None = None
 
     def problem(self, now: datetime) -> str:
-        troubles = feed_health.troubles(self.recent)
-        return " ".join(sentence for sentence, until in troubles.items() if until > now)
+        return " ".join(map(str, health.failures(self.recent, now)))
 
 
 @dataclass(frozen=True)
-class FeedAccounts:
+class FeedStatistics:
     outbox: Outbox
     sites: Sites
 
     def run(self, loop: Loop) -> None:
-        self._summarise_all_again()
+        # The settings may have changed, and with them what is left to map.
+        with self.outbox.database.write(redoable=True) as connection:
+            connection.execute(feeds.update().values(summary_due_at=datetime.now(UTC)))
         while loop.running():
             now = datetime.now(UTC)
             added = self.catch_up(now)
             loop.problem = self.problem(now)
-            if added < ENTRIES_AT_ONCE:
+            if added < LEDGERS_AT_ONCE:
                 loop.sleep(PAUSE_SECONDS)
 
     def catch_up(self, now: datetime) -> int:
-        """Returns how many of the journal's entries it added."""
+        """Returns how many ledgers it added."""
         with self.outbox.database.turn("feed accounts") as connection:
-            entries = journal.oldest(connection, ENTRIES_AT_ONCE)
+            entries = ledgers.oldest(connection, LEDGERS_AT_ONCE)
             delivered = _by_feed(entries.values())
             is_due = (feeds.c.summary_due_at <= now) | (feeds.c.problem_until <= now)
             states = _read(connection, feeds.c.key.in_(delivered) | is_due)
@@ -88,7 +89,7 @@ class FeedAccounts:
         for key, state in newest:
             is_due = state.summary_due_at is None or state.summary_due_at <= now
             summaries += [self._summary(state, now)] if is_due else []
-            ends = (end for end in feed_health.troubles(state.recent).values() if end > now)
+            ends = (failure.until for failure in health.failures(state.recent, now))
             rows.append(
                 {
                     "key": key,
@@ -101,7 +102,7 @@ class FeedAccounts:
         kept = select(feeds.c.key).order_by(feeds.c.last_at.desc()).limit(MAX_FEEDS)
         with self.outbox.transaction(redoable=True) as transaction:
             connection = transaction.connection
-            journal.remove(connection, positions)
+            ledgers.remove(connection, positions)
             connection.execute(upsert(connection, feeds), rows)
             connection.execute(feeds.delete().where(feeds.c.key.not_in(kept)))
             transaction.publish(*summaries)
@@ -116,11 +117,6 @@ class FeedAccounts:
             settings=settings,
         )
 
-    def _summarise_all_again(self) -> None:
-        """The settings may have changed, and with them what is left to map."""
-        with self.outbox.database.write(redoable=True) as connection:
-            connection.execute(feeds.update().values(summary_due_at=datetime.now(UTC)))
-
 
 def _read(connection: Connection, condition: ColumnElement[bool]) -> dict[str, FeedState]:
     query = select(feeds).where(condition).order_by(feeds.c.last_at.desc())
@@ -132,8 +128,10 @@ def _read(connection: Connection, condition: ColumnElement[bool]) -> dict[str, F
     }
 
 
-def _by_feed(entries: Iterable[journal.Entry]) -> dict[str, tuple[str, list[journal.Entry]]]:
-    grouped: defaultdict[tuple[str, str], list[journal.Entry]] = defaultdict(list)
+def _by_feed(
+    entries: Iterable[ledgers.DeliveryLedger],
+) -> dict[str, tuple[str, list[ledgers.DeliveryLedger]]]:
+    grouped: defaultdict[tuple[str, str], list[ledgers.DeliveryLedger]] = defaultdict(list)
     for entry in entries:
         for sender, ledger in by_sender(entry.ledger).items():
             grouped[entry.interface, sender].append(entry._replace(ledger=ledger))
@@ -142,7 +140,10 @@ def _by_feed(entries: Iterable[journal.Entry]) -> dict[str, tuple[str, list[jour
 
 
 def _with_deliveries(
-    state: FeedState | None, sender: str, deliveries: Sequence[journal.Entry], now: datetime
+    state: FeedState | None,
+    sender: str,
+    deliveries: Sequence[ledgers.DeliveryLedger],
+    now: datetime,
 ) -> FeedState:
     interface, first_at, _ = deliveries[0]
     before = state or FeedState(feed=new_feed(interface, sender, first_at))
@@ -151,14 +152,14 @@ def _with_deliveries(
         total.values.update(ledger.values)
         total.parts.update(ledger.parts)
         if interface != IMPORT:
-            recent = feed_health.with_delivery(recent, ledger, at)
+            recent = health.with_delivery(recent, ledger, at)
     after = FeedState(feed=with_ledger(before.feed, total, deliveries[-1].at), recent=recent)
-    is_news = (
+    is_notable = (
         state is None
-        or bool(before.problem(now)) != bool(after.problem(now))
+        or bool(health.failures(before.recent, now)) != bool(health.failures(recent, now))
         or set(map(spelling, after.feed.tallies)) - set(map(spelling, before.feed.tallies))
     )
-    due_at = now if is_news else before.summary_due_at or now + SUMMARY_EVERY
+    due_at = now if is_notable else before.summary_due_at or now + SUMMARY_EVERY
     return after.model_copy(update={"summary_due_at": due_at})
 
 
@@ -167,7 +168,7 @@ def _name(feed: Feed) -> str:
     return f"Feed '{sender}' ({feed.interface})" if sender else f"The {feed.interface} feed"
 
 
-def _count(entries: Iterable[journal.Entry]) -> None:
+def _count(entries: Iterable[ledgers.DeliveryLedger]) -> None:
     for interface, _, ledger in entries:
         fates: defaultdict[str, int] = defaultdict(int)
         for line, count in ledger.values.items():

@@ -17,13 +17,23 @@ _RESOURCE = re.compile(
 _NOT_THERE = (httpx.codes.NOT_FOUND, httpx.codes.GONE)
 
 
-class FhirServer:
+class RequestError(UnavailableError):
+    def __init__(self, what: str, response: httpx.Response | None = None) -> None:
+        super().__init__(f"The FHIR server {what}.")
+        self.status = response.status_code if response else None
+        self.retry_after = response.headers.get("retry-after", "") if response else ""
+        self.is_transient = (
+            not response or response.is_server_error or self.status == httpx.codes.TOO_MANY_REQUESTS
+        )
+
+
+class FhirClient:
     def __init__(self, settings: IntakeSettings) -> None:
         self._settings = settings
         self.base = str(settings.poll_url).rstrip("/")
 
     @cached_property
-    def client(self) -> httpx.Client:
+    def _http(self) -> httpx.Client:
         """It follows no redirect. The poller and the endpoint's threads share it."""
         headers = {"Accept": "application/fhir+json", "Cache-Control": "no-cache"}
         if token := self._settings.poll_token:
@@ -33,7 +43,7 @@ class FhirServer:
 
     def close(self) -> None:
         """The next request makes a new client, which reads `poll_ca` again."""
-        if client := vars(self).pop("client", None):
+        if client := vars(self).pop("_http", None):
             client.close()
 
     def fetch(self, server: str, name: str) -> Json:
@@ -42,35 +52,27 @@ class FhirServer:
             return {}
         kind = name.partition("/")[0]
         try:
-            with self.client.stream("GET", f"{self.base}/{name}") as response:
-                if response.status_code == httpx.codes.OK:
-                    return as_resource(limited_body(response), kind)
+            return as_resource(self.get(f"{self.base}/{name}"), kind)
+        except RequestError as error:
+            if error.is_transient:
+                raise
+            if kind in ("Observation", "DiagnosticReport") and error.status not in _NOT_THERE:
+                raise InputError(f"The FHIR server answered {error.status} for '{name}'.") from None
+            return {}  # A token that may not read patients must not cost the result.
+
+    def get(self, url: httpx.URL | str) -> bytes:
+        body = bytearray()
+        try:
+            with self._http.stream("GET", url) as response:
+                if response.status_code != httpx.codes.OK:
+                    raise RequestError(f"answered {response.status_code}", response)
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > MAX_DOCUMENT_BYTES:
+                        raise UnavailableError("An answer from the FHIR server is too large.")
         except httpx.HTTPError as error:
-            raise UnavailableError(unreachable(error)) from error
-        if response.status_code in _NOT_THERE:
-            return {}
-        if is_worth_retrying(response):
-            raise UnavailableError(f"The FHIR server answered {response.status_code}.")
-        if kind in ("Observation", "DiagnosticReport"):
-            raise InputError(f"The FHIR server answered {response.status_code} for '{name}'.")
-        return {}  # A token that may not read patients must not cost the result.
-
-
-def is_worth_retrying(response: httpx.Response) -> bool:
-    return response.status_code == httpx.codes.TOO_MANY_REQUESTS or response.is_server_error
-
-
-def unreachable(error: httpx.HTTPError) -> str:
-    return f"The FHIR server cannot be reached ({type(error).__name__})."
-
-
-def limited_body(response: httpx.Response) -> bytes:
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if len(body) > MAX_DOCUMENT_BYTES:
-            raise UnavailableError("An answer from the FHIR server is too large.")
-    return bytes(body)
+            raise RequestError(f"cannot be reached ({type(error).__name__})") from error
+        return bytes(body)
 
 
 def as_resource(body: bytes, kind: str) -> Json:

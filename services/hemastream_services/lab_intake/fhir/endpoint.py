@@ -1,7 +1,6 @@
 """FHIR over HTTP. A delivery is answered only once it is on disk."""
 
 import asyncio
-from functools import partial
 from hmac import compare_digest
 
 import structlog
@@ -17,7 +16,6 @@ from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.storage.faults import is_transient
 from hemastream_schemas.results import LabResult
-from hemastream_services.lab_intake.fhir.client import FhirServer
 from hemastream_services.lab_intake.fhir.poller import FhirPoller
 from hemastream_services.lab_intake.publisher import IntakePublisher, summary
 
@@ -31,7 +29,7 @@ log = structlog.get_logger()
 
 def fhir_app(publisher: IntakePublisher, token: str, poller: FhirPoller | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    places = asyncio.Semaphore(MAX_DELIVERIES_AT_ONCE)
+    slots = asyncio.Semaphore(MAX_DELIVERIES_AT_ONCE)
 
     # A subscription delivers with PUT /fhir/Observation/123; others POST to the base or a type.
     @app.api_route("/fhir", methods=["POST"])
@@ -43,7 +41,7 @@ def fhir_app(publisher: IntakePublisher, token: str, poller: FhirPoller | None =
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
         try:
-            async with asyncio.timeout(BODY_SECONDS), places:
+            async with asyncio.timeout(BODY_SECONDS), slots:
                 body = await _body(request)
                 if body is None:
                     limit = f"The limit is {MAX_BODY_BYTES >> 20} MiB."
@@ -53,9 +51,7 @@ def fhir_app(publisher: IntakePublisher, token: str, poller: FhirPoller | None =
                     return _answer(
                         202, "information", "informational", "The server will be searched."
                     )
-                return await asyncio.to_thread(
-                    _store, publisher, body, poller.server if poller else None
-                )
+                return await asyncio.to_thread(_store, publisher, body, poller)
         except Exception as error:
             if not is_transient(error) and not isinstance(error, ClientDisconnect):
                 raise
@@ -77,19 +73,17 @@ async def _body(request: Request) -> bytes | None:
     return bytes(body)
 
 
-def _read(
-    publisher: IntakePublisher, body: bytes, server: FhirServer | None, arrival: Arrival
-) -> Outcomes:
-    if not body.strip():
-        raise InputError(
-            "The body is empty. Have the subscription send whole resources, or set poll_url."
-        )
-    site = site_for(publisher.sites, _SOURCE)
-    return read_fhir(parse_json(body), site, arrival, _SOURCE, server.fetch if server else None)
+def _store(publisher: IntakePublisher, body: bytes, poller: FhirPoller | None) -> JSONResponse:
+    def read(arrival: Arrival) -> Outcomes:
+        if not body.strip():
+            raise InputError(
+                "The body is empty. Have the subscription send whole resources, or set poll_url."
+            )
+        fetch = poller.client.fetch if poller else None
+        site = site_for(publisher.sites, _SOURCE)
+        return read_fhir(parse_json(body), site, arrival, _SOURCE, fetch)
 
-
-def _store(publisher: IntakePublisher, body: bytes, server: FhirServer | None) -> JSONResponse:
-    reading = publisher.take(_SOURCE, body, partial(_read, publisher, body, server))
+    reading = publisher.publish(_SOURCE, body, read)
     if reading.error:
         status = 400 if isinstance(reading.error, InputError) else 500
         return _answer(status, "error", "invalid", reading.refusal)

@@ -26,16 +26,10 @@ from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, site_for
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.stage import State
 from hemastream_schemas.base import content_id
-from hemastream_services.lab_intake.fhir.client import (
-    FhirServer,
-    as_resource,
-    is_worth_retrying,
-    limited_body,
-    unreachable,
-)
+from hemastream_services.lab_intake.fhir.client import FhirClient, RequestError, as_resource
 from hemastream_services.lab_intake.publisher import IntakePublisher
 from hemastream_services.lab_intake.settings import IntakeSettings
-from hemastream_services.lab_intake.store.fhir_state import Memory
+from hemastream_services.lab_intake.store.fhir_state import StateStore
 
 OVERLAP = timedelta(minutes=5)
 """A server stamps a change before it commits it, so changes become visible out of order."""
@@ -43,7 +37,7 @@ PAGE_SIZE = 200
 TRIES = 4
 LONGEST_TURNAROUND = timedelta(days=7)
 """How long after it was taken a result with no time of change may still be news."""
-LENIENT = (
+IGNORES_FILTER = (
     "The FHIR server ignores _lastUpdated. Its old results are passed over, but every search "
     "fetches them all, so new ones may come late. Have it support that parameter."
 )
@@ -60,19 +54,20 @@ class Cursor(State):
 class FhirPoller:
     def __init__(self, publisher: IntakePublisher, settings: IntakeSettings) -> None:
         self._publisher, self._settings = publisher, settings
-        self.server = FhirServer(settings)
-        self._search = httpx.URL(f"{self.server.base}/Observation")
+        self.client = FhirClient(settings)
+        self._search = httpx.URL(f"{self.client.base}/Observation")
         self._woken = Event()
-        self._cursors = Memory(publisher.outbox.database, "fhir-poll", Cursor)
+        self._cursors = StateStore(publisher.outbox.database, "fhir-poll", Cursor)
         self._key = content_id(str(self._search), settings.poll_filter)
         self._stored: set[str] = set()
         """What the overlap will bring again."""
+        self._found_old_results = False
 
     def run(self, loop: Loop) -> None:
-        with closing(self.server):
+        with closing(self.client):
             while loop.running():
                 self._woken.clear()
-                self._search_once(self.server.client, loop)
+                self._search_once(loop)
                 due = time.monotonic() + self._settings.poll_seconds
                 while time.monotonic() < due and loop.running() and not self._woken.is_set():
                     loop.sleep(min(0.25, self._settings.poll_seconds))
@@ -81,35 +76,39 @@ class FhirPoller:
         """Search now, since the server says that something has changed."""
         self._woken.set()
 
-    def _search_once(self, client: httpx.Client, loop: Loop) -> None:
+    def _search_once(self, loop: Loop) -> None:
         """The cursor moves only after the last page, as not every server can sort."""
         started = datetime.now(UTC)
         newest = self._cursor(started)
         found: set[str] = set()
-        since, unasked = newest - OVERLAP, 0
-        is_lenient = None
-        for page in self._pages(client, loop, since):
-            if is_lenient is None:
-                is_lenient = _omits_the_filter(page)
+        since, too_old = newest - OVERLAP, 0
+        ignores_filter = None
+        for page in self._pages(loop, since):
+            if ignores_filter is None:
+                ignores_filter = _omits_the_filter(page)
             entries = children(page, "entry")
-            asked = [each for each in entries if not _is_older(each, since, is_lenient)]
-            unasked += len(entries) - len(asked)
-            found |= self._store(asked, page)
+            wanted = [each for each in entries if not _is_older(each, since, ignores_filter)]
+            too_old += len(entries) - len(wanted)
+            found |= self._store(wanted, page)
             newest = max([newest, *_change_times(page, latest=started)])
         if loop.running():
             self._stored = found
-            self._cursors.keep(self._key, Cursor(changed_at=newest))
-            _report_leniency(loop, unasked)
+            self._cursors.put(self._key, Cursor(changed_at=newest))
+            if too_old and not self._found_old_results:
+                log.error("the FHIR server ignores _lastUpdated", passed_over=too_old)
+            if too_old or self._found_old_results:
+                loop.problem = IGNORES_FILTER if too_old else ""
+            self._found_old_results = bool(too_old)
 
     def _cursor(self, now: datetime) -> datetime:
-        cursor = self._cursors.recall(self._key)
+        cursor = self._cursors.get(self._key)
         if cursor is None:
             # Kept at once, so that an outage from the first moment skips nothing.
             cursor = Cursor(changed_at=now - timedelta(hours=self._settings.poll_first_hours))
-            self._cursors.keep(self._key, cursor)
+            self._cursors.put(self._key, cursor)
         return cursor.changed_at
 
-    def _pages(self, client: httpx.Client, loop: Loop, since: datetime) -> Iterator[Json]:
+    def _pages(self, loop: Loop, since: datetime) -> Iterator[Json]:
         query: dict[str, str | int | list[str]] = {
             **self._settings.poll_filter,
             "_lastUpdated": f"ge{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
@@ -122,17 +121,16 @@ class FhirPoller:
             if url in visited:
                 raise UnavailableError("The FHIR server's pages go round in a circle.")
             visited.add(url)
-            page = as_resource(_fetch(client, loop, url), "Bundle")
+            page = as_resource(_fetch(self.client, loop, url), "Bundle")
             yield page
             url = self._next_url(url, page)
 
     def _next_url(self, url: httpx.URL, page: Json) -> httpx.URL | None:
-        for link in children(page, "link"):
-            if link.get("relation") == "next":
-                # Only the path and query are taken, so the token never goes to another origin.
-                # Servers behind a proxy often give their inner address.
-                return self._search.copy_with(raw_path=url.join(string(link, "url")).raw_path)
-        return None
+        if not (links := _links(page, "next")):
+            return None
+        # Only the path and query are taken, so the token never goes to another origin.
+        # Servers behind a proxy often give their inner address.
+        return self._search.copy_with(raw_path=url.join(links[0]).raw_path)
 
     def _store(self, entries: list[Json], page: Json) -> set[str]:
         """Publish what is new among the entries, and return the ids of them all."""
@@ -146,30 +144,26 @@ class FhirPoller:
             document = {"resourceType": "Bundle", "entry": wanted}
             site = site_for(self._publisher.sites, _SOURCE)
             read = partial(read_fhir, document, site, sender=_SOURCE)
-            self._publisher.take(_SOURCE, orjson.dumps(page | document), read)
+            self._publisher.publish(_SOURCE, orjson.dumps(page | document), read)
         self._stored |= by_id.keys()
         return set(by_id)
 
 
-def _fetch(client: httpx.Client, loop: Loop, url: httpx.URL) -> bytes:
-    """Redirects are not followed. After the last try the search starts again from the cursor."""
+def _fetch(client: FhirClient, loop: Loop, url: httpx.URL) -> bytes:
+    """After the last try, the search starts again from the cursor."""
     for attempt in range(TRIES):
-        pause = 0.25 * 2**attempt
         try:
-            with client.stream("GET", url) as response:
-                if response.status_code == httpx.codes.OK:
-                    return limited_body(response)
-                problem = f"The FHIR server answered {response.status_code}."
-                if not is_worth_retrying(response):
-                    break
-                with suppress(ValueError):
-                    pause = min(int(response.headers.get("retry-after", "")), 300)
-        except httpx.HTTPError as error:
-            problem = unreachable(error)
+            return client.get(url)
+        except RequestError as error:
+            if not error.is_transient:
+                raise
+            failure, pause = error, 0.25 * 2**attempt
+        with suppress(ValueError):
+            pause = min(int(failure.retry_after), 300)
         loop.sleep(pause)
         if not loop.running():
             break
-    raise UnavailableError(problem)
+    raise failure
 
 
 def _is_observation(entry: Json) -> bool:
@@ -178,37 +172,31 @@ def _is_observation(entry: Json) -> bool:
 
 def _omits_the_filter(page: Json) -> bool:
     """A server that ignores a parameter leaves it out of the first page's link to itself."""
-    links = [
-        string(each, "url") for each in children(page, "link") if each.get("relation") == "self"
-    ]
-    return any("_lastUpdated" not in link for link in links)
+    return any("_lastUpdated" not in link for link in _links(page, "self"))
 
 
-def _is_older(entry: Json, since: datetime, is_lenient: bool) -> bool:
+def _is_older(entry: Json, since: datetime, ignores_filter: bool) -> bool:
     """Whether it is an Observation that the search did not ask for."""
     resource = child(entry, "resource")
-    stamps = [string(child(resource, "meta"), "lastUpdated")]
-    if not stamps[0] and is_lenient:
+    stamps = [_last_updated(entry)]
+    if not stamps[0] and ignores_filter:
         stamps = [string(resource, "issued"), *effective_times(resource)]
         since -= LONGEST_TURNAROUND
     changed = first_time(stamps, DEFAULT_SITE, [])
     return _is_observation(entry) and changed is not None and changed < since - OVERLAP
 
 
-def _report_leniency(loop: Loop, unasked: int) -> None:
-    if unasked:
-        if loop.problem != LENIENT:
-            log.error("the FHIR server ignores _lastUpdated", passed_over=unasked)
-        loop.problem = LENIENT
-    elif loop.problem == LENIENT:
-        loop.problem = ""
-
-
 def _change_times(page: Json, latest: datetime) -> Iterator[datetime]:
     """Never past `latest`: one wrong stamp must not move the cursor into the future."""
-    for entry in children(page, "entry"):
-        resource = child(entry, "resource")
-        stamp = string(child(resource, "meta"), "lastUpdated")
-        changed = first_time([stamp], DEFAULT_SITE, [])
-        if changed and resource.get("resourceType") == "Observation":
+    for entry in filter(_is_observation, children(page, "entry")):
+        if changed := first_time([_last_updated(entry)], DEFAULT_SITE, []):
             yield min(changed, latest)
+
+
+def _last_updated(entry: Json) -> str:
+    return string(child(child(entry, "resource"), "meta"), "lastUpdated")
+
+
+def _links(page: Json, relation: str) -> list[str]:
+    links = children(page, "link")
+    return [string(link, "url") for link in links if link.get("relation") == relation]

@@ -20,7 +20,7 @@ from hemastream.tables.workbook import is_workbook
 from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_services.lab_intake.publisher import IntakePublisher
-from hemastream_services.lab_intake.store import ledgers as journal
+from hemastream_services.lab_intake.store import ledgers
 
 _FILES_REMEMBERED = 256
 
@@ -35,7 +35,7 @@ def complete_part(content: bytes) -> bytes:
     return max((b"".join(content.rpartition(end)[:2]) for end in ends), key=len)
 
 
-class _Counted(NamedTuple):
+class _CountedFile(NamedTuple):
     size: int
     digest: bytes
     ledger: Ledger
@@ -46,17 +46,14 @@ class FolderReader:
     """The watcher offers a refused file again once it has been unchanged for longer."""
 
     publisher: IntakePublisher
-    _put_off: dict[Path, bytes] = field(default_factory=dict)
-    _counted: dict[Path, _Counted] = field(default_factory=dict)
+    _deferred: dict[Path, bytes] = field(default_factory=dict)
+    _counted: dict[Path, _CountedFile] = field(default_factory=dict)
     """The files read last, the latest at the end."""
 
     def __call__(self, path: Path, content: bytes, now: datetime) -> Iterator[Message]:
         # A last line without its end could be "platelets 2" of "platelets 230".
-        if may_be_unfinished(content):
-            digest = sha256(content).digest()
-            if self._put_off.get(path) != digest:
-                self._put_off[path] = digest
-                raise InputError("The file's last line is unfinished.")
+        if may_be_unfinished(content) and not self._was_deferred(path, content):
+            raise InputError("The file's last line is unfinished.")
         origin = path.parts[0] if len(path.parts) > 1 else ""
         source = os.fsencode(path).decode(errors="replace")
         arrival = replace(self.publisher.arrival(file_name=source), received_at=now)
@@ -69,22 +66,25 @@ class FolderReader:
                 yield message
         except InputError:
             # The watcher's first refusal is of a file that may still be being written.
-            digest = sha256(content).digest()
-            if self._put_off.get(path) == digest:
+            if self._was_deferred(path, content):
                 record_refusal(arrival.ledger, origin)
-                self._account_for(path, content, arrival)
-            self._put_off[path] = digest
+                self._record_new_part(path, content, arrival)
             raise
-        self._account_for(path, content, arrival)
-        self._put_off.pop(path, None)
+        self._record_new_part(path, content, arrival)
+        self._deferred.pop(path, None)
 
-    def _account_for(self, path: Path, content: bytes, arrival: Arrival) -> None:
+    def _was_deferred(self, path: Path, content: bytes) -> bool:
+        """Whether this content was refused before. From now on it counts as refused."""
+        before, self._deferred[path] = self._deferred.get(path), sha256(content).digest()
+        return before == self._deferred[path]
+
+    def _record_new_part(self, path: Path, content: bytes, arrival: Arrival) -> None:
         """A file that has been appended to is read from its start, and only the rest is new."""
         new = whole = arrival.ledger
         before = self._counted.pop(path, None)
         if before and sha256(content[: before.size]).digest() == before.digest:
             new = Ledger(whole.values - before.ledger.values, whole.parts - before.ledger.parts)
-        self.publisher.record(journal.Entry("folder", arrival.received_at, new))
-        self._counted[path] = _Counted(len(content), sha256(content).digest(), whole)
+        self.publisher.record(ledgers.DeliveryLedger("folder", arrival.received_at, new))
+        self._counted[path] = _CountedFile(len(content), sha256(content).digest(), whole)
         if len(self._counted) > _FILES_REMEMBERED:
             del self._counted[next(iter(self._counted))]

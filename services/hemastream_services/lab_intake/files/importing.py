@@ -12,7 +12,7 @@ from hemastream.runtime.stages.bulk import LIVE_MESSAGES, send_in_batches
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.feeds.statistics import IMPORT
 from hemastream_services.lab_intake.publisher import IntakePublisher
-from hemastream_services.lab_intake.store.ledgers import Entry
+from hemastream_services.lab_intake.store.ledgers import DeliveryLedger
 
 
 def import_file(
@@ -37,7 +37,7 @@ def import_file(
         except InputError as error:
             faults.append(str(error))
             record_refusal(arrival.ledger, site)
-        publisher.record(Entry(IMPORT, arrival.received_at, arrival.ledger))
+        publisher.record(DeliveryLedger(IMPORT, arrival.received_at, arrival.ledger))
 
     send_in_batches(publisher.outbox, results(), live=0 if historical else LIVE_MESSAGES)
     return queued, faults

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from hemastream.labs.intake.hl7.syntax import Segment
 
-Verdict = Literal["A", "E", "R"]
+AckCode = Literal["A", "E", "R"]
 """Accept, error or reject."""
 
 _USUAL_MARKS = "|^~\\&"
 # HL7's table 0155: always, never, on an error, on success.
-_ANSWERED_VERDICTS = {"AL": "AER", "NE": "", "ER": "ER", "SU": "A"}
+_ACKNOWLEDGED = {"AL": "AER", "NE": "", "ER": "ER", "SU": "A"}
 _BATCH_HEADER = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])\s*((?:FHS|BHS)[^\w\s]{4}[^\r\n]*)")
 _TRAILERS = {"FHS": "FTS", "BHS": "BTS"}
 
@@ -24,7 +24,7 @@ class Receipt(NamedTuple):
     """How one message fared."""
 
     header: Segment | None
-    verdict: Verdict
+    ack: AckCode
     reason: str = ""
 
 
@@ -38,21 +38,21 @@ def batch_headers(start: bytes) -> list[Segment]:
     return [found[name] for name in _TRAILERS if name in found]
 
 
-def codes_asked_for(header: Segment, verdict: Verdict) -> list[str]:
+def codes_asked_for(header: Segment, ack: AckCode) -> list[str]:
     """MSH-15 asks for a commit acknowledgement, and MSH-16 for the application's."""
-    commit, application = (_ANSWERED_VERDICTS.get(header.text(n).upper()) for n in (15, 16))
+    commit, application = (_ACKNOWLEDGED.get(header.text(n).upper()) for n in (15, 16))
     # A sender that waits for an answer sends nothing more, so a blank never means silence.
     if application is None:
-        application = "" if verdict in (commit or "") else "AER"
+        application = "" if ack in (commit or "") else "AER"
     if commit is None:
-        commit = "" if verdict in application else "AER"
-    codes = [f"C{verdict}"] if verdict in commit else []
-    refused_already = bool(codes) and verdict != "A"
-    return codes + ([f"A{verdict}"] if verdict in application and not refused_already else [])
+        commit = "" if ack in application else "AER"
+    codes = [f"C{ack}"] if ack in commit else []
+    refused_already = bool(codes) and ack != "A"
+    return codes + ([f"A{ack}"] if ack in application and not refused_already else [])
 
 
 @dataclass(frozen=True)
-class Answering:
+class Acknowledger:
     frame: bytes
     now: datetime
     enhanced: bool
@@ -80,10 +80,10 @@ class Answering:
         header = receipt.header or Segment([], _USUAL_MARKS)
         if header.text(9) == "ACK":
             return  # Two systems would answer each other for ever.
-        verdict = receipt.verdict
+        ack = receipt.ack
         kind = header.marks[1].join(filter(None, ("ACK", header.text(9, 2))))
         reason = "".join(" " if char in header.marks else char for char in receipt.reason[:80])
-        for code in codes_asked_for(header, verdict) if self.enhanced else [f"A{verdict}"]:
+        for code in codes_asked_for(header, ack) if self.enhanced else [f"A{ack}"]:
             msh = [*self._reply_to(header, "MSH"), kind, self._control_id(f"{number} {code}")]
             msh += [header.raw(11) or "P", header.raw(12) or "2.5"]
             if header.raw(15) or header.raw(16):

@@ -1,4 +1,4 @@
-"""Stores the messages in MLLP frames, and only then makes their answers."""
+"""Finds MLLP frames between their start and end bytes, stores them, and then answers them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,17 +16,15 @@ from hemastream.labs.intake.hl7.syntax import (
 )
 from hemastream.labs.intake.results.builder import Arrival, Outcomes
 from hemastream_services.lab_intake.mllp.acknowledgements import (
-    Answering,
+    AckCode,
+    Acknowledger,
     Receipt,
-    Verdict,
     batch_headers,
 )
 from hemastream_services.lab_intake.publisher import IntakePublisher, Reading
 
 _INTERFACE = "mllp"
 _HEADER_BYTES = 1024
-
-
 _START, _END = b"\x0b", b"\x1c"
 
 
@@ -60,10 +58,12 @@ def store_frames(publisher: IntakePublisher, frames: Sequence[bytes], enhanced: 
         outcomes = [_read(publisher, message) for message in _messages(frame, bool(batch))]
         readings += [reading for reading, _ in outcomes]
         receipts = [receipt for _, receipt in outcomes]
-        answering = Answering(frame, datetime.now(UTC), enhanced)
+        acknowledger = Acknowledger(frame, datetime.now(UTC), enhanced)
         # A sender expects one answer to a frame, even if it has run several messages together.
         answers += (
-            [answering.to_batch(batch, receipts)] if batch else answering.to_message(receipts[0])
+            [acknowledger.to_batch(batch, receipts)]
+            if batch
+            else acknowledger.to_message(receipts[0])
         )
     publisher.store(*readings)
     return b"".join(map(framed, answers))
@@ -99,7 +99,7 @@ def _read(publisher: IntakePublisher, message: bytes) -> tuple[Reading, Receipt]
         return read_hl7(parse_message(message), publisher.sites, arrival)
 
     reading = publisher.read(_INTERFACE, message, read, sender=sender)
-    verdict: Verdict = "A"
+    ack: AckCode = "A"
     if reading.error:
-        verdict = "R" if header is None or kind == "ORF" else "E"
-    return reading, Receipt(header, verdict, reading.refusal)
+        ack = "R" if header is None or kind == "ORF" else "E"
+    return reading, Receipt(header, ack, reading.refusal)

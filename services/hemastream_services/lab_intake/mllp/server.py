@@ -31,7 +31,7 @@ log = structlog.get_logger()
 class MllpServer:
     publisher: IntakePublisher
     settings: IntakeSettings
-    _conversations: set[asyncio.Task[None]] = field(default_factory=set)
+    _tasks: set[asyncio.Task[None]] = field(default_factory=set)
     _connections: dict[asyncio.StreamWriter, None] = field(default_factory=dict)
     """The longest idle first."""
 
@@ -66,9 +66,9 @@ class MllpServer:
             if tls:
                 # The handshake's first bytes must not be read as a message.
                 writer.transport.pause_reading()  # type: ignore[attr-defined]
-            task = asyncio.create_task(self._converse(reader, writer, tls))
-            self._conversations.add(task)
-            task.add_done_callback(self._conversations.discard)
+            task = asyncio.create_task(self._serve(reader, writer, tls))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
 
         server = await asyncio.start_server(admit, sock=listener)
         while loop.running():
@@ -83,11 +83,11 @@ class MllpServer:
             longest_idle.transport.abort()
             log.warning("MLLP connection closed to make room", limit=MAX_CONNECTIONS)
 
-    def _heard_from(self, writer: asyncio.StreamWriter) -> None:
+    def _mark_active(self, writer: asyncio.StreamWriter) -> None:
         if writer in self._connections:
             self._connections[writer] = self._connections.pop(writer)
 
-    async def _converse(
+    async def _serve(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, tls: ssl.SSLContext | None
     ) -> None:
         deframer = Deframer()
@@ -98,7 +98,7 @@ class MllpServer:
             while data := await asyncio.wait_for(
                 reader.read(_READ_BYTES), STALL_SECONDS if deframer.pending else None
             ):
-                self._heard_from(writer)
+                self._mark_active(writer)
                 frames = deframer.feed(data)
                 too_large = len(deframer.pending) > MAX_MESSAGE_BYTES + 1
                 if too_large:

@@ -1,4 +1,4 @@
-"""The little that intake remembers, kept as keyed state so that erasure reaches it."""
+"""What is kept between FHIR deliveries. It is stored as keyed state, so erasure reaches it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,17 +26,17 @@ _PLACED = (
 
 
 @dataclass(frozen=True)
-class Memory(Generic[S]):
+class StateStore(Generic[S]):
     database: Database
     name: str
     kind: type[S]
 
-    def recall(self, key: str) -> S | None:
+    def get(self, key: str) -> S | None:
         with self.database.read() as connection:
             stored = read_states(connection, self.name, [key])
         return self.kind.model_validate_json(stored[key]) if stored else None
 
-    def keep(self, key: str, state: S) -> None:
+    def put(self, key: str, state: S) -> None:
         with self.database.write() as connection:
             connection.execute(upsert(connection, states), state_rows(self.name, {key: state}))
 
@@ -54,22 +54,22 @@ class StoredFhirMemory(FhirMemory):
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._people = Memory(database, "fhir-patients", State)
-        self._encounters = Memory(database, "fhir-visits", _Visit)
+        self._people = StateStore(database, "fhir-patients", State)
+        self._encounters = StateStore(database, "fhir-visits", _Visit)
 
     def patient(self, reference: Patient, identified: Patient | None) -> Patient:
-        known = self._people.recall(reference.key)
+        known = self._people.get(reference.key)
         remembered = known.patient if known else None
         if identified and identified != remembered:
-            self._people.keep(reference.key, State(patient=identified))
+            self._people.put(reference.key, State(patient=identified))
         return identified or remembered or reference
 
     def visit(self, patient: Patient, encounter_id: str, number: str) -> str:
         key = content_id(patient, encounter_id)
-        known = self._encounters.recall(key)
+        known = self._encounters.get(key)
         remembered = known.number if known else ""
         if number and number != remembered:
-            self._encounters.keep(key, _Visit(patient=patient, number=number))
+            self._encounters.put(key, _Visit(patient=patient, number=number))
         return number or remembered or encounter_id
 
     def placements(self, name: str) -> list[Placement]:

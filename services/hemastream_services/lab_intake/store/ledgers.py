@@ -15,19 +15,19 @@ _FORMAT_VERSION = 1
 _APPEND = deliveries.insert()
 
 
-class Entry(NamedTuple):
+class DeliveryLedger(NamedTuple):
     interface: str
     at: datetime
     ledger: Ledger
 
 
-def append(connection: Connection, entries: Sequence[Entry]) -> None:
+def append(connection: Connection, entries: Sequence[DeliveryLedger]) -> None:
     rows = [{"value": _encode(each)} for each in entries if each.ledger.values or each.ledger.parts]
     if rows:
         connection.execute(_APPEND, rows)
 
 
-def oldest(connection: Connection, limit: int) -> dict[int, Entry]:
+def oldest(connection: Connection, limit: int) -> dict[int, DeliveryLedger]:
     rows = connection.execute(select(deliveries).order_by(deliveries.c.position).limit(limit))
     return {position: _decode(value) for position, value in rows}
 
@@ -36,7 +36,7 @@ def remove(connection: Connection, positions: Sequence[int]) -> None:
     connection.execute(deliveries.delete().where(deliveries.c.position.in_(positions)))
 
 
-def _encode(entry: Entry) -> bytes:
+def _encode(entry: DeliveryLedger) -> bytes:
     return orjson.dumps(
         {
             "format_version": _FORMAT_VERSION,
@@ -48,10 +48,10 @@ def _encode(entry: Entry) -> bytes:
     )
 
 
-def _decode(value: bytes) -> Entry:
+def _decode(value: bytes) -> DeliveryLedger:
     stored = orjson.loads(value)
     ledger = Ledger(
         values=Counter({Line(*line): count for *line, count in stored["values"]}),
         parts=Counter({Part(*part): count for *part, count in stored["parts"]}),
     )
-    return Entry(stored["interface"], datetime.fromisoformat(stored["at"]), ledger)
+    return DeliveryLedger(stored["interface"], datetime.fromisoformat(stored["at"]), ledger)

@@ -36,8 +36,7 @@ class _Messages:
 
     def __init__(self, apprise: Apprise) -> None:
         self._apprise = apprise
-        plugin: Any = apprise[0]
-        self._plugin = plugin
+        self._plugin: Any = apprise[0]
         self._requested = False
         # Each plug-in calls this just before a request. Some report success without making one.
         throttle = self._plugin.throttle
@@ -70,30 +69,35 @@ class _Incidents(_Messages):
 
     def send(self, notice: Notice) -> None:
         if notice.ends_incident:
-            self._close(notice.incident, notice)
+            self._close(_incident(notice, notice.raised_in), notice)
             return
-        self._file_under(notice.incident)
+        self._set_incident(_incident(notice, notice.raised_in))
         self._notify(notice, NotifyType.FAILURE if notice.urgent else NotifyType.WARNING)
-        if notice.former_incident:
+        if notice.formerly_raised_in is not None:
             # The page has gone out. An incident that stays open is no reason to send it again.
             with suppress(DeliveryError):
-                self._close(notice.former_incident, notice)
+                self._close(_incident(notice, notice.formerly_raised_in), notice)
 
     def _close(self, incident: str, notice: Notice) -> None:
-        self._file_under(incident)
+        self._set_incident(incident)
         self._notify(notice, NotifyType.SUCCESS)
 
-    def _file_under(self, incident: str) -> None:
+    def _set_incident(self, incident: str) -> None:
         raise NotImplementedError
 
 
+def _incident(notice: Notice, raised_in: int) -> str:
+    """An alert that re-opens needs a new key, or it would not page again."""
+    return f"{notice.alert_id}-{raised_in}"
+
+
 class _PagerDuty(_Incidents):
-    def _file_under(self, incident: str) -> None:
+    def _set_incident(self, incident: str) -> None:
         self._plugin.dedup = incident
 
 
 class _Splunk(_Incidents):
-    def _file_under(self, incident: str) -> None:
+    def _set_incident(self, incident: str) -> None:
         self._plugin.entity_id = incident
         self._plugin.mapping = self._plugin.splunk_message_map
 
@@ -101,7 +105,7 @@ class _Splunk(_Incidents):
 class _Opsgenie(_Incidents):
     addresses: dict[Any, str] = OPSGENIE_API_LOOKUP
 
-    def _file_under(self, incident: str) -> None:
+    def _set_incident(self, incident: str) -> None:
         self._plugin.alias, self._plugin.action = incident, "new"
 
     def _close(self, incident: str, notice: Notice) -> None:

@@ -1,4 +1,4 @@
-"""What a channel is given to send, be it about a patient or about Hemastream itself."""
+"""What a channel is, and the notice that it sends about a patient or about an outage."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,15 +14,17 @@ class Notice(NamedTuple):
     payload: dict[str, Any]
     """For the webhook."""
     urgent: bool
-    incident: str
-    """What an on-call service files it under."""
-    ends_incident: bool = False
-    former_incident: str | None = None
-    """One that this notice takes the place of."""
+    alert_id: str
+    raised_in: int
+    """The revision in which the alert was last raised."""
+    formerly_raised_in: int | None
+    """If this notice raises it again, the revision that did so before."""
+    ends_incident: bool
 
 
 class Channel(NamedTuple):
     send: Callable[[Notice], None]
+    """Returns once the notice is accepted, or raises `DeliveryError`."""
     fault: str = ""
     """Why it can never work. That is reported, but must not stop the other channels."""
 
