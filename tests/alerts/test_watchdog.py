@@ -106,6 +106,16 @@ def test_a_fault_that_comes_and_goes_is_one_outage_and_a_second_fault_is_news(si
     assert webhook.accepted()[-1]["faults"] == {"lab-intake": "Most values of a feed are unusable."}
 
 
+def test_a_second_failing_feed_is_reported_but_a_changed_count_is_not(site, webhook):
+    site.start()
+    moved_at = datetime.now(UTC) + timedelta(hours=1)
+    for feeds in ({"A": "5 of 20"}, {"A": "9 of 20"}, {"A": "9 of 20", "B": "5 of 20"}):
+        beat = Heartbeat("lab-intake", "lab-feeds", "test", moved_at, "Bad.", None, False, feeds)
+        store_heartbeats(site.database, [beat])
+        site.wait(60)
+    assert [list(body["faults"]) for body in webhook.accepted()] == [["A"], ["A", "B"]]
+
+
 def test_a_lost_database_is_told_and_so_is_the_cure_by_restart(site, webhook, tmp_path):
     working, site.database = site.database, Database(f"sqlite:///{tmp_path}/gone/state.db")
     site.start()
@@ -173,4 +183,4 @@ def test_a_service_with_its_own_database_is_watched_through_its_probe(site, webh
     for problems in ({}, {"mllp": "not moving"}):
         other.answer = json.dumps({"ok": not problems, "problems": problems}).encode()
         site.wait(60)
-    assert [body["faults"] for body in webhook.accepted()] == [{"lab-intake": "mllp: not moving"}]
+    assert [body["faults"] for body in webhook.accepted()] == [{"mllp": "not moving"}]

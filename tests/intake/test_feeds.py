@@ -17,7 +17,7 @@ from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.feeds import MAX_FEEDS
 from hemastream_services.cli.feed_check import check_files
 from hemastream_services.common.resources import Resources
-from hemastream_services.lab_intake.feeds.statistics import FeedStatistics
+from hemastream_services.lab_intake.feeds.statistics import FeedStatistics, describe
 from hemastream_services.lab_intake.files.folder import FolderReader
 from hemastream_services.lab_intake.files.importing import import_file
 from hemastream_services.lab_intake.mllp.frames import store_frames
@@ -47,7 +47,7 @@ class Feeds:
         store_frames(self.publisher, messages, enhanced=True)
         now = datetime.now(UTC)
         self.statistics.catch_up(now)
-        return self.statistics.problem(now)
+        return describe(self.statistics.problems_by_feed(now))
 
     def latest(self):
         for minutes in (0, 1):
@@ -131,6 +131,7 @@ def test_a_new_feed_without_units_is_a_problem_until_it_recovers(intake):
         broken = [oru(pid(f"SIM-{number}"), obr(), *WITHOUT_UNITS) for number in range(30)]
         store_frames(publisher, broken, enhanced=True)
         assert "'LAB' (mllp): 20 of the last 20 WBC values" in wait_until(lambda: loop.problem)
+        assert list(loop.problems_by_part) == ["Feed 'LAB' (mllp)"]
         assert len(intake.dead_letters()) == 30
         store_frames(publisher, [message(WBC, PLATELETS)] * 10, enhanced=True)
         wait_until(lambda: not loop.problem)
@@ -156,7 +157,11 @@ def test_refused_messages_are_a_problem_that_lapses_when_the_sender_has_gone(fee
     assert "5 of the last 5 messages" in feeds.send(*[b"not HL7"] * 5)
     later = datetime.now(UTC) + timedelta(hours=25)
     feeds.statistics.catch_up(later)
-    assert feeds.statistics.problem(later) == feeds.intake.summaries()[-1].problem == ""
+    assert (
+        describe(feeds.statistics.problems_by_feed(later))
+        == feeds.intake.summaries()[-1].problem
+        == ""
+    )
 
 
 def test_accounts_are_kept_on_postgresql(intake, data_dir, postgres):

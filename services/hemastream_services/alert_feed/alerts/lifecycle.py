@@ -19,6 +19,7 @@ from hemastream_schemas.assessments import Action, Assessment
 from hemastream_schemas.base import content_id
 from hemastream_schemas.scores import URGENCY, AdmissionScored
 from hemastream_services.alert_feed.alerts.state import AlertState
+from hemastream_services.alert_feed.policy import Policy
 
 MAX_HANDLED_IDS = 64
 TITLES: dict[Action, str] = {

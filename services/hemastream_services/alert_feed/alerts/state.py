@@ -33,9 +33,9 @@ class PatientAlerts(State):
     alerts: dict[str, AlertState] = Field(default_factory=dict)
     """By alert id, in the order in which they last changed."""
     revisions: dict[str, int] = Field(default_factory=dict)
-    """The latest revision of each admission's score, since scores may arrive out of order."""
+    """Each admission's latest score, since scores may arrive out of order."""
     forgotten_revision: int = 0
-    """A new alert's revisions start after this, in case it was raised before and has been forgotten."""
+    """The latest revision of each admission's score, since scores may arrive out of order."""
 
     def is_stale(self, score: AdmissionScored) -> bool:
         return score.revision <= self.revisions.get(score.admission_id, 0)

@@ -11,6 +11,7 @@ from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream.runtime.storage.database import Database
 
 LAB_PATH = ("lab-intake", "aipal-scorer", "alert-feed")
+STALLED = "It has stalled or died, or cannot write to the database."
 
 
 class CheckResult(NamedTuple):
@@ -29,7 +30,9 @@ class LabPath:
     client: httpx.Client
 
     def check(self) -> CheckResult:
-        faults = {name: fault for name in self.probe_urls if (fault := self._probe(name))}
+        faults: dict[str, str] = {}
+        for service in self.probe_urls:
+            faults |= self._probe(service)
         watched = [name for name in LAB_PATH if name not in self.probe_urls]
         try:
             with self.database.read() as connection:
@@ -42,20 +45,19 @@ class LabPath:
             return CheckResult(faults | dict.fromkeys(unseen, "It is not running."))
         return CheckResult(faults, unseen)
 
-    def _probe(self, service: str) -> str:
+    def _probe(self, service: str) -> dict[str, str]:
         try:
-            answer = self.client.get(self.probe_urls[service])
-            problems = answer.json()["problems"]
+            return dict(self.client.get(self.probe_urls[service]).json()["problems"])
         except (httpx.HTTPError, ValueError, LookupError, TypeError):
-            return "Its /readyz does not answer."
-        return " ".join(f"{loop}: {problem}" for loop, problem in problems.items())
+            return {service: "Its /readyz does not answer."}
 
 
 def _failing_loops(beats: Sequence[Heartbeat]) -> dict[str, str]:
     """Those that no instance is running well."""
     working = {beat.loop for beat in beats if beat.moving and not beat.problem}
-    return {
-        beat.loop: beat.problem or "It has stalled or died, or cannot write to the database."
-        for beat in beats
-        if beat.loop not in working
-    }
+    faults: dict[str, str] = {}
+    for beat in beats:
+        if beat.loop not in working:
+            stalled = {} if beat.moving else {beat.loop: STALLED}
+            faults |= stalled | beat.problems
+    return faults

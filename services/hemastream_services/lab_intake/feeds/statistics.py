@@ -59,7 +59,8 @@ class FeedStatistics:
         while loop.running():
             now = datetime.now(UTC)
             added = self.catch_up(now)
-            loop.problem = self.problem(now)
+            loop.problems_by_part = self.problems_by_feed(now)
+            loop.problem = describe(loop.problems_by_part)
             if added < LEDGERS_AT_ONCE:
                 loop.sleep(PAUSE_SECONDS)
 
@@ -77,11 +78,10 @@ class FeedStatistics:
         _count(entries.values())
         return len(entries)
 
-    def problem(self, now: datetime) -> str:
+    def problems_by_feed(self, now: datetime) -> dict[str, str]:
         with self.outbox.database.read() as connection:
             failing = _read(connection, feeds.c.problem_until > now).values()
-        named = [f"{_name(each.feed)}: {each.problem(now)}" for each in failing][:_FEEDS_NAMED]
-        return " ".join([*named, "See Feeds on the status page."]) if named else ""
+        return {_name(each.feed): each.problem(now) for each in failing}
 
     def _commit(self, positions: list[int], states: dict[str, FeedState], now: datetime) -> None:
         newest = sorted(states.items(), key=lambda item: item[1].feed.last_at)[-MAX_FEEDS:]
@@ -116,6 +116,11 @@ class FeedStatistics:
             problem=problem,
             settings=settings,
         )
+
+
+def describe(problems: dict[str, str]) -> str:
+    named = [f"{feed}: {problem}" for feed, problem in problems.items()][:_FEEDS_NAMED]
+    return " ".join([*named, "See Feeds on the status page."]) if named else ""
 
 
 def _read(connection: Connection, condition: ColumnElement[bool]) -> dict[str, FeedState]:

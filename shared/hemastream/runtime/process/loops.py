@@ -37,6 +37,8 @@ class Loop:
     moved_at: float = field(default_factory=time.time)
     problem: str = ""
     """Why the loop cannot do its work just now. Shown on the status page: no patient data."""
+    problems_by_part: dict[str, str] = field(default_factory=dict)
+    """The same problem for each failing part, such as a feed, so that each is reported."""
     lag: int | None = None
     halted: bool = False
     paused: bool = False
@@ -81,6 +83,7 @@ class Loop:
                     min(2 * delay, LONGEST_RETRY_SECONDS) if self.problem else FIRST_RETRY_SECONDS
                 )
                 self.problem, self.paused = describe_safely(error), isinstance(error, PauseError)
+                self.problems_by_part = {}
                 log.error("loop failed; retrying", loop=self.name, error=self.problem)
                 self.sleep(delay)
                 self._restarted_at = time.time()

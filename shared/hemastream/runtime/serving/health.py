@@ -1,7 +1,7 @@
 """Whether each loop is moving and able to work: for probes, metrics and the status page."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, select
@@ -23,11 +23,18 @@ class Heartbeat:
     problem: str
     lag: int | None
     paused: bool = False
+    problems_by_part: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, loop: Loop, service: str, instance: str) -> "Heartbeat":
         moved_at = datetime.fromtimestamp(loop.moved_at, UTC)
-        return cls(service, loop.name, instance, moved_at, loop.problem, loop.lag, loop.paused)
+        state = loop.problem, loop.lag, loop.paused, loop.problems_by_part
+        return cls(service, loop.name, instance, moved_at, *state)
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """By the name of each failing part, or else of the loop."""
+        return self.problems_by_part or ({self.loop: self.problem} if self.problem else {})
 
     @property
     def moving(self) -> bool:

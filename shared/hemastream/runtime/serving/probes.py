@@ -34,7 +34,7 @@ class Probes:
         beats = self.heartbeats()
         started = {beat.service for beat in beats}
         waiting = {name: "starting" for name in self.services if name not in started}
-        failing = {beat.loop: beat.problem for beat in beats if beat.problem}
+        failing = {name: text for beat in beats for name, text in beat.problems.items()}
         return _response(waiting | _stalled(beats) | failing)
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     Column,
@@ -88,6 +89,7 @@ heartbeats = Table(
     Column("problem", Text, nullable=False),
     Column("lag", BigInteger),
     Column("paused", Boolean, nullable=False, server_default=false()),
+    Column("problems_by_part", JSON, nullable=False, server_default="{}"),
 )
 
 seen_files = Table(

@@ -4,23 +4,12 @@ To add one that Apprise lacks, write a module like `webhook.py` that returns a `
 it in `open_channels`, give it a setting in `AlertSettings`, and put its name in a `Policy` group.
 """
 
-import hmac
 import logging
-import time
-from base64 import b64decode, b64encode
-from contextlib import suppress
 
-import httpx
-import orjson
 from pydantic import SecretStr
 
 from hemastream.runtime.process.logs import describe_safely
-from hemastream_services.alert_feed.delivery.channels.base import (
-    TIMEOUT_SECONDS,
-    Channel,
-    DeliveryError,
-    Notice,
-)
+from hemastream_services.alert_feed.delivery.channels.base import Channel, DeliveryError, Notice
 from hemastream_services.alert_feed.delivery.channels.webhook import open_webhook
 from hemastream_services.alert_feed.policy import WEBHOOK, Policy
 
