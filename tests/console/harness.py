@@ -17,10 +17,9 @@ from hemastream.runtime.serving.http import serve_http
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.base import Patient
 from hemastream_schemas.codec import decode
-from hemastream_services.app.catalogue import open_resources
+from hemastream_services.app.catalogue import laboratory_of, open_resources
 from hemastream_services.app.settings import Settings
 from hemastream_services.cli.main import app
-from hemastream_services.console.laboratory import Laboratory
 from hemastream_services.console.store import ready
 from hemastream_services.console.store.access import audit, users
 from hemastream_services.console.store.sink import store
@@ -39,7 +38,7 @@ class Site:
         self.settings = Settings(data_dir=data_dir, **settings)
         self.resources = ready(open_resources("console", self.settings))
         self.database = self.resources.database
-        self.console = Console(self.settings.console, self.resources, Laboratory.of(self.settings))
+        self.console = Console(self.settings.console, self.resources, laboratory_of(self.settings))
 
     @cached_property
     def app(self):

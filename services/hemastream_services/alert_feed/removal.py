@@ -1,4 +1,4 @@
-"""Erases the notifications about a patient that are queued or were sent."""
+"""Erases the notifications about a patient that are still queued."""
 
 from hemastream_services.alert_feed.delivery import queue
 from hemastream_services.common.removal import Erasure

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from hemastream.runtime.stages.service import Route, Service
 from hemastream_schemas.topics import (
@@ -20,6 +21,9 @@ from hemastream_schemas.topics import (
 )
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
+
+if TYPE_CHECKING:
+    from hemastream_services.console.laboratory import Laboratory
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ SERVICES = {
     "lab-intake": ServiceEntry(lambda site: (site.intake,), "labs", 9405),
     "aipal-scorer": ServiceEntry(lambda site: (site.scoring,), "labs", 9406),
     "alert-feed": ServiceEntry(lambda site: (site.alerts,), "labs", 9407),
-    "console": ServiceEntry(lambda site: (site,), "console", 9408),
+    "console": ServiceEntry(lambda site: (site.console, laboratory_of(site)), "console", 9408),
 }
 PROCESSES = tuple(dict.fromkeys(entry.process for entry in SERVICES.values()))
 
@@ -65,6 +69,19 @@ ROUTES = (
         (LAB_ALERT_EVENTS,),
     ),
 )
+
+
+def laboratory_of(settings: Settings) -> "Laboratory":
+    from hemastream.labs.intake.vocabulary.site import site_for
+    from hemastream_services.console.laboratory import Laboratory
+
+    return Laboratory(
+        inbox=settings.intake.folder_in(settings.data_dir),
+        with_scoring_settings=settings.scoring.applied_to,
+        prothrombin=site_for(settings.intake.sites).prothrombin,
+        identity=settings.export,
+        service_names=tuple(SERVICES),
+    )
 
 
 def open_resources(service: str, settings: Settings) -> Resources:

@@ -67,8 +67,8 @@ def replay(
     every: Annotated[bool, typer.Option("--all", help="Every open letter.")] = False,
 ) -> None:
     """Send the input round again, once its cause is mended. If it fails again it is open again."""
+    from hemastream_services.app.catalogue import laboratory_of
     from hemastream_services.app.settings import load_settings
-    from hemastream_services.console.laboratory import Laboratory
     from hemastream_services.console.store import dead_letters as store
     from hemastream_services.console.store.replay import replay as send_again
 
@@ -78,7 +78,7 @@ def replay(
     with resources.database.read() as connection:
         letters = [store.find_letter(connection, each) for each in letter_ids or ()]
         letters = letters or store.list_letters(connection, store.IS_OPEN)[::-1]
-    inbox = Laboratory.of(load_settings()).inbox
+    inbox = laboratory_of(load_settings()).inbox
     for letter in letters:
         try:
             went = send_again(resources.outbox, letter, inbox, operator())

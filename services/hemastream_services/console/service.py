@@ -5,18 +5,17 @@ from functools import partial
 from hemastream.runtime.serving.http import serve_http
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import sink
-from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
 from hemastream_services.console.laboratory import Laboratory
+from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store import ready
 from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.app import create_app
 from hemastream_services.console.web.context import Console
 
 
-def build(site: Settings, resources: Resources) -> Service:
-    settings = site.console
-    console = Console(settings, ready(resources), Laboratory.of(site))
+def build(settings: ConsoleSettings, laboratory: Laboratory, resources: Resources) -> Service:
+    console = Console(settings, ready(resources), laboratory)
     serve = partial(
         serve_http,
         app=create_app(console),

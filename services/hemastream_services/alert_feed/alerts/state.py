@@ -35,7 +35,7 @@ class PatientAlerts(State):
     revisions: dict[str, int] = Field(default_factory=dict)
     """Each admission's latest score, since scores may arrive out of order."""
     forgotten_revision: int = 0
-    """The latest revision of each admission's score, since scores may arrive out of order."""
+    """A new alert's revisions start after this, in case it was raised before and dropped."""
 
     def is_stale(self, score: AdmissionScored) -> bool:
         return score.revision <= self.revisions.get(score.admission_id, 0)

@@ -1,4 +1,8 @@
-"""The console's tables, and everything that reads or writes them. It imports no web framework."""
+"""The console's tables, and everything that reads or writes them. It imports no web framework.
+
+The `sink` writes messages to the `tables`; `labs`, `flow`, `dead_letters` and `patient_record` read
+them; `erasure` removes them. `access` holds the users and the audit log.
+"""
 
 from pathlib import Path
 

@@ -32,8 +32,6 @@ class Removed:
     admissions: int
     letters_to_check: Sequence[str] = ()
     """Dead letters that contain the id. They may hold other patients too, so they were kept."""
-    scrubbed: bool = True
-    """No old copy of the rows is left in the database's files."""
 
 
 def erase(connection: Connection, whom: Patient | str, by: str) -> Removed:

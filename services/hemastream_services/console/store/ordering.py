@@ -1,4 +1,4 @@
-"""Searching a list, and cutting it into pages."""
+"""The order of the lists (a lower urgency comes sooner), their search, and their pages."""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -8,7 +8,6 @@ from sqlalchemy import Column, Select
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.assessments import Action
 from hemastream_schemas.diagnoses import Trust
-from hemastream_schemas.reports import Report
 
 SEARCHED_CHARS = 200
 """Keeps an index entry within PostgreSQL's limit."""
@@ -27,10 +26,6 @@ def alert_urgency(alert: Alert) -> int:
     if alert.audience == "bench":
         return BENCH + alert.historical
     return ACTIONS.index(alert.action) + len(ACTIONS) * alert.historical
-
-
-def is_atypical(report: Report) -> bool:
-    return report.quality is not None and report.quality.atypical
 
 
 def case_urgency(trust: Trust | None, needs_review: bool) -> int:

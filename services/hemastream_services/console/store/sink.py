@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, Table
 
-from hemastream.flow.report.review_rules import needs_review
+from hemastream.flow.report.review_rules import is_atypical, needs_review
 from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
@@ -22,7 +22,6 @@ from hemastream_services.console.store.labs.feeds import feed_row, forget_silent
 from hemastream_services.console.store.ordering import (
     alert_urgency,
     case_urgency,
-    is_atypical,
     searchable,
 )
 

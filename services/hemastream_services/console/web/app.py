@@ -34,7 +34,7 @@ async def health() -> Response:
 @probes.get("/readyz")
 def readiness(request: Request) -> Response:
     with request.app.state.console.read() as connection:
-        ok = "console" not in failing_services(read_heartbeats(connection))
+        ok = "console" not in failing_services(read_heartbeats(connection), ["console"])
     return JSONResponse({"ok": ok}, 200 if ok else 503)
 
 

@@ -8,11 +8,10 @@ from sqlalchemy import Connection
 
 from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream_schemas.assessments import Action
-from hemastream_services.app.catalogue import SERVICES
-from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
 from hemastream_services.console.store.flow import cases
 from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.web.context import Console
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,9 @@ class Overview:
     failing_services: list[str]
 
 
-def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview:
+def read_overview(connection: Connection, console: Console) -> Overview:
     last = alerts.last_live_result(connection)
-    allowed_silence = timedelta(minutes=settings.silent_minutes)
+    allowed_silence = timedelta(minutes=console.settings.silent_minutes)
     return Overview(
         open_alerts=alerts.count_open(connection),
         open_for_bench=alerts.count_for_bench(connection),
@@ -36,14 +35,16 @@ def read_overview(connection: Connection, settings: ConsoleSettings) -> Overview
         last_result_at=last,
         lab_feed_silent=last is None or datetime.now(UTC) - last > allowed_silence,
         lab_dead_letters=count_letters(connection, IS_OPEN, ~IS_FLOW),
-        failing_services=failing_services(read_heartbeats(connection)),
+        failing_services=failing_services(
+            read_heartbeats(connection), console.laboratory.service_names
+        ),
     )
 
 
-def failing_services(beats: Sequence[Heartbeat]) -> list[str]:
+def failing_services(beats: Sequence[Heartbeat], expected: Sequence[str]) -> list[str]:
     """Those with a loop that no instance is running well, and any that `run` has not started."""
     working = {beat.loop for beat in beats if beat.moving and not beat.problem}
     failing = {beat.service for beat in beats if beat.loop not in working}
     if any(beat.instance == "embedded" for beat in beats):
-        failing |= SERVICES.keys() - {beat.service for beat in beats}
+        failing |= set(expected) - {beat.service for beat in beats}
     return sorted(failing)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 def render(caller: Caller, template: str, status_code: int = 200, **values: object) -> HTMLResponse:
     with caller.console.read() as connection:
-        overview = read_overview(connection, caller.console.settings)
+        overview = read_overview(connection, caller.console)
     csrf = csrf_token(caller.secret)
     return html_page(
         template, status_code, user=caller.user, csrf=csrf, overview=overview, **values
