@@ -36,7 +36,8 @@ class _Messages:
 
     def __init__(self, apprise: Apprise) -> None:
         self._apprise = apprise
-        self._plugin: Any = apprise[0]
+        plugin: Any = apprise[0]
+        self._plugin = plugin
         self._requested = False
         # Each plug-in calls this just before a request. Some report success without making one.
         throttle = self._plugin.throttle
