@@ -9,7 +9,7 @@ from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store.access import throttle, users
 from hemastream_services.console.web.app import API, PAGES
-from hemastream_services.console.web.security.middleware import MAX_BODY_BYTES
+from hemastream_services.console.web.security import MAX_BODY_BYTES
 from tests.console.harness import PASSWORD, Site
 from tests.console.messages import alert, letter, report, score
 

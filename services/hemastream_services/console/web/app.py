@@ -11,17 +11,9 @@ from starlette.exceptions import HTTPException
 from hemastream.runtime.serving.health import read_heartbeats
 from hemastream_services.console.web.context import Console
 from hemastream_services.console.web.responses.errors import error_response
-from hemastream_services.console.web.responses.overview import failing_services
-from hemastream_services.console.web.routes import api
-from hemastream_services.console.web.routes.pages import (
-    alerts,
-    calculator,
-    cases,
-    login,
-    patients,
-    status,
-)
-from hemastream_services.console.web.security.middleware import RequestChecks
+from hemastream_services.console.web.responses.rendering import failing_services
+from hemastream_services.console.web.routes import api, cases, labs, login, status
+from hemastream_services.console.web.security import RequestChecks
 
 probes = APIRouter()
 
@@ -42,12 +34,10 @@ PAGES = (
     probes,
     login.public,
     login.reading,
-    alerts.reading,
-    alerts.reviewing,
+    labs.reading,
+    labs.reviewing,
     cases.reading,
     cases.reviewing,
-    patients.reading,
-    calculator.reading,
     status.reading,
     status.administering,
 )

@@ -1,64 +1,60 @@
-"""Rendering a page for whoever is logged in, and cutting a list into pages."""
+"""Renders a page for whoever is logged in, under an overview of what is waiting or not working."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
-from urllib.parse import urlencode
+from datetime import UTC, datetime, timedelta
 
-from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
+from sqlalchemy import Connection
 
-from hemastream_services.console.store.ordering import Window
-from hemastream_services.console.web.context import Caller, csrf_token
-from hemastream_services.console.web.responses.overview import read_overview
+from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
+from hemastream_schemas.assessments import Action
+from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
+from hemastream_services.console.store.flow import cases
+from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.web.context import Caller, Console, csrf_token
 from hemastream_services.console.web.responses.templating import html_page
-
-T = TypeVar("T")
-
-
-def render(caller: Caller, template: str, status_code: int = 200, **values: object) -> HTMLResponse:
-    with caller.console.read() as connection:
-        overview = read_overview(connection, caller.console)
-    csrf = csrf_token(caller.secret)
-    return html_page(
-        template, status_code, user=caller.user, csrf=csrf, overview=overview, **values
-    )
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
-    items: list[T]
-    number: int
-    search: str
-    previous: str | None
-    next: str | None
+class Overview:
+    open_alerts: dict[Action, int]
+    open_for_bench: int
+    cases_needing_a_person: int
+    last_result_at: datetime | None
+    lab_feed_silent: bool
+    lab_dead_letters: int
+    failing_services: list[str]
 
 
-@dataclass
-class Pager:
-    request: Request
-    search: Annotated[str, Query(max_length=200, description="Part of an id.")] = ""
-    page: Annotated[int, Query(ge=1, le=1_000_000)] = 1
-    limit: Annotated[int, Query(ge=1, le=1_000, description="Rows in a page.")] = 50
-
-    @property
-    def window(self) -> Window:
-        """One row more than is shown tells whether there is a next page, without counting."""
-        return Window(self.search, (self.page - 1) * self.limit, self.limit + 1)
-
-    def cut(self, rows: Iterable[T]) -> Page[T]:
-        items = list(rows)
-        return Page(
-            items[: self.limit],
-            self.page,
-            self.search,
-            previous=self._link(self.page - 1) if self.page > 1 else None,
-            next=self._link(self.page + 1) if len(items) > self.limit else None,
-        )
-
-    def _link(self, page: int) -> str:
-        query = urlencode({**self.request.query_params, "page": page})
-        return f"{self.request.scope['path']}?{query}"
+def read_overview(connection: Connection, console: Console) -> Overview:
+    last = alerts.last_live_result(connection)
+    allowed_silence = timedelta(minutes=console.settings.silent_minutes)
+    return Overview(
+        open_alerts=alerts.count_open(connection),
+        open_for_bench=alerts.count_for_bench(connection),
+        cases_needing_a_person=cases.count_needing_a_person(connection),
+        last_result_at=last,
+        lab_feed_silent=last is None or datetime.now(UTC) - last > allowed_silence,
+        lab_dead_letters=count_letters(connection, IS_OPEN, ~IS_FLOW),
+        failing_services=failing_services(
+            read_heartbeats(connection), console.laboratory.service_names
+        ),
+    )
 
 
-Paging = Annotated[Pager, Depends()]
+def failing_services(beats: Sequence[Heartbeat], expected: Sequence[str]) -> list[str]:
+    """Those with a loop that no instance is running well, and any that `run` has not started."""
+    working = {beat.loop for beat in beats if beat.moving and not beat.problem}
+    failing = {beat.service for beat in beats if beat.loop not in working}
+    if any(beat.instance == "embedded" for beat in beats):
+        failing |= set(expected) - {beat.service for beat in beats}
+    return sorted(failing)
+
+
+def render(caller: Caller, template: str, status_code: int = 200, **values: object) -> HTMLResponse:
+    console = caller.console
+    with console.read() as connection:
+        values["overview"] = read_overview(connection, console)
+    values.update(user=caller.user, csrf=csrf_token(caller.secret), settings=console.settings)
+    return html_page(template, status_code, **values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import get_args
 
 from fastapi.responses import HTMLResponse
 from markdown_it import MarkdownIt
@@ -12,6 +13,7 @@ from hemastream.labs.rules.next_steps import next_step_of
 from hemastream.labs.values import COLUMNS, FINDINGS, QUANTITIES, describe
 from hemastream.presentation.templates import templates_of
 from hemastream.presentation.text import capitalised
+from hemastream_schemas.alerts import AlertOutcome
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
 WORDS = {
@@ -78,7 +80,7 @@ def time(moment: datetime) -> Markup:
 
 _FILTERS = (words, label, finding, findings, unit, number, elapsed, time, summary_after_headline)
 _TEMPLATES = templates_of("hemastream_services.console.web")
-_TEMPLATES.globals.update(COLUMNS=COLUMNS, FINDINGS=FINDINGS)
+_TEMPLATES.globals.update(COLUMNS=COLUMNS, FINDINGS=FINDINGS, OUTCOMES=get_args(AlertOutcome))
 _TEMPLATES.filters.update(
     {function.__name__: function for function in _FILTERS},
     next_step=next_step_of,

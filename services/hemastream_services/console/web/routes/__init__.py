@@ -1,1 +1,4 @@
-"""What each address does: `pages` for people, `api` for programs, and the `lookups` of both."""
+"""What each address does.
+
+`login`, `labs`, `cases` and `status` are for people, and `api` for programs. Both use `lookups`.
+"""

@@ -1,6 +1,5 @@
 """The JSON API: what the pages show and do, for programs."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, TypeVar
 
@@ -17,7 +16,7 @@ from hemastream_schemas.reports import Report
 from hemastream_services.console import exports
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.access.users import holder_of
-from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow import reviews
 from hemastream_services.console.store.flow.cases import CaseSummary
 from hemastream_services.console.store.flow.reviews import Review, Verdict
 from hemastream_services.console.store.labs import alerts
@@ -25,10 +24,16 @@ from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
 from hemastream_services.console.store.patient_record import PatientRecord
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.downloads import attachment, sandboxed, zipped
-from hemastream_services.console.web.responses.rendering import Pager, Paging
-from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, FoundReport
-from hemastream_services.console.web.routes.pages.status import Status, read_status
-from hemastream_services.console.web.security.roles import router_for
+from hemastream_services.console.web.routes import lookups
+from hemastream_services.console.web.routes.lookups import (
+    FoundAlert,
+    FoundPatient,
+    FoundReport,
+    Page,
+    Paging,
+)
+from hemastream_services.console.web.routes.status import Status, read_status
+from hemastream_services.console.web.security import router_for
 from hemastream_services.console.web.typed_values import read_typed
 from hemastream_services.console.web.uploaded import report_on
 
@@ -59,11 +64,8 @@ def list_alerts(
     audience: Audience | None = None,
 ) -> list[AlertRow]:
     """Open alerts first, by urgency, the bench last. A `Link` header gives the next page."""
-    with caller.console.read() as connection:
-        listed = alerts.list_alerts(connection, status, pager.window, audience)
-        found = _page(pager, response, listed)
-    caller.audit_view("list", *(alert.key for alert in found))
-    return [AlertRow.of(alert) for alert in found]
+    page = lookups.page_of_alerts(caller, pager, status, audience)
+    return [AlertRow.of(alert) for alert in _linked(page, response)]
 
 
 @reading.get("/alerts/{alert_id}")
@@ -84,10 +86,8 @@ def acknowledge_alert(caller: CurrentCaller, alert: FoundAlert, seen: Seen) -> N
 @reading.get("/admissions")
 def list_admissions(caller: CurrentCaller, pager: Paging, response: Response) -> list[ScoreRow]:
     """Every admission's latest score, the newest first."""
-    with caller.console.read() as connection:
-        found = _page(pager, response, alerts.list_scores(connection, pager.window))
-    caller.audit_view("list", *(score.key for score in found))
-    return [ScoreRow.of(score) for score in found]
+    page = lookups.page_of_scores(caller, pager)
+    return [ScoreRow.of(score) for score in _linked(page, response)]
 
 
 @reading.get("/patients/{patient_key}")
@@ -100,10 +100,7 @@ def list_reports(
     caller: CurrentCaller, pager: Paging, response: Response, reviewed: bool | None = None
 ) -> list[CaseSummary]:
     """Each case's latest report, those that most need a person first."""
-    with caller.console.read() as connection:
-        found = _page(pager, response, cases.list_cases(connection, reviewed, pager.window))
-    caller.audit_view("list", *(key for case in found for key in (case.case_key, case.patient_key)))
-    return found
+    return _linked(lookups.page_of_cases(caller, pager, reviewed), response)
 
 
 @reading.get("/reports/{case}")
@@ -210,8 +207,7 @@ def _is_still_allowed(caller: Caller) -> bool:
         return holder_of(connection, caller.kind, caller.secret) is not None
 
 
-def _page(pager: Pager, response: Response, rows: Iterable[T]) -> list[T]:
-    page = pager.cut(rows)
+def _linked(page: Page[T], response: Response) -> list[T]:
     if page.next:
         response.headers["link"] = f'<{page.next}>; rel="next"'
     return page.items

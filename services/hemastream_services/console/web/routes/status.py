@@ -14,7 +14,7 @@ from hemastream_services.console.store.labs.feeds import list_feeds
 from hemastream_services.console.store.replay import replay
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
-from hemastream_services.console.web.security.roles import router_for
+from hemastream_services.console.web.security import router_for
 
 reading, administering = router_for("reader"), router_for("admin")
 

@@ -18,9 +18,9 @@ from hemastream_services.console.store.flow import cases, reviews
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.downloads import sandboxed
-from hemastream_services.console.web.responses.rendering import Paging, render
-from hemastream_services.console.web.routes.lookups import FoundReport
-from hemastream_services.console.web.security.roles import router_for
+from hemastream_services.console.web.responses.rendering import render
+from hemastream_services.console.web.routes.lookups import FoundReport, Paging, page_of_cases
+from hemastream_services.console.web.security import router_for
 from hemastream_services.console.web.uploaded import report_on
 
 reading, reviewing = router_for("reader"), router_for("reviewer")
@@ -36,15 +36,14 @@ def worklist(
 ) -> Response:
     reviewed = None if show == "all" else show == "reviewed"
     unreported = (IS_OPEN, IS_FLOW, HAS_NO_REPORT, dead_letters.mentions(pager.search))
+    page = page_of_cases(caller, pager, reviewed)
+    keys = [case.case_key for case in page.items]
     with caller.console.read() as connection:
-        page = pager.cut(cases.list_cases(connection, reviewed, pager.window))
-        keys = [case.case_key for case in page.items]
         with_letters = {each.subject for each in dead_letters.open_letters_about(connection, *keys)}
         letters, count = [], 0
         if page.number == 1 and not reviewed:
             letters = dead_letters.list_letters(connection, *unreported, limit=UNREPORTED_SHOWN)
             count = dead_letters.count_letters(connection, *unreported)
-    caller.audit_view("list", *keys, *(case.patient_key for case in page.items))
     return render(
         caller,
         "cases.html",
@@ -92,7 +91,7 @@ def review(
 
 @reviewing.get("/upload")
 def upload_form(caller: CurrentCaller) -> Response:
-    return _upload_page(caller)
+    return render(caller, "upload.html", problem="")
 
 
 @reviewing.post("/upload")
@@ -104,14 +103,7 @@ def upload(
     try:
         return sandboxed(report_on(caller, files, case_id).page)
     except InputError as error:
-        return _upload_page(caller, str(error))
-
-
-def _upload_page(caller: CurrentCaller, problem: str = "") -> Response:
-    megabytes = caller.console.settings.max_upload_megabytes
-    return render(
-        caller, "upload.html", 422 if problem else 200, problem=problem, megabytes=megabytes
-    )
+        return render(caller, "upload.html", 422, problem=str(error))
 
 
 @dataclass(frozen=True)

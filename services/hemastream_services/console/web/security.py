@@ -1,23 +1,30 @@
-"""What every request passes before its body is read: host, origin, login, rate and size."""
+"""Who may ask.
 
+Every request passes checks of host, origin, login, rate and size before its body is read. Then its
+router checks the role that it names, and the CSRF token.
+"""
+
+import hmac
 import re
 import time
 from collections import Counter
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from fastapi import HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hemastream_services.console.settings import LOOPBACK_NAMES
-from hemastream_services.console.store.access.users import CredentialKind, User, holder_of
-from hemastream_services.console.web.context import Console
+from hemastream_services.console.store.access.users import CredentialKind, Role, User, holder_of
+from hemastream_services.console.web.context import Caller, Console, CurrentCaller, csrf_token
 from hemastream_services.console.web.responses.errors import error_response, wants_json
-from hemastream_services.console.web.security.roles import SAFE_METHODS
 
+SAFE_METHODS = ("GET", "HEAD")
+_DESCRIBES_THE_TOKEN = HTTPBearer(auto_error=False)  # For OpenAPI. The middleware checks.
 MAX_BODY_BYTES = 64_000
 UPLOAD_PATHS = ("/upload", "/api/upload")
 HEALTH_PATHS = ("/healthz", "/readyz")
@@ -160,3 +167,21 @@ def _limited(request: Request, receive: Receive, limit: int) -> Receive:
         return message
 
     return receiving
+
+
+def router_for(role: Role, prefix: str = "") -> APIRouter:
+    async def admit(caller: CurrentCaller) -> None:
+        if not caller.user.may(role):
+            raise HTTPException(403, f"This needs the {role} role.")
+        if caller.kind == "session" and caller.request.method not in SAFE_METHODS:
+            await _check_csrf_token(caller)
+
+    return APIRouter(dependencies=[Depends(_DESCRIBES_THE_TOKEN), Depends(admit)], prefix=prefix)
+
+
+async def _check_csrf_token(caller: Caller) -> None:
+    given = caller.request.headers.get("x-csrf-token") or (await caller.request.form()).get("csrf")
+    if not isinstance(given, str) or not hmac.compare_digest(
+        given.encode(), csrf_token(caller.secret).encode()
+    ):
+        raise HTTPException(403, "The form is out of date. Reload the page and try again.")

@@ -12,8 +12,7 @@ from hemastream_services.console.store.access import audit, throttle, users
 from hemastream_services.console.store.access.users import User
 from hemastream_services.console.web.context import Console, CurrentCaller
 from hemastream_services.console.web.responses.templating import html_page
-from hemastream_services.console.web.security.middleware import address_of
-from hemastream_services.console.web.security.roles import router_for
+from hemastream_services.console.web.security import address_of, router_for
 
 public = APIRouter()
 reading = router_for("reader")

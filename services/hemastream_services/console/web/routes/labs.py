@@ -1,0 +1,97 @@
+"""The pages about blood results: the feeds of alerts, patients' timelines and the calculator."""
+
+from operator import itemgetter
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Depends, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from hemastream_schemas.alerts import AlertOutcome, AlertStatus
+from hemastream_services.console.store.dead_letters import open_letters_about
+from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.web.context import CurrentCaller
+from hemastream_services.console.web.responses.rendering import render
+from hemastream_services.console.web.routes import lookups
+from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, Paging
+from hemastream_services.console.web.security import router_for
+from hemastream_services.console.web.typed_values import FIELDS, GROUPS, read_typed
+
+reading, reviewing = router_for("reader"), router_for("reviewer")
+
+Entries = dict[str, tuple[str, str]]
+
+
+@reading.get("/")
+def home() -> Response:
+    return RedirectResponse("/alerts", 303)
+
+
+@reading.get("/alerts")
+def feed(caller: CurrentCaller, pager: Paging, status: AlertStatus = "open") -> Response:
+    page = lookups.page_of_alerts(caller, pager, status, "doctors")
+    return render(caller, "alerts.html", page=page, status=status, audience="doctors")
+
+
+@reading.get("/bench")
+def bench(caller: CurrentCaller, pager: Paging, status: AlertStatus = "open") -> Response:
+    page = lookups.page_of_alerts(caller, pager, status, "bench")
+    return render(caller, "alerts.html", page=page, status=status, audience="bench")
+
+
+@reading.get("/alerts/{alert_id}")
+def show_alert(caller: CurrentCaller, alert: FoundAlert, sent: bool = False) -> Response:
+    with caller.console.read() as connection:
+        history = alerts.history_of(connection, alert.alert_id)
+        letters = open_letters_about(connection, alert.key)
+    return render(caller, "alert.html", alert=alert, history=history, letters=letters, sent=sent)
+
+
+@reviewing.post("/alerts/{alert_id}/acknowledge")
+def acknowledge(
+    caller: CurrentCaller,
+    alert: FoundAlert,
+    revision: Annotated[int, Form()],
+    outcome: Annotated[AlertOutcome, Form()] = "under_review",
+    comment: Annotated[str, Form()] = "",
+) -> Response:
+    outbox = caller.console.resources.outbox
+    alerts.acknowledge(outbox, alert, revision, caller.user.name, outcome, comment)
+    return RedirectResponse(f"/alerts/{quote(alert.alert_id)}?sent=1", 303)
+
+
+@reading.get("/patients")
+def admissions(caller: CurrentCaller, pager: Paging) -> Response:
+    return render(caller, "patients.html", page=lookups.page_of_scores(caller, pager))
+
+
+@reading.get("/patients/{patient_key}")
+def show_patient(caller: CurrentCaller, record: FoundPatient) -> Response:
+    entries = [(each.collected_at or each.received_at, each, None) for each in record.scores]
+    reports = [(case.received_at, None, case) for case in record.cases]
+    timeline = sorted([*entries, *reports], key=itemgetter(0), reverse=True)
+    return render(caller, "patient.html", record=record, timeline=timeline)
+
+
+async def _entries(request: Request) -> Entries:
+    form = await request.form()
+    return {test: (str(form.get(test, "")), str(form.get(f"{test}_unit", ""))) for test in FIELDS}
+
+
+@reading.get("/calculator")
+def blank_calculator(caller: CurrentCaller) -> Response:
+    return _calculator(caller, 200, entries={}, faults={}, assessment=None)
+
+
+@reading.post("/calculator")
+def calculate(caller: CurrentCaller, entries: Annotated[Entries, Depends(_entries)]) -> Response:
+    """One patient's score from typed values. Nothing is stored, and nobody is paged."""
+    typed = read_typed(entries, caller.console.laboratory.prothrombin)
+    usable = typed.values and not typed.faults
+    assessment = caller.console.lab_model().assess(typed.values, typed.notes) if usable else None
+    status = 200 if usable else 422
+    return _calculator(caller, status, entries=entries, faults=typed.faults, assessment=assessment)
+
+
+def _calculator(caller: CurrentCaller, status: int, **values: object) -> Response:
+    return render(caller, "calculator.html", status, groups=GROUPS, fields=FIELDS, **values)
