@@ -32,10 +32,11 @@ class Findings:
     matutes: tuple[Criterion, ...] = ()
 
 
-def shown_populations(diagnosis: Diagnosis) -> list[Population]:
+def shown_populations(diagnosis: Diagnosis | None) -> list[Population]:
     """The weightiest, and any like no trained class. Plots and exports use this order."""
-    unknown = [p for p in diagnosis.populations if p.speaks_for == _UNKNOWN][:1]
-    known = [p for p in diagnosis.populations if p.speaks_for != _UNKNOWN]
+    found = diagnosis.populations if diagnosis else ()
+    unknown = [p for p in found if p.speaks_for == _UNKNOWN][:1]
+    known = [p for p in found if p.speaks_for != _UNKNOWN]
     return known[: SHOWN_POPULATIONS - len(unknown)] + unknown
 
 

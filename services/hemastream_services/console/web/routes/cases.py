@@ -19,6 +19,7 @@ from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.downloads import sandboxed
 from hemastream_services.console.web.responses.rendering import render
+from hemastream_services.console.web.routes.api import review_case
 from hemastream_services.console.web.routes.lookups import FoundReport, Paging, page_of_cases
 from hemastream_services.console.web.security import router_for
 from hemastream_services.console.web.uploaded import report_on
@@ -84,8 +85,7 @@ def show(
 def review(
     caller: CurrentCaller, report: FoundReport, verdict: Annotated[Verdict, Form()]
 ) -> Response:
-    with caller.console.resources.database.write() as connection:
-        reviews.add_review(connection, report, verdict, caller.user.name)
+    review_case(caller, report, verdict)
     return RedirectResponse(f"/cases/{report.key}#review", 303)
 
 

@@ -7,12 +7,13 @@ from urllib.parse import quote
 from fastapi import Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from hemastream_schemas.alerts import AlertOutcome, AlertStatus
+from hemastream_schemas.alerts import AlertStatus
 from hemastream_services.console.store.dead_letters import open_letters_about
 from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes import lookups
+from hemastream_services.console.web.routes.api import Seen, acknowledge_alert
 from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, Paging
 from hemastream_services.console.web.security import router_for
 from hemastream_services.console.web.typed_values import FIELDS, GROUPS, read_typed
@@ -49,14 +50,9 @@ def show_alert(caller: CurrentCaller, alert: FoundAlert, sent: bool = False) -> 
 
 @reviewing.post("/alerts/{alert_id}/acknowledge")
 def acknowledge(
-    caller: CurrentCaller,
-    alert: FoundAlert,
-    revision: Annotated[int, Form()],
-    outcome: Annotated[AlertOutcome, Form()] = "under_review",
-    comment: Annotated[str, Form()] = "",
+    caller: CurrentCaller, alert: FoundAlert, seen: Annotated[Seen, Form()]
 ) -> Response:
-    outbox = caller.console.resources.outbox
-    alerts.acknowledge(outbox, alert, revision, caller.user.name, outcome, comment)
+    acknowledge_alert(caller, alert, seen)
     return RedirectResponse(f"/alerts/{quote(alert.alert_id)}?sent=1", 303)
 
 

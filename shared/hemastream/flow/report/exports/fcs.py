@@ -26,8 +26,9 @@ def to_fcs(report: Report, prepared: PreparedCase, tube: str) -> bytes:
     """
     source = as_linear(prepared.tubes[tube].source)
     numbers = np.zeros(len(source.events), np.float32)
-    shown = shown_populations(report.diagnosis) if report.diagnosis else []
-    for number, population in reversed(list(enumerate(shown, start=1))):
+    for number, population in reversed(
+        list(enumerate(shown_populations(report.diagnosis), start=1))
+    ):
         if population.tube == tube:
             numbers[prepared.mask(population)] = number
     channels = (*map(_making_way, source.description.channels), _POPULATION)

@@ -6,6 +6,7 @@ from typing import Any
 
 from hemastream.flow.report import wording
 from hemastream.flow.report.review_rules import needs_review
+from hemastream_schemas.base import Patient
 from hemastream_schemas.reports import Report
 
 Json = dict[str, Any]
@@ -18,7 +19,7 @@ _FORMAT = {"system": "urn:hemastream:export-version", "code": "1"}
 
 def to_fhir(report: Report, page: str | None = None) -> Json:
     """Never `final`: that is for the haematologist who signs. Revisions share the resource's id."""
-    subject = {"subject": _subject(report)} if report.patient else {}
+    subject = {"subject": _subject(report.patient)} if report.patient else {}
     observations = [
         {"resourceType": "Observation", "id": name, "status": "preliminary", **subject, **content}
         for name, content in _observations(report)
@@ -57,12 +58,9 @@ def _status(report: Report) -> str:
     return "preliminary" if report.status == "complete" else "partial"
 
 
-def _subject(report: Report) -> Json:
-    assert report.patient
-    assigner = (
-        {"assigner": {"display": report.patient.authority}} if report.patient.authority else {}
-    )
-    return {"type": "Patient", "identifier": {"value": report.patient.id, **assigner}}
+def _subject(patient: Patient) -> Json:
+    assigner = {"assigner": {"display": patient.authority}} if patient.authority else {}
+    return {"type": "Patient", "identifier": {"value": patient.id, **assigner}}
 
 
 def _observations(report: Report) -> Iterator[tuple[str, Json]]:

@@ -31,13 +31,9 @@ def render_page(
     report: Report, findings: Findings, panel: Panel | None, prepared: PreparedCase | None
 ) -> str:
     views, light_chain_plot = [], ""
-    if report.diagnosis and panel and prepared:
-        views = [
-            _view(population, colour, panel.tube(population.tube), prepared)
-            for population, colour in zip(
-                shown_populations(report.diagnosis), COLOURS, strict=False
-            )
-        ]
+    if panel and prepared:
+        shown = zip(shown_populations(report.diagnosis), COLOURS, strict=False)
+        views = [_view(each, colour, panel.tube(each.tube), prepared) for each, colour in shown]
         if findings.b_cells and findings.light_chains:
             light_chain_plot = _light_chain_plot(findings.b_cells, panel)
     return TEMPLATES.get_template("report.html").render(

@@ -49,10 +49,9 @@ def dot_plot(
     markers = prepared.tubes[tube].markers
     if x not in markers or y not in markers:
         raise InputError(f"Choose two of the markers of tube {tube}: {', '.join(markers)}.")
-    populations = shown_populations(diagnosis) if diagnosis else []
     layers = [
         Layer(prepared.mask(population), colour)
-        for population, colour in zip(populations, COLOURS, strict=False)
+        for population, colour in zip(shown_populations(diagnosis), COLOURS, strict=False)
         if population.tube == tube
     ]
     return draw(panel.tube(tube), prepared.tubes[tube], x, y, layers[::-1])
