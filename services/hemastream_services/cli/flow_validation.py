@@ -1,8 +1,7 @@
 """`flow evaluate` and `flow map`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,11 +20,6 @@ Manifest = Annotated[Path, typer.Argument(help="A table of case_id,tube,file,dia
 ScaleOption = Annotated[
     Scale, typer.Option(help="'stored' if the values are already compensated and transformed.")
 ]
-
-
-class Structure(StrEnum):
-    compact = "compact"
-    connected = "connected"
 
 
 @app.command()
@@ -92,8 +86,9 @@ def draw_map(
         int | None, typer.Option(min=1, max=40, help="By default one for each diagnosis.")
     ] = None,
     structure: Annotated[
-        Structure, typer.Option(help="Round clusters, or chains of any shape.")
-    ] = Structure.compact,
+        Literal["compact", "connected"],
+        typer.Option(help="Round clusters, or chains of any shape."),
+    ] = "compact",
     seed: SeedOption = 0,
     json: JsonFlag = False,
 ) -> None:
@@ -114,7 +109,7 @@ def draw_map(
         report = flow.map_cohort(
             summarise_cohort(cases, scale=scale.value, progress=progress),
             clusters=clusters,
-            structure=structure.value,
+            structure=structure,
             seed=seed,
             sources={"Manifest": manifest.name},
             progress=progress,

@@ -30,14 +30,24 @@ _MOST_EXPLAINED = 10
 _MOST_LISTED = 1000
 
 app = typer.Typer()
+ModelOption = Annotated[
+    Path | None, typer.Option(help="A model's folder. By default the model in use.")
+]
+
+
+def chosen_model(folder: Path | None, settings: Settings) -> LabModel:
+    """The one in `folder` or else the one in use, with the site's threshold and rules."""
+    from hemastream.labs.model import LabModel
+    from hemastream.model_store import ModelStore
+
+    model = LabModel.load(folder) if folder else ModelStore(settings.models_dir).lab_model()
+    return settings.scoring.applied_to(model)
 
 
 @app.command()
 def score(
     files: Annotated[list[Path], typer.Argument(help="Tables, HL7 messages or FHIR JSON.")],
-    model: Annotated[
-        Path | None, typer.Option(help="A model's folder. By default the model in use.")
-    ] = None,
+    model: ModelOption = None,
     site: Annotated[str, typer.Option(help="Read the files with this site's settings.")] = "",
     explain: Annotated[
         bool,
@@ -50,16 +60,12 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score patients. Nothing is stored and nobody is notified."""
-    from hemastream.labs.model import LabModel
-    from hemastream.model_store import ModelStore
     from hemastream_services.app.settings import load_settings
 
     settings = load_settings()
     settings.intake.site_named(site or "default")
-    chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
-    chosen = settings.scoring.applied_to(chosen)
     faults: list[str] = []
-    scored = _scored(files, chosen, settings, site, explain, faults)
+    scored = _scored(files, chosen_model(model, settings), settings, site, explain, faults)
     (print_json if as_json else _print_for_people)(scored)
     for fault in faults:
         print_error(fault)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hemastream_services.cli.labs_scoring import ModelOption, chosen_model
 from hemastream_services.cli.output import JsonFlag, progress_bars
 from hemastream_services.cli.validation_output import OutOption, SeedOption, deliver, report_folder
 
@@ -15,9 +16,7 @@ app = typer.Typer()
 def evaluate(
     file: Annotated[Path, typer.Argument(help="A table of patients with a `diagnosis` column.")],
     out: OutOption = None,
-    model: Annotated[
-        Path | None, typer.Option(help="A model's folder. By default the model in use.")
-    ] = None,
+    model: ModelOption = None,
     by: Annotated[
         list[str] | None, typer.Option(help="Also report by this column. May be repeated.")
     ] = None,
@@ -41,15 +40,12 @@ def evaluate(
     json: JsonFlag = False,
 ) -> None:
     """Validate the lab model on your own patients, and write a report."""
-    from hemastream.labs.model import LabModel
     from hemastream.labs.table import read_lab_table
-    from hemastream.model_store import ModelStore
     from hemastream.validation import labs
     from hemastream_services.app.settings import load_settings
 
     settings = load_settings()
-    chosen = LabModel.load(model) if model else ModelStore(settings.models_dir).lab_model()
-    chosen = settings.scoring.applied_to(chosen)
+    chosen = chosen_model(model, settings)
     laboratory = settings.intake.site_named(site or "default")
     table = read_lab_table(file, laboratory)
     given = labs.read_probabilities(probabilities, table.ids) if probabilities else None

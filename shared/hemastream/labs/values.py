@@ -157,6 +157,5 @@ def complete_differential(patients: Floats) -> None:
     percentages = np.where(np.isnan(percentages), percent_of_wbc(counts, wbc), percentages)
     percentages[:, len(COUNTS) :] = percentages[:, len(COUNTS) :].round(IMMATURE_DECIMALS)
     patients[:, _ALL_PERCENTAGES] = np.minimum(percentages, 100)
-    patients[:, COUNTS] = np.where(np.isnan(counts), percentages * wbc / 100, counts)[
-        :, : len(COUNTS)
-    ]
+    counts = np.where(np.isnan(counts), percentages * wbc / 100, counts)
+    patients[:, COUNTS] = counts[:, : len(COUNTS)]

@@ -95,7 +95,3 @@ def mcc(matrix: Integers) -> float:
         return nan
     spread = sqrt((total**2 - true @ true) * (total**2 - called @ called))
     return float((total * counts.trace() - true @ called) / spread) if spread else 0.0
-
-
-def f1(positive: Mask, called: Mask) -> float:
-    return ratio(2 * int(np.sum(positive & called)), positive.sum() + called.sum())

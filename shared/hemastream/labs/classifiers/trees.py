@@ -82,8 +82,8 @@ class Forest(Record):
         left = np.array(self.left)
         missing_left, cover = np.array(self.missing_left), np.array(self.cover)
         threshold = number.astype(np.float32)
-        boxes = low, high, accepts_missing = _unbounded(len(feature), self.features)
-        shares = np.ones(low.shape)
+        shares = np.ones((len(feature), self.features))
+        boxes = low, high, accepts_missing = Boxes(-np.inf * shares, np.inf * shares, shares > 0)
         output = np.zeros(len(feature), dtype=int)
         output[self.roots] = self.outputs
         level = np.array(self.roots, dtype=int)
@@ -139,11 +139,6 @@ def _merged(boxes: Boxes, weights: Floats) -> tuple[Boxes, Floats]:
     sums = np.zeros((len(first), weights.shape[1]))
     np.add.at(sums, group, weights)
     return _selected(boxes, first), sums
-
-
-def _unbounded(count: int, features: int) -> Boxes:
-    shape = (count, features)
-    return Boxes(np.full(shape, -np.inf), np.full(shape, np.inf), np.ones(shape, dtype=bool))
 
 
 def _selected(boxes: Boxes, rows: NDArray[np.intp]) -> Boxes:

@@ -15,11 +15,7 @@ from hemastream.validation.flow.plan import COMMITTEE, Plan, trials
 from hemastream.validation.flow.running import Study, run
 from hemastream.validation.flow.scoring import ALL, DEGREES, MEASURES, Level
 from hemastream.validation.metrics import FEWEST_IN_CLASS
-from hemastream.validation.report import (
-    ReportItem,
-    ValidationReport,
-    estimate_in,
-)
+from hemastream.validation.report import ReportItem, ValidationReport, estimate_in
 
 _FEWEST_FOR_ADVICE = 30
 _AS_GOOD = 0.02

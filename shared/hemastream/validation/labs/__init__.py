@@ -1,7 +1,7 @@
 """The international AIPAL study, repeated on a site's own patients.
 
-`evaluation` assembles the `cohort` and its `groups`, runs the `analyses`, and lays them out as
-`report_sections` under the `cautions`, which include any `training_overlap`.
+`evaluation` assembles the `cohort`, runs the `analyses`, and lays them out as
+`report_sections` under the `cautions`.
 """
 
 from hemastream.validation.labs.evaluation import evaluate

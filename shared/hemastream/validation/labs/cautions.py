@@ -5,32 +5,74 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
+from hemastream.arrays import Floats
+from hemastream.labs.classifiers.subtypes import ADULT_COLUMNS, SUBTYPES
+from hemastream.labs.classifiers.trees import Forest
 from hemastream.labs.model import LabModel
 from hemastream.labs.training.archive import same_centre, written_diagnoses
 from hemastream.labs.values import QUANTITIES
+from hemastream.tables import heading_key
 from hemastream.validation.categories import NOT_GIVEN
 from hemastream.validation.labs.cohort import FEWEST_TO_BOOTSTRAP, LabCohort
-from hemastream.validation.labs.training_overlap import has_seen, marked_as_training
 from hemastream.validation.metrics import FEWEST_IN_CLASS
 
 _MANY_EXCLUDED = 0.2
+_NEARBY = 15
+_HIGHEST_CHANCE = 0.7
+_DEVIATIONS = 4
+_YES = {"true", "yes", "y", "1"}
 
 
 def about_training(cohort: LabCohort, model: LabModel | None) -> Iterator[str]:
     """`model` is None if the probabilities came from elsewhere."""
-    if model and has_seen(model, cohort.scores.values[cohort.included]):
+    if model and _has_seen(model, cohort.scores.values[cohort.included]):
         yield (
             "NOT A VALIDATION: these patients look like the model's own training cohort, so every "
             "figure is too good. Evaluate patients whom the model has not seen."
         )
     elif model:
         yield from _about_centres(cohort, list(model.centres))
-    for heading, count in marked_as_training(cohort.table.cells, cohort.included):
-        yield (
-            f"Column '{heading}' marks {count:,} of these patients as training patients. "
-            "For a model that learnt from them, the figures are too good."
-        )
+    for heading, column in zip(
+        cohort.table.cells.headings, cohort.table.cells.columns, strict=True
+    ):
+        if "training" not in heading_key(heading):  # Such as `in_published_training`.
+            continue
+        if count := np.sum(cohort.included & [cell.casefold() in _YES for cell in column]):
+            yield (
+                f"Column '{heading}' marks {count:,} of these patients as training patients. "
+                "For a model that learnt from them, the figures are too good."
+            )
+
+
+def _has_seen(model: LabModel, values: Floats) -> bool:
+    """Whether these cleaned rows made up a good part of the subtype model's training cohort.
+
+    A model holds no patient's row, but its trees split at values that training patients had.
+    Patients whom it has seen therefore match those values exactly, far more often than chance
+    allows.
+    """
+    trials = list(_trials(model.parts.adult.forest, values[:, ADULT_COLUMNS]))
+    matched, chance = np.array(trials).reshape(-1, 2).T
+    # Where nearly every value recurs, a match says nothing.
+    informative = chance < _HIGHEST_CHANCE
+    matched, chance = matched[informative], chance[informative]
+    excess, variance = np.sum(matched - chance), np.sum(chance * (1 - chance))
+    return bool(excess > _DEVIATIONS * np.sqrt(variance + 1))
+
+
+def _trials(forest: Forest, features: Floats) -> Iterator[tuple[bool, float]]:
+    """For each split: has a patient its very value, and how likely is that by chance?"""
+    split_on, thresholds = np.array(forest.feature), np.array(forest.number, np.float32)
+    for feature, column in enumerate(features.T):
+        ordered = np.sort(column[np.isfinite(column)].astype(np.float32))
+        if len(ordered) < _NEARBY:
+            continue
+        # An unseen value recurs here about as often as these patients' values do (Good-Turing).
+        recurs = ordered.searchsorted(ordered, "right") - ordered.searchsorted(ordered) > 1
+        for threshold in np.unique(thresholds[split_on == feature]):
+            place = int(ordered.searchsorted(threshold))
+            nearby = recurs[max(0, place - _NEARBY) : place + _NEARBY]
+            yield threshold in ordered[place : place + 1], float(nearby.mean())
 
 
 def _about_centres(cohort: LabCohort, taught: list[str]) -> Iterator[str]:
@@ -71,6 +113,6 @@ def about_patients(cohort: LabCohort) -> Iterator[str]:
 
 
 def about_reassurance(cohort: LabCohort) -> Iterator[str]:
-    missed = cohort.diagnosed & (cohort.truth == APL) & (cohort.scores.apl == "unlikely")
+    missed = cohort.has_apl & (cohort.scores.apl == "unlikely")
     if missed.any():
         yield f"APL was called unlikely in {missed.sum()} who had it. The report gives their rows."

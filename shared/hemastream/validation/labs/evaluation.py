@@ -58,9 +58,7 @@ def evaluate(
     parts = {
         "Patients": report_sections.about_patients(cohort, controls),
         "Subtypes": report_sections.about_subtypes(cohort, measures, seed),
-        "APL alerts": report_sections.about_alerts(cohort, control_scores, partial)
-        if own
-        else None,
+        "APL alerts": report_sections.about_alerts(cohort, control_scores, partial) if own else (),
         "Cutoffs and gate": report_sections.about_filters(cohort, model.parts.cutoffs, seed),
         "Groups": report_sections.about_groups(cohort, measures),
         "Values": report_sections.about_values(cohort, values, model if own else None),

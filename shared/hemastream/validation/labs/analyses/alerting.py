@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from hemastream.labs.classifiers.subtypes import APL, SUBTYPES
+from hemastream.labs.classifiers.subtypes import SUBTYPES
 from hemastream.labs.model import LabModel
 from hemastream.labs.scores import Scores
 from hemastream.labs.training.variants import tallies
@@ -40,7 +40,7 @@ def actions(cohort: LabCohort, controls: Scores | None) -> pd.DataFrame:
 
 
 def on_partial_panels(cohort: LabCohort, controls: Scores | None, model: LabModel) -> pd.DataFrame:
-    groups = {True: cohort.scores.values[cohort.diagnosed & (cohort.truth == APL)]}
+    groups = {True: cohort.scores.values[cohort.has_apl]}
     if controls:
         groups[False] = controls.values
     return pd.DataFrame(
@@ -55,7 +55,7 @@ def on_partial_panels(cohort: LabCohort, controls: Scores | None, model: LabMode
 
 def missed(cohort: LabCohort) -> pd.DataFrame:
     scores = cohort.scores
-    rows = cohort.diagnosed & (cohort.truth == APL) & (scores.action != "apl_alert")
+    rows = cohort.has_apl & (scores.action != "apl_alert")
     verdicts = {
         "row": np.array(cohort.table.cells.row_numbers)[rows],
         "apl": scores.apl[rows],
@@ -69,8 +69,7 @@ def missed(cohort: LabCohort) -> pd.DataFrame:
 
 def trade_off(cohort: LabCohort, controls: Scores) -> pd.DataFrame:
     in_use, score = cohort.scores.thresholds.alert, cohort.scores.alert_score
-    apl = score[cohort.diagnosed & (cohort.truth == APL)]
-    other = score[cohort.diagnosed & (cohort.truth != APL)]
+    apl, other = score[cohort.has_apl], score[cohort.diagnosed & ~cohort.has_apl]
     rows = []
     for threshold in sorted({*_THRESHOLDS, in_use}):
         per_thousand = [1000 * share for share in proportion(controls.alert_score >= threshold)]

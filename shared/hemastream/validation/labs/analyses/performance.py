@@ -20,15 +20,13 @@ from hemastream.validation.charts import (
     panels,
     short,
 )
-from hemastream.validation.labs.cohort import FEWEST_TO_BOOTSTRAP, LabCohort
-from hemastream.validation.labs.groups import Groups
+from hemastream.validation.labs.cohort import FEWEST_TO_BOOTSTRAP, Groups, LabCohort
 from hemastream.validation.metrics import (
     FEWEST_IN_CLASS,
     RESAMPLES,
     Estimate,
     auroc,
     confusion,
-    f1,
     proportion,
     roc_curve,
 )
@@ -57,16 +55,21 @@ def selections(cohort: LabCohort, cutoffs: Cutoffs) -> Groups:
 
 def measures(cohort: LabCohort, groups: Groups, seed: int) -> pd.DataFrame:
     """A row for each group and subtype, blank where the study's minimum sizes are not met."""
-    rows = []
+    return pd.DataFrame(
+        {"group": group, "subtype": subtype} | _measure(*calls, seed)
+        for group, subtype, calls in _against_the_rest(cohort, groups)
+    )
+
+
+def _against_the_rest(
+    cohort: LabCohort, groups: Groups
+) -> Iterator[tuple[str, str, tuple[Mask, Floats, Mask]]]:
+    """By group and subtype: who has it, its probability, and who is called it."""
     for group, members in groups.items():
         truth, called = cohort.truth[members], cohort.called[members]
         for index, subtype in enumerate(SUBTYPES):
-            positive = truth == index
-            row = {"group": group, "subtype": subtype, "patients": len(truth)}
             scores = cohort.probabilities[members, index]
-            found = _measure(positive, scores, called == index, seed)
-            rows.append(row | {"with_subtype": int(positive.sum())} | found)
-    return pd.DataFrame(rows)
+            yield group, subtype, (truth == index, scores, called == index)
 
 
 def _measure(positive: Mask, scores: Floats, called: Mask, seed: int) -> dict[str, Any]:
@@ -81,7 +84,7 @@ def _measure(positive: Mask, scores: Floats, called: Mask, seed: int) -> dict[st
             proportion(~called[~positive]),
             proportion(positive[called]),
         ]
-        score = f1(positive, called)
+        score = 2 * np.sum(positive & called) / (positive.sum() + called.sum())
         if positive.all():
             remark = "no other subtype"
         elif not resamples:
@@ -90,7 +93,7 @@ def _measure(positive: Mask, scores: Floats, called: Mask, seed: int) -> dict[st
             remark = f"under {FEWEST_IN_CLASS} without it"
         elif estimates[0].low == estimates[0].high:
             remark = "the bootstrap understates the doubt"
-    cells: dict[str, Any] = {}
+    cells: dict[str, Any] = {"patients": len(positive), "with_subtype": int(positive.sum())}
     for name, estimate in zip(_MEASURES, estimates, strict=True):
         cells |= with_interval(name, estimate)
     return cells | {"F1": score, "remark": remark}
@@ -107,21 +110,15 @@ def confusions(cohort: LabCohort, groups: Groups) -> pd.DataFrame:
 def curves(cohort: LabCohort, groups: Groups) -> pd.DataFrame:
     """The points of every ROC and calibration curve that the minimum sizes allow."""
     rows = []
-    for group, subtype, positive, scores in _reportable(cohort, groups):
+    for group, subtype, (positive, scores, _) in _against_the_rest(cohort, groups):
+        if not FEWEST_IN_CLASS <= positive.sum() < len(positive):
+            continue
         for false, true in zip(*roc_curve(positive, scores), strict=True):
             rows.append((group, subtype, "ROC", false, true, np.nan, np.nan))
         for members in _bins(scores):
             observed = proportion(positive[members])
             rows.append((group, subtype, "calibration", scores[members].mean(), *observed))
     return pd.DataFrame(rows, columns=["group", "subtype", "curve", "x", "y", "y_low", "y_high"])
-
-
-def _reportable(cohort: LabCohort, groups: Groups) -> Iterator[tuple[str, str, Mask, Floats]]:
-    for group, members in groups.items():
-        for index, subtype in enumerate(SUBTYPES):
-            positive = cohort.truth[members] == index
-            if FEWEST_IN_CLASS <= positive.sum() < len(positive):
-                yield group, subtype, positive, cohort.probabilities[members, index]
 
 
 def _bins(scores: Floats) -> list[Mask]:
