@@ -184,3 +184,16 @@ def test_a_message_or_line_that_may_go_on_is_not_complete():
     assert complete_part(message * 3) == message * 2
     assert complete_part("a,b\r\n1,23".encode("utf-16")) == "a,b\r\n".encode("utf-16")
     assert complete_part(b"a,b") == complete_part(b'{"resourceType":\n') == b""
+
+
+def test_a_replayed_file_is_read_although_its_content_is_known_but_only_once(watcher):
+    watcher.start()
+    watcher.drop_and_wait("one.")
+    (watcher.folder / "a.replayed").write_text("one.")
+    wait_until(lambda: len(watcher.ids()) == 2)
+    watcher.stop()
+    (watcher.folder / "a.replayed").rename(watcher.folder / "b.replayed")
+    watcher.start()
+    watcher.drop_and_wait("two.")
+
+    assert watcher.ids() == ["P-one.", "P-one.", "P-two."]

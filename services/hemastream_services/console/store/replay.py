@@ -1,14 +1,12 @@
 """Sends a dead letter's input round again."""
 
-from hashlib import sha256
 from pathlib import Path, PurePath
 
 from hemastream.errors import InputError
 from hemastream.files import write_atomically
 from hemastream.labs.intake.files import may_be_unfinished
-from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.outbox import Envelope, Outbox
-from hemastream.runtime.storage.tables import seen_files
+from hemastream.runtime.watching.folder_watch import REPLAY_SUFFIX
 from hemastream_services.console.store.dead_letters import Letter, close, payload_of
 
 
@@ -29,27 +27,15 @@ def replay(outbox: Outbox, letter: Letter, lab_inbox: Path, by: str) -> str:
         with outbox.transaction([Envelope(letter.topic, letter.subject, payload)]) as transaction:
             close(transaction.connection, letter, "replayed", by)
         return f"Put back on {letter.topic}."
-    path = _place_in(lab_inbox, letter, payload)
-    _forget_having_read(outbox.database, letter, payload)
+    path = Path(f"{_place_in(lab_inbox, letter, payload)}{REPLAY_SUFFIX}")
     write_atomically(path, payload)
     with outbox.database.write() as connection:
         close(connection, letter, "replayed", by)
     return f"Put in the lab inbox as {path}."
 
 
-def _forget_having_read(database: Database, letter: Letter, payload: bytes) -> None:
-    """The watcher passes over content that it knows, and it may have used a part of this."""
-    digest = sha256(payload).hexdigest()
-    with database.write() as connection:
-        connection.execute(
-            seen_files.delete().where(
-                seen_files.c.watcher == letter.stage, seen_files.c.digest == digest
-            )
-        )
-
-
 def _place_in(inbox: Path, letter: Letter, payload: bytes) -> Path:
-    """A file that is still there unchanged is written again, so that it keeps its letter."""
+    """A file that is still there unchanged lends its name, so that it keeps its letter."""
     original = (inbox / letter.source).resolve()
     is_there = original.is_relative_to(inbox.resolve()) and original.is_file()
     if is_there and original.stat().st_size == len(payload) and original.read_bytes() == payload:

@@ -36,6 +36,8 @@ POLL_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 5.0
 NEVER = math.inf
 SIGNATURES_PER_QUERY = 500
+REPLAY_SUFFIX = ".replayed"
+"""Such a file is read although its content is known, and under its name without this ending."""
 
 log = structlog.get_logger()
 
@@ -129,7 +131,7 @@ class FolderWatch:
 
     def _take_part(self, file: GrowingFile, complete_part: Callable[[bytes], bytes]) -> None:
         """It is not remembered as seen: once it is quiet, it is read whole like any other."""
-        path, content, started = Path(file.version.path), b"", time.monotonic()
+        content, started = b"", time.monotonic()
         try:
             if content := complete_part(self._content(file.version, may_grow=True)):
                 messages = list(file.unsent(self._messages(file.version, content)))
@@ -139,14 +141,13 @@ class FolderWatch:
             if is_transient(error):
                 raise
             if started - file.since >= self.patience_seconds and not file.refused:
-                self._dead_letter(path, content, error)
+                self._dead_letter(file.version, content, error)
                 file.refused = True
         file.read = file.version
         file.due = time.monotonic() + max(self.quiet_seconds, _pause_after(started))
 
     def _take(self, version: Version, live: int) -> float:
         """Returns when to try this version again."""
-        path = Path(version.path)
         content = b""
         try:
             content = self._content(version)
@@ -157,7 +158,7 @@ class FolderWatch:
             # The first time, it is most likely still being written.
             self._refusals[version] += 1
             if self._refusals[version] == 2:
-                self._dead_letter(path, content, error)
+                self._dead_letter(version, content, error)
             may_improve = self._refusals[version] == 1 or isinstance(error.__cause__, OSError)
             return time.monotonic() + self.patience_seconds if may_improve else NEVER
         return NEVER
@@ -179,7 +180,10 @@ class FolderWatch:
 
     def _publish(self, version: Version, content: bytes, live: int) -> None:
         """The file is remembered last, so a crash repeats messages and loses none."""
-        sender, digest = self.outbox.sender, sha256(content).hexdigest()
+        hashed = sha256(content)
+        if version.path.endswith(REPLAY_SUFFIX):  # Each writing of it counts as new, once.
+            hashed.update(str(version.written_ns).encode())
+        sender, digest = self.outbox.sender, hashed.hexdigest()
         same = select(seen_files).filter_by(watcher=sender, digest=digest).limit(1)
         with self.outbox.database.read() as connection:
             is_copy = connection.execute(same).first() is not None
@@ -190,20 +194,22 @@ class FolderWatch:
             connection.execute(upsert(connection, seen_files), row)
 
     def _messages(self, version: Version, content: bytes) -> Iterable[Message]:
-        path = Path(version.path).relative_to(self.folder)
         with attempt(self.outbox.database, self.outbox.sender, _signature(version)):
-            messages = iter(self.read(path, content, datetime.now(UTC)))
+            messages = iter(self.read(self._name(version), content, datetime.now(UTC)))
             first = list(islice(messages, 1))  # By now the reader has parsed the file.
         return chain(first, messages)
 
-    def _dead_letter(self, path: Path, content: bytes, error: Exception) -> None:
+    def _name(self, version: Version) -> Path:
+        return Path(version.path.removesuffix(REPLAY_SUFFIX)).relative_to(self.folder)
+
+    def _dead_letter(self, version: Version, content: bytes, error: Exception) -> None:
         """A refused file is not remembered: it is tried again when it changes, and on a restart."""
         letter = DeadLetter.of(
             content,
             stage=self.outbox.sender,
             reason=reason_for(error),
             failed_at=datetime.now(UTC),
-            source=str(path.relative_to(self.folder)),
+            source=str(self._name(version)),
         )
         self.outbox.publish(letter)
         log.warning("dead letter", stage=letter.stage, id=letter.id, error=describe_safely(error))
