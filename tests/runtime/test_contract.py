@@ -36,7 +36,10 @@ def test_bad_messages_become_dead_letters_with_their_bytes_and_the_rest_carry_on
     refused, buggy = result(2, visit="refuse"), result(1, "SECRET", visit="bug")
     newer = encode(result(9)).replace(b'"schema_version":1', b'"schema_version":2')
     toy.outbox.publish(result(1), refused, buggy)
-    toy.outbox.send([Envelope("lab.results", "k", value) for value in (b"\xff\x00junk", newer)])
+    with toy.outbox.transaction() as transaction:
+        transaction.envelopes.extend(
+            Envelope("lab.results", "k", value) for value in (b"\xff\x00junk", newer)
+        )
     toy.outbox.publish(result(3))
     toy.start()
 

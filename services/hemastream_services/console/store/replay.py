@@ -35,7 +35,7 @@ def replay(outbox: Outbox, letter: Letter, lab_inbox: Path, by: str) -> str:
 
 
 def _place_in(inbox: Path, letter: Letter, payload: bytes) -> Path:
-    """A file that is still there unchanged lends its name, so that it keeps its letter."""
+    """A file that is still there unchanged gives the name, so that it keeps its letter."""
     original = (inbox / letter.source).resolve()
     is_there = original.is_relative_to(inbox.resolve()) and original.is_file()
     if is_there and original.stat().st_size == len(payload) and original.read_bytes() == payload:

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
 from sqlalchemy import bindparam, select
 
 from hemastream.labs.intake.results.fhir_memory import FhirMemory, Placement
-from hemastream.runtime.stages.stage import State
+from hemastream.runtime.stages.stage import S, State
 from hemastream.runtime.stages.states import read_states, state_rows
 from hemastream.runtime.storage.database import Database, upsert
 from hemastream.runtime.storage.tables import states
 from hemastream_schemas.base import Patient, content_id
-
-S = TypeVar("S", bound=State)
 
 _PLACEMENTS = "fhir-placements"
 _PLACED = (

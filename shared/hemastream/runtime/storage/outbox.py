@@ -60,10 +60,7 @@ class Outbox:
 
     def publish(self, *messages: Message) -> None:
         """When this returns, the messages survive a crash."""
-        self.send(map(Envelope.around, messages))
-
-    def send(self, envelopes: Iterable[Envelope]) -> None:
-        with self.transaction(envelopes):
+        with self.transaction(map(Envelope.around, messages)):
             pass
 
     @contextmanager
