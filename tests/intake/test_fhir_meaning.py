@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemastream.labs.intake.fhir.reader import read_fhir
-from hemastream.labs.intake.results.builder import Arrival
+from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE
 from tests.intake.messages import bundle, observation, only, oru, person, read, values
 

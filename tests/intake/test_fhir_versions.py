@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from hemastream.labs.intake.fhir.reader import read_fhir
 from hemastream.labs.intake.files import Delivery
-from hemastream.labs.intake.results.builder import Arrival
+from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE
 from hemastream.runtime.storage.tables import states
 from hemastream_services.lab_intake.store.fhir_state import StoredFhirMemory

@@ -11,7 +11,7 @@ import pytest
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.ledger import LEFT_OUT
 from hemastream.labs.intake.files import stream_results
-from hemastream.labs.intake.results.builder import Arrival
+from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.values import check_value
 from tests.intake.messages import only, read, values
 from tests.intake.test_lab_table import rows_of, table_of

@@ -9,11 +9,12 @@ from pathlib import Path
 import typer
 
 from hemastream.errors import InputError
+from hemastream.faults import Fault
 from hemastream.labs.intake.accounting import feeds
 from hemastream.labs.intake.accounting.ledger import LEFT_OUT, Ledger
 from hemastream.labs.intake.accounting.mapping import settings_for
 from hemastream.labs.intake.files import stream_results
-from hemastream.labs.intake.results.builder import Arrival, Fault
+from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream_schemas.feeds import Feed, Tally
 from hemastream_services.cli.output import print_json, print_table, printable
@@ -24,7 +25,7 @@ _FAULTS_SHOWN = 10
 @dataclass
 class Check:
     feeds: list[Feed] = field(default_factory=list)
-    faults: dict[str, list[Fault]] = field(default_factory=dict)
+    faults: dict[str, list[str]] = field(default_factory=dict)
     """By file."""
 
     @property
@@ -37,10 +38,10 @@ def check_files(files: Sequence[Path], sites: Sites, origin: str) -> Check:
     check, total, now = Check(), Ledger(), datetime.now(UTC)
     for file in files:
         arrival = Arrival(now)
-        faults: list[Fault] = []
+        faults: list[str] = []
         try:
             outcomes = stream_results(file, sites, arrival, origin)
-            faults.extend(outcome for outcome in outcomes if isinstance(outcome, str))
+            faults.extend(str(outcome) for outcome in outcomes if isinstance(outcome, Fault))
         except InputError as error:
             faults.append(str(error))
             feeds.record_refusal(arrival.ledger, origin)

@@ -82,8 +82,7 @@ def _scored(
 ) -> Iterator[Scored]:
     """A table's rows as they stand. Messages are joined by admission, across the files."""
     from hemastream.labs.admissions import ADMISSION_GAP_DAYS, score_results
-    from hemastream.labs.intake.files import read_file
-    from hemastream.labs.table import LabTable
+    from hemastream.labs.table import LabTable, read_file
 
     results = []
     for file in files:

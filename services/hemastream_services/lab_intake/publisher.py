@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.feeds import record_refusal
-from hemastream.labs.intake.results.builder import Arrival, Fault
+from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream.runtime.storage.faults import is_transient, reason_for
 from hemastream.runtime.storage.outbox import Envelope, Outbox
@@ -65,7 +66,7 @@ class IntakePublisher:
                 raise
             error = raised
             record_refusal(arrival.ledger, sender)
-        refusal = [reason_for(error)] if error else []
+        refusal = [Fault("", FaultReason.REFUSED, reason_for(error))] if error else []
         messages = list(self.messages([*outcomes, *refusal], payload, interface))
         ledger = ledgers.DeliveryLedger(interface, arrival.received_at, arrival.ledger)
         return Reading(outcomes, error, messages, ledger)
@@ -113,10 +114,10 @@ def _unusable_counts(result: LabResult) -> list[Fault]:
     """The readers have already reported a result that has no usable value at all."""
     analytes = {observation.analyte for observation in result.observations}
     if "Count_unusable" in analytes and len(analytes) > 1:
-        return [f"A patient's blood count could not be used. {' '.join(result.left_out)}"]
+        return [Fault("A patient", FaultReason.COUNT_UNUSABLE, " ".join(result.left_out))]
     return []
 
 
 def summary(faults: Sequence[Fault]) -> str:
     count = [f"{len(faults):,} parts could not be used."] if len(faults) > 1 else []
-    return "\n".join([*count, *faults[:_FAULTS_QUOTED]])
+    return "\n".join([*count, *map(str, faults[:_FAULTS_QUOTED])])

@@ -33,6 +33,9 @@ class Curve(BaseModel):
         quick: Floats = 1 / np.clip(inverse, 1 / _HIGHEST_QUICK, 1 / QUANTITIES["PT_percent"].low)
         return quick
 
+    def reported_quick(self, measured: ArrayLike) -> Floats:
+        return self.quick(measured).round(1)
+
 
 class Calibration(BaseModel):
     """A site's own curves, as `labs calibrate-pt` prints them."""
@@ -41,16 +44,6 @@ class Calibration(BaseModel):
 
     inr: Curve | None = None
     seconds: Curve | None = None
-
-    def curves(self) -> dict[str, Curve]:
-        """By the analyte that each converts, the better source first."""
-        both = {"INR": self.inr, "PT_s": self.seconds}
-        return {analyte: curve for analyte, curve in both.items() if curve}
-
-
-def calibration_note(source: str) -> str:
-    origin = "the INR" if source == "INR" else "seconds"
-    return f"Quick % was converted from {origin} by the site's calibration."
 
 
 def estimate_quick(inr: ArrayLike) -> Floats:

@@ -1,135 +1,42 @@
-"""A table with one row per patient, as a matrix in canonical units."""
+"""Files read for scoring as they stand: a row per patient is a matrix in canonical units."""
 
-from dataclasses import dataclass, field
-from math import nan
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
-from hemastream.arrays import Floats
-from hemastream.errors import InputError
-from hemastream.labs.intake.accounting.ledger import Fate
-from hemastream.labs.intake.results.times import TableTimes, age_at
-from hemastream.labs.intake.tables.columns import Column
-from hemastream.labs.intake.tables.finding_cells import (
-    Stated,
-    auer_answers,
-    auer_columns,
-    comment_columns,
-    stated_in_words,
-)
-from hemastream.labs.intake.tables.layout import Layout, find_layout, id_column, unknown_headings
-from hemastream.labs.intake.tables.merging import merge_columns, read_columns, unusable_counts
-from hemastream.labs.intake.vocabulary.materials import rows_of_other_fluids
-from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, Site
-from hemastream.labs.intake.vocabulary.spellings import is_known_heading, spellings
-from hemastream.labs.intake.vocabulary.status import row_statuses
-from hemastream.labs.prothrombin import Calibration, calibration_note
-from hemastream.labs.values import COLUMNS, INDEX, QUANTITIES
-from hemastream.tables import Table, read_table
-from hemastream.tables.numbers import Comparator
+from hemastream.labs.intake.files import Delivery, open_source, read_cells
+from hemastream.labs.intake.results.arrival import Arrival
+from hemastream.labs.intake.results.derived import quick_derivations
+from hemastream.labs.intake.results.lab_value import within_limits
+from hemastream.labs.intake.tables.lab_table import LabTable, as_lab_table
+from hemastream.labs.intake.tables.layout import find_layout
+from hemastream.labs.intake.tables.rows import row_statuses
+from hemastream.labs.intake.vocabulary.site import DEFAULT_SITE, NO_SITES, Site, Sites, site_for
+from hemastream.labs.values import INDEX
+from hemastream.tables import Table
 
-_ESSENTIAL = {"age", "WBC", "Platelets", "Fibrinogen"}
-_CUT_SHORT = "The file ends within this row: check that its last value is whole."
-
-
-@dataclass
-class LabTable:
-    ids: list[str]
-    """As written, so they may repeat. A row without one is called `row-7`."""
-    values: Floats
-    """A row for each id under `values.COLUMNS`, not yet cleaned. NaN is missing."""
-    cells: Table
-    """The same rows as text, for the other columns: `cells.column("diagnosis")`."""
-    notes: list[str] = field(default_factory=list)
-    """What holds for every row: columns left out, and units taken from the values."""
-    left_out: dict[int, list[str]] = field(default_factory=dict)
-    """By row: a sentence for each cell that could not be used as it stands."""
-    comparators: dict[int, dict[str, Comparator]] = field(default_factory=dict)
-    """By row and analyte: where the value is only a bound."""
-    converted: dict[int, str] = field(default_factory=dict)
-    """By row: the analyte from which the site's calibration gave Quick %."""
-    columns: dict[int, Column] = field(default_factory=dict)
-    """By position in `cells`: how each test's column was read."""
-    worded: dict[int, dict[int, Fate]] = field(default_factory=dict)
-    """By position and row: the fate of the cells that were read as findings."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @property
-    def faults(self) -> list[str]:
-        """A sentence for each row that is missing because it could not be read."""
-        return self.cells.faults
-
-    def exact_values(self) -> Floats:
-        """`values` without those that are only bounds."""
-        exact = self.values.copy()
-        for row, bounds in self.comparators.items():
-            exact[row, [INDEX[name] for name in bounds]] = nan
-        return exact
-
-    def remark(self, row: int, sentence: str) -> None:
-        self.left_out.setdefault(row, []).append(sentence)
-
-    def find(self, row: int, stated: Stated) -> None:
-        """What one cell affirms, no other denies."""
-        for name, present in stated.items():
-            self.values[row, INDEX[name]] = present or self.values[row, INDEX[name]] == 1
-
-    def leave_out(self, row: int, why: str) -> None:
-        self.values[row] = nan
-        self.comparators.pop(row, None)
-        self.left_out[row] = [f"Left out every value: {why}."]
-
-    def remarks(self, row: int) -> list[str]:
-        """All that the reader of this row's score should know about its values."""
-        remarks = self.notes + self.left_out.get(row, [])
-        for name, comparator in self.comparators.get(row, {}).items():
-            bound = f"{comparator}{self.values[row, INDEX[name]]:g}"
-            remarks.append(f"{QUANTITIES[name].label} was given as {bound}; the bound is used.")
-        if row in self.converted:
-            remarks.append(calibration_note(self.converted[row]))
-        return remarks
+__all__ = ["LabTable", "read_file", "read_lab_table"]
 
 
 def read_lab_table(source: Path | bytes, site: Site = DEFAULT_SITE) -> LabTable:
     """Read CSV or xlsx. Bad cells and rows are named in the result and spare the others."""
-    return ready_to_score(read_cells(source, site), site)
+    return _ready_to_score(read_cells(source, site), site)
 
 
-def read_cells(source: Path | bytes, site: Site) -> Table:
-    def is_known(text: str) -> bool:
-        return is_known_heading(text) or text.casefold() in site.codes
-
-    return read_table(source, is_known)
-
-
-def as_lab_table(layout: Layout, site: Site) -> LabTable:
-    cells, tests, _ = layout
-    if all(named.test == "age" for named in tests.values()) and not auer_columns(cells, site):
-        raise InputError(
-            "No column holds a blood test that we know. Expected one row per patient, under "
-            "headings such as 'WBC (G/L)', 'Platelets_G_L' or 'Fibrinogen (mg/dL)'."
-        )
-    table = LabTable(_row_ids(cells), np.full((len(cells), len(COLUMNS)), nan), cells)
-    table.columns = read_columns(cells, tests, site)
-    _add_auer_answers(table, site)
-    _add_findings_in_words(table, site)
-    _add_numbers(table)
-    _add_ages(table, site)
-    for row, fluid in rows_of_other_fluids(cells).items():
-        table.leave_out(row, f"the specimen is '{fluid[:40]}', not blood")
-    if cells.unfinished_row in cells.row_numbers[-1:]:
-        table.remark(len(table) - 1, _CUT_SHORT)
-    lacking = _ESSENTIAL - {named.test for named in tests.values()}
-    if lacking and (unknown := unknown_headings(layout, site)):
-        table.notes.append(f"Columns not recognised: {', '.join(unknown)[:300]}.")
-    return table
+def read_file(
+    source: Path | bytes, sites: Sites = NO_SITES, *, origin: str = ""
+) -> LabTable | Delivery:
+    """Any supported file. A table with one row per patient stays a matrix, for speed."""
+    arrival = Arrival(datetime.now(UTC))
+    opened = open_source(source, sites, arrival, origin)
+    if isinstance(opened, Table):
+        return _ready_to_score(opened, site_for(sites, origin))
+    return Delivery.of(opened, arrival.ledger)
 
 
-def ready_to_score(cells: Table, site: Site) -> LabTable:
-    """For rows that are scored as they stand. The stream does the same by itself."""
+def _ready_to_score(cells: Table, site: Site) -> LabTable:
+    """Cancel and calibrate whole columns, as `LabResultBuilder` does for the stream."""
     table = as_lab_table(find_layout(cells, site), site)
     for row, status in enumerate(row_statuses(table.cells, of_results=False)):
         if status == "cancelled":
@@ -137,79 +44,10 @@ def ready_to_score(cells: Table, site: Site) -> LabTable:
             rejected = table.values[row, INDEX["Specimen_rejected"]]
             table.leave_out(row, "the row is cancelled")
             table.values[row, INDEX["Specimen_rejected"]] = rejected
-    _calibrate(table, site.prothrombin)
+    for rule in quick_derivations(site.prothrombin):
+        (source,) = rule.sources
+        quick, measured = table.values[:, INDEX[rule.quantity]], table.values[:, INDEX[source]]
+        wanted = np.isnan(quick) & within_limits(source, measured)
+        quick[wanted] = rule.compute(measured[wanted])
+        table.converted.update(dict.fromkeys(np.flatnonzero(wanted).tolist(), rule.note))
     return table
-
-
-def _calibrate(table: LabTable, calibration: Calibration | None) -> None:
-    """Fill in Quick % where only an INR or seconds were measured."""
-    quick = table.values[:, INDEX["PT_percent"]]
-    for name, curve in calibration.curves().items() if calibration else ():
-        measured, limits = table.values[:, INDEX[name]], QUANTITIES[name]
-        wanted = np.isnan(quick) & (measured >= limits.low) & (measured <= limits.high)
-        quick[wanted] = curve.quick(measured[wanted]).round(1)
-        table.converted.update(dict.fromkeys(np.flatnonzero(wanted).tolist(), name))
-
-
-def _row_ids(cells: Table) -> list[str]:
-    written = id_column(cells) or [""] * len(cells)
-    return [text or f"row-{number}" for number, text in enumerate(written, start=1)]
-
-
-def _add_ages(table: LabTable, site: Site) -> None:
-    """From the dates of birth and collection, where no age is given."""
-    if not table.cells.column(*spellings("born")):
-        return
-    times, ages = TableTimes(table.cells, site), table.values[:, INDEX["age"]]
-    for row in np.flatnonzero(np.isnan(ages)).tolist():
-        try:
-            if born := times.at("born", row):
-                if (collected := times.at("collected", row)) is None:
-                    raise InputError("a date of birth needs a date of collection")
-                ages[row] = age_at(born, collected)
-        except InputError as error:
-            table.remark(row, f"Left out age: {error}.")
-
-
-def _add_numbers(table: LabTable) -> None:
-    columns = list(table.columns.values())
-    merged = merge_columns(columns)
-    for name in merged.keys() & INDEX.keys():
-        table.values[:, INDEX[name]] = merged[name]
-    table.values[unusable_counts(columns, merged), INDEX["Count_unusable"]] = 1
-    for column in columns:
-        if column.note and not np.isnan(column.values).all():
-            table.notes.append(column.note)
-        if column.quantity is None and column.named.unit:
-            continue
-        for row, why in column.left_out.items():
-            table.remark(row, f"Left out {column.heading}: {why.problem}.")
-        for row, comparator in column.comparators.items():
-            if column.quantity in INDEX and not np.isnan(merged[column.quantity][row]):
-                table.comparators.setdefault(row, {})[column.quantity] = comparator
-
-
-def _add_auer_answers(table: LabTable, site: Site) -> None:
-    for at in auer_columns(table.cells, site):
-        answers, fates = table.cells.columns[at], table.worded.setdefault(at, {})
-        for row, seen in auer_answers(answers):
-            fates[row] = "unreadable" if seen is None else "used"
-            if seen is None:
-                answer = answers[row][:40]
-                table.remark(row, f"Left out Auer rods: '{answer}' is neither yes nor no.")
-            else:
-                table.find(row, {"Auer_rods": seen})
-
-
-def _add_findings_in_words(table: LabTable, site: Site) -> None:
-    for at in comment_columns(table.cells, site):
-        for row, stated in stated_in_words(enumerate(table.cells.columns[at])):
-            table.find(row, stated)
-            table.worded.setdefault(at, {})[row] = "used"
-    for at, column in table.columns.items():
-        for row, stated in stated_in_words(column.words.items(), column.named.test):
-            table.find(row, stated)
-            # "No clot" is the result. Any other finding leaves the number wanting.
-            if "No_clot" in stated:
-                column.left_out.pop(row, None)
-                table.worded.setdefault(at, {})[row] = "used"

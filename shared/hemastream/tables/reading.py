@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from hemastream.errors import InputError
+from hemastream.faults import Fault, FaultReason
 from hemastream.tables import limits
 from hemastream.tables.delimited import SEPARATORS, Unreadable, split_rows, text_lines
 from hemastream.tables.workbook import is_workbook, read_sheets
@@ -31,8 +32,8 @@ class Table:
     """Empty for a workbook."""
     row_numbers: list[int] = field(default_factory=list)
     """Each row's number as a spreadsheet shows it."""
-    faults: list[str] = field(default_factory=list)
-    """A sentence for each row that is not here because its cells fit no headings."""
+    unread: list[Fault] = field(default_factory=list)
+    """Each row that is not here because its cells fit no headings."""
     passed_over: int = 0
     """How many rows hold no data: titles, footnotes, repeated headings and totals."""
     unfinished_row: int | None = None
@@ -40,6 +41,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+    @property
+    def faults(self) -> list[str]:
+        return list(map(str, self.unread))
 
     def column(self, *spellings: str) -> list[str] | None:
         """The column with the first of these headings, whatever its case and punctuation."""
@@ -125,10 +130,8 @@ def _read_workbook(data: bytes, is_known: IsKnown) -> Table:
         if sheet.headings == best.headings:
             _add_rows(table, sheet.rows, open_ended=False)
         elif sheet.known > 2:
-            table.faults.append(
-                f"Sheet '{sheet.name}' has other headings than sheet '{best.name}'. "
-                "Save it as a file of its own."
-            )
+            place, other = f"Sheet '{sheet.name}'", f"sheet '{best.name}'"
+            table.unread.append(Fault(place, FaultReason.OTHER_HEADINGS, other))
     return table
 
 
@@ -165,21 +168,22 @@ def _fit(table: Table, number: int, row: Row) -> list[str]:
     """The row at the table's width, or nothing if it is empty, a footnote or faulty."""
     width = len(table.headings)
     if isinstance(row, Unreadable):
-        fault = f"has a stray quotation mark or an overlong cell: {row.line[:200]}"
+        reason, detail = FaultReason.STRAY_QUOTE, row.line[:200]
     elif not "".join(row).strip(" \t\xa0\x1a-=:"):
         return []
     elif "".join(row[width:]).strip():
-        fault = f"has {len(row)} cells under {width} headings: {_quoted(table, row)}"
+        reason = FaultReason.TOO_MANY_CELLS
+        detail = f"{len(row)} cells under {width} headings: {_quoted(table, row)}"
     elif width == 1 or "".join(row[1:]).strip() or _is_label(row[0]):
         return row[:width] + [""] * (width - len(row))
     elif _is_mostly_numbers(row[0]):
-        fault = f"is not separated like the headings: {row[0][:200]}"
+        reason, detail = FaultReason.OTHER_SEPARATOR, row[0][:200]
     else:
         table.passed_over += 1
         return []
-    table.faults.append(f"Row {number} {fault}")
-    if len(table.faults) > limits.MAX_FAULTY_ROWS:
-        raise InputError(f"More than {limits.MAX_FAULTY_ROWS:,} rows are faulty. {table.faults[0]}")
+    table.unread.append(Fault(f"Row {number}", reason, detail))
+    if len(table.unread) > limits.MAX_FAULTY_ROWS:
+        raise InputError(f"More than {limits.MAX_FAULTY_ROWS:,} rows are faulty. {table.unread[0]}")
     return []
 
 

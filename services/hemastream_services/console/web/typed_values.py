@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hemastream.errors import InputError
+from hemastream.labs.intake.results.derived import completed
+from hemastream.labs.intake.results.lab_value import LabValue
 from hemastream.labs.intake.vocabulary.units import conversion
-from hemastream.labs.prothrombin import Calibration, calibration_note
-from hemastream.labs.values import QUANTITIES, check_value
+from hemastream.labs.prothrombin import Calibration
+from hemastream.labs.values import QUANTITIES
 from hemastream.tables.numbers import read_number
 
 
@@ -51,36 +53,34 @@ class Typed(NamedTuple):
 
 def read_typed(entries: Mapping[str, tuple[str, str]], calibration: Calibration | None) -> Typed:
     """`entries` gives the text and the unit of each test."""
-    typed = Typed({}, [], {})
+    values, faults = [], {}
     for test, (text, unit) in entries.items():
         try:
-            _read_entry(typed, test, text, unit)
+            if value := _read_entry(test, text, unit):
+                values.append(value)
         except InputError as error:
-            typed.faults[test] = str(error).rstrip(".") + "."
-    for source, curve in calibration.curves().items() if calibration else ():
-        if source in typed.values and "PT_percent" not in typed.values:
-            typed.values["PT_percent"] = round(float(curve.quick(typed.values[source])), 1)
-            typed.notes.append(calibration_note(source))
-    return typed
+            faults[test] = str(error).rstrip(".") + "."
+    values = completed(values, calibration)
+    numbers = {each.quantity: each.value for each in values if each.value is not None}
+    return Typed(numbers, [each.note for each in values if each.note], faults)
 
 
-def _read_entry(typed: Typed, test: str, text: str, unit: str) -> None:
+def _read_entry(test: str, text: str, unit: str) -> LabValue | None:
     if test not in FIELDS:
         raise InputError(f"No such test. Choose from {', '.join(FIELDS)}")
     number = read_number(text, None)
     if number is None:
-        return
+        return None
     found = conversion(test, unit)
     if found is None or found.quantity not in QUANTITIES:
         raise InputError(f"Give it in {' or '.join(FIELDS[test].units)}")
     if number.suffix and conversion(test, number.suffix) != found:
         raise InputError("Type only the number, and choose the unit beside it")
-    value, note = check_value(found.quantity, round(number.value * found.factor, 9))
+    checked = LabValue.of(number, found).checked()
     label, our_unit, low, high = QUANTITIES[found.quantity]
-    if value is None:
+    if checked.value is None:
         raise InputError(f"Check the number and unit: it can be {low:g} to {high:g} {our_unit}")
-    typed.values[found.quantity] = value
-    if note:
-        typed.notes.append(note)
     if number.comparator:
-        typed.notes.append(f"The {label} was given as {text.strip()} {unit}; the bound is used.")
+        bound = f"The {label} was given as {text.strip()} {unit}; the bound is used."
+        return checked._replace(note=f"{checked.note} {bound}".lstrip())
+    return checked

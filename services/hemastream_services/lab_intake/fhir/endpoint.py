@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from hemastream.errors import InputError
 from hemastream.labs.intake.fhir.bundle import parse_json
 from hemastream.labs.intake.fhir.reader import read_fhir
-from hemastream.labs.intake.results.builder import Arrival, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.storage.faults import is_transient
@@ -89,11 +89,11 @@ def _store(publisher: IntakePublisher, body: bytes, poller: FhirPoller | None) -
         return _answer(status, "error", "invalid", reading.refusal)
     outcomes = reading.outcomes
     results = [outcome for outcome in outcomes if isinstance(outcome, LabResult)]
-    faults = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    faults = [outcome for outcome in outcomes if not isinstance(outcome, LabResult)]
     analytes = {each.analyte for result in results for each in result.observations}
     if faults and analytes <= {"Count_unusable"}:
         return _answer(422, "error", "processing", summary(faults))
-    remarks = faults + [sentence for result in results for sentence in result.left_out]
+    remarks = [*map(str, faults), *(text for result in results for text in result.left_out)]
     stored = f"Values stored: {sum(len(result.observations) for result in results)}."
     severity = "warning" if remarks else "information"
     return _answer(200, severity, "informational", "\n".join([stored, *remarks[:20]]))

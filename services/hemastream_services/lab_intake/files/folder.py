@@ -15,7 +15,7 @@ from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream.labs.intake.fhir.bundle import is_json
 from hemastream.labs.intake.files import may_be_unfinished, stream_results
 from hemastream.labs.intake.hl7.syntax import is_hl7, split_messages
-from hemastream.labs.intake.results.builder import Arrival
+from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.tables.workbook import is_workbook
 from hemastream_schemas.base import Message
 from hemastream_schemas.dead_letters import DeadLetter

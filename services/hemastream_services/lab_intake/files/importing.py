@@ -7,7 +7,6 @@ from pathlib import Path
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.feeds import record_refusal
 from hemastream.labs.intake.files import stream_results
-from hemastream.labs.intake.results.builder import Fault
 from hemastream.runtime.stages.bulk import LIVE_MESSAGES, send_in_batches
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.feeds.statistics import IMPORT
@@ -17,13 +16,13 @@ from hemastream_services.lab_intake.store.ledgers import DeliveryLedger
 
 def import_file(
     publisher: IntakePublisher, file: Path, site: str, *, historical: bool
-) -> tuple[int, list[Fault]]:
+) -> tuple[int, list[str]]:
     """How many results were queued, and what could not be. A repeat changes nothing."""
     arrival = publisher.arrival(
         historical=historical, file_name=os.fsencode(file.name).decode(errors="replace")
     )
     queued = 0
-    faults: list[Fault] = []
+    faults: list[str] = []
 
     def results() -> Iterator[LabResult]:
         nonlocal queued
@@ -33,7 +32,7 @@ def import_file(
                     queued += 1
                     yield outcome
                 else:
-                    faults.append(outcome)
+                    faults.append(str(outcome))
         except InputError as error:
             faults.append(str(error))
             record_refusal(arrival.ledger, site)

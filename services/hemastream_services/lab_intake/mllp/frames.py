@@ -14,7 +14,7 @@ from hemastream.labs.intake.hl7.syntax import (
     parse_message,
     split_messages,
 )
-from hemastream.labs.intake.results.builder import Arrival, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream_services.lab_intake.mllp.acknowledgements import (
     AckCode,
     Acknowledger,

@@ -6,7 +6,7 @@ from typing import Generic
 
 from sqlalchemy import bindparam, select
 
-from hemastream.labs.intake.results.fhir_memory import FhirMemory, Placement
+from hemastream.labs.intake.results.arrival import FhirMemory, Placement
 from hemastream.runtime.stages.stage import S, State
 from hemastream.runtime.stages.states import read_states, state_rows
 from hemastream.runtime.storage.database import Database, upsert

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hemastream.errors import InputError
+from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream.labs.intake.fhir.bundle import is_json, parse_json
 from hemastream.labs.intake.fhir.reader import read_fhir
@@ -17,13 +18,13 @@ from hemastream.labs.intake.hl7.syntax import (
     parse_message,
     split_messages,
 )
-from hemastream.labs.intake.results.builder import Arrival, Fault, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.tables.patient_rows import read_patient_rows
 from hemastream.labs.intake.tables.result_rows import read_result_rows
 from hemastream.labs.intake.tables.rows import has_row_per_result
-from hemastream.labs.intake.vocabulary.site import NO_SITES, Sites, site_for
-from hemastream.labs.table import LabTable, read_cells, ready_to_score
-from hemastream.tables import Table
+from hemastream.labs.intake.vocabulary.site import NO_SITES, Site, Sites, site_for
+from hemastream.labs.intake.vocabulary.spellings import is_known_heading
+from hemastream.tables import Table, read_table
 from hemastream.tables.reading import read_bytes
 from hemastream.tables.workbook import is_workbook
 from hemastream_schemas.results import LabResult
@@ -32,7 +33,7 @@ from hemastream_schemas.results import LabResult
 @dataclass
 class Delivery:
     results: list[LabResult] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
     """What became of each message, row and value."""
 
@@ -43,7 +44,7 @@ class Delivery:
             if isinstance(outcome, LabResult):
                 delivery.results.append(outcome)
             else:
-                delivery.faults.append(outcome)
+                delivery.faults.append(str(outcome))
         return delivery
 
 
@@ -54,7 +55,7 @@ def stream_results(
 
     `origin` names the site, unless an HL7 header names another.
     """
-    opened = _open(read_bytes(source), sites, arrival, origin)
+    opened = open_source(source, sites, arrival, origin)
     if isinstance(opened, Table):
         return read_patient_rows(opened, site_for(sites, origin), arrival, origin)
     return opened
@@ -72,25 +73,24 @@ def read_results(
     return Delivery.of(stream_results(source, sites, arrival, origin), arrival.ledger)
 
 
-def read_file(
-    source: Path | bytes, sites: Sites = NO_SITES, *, origin: str = ""
-) -> LabTable | Delivery:
-    """Like `read_results`, but a table with one row per patient stays a matrix, for speed."""
-    arrival = Arrival(datetime.now(UTC))
-    opened = _open(read_bytes(source), sites, arrival, origin)
-    if isinstance(opened, Table):
-        return ready_to_score(opened, site_for(sites, origin))
-    return Delivery.of(opened, arrival.ledger)
-
-
 def may_be_unfinished(data: bytes) -> bool:
     """Whether it is text that stops within a line. JSON and workbooks fail to parse instead."""
     ends_line = data.rstrip(b"\0\x1a").endswith((b"\n", b"\r", b"\x1c"))
     return not (ends_line or is_json(data) or is_workbook(data))
 
 
-def _open(data: bytes, sites: Sites, arrival: Arrival, origin: str) -> Table | Outcomes:
-    site = site_for(sites, origin)
+def read_cells(source: Path | bytes, site: Site) -> Table:
+    def is_known(text: str) -> bool:
+        return is_known_heading(text) or text.casefold() in site.codes
+
+    return read_table(source, is_known)
+
+
+def open_source(
+    source: Path | bytes, sites: Sites, arrival: Arrival, origin: str
+) -> Table | Outcomes:
+    """The cells of a table with one row per patient, or else the results and faults."""
+    data, site = read_bytes(source), site_for(sites, origin)
     if is_hl7(data):
         return read_messages(split_messages(data), sites, arrival, origin)
     if is_astm(data):
@@ -116,4 +116,4 @@ def read_messages(
             if segments is None:
                 with arrival.ledger.account(origin, message.count(b"OBX|")) as account:
                     account.record_part("message", "unreadable")
-            yield f"Message {number}: {error}"
+            yield Fault(f"Message {number}", FaultReason.UNREADABLE_MESSAGE, str(error))

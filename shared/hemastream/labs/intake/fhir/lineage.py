@@ -2,7 +2,7 @@
 
 from hemastream.labs.intake.fhir.bundle import Json, child, children, string
 from hemastream.labs.intake.fhir.identity import specimen_of
-from hemastream.labs.intake.results.raw import Context
+from hemastream.labs.intake.results.lab_value import Context
 from hemastream.labs.intake.results.times import first_time
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.intake.vocabulary.status import read_status

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
+from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.ledger import Account, NotPatientBlood
 from hemastream.labs.intake.fhir.bundle import (
     Bundle,
@@ -27,8 +28,10 @@ from hemastream.labs.intake.fhir.lineage import (
 from hemastream.labs.intake.fhir.notifications import Absent, Fetch, absent_results, completed_by
 from hemastream.labs.intake.fhir.values import conclusions_of, notes_of, raw_value, remarks_on
 from hemastream.labs.intake.fhir.versions import Version, Versions
-from hemastream.labs.intake.results.builder import Arrival, Fault, LabResultBuilder, Outcomes
-from hemastream.labs.intake.results.raw import Context, RawValue, identify_test
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.builder import LabResultBuilder
+from hemastream.labs.intake.results.lab_value import Context
+from hemastream.labs.intake.results.raw import RawValue, identify_test
 from hemastream.labs.intake.results.times import read_birth_date
 from hemastream.labs.intake.vocabulary import findings
 from hemastream.labs.intake.vocabulary.materials import material_of
@@ -72,7 +75,7 @@ class _Unplaced(NamedTuple):
     """Values that reach no builder. They are of use only if they withdraw something."""
 
     values: list[RawValue]
-    fault: Fault
+    fault: Fault | None
     is_absent: bool = False
 
 
@@ -82,7 +85,7 @@ class _Reader:
         self._recall_patient = cache(arrival.memory.patient)
         self._recall_visit = cache(arrival.memory.visit)
         self._versions = Versions(arrival)
-        self._drafts: dict[tuple[Patient, str | None], LabResultBuilder] = {}
+        self._builders: dict[tuple[Patient, str | None], LabResultBuilder] = {}
         self._read: list[tuple[Version, _Unplaced | None]] = []
 
     def read(self, bundle: Bundle, absent: list[Absent]) -> None:
@@ -97,7 +100,7 @@ class _Reader:
             self._read_absent(bundle, each)
 
     def finish(self) -> Outcomes:
-        for number, builder in enumerate(self._drafts.values(), start=1):
+        for number, builder in enumerate(self._builders.values(), start=1):
             for outcome in builder.finish(self._arrival, f"Patient {number}"):
                 if isinstance(outcome, LabResult):
                     self._versions.note(outcome)
@@ -158,12 +161,9 @@ class _Reader:
         version = Version(
             absent.name, server, about.builder.patient if about.builder else None, None, (), context
         )
-        fault = (
-            f"The delivery names '{absent.name[:80] or 'a result'}' but does not hold it. Have "
-            "whole resources sent, or set poll_url to the server from which they can be fetched."
-        )
-        if is_withdrawn:
-            fault = ""  # It may well have been a test that we do not need.
+        # What was withdrawn may well have been a test that we do not need.
+        place = absent.name[:80] or "a result"
+        fault = None if is_withdrawn else Fault(place, FaultReason.NOT_DELIVERED)
         self._read.append((version, _Unplaced([RawValue()], fault, is_absent=True)))
 
     def _settle(self, unplaced: _Unplaced, *, has_withdrawn: bool) -> Iterator[Fault]:
@@ -178,7 +178,7 @@ class _Reader:
                 is_missed = True
             else:
                 raw.record(self._account, "not_needed")
-        if is_missed:
+        if is_missed and unplaced.fault:
             yield unplaced.fault
 
     def _about(self, bundle: Bundle, lineage: list[Json]) -> _About:
@@ -200,11 +200,11 @@ class _Reader:
             encounter = inherited(lineage, "encounter")
             recall = partial(self._recall_visit, patient)
             visit = visit_of(encounter, bundle.resolve(encounter), self._site, recall)
-            if (patient, visit) not in self._drafts:
-                self._drafts[patient, visit] = LabResultBuilder(
+            if (patient, visit) not in self._builders:
+                self._builders[patient, visit] = LabResultBuilder(
                     self._site, patient, visit, account=self._account
                 )
-            builder = self._drafts[patient, visit]
+            builder = self._builders[patient, visit]
             builder.born = builder.born or read_birth_date(string(person, "birthDate"), self._site)
         return _About(builder, None, material == "blood", specimen)
 
@@ -255,6 +255,7 @@ def _may_be_a_finding(raw: RawValue) -> bool:
 
 
 def _names_nobody(resource: Json, version: Version) -> Fault:
-    fault = f"{string(resource, 'resourceType')} '{string(resource, 'id')[:64]}' names no patient"
-    is_cancelled = version.context.status == "cancelled"
-    return f"{fault}, and its id does not say what it cancels." if is_cancelled else f"{fault}."
+    place = f"{string(resource, 'resourceType')} '{string(resource, 'id')[:64]}'"
+    if version.context.status == "cancelled":
+        return Fault(place, FaultReason.UNKNOWN_CANCELLATION)
+    return Fault(place, FaultReason.NO_SUBJECT)

@@ -9,9 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hemastream.labs.intake.results.builder import Arrival
-from hemastream.labs.intake.results.fhir_memory import Placement
-from hemastream.labs.intake.results.raw import Context
+from hemastream.labs.intake.results.arrival import Arrival, Placement
+from hemastream.labs.intake.results.lab_value import Context
 from hemastream.labs.intake.results.times import is_future
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.results import LabResult, Observation

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from hemastream.errors import InputError
+from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.ledger import Account, NotPatientBlood
 from hemastream.labs.intake.hl7.identity import (
     in_training,
@@ -15,8 +16,9 @@ from hemastream.labs.intake.hl7.identity import (
 from hemastream.labs.intake.hl7.orders import Order, PatientGroup, patient_groups
 from hemastream.labs.intake.hl7.syntax import Segment
 from hemastream.labs.intake.hl7.values import name_of_test, raw_values
-from hemastream.labs.intake.results.builder import Arrival, LabResultBuilder, Outcomes
-from hemastream.labs.intake.results.raw import Context
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.builder import LabResultBuilder
+from hemastream.labs.intake.results.lab_value import Context
 from hemastream.labs.intake.results.times import first_time, read_birth_date, read_time
 from hemastream.labs.intake.vocabulary import findings
 from hemastream.labs.intake.vocabulary.site import Site, Sites, site_for
@@ -105,7 +107,7 @@ class _Message:
             place = f"Patient {number} of message '{self._header.text(10)[:40]}'"
             for patient, orders in self._orders_by_patient(group).items():
                 if patient is None:
-                    faults.append(f"{place} has no id in PID-3, and no specimen number.")
+                    faults.append(Fault(place, FaultReason.NO_PID))
                     continue
                 has_subject = True
                 # A training system often holds copies of real patients, and must not touch them.

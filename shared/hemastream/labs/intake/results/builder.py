@@ -1,15 +1,22 @@
 """Gathers one patient's measurements, whatever format they came in, into a `LabResult`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import repeat
+from typing import Any
 
-from hemastream.labs.intake.accounting.ledger import Account, Fate, Ledger
-from hemastream.labs.intake.results.differential import INGREDIENTS
-from hemastream.labs.intake.results.entries import MAX_ID_LENGTH, Entry, completed, observation
-from hemastream.labs.intake.results.fhir_memory import FhirMemory
-from hemastream.labs.intake.results.raw import (
+from hemastream.faults import Fault, FaultReason
+from hemastream.labs.intake.accounting.ledger import Account, Fate
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.derived import INGREDIENTS, completed
+from hemastream.labs.intake.results.lab_value import (
+    MAIN_COUNTS,
     Context,
+    LabValue,
+    hides_promyelocytes,
+)
+from hemastream.labs.intake.results.raw import (
     RawValue,
     Unusable,
     identify_test,
@@ -20,33 +27,15 @@ from hemastream.labs.intake.results.times import age_at, is_future
 from hemastream.labs.intake.vocabulary import findings
 from hemastream.labs.intake.vocabulary.site import IGNORE, Site
 from hemastream.labs.intake.vocabulary.spellings import NamedTest
-from hemastream.labs.values import QUANTITIES, check_value
-from hemastream.tables.numbers import Comparator
+from hemastream.labs.values import FINDINGS, check_value
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.results import Finding, LabResult
 
-Fault = str
-"""A sentence about a part of the input that gave no result."""
-Outcomes = Iterator[LabResult | Fault]
-
+MAX_ID_LENGTH = 256
 OBSERVATIONS_PER_RESULT = 1_000
 """More are sent on in several results, each of which fits a message."""
 FUTURE_NOTE = "A collection time lay in the future, so the time of arrival was used instead."
 _MAX_LEFT_OUT = 50
-_NOT_ON_SPECIMEN = ("LDH", "age")
-"""LDH is measured on another tube than the counts and clotting tests that it comes with."""
-_COUNTS = {"WBC": "WBC_G_L", "Platelets": "Platelets_G_L"}
-
-
-@dataclass(frozen=True)
-class Arrival:
-    received_at: datetime
-    historical: bool = False
-    file_name: str = ""
-    """Goes into the name of a row that names no patient, so that a reader can find it."""
-    memory: FhirMemory = field(default_factory=FhirMemory)
-    ledger: Ledger = field(default_factory=Ledger)
-    """Complete once the outcomes have been read, or reading has failed."""
 
 
 @dataclass
@@ -58,73 +47,69 @@ class LabResultBuilder:
     born: datetime | None = None
     left_out: list[str] = field(default_factory=list)
     account: Account = field(default_factory=Account)
-    _entries: list[Entry] = field(default_factory=list)
+    _values: list[LabValue] = field(default_factory=list)
     _unusable_counts: list[tuple[str, Context]] = field(default_factory=list)
-    _ingredients: list[tuple[RawValue, str, Entry]] = field(default_factory=list)
+    _ingredients: list[tuple[RawValue, str, LabValue]] = field(default_factory=list)
     _rejections: list[Context] = field(default_factory=list)
     _specimens_of_our_tests: set[str] = field(default_factory=set)
 
-    def take(self, raw: RawValue, context: Context) -> Fate:
+    def __post_init__(self) -> None:
+        self._ids = self.patient.authority, self.patient.id, self.visit or ""
+        self.has_overlong_id = max(map(len, self._ids)) > MAX_ID_LENGTH
+
+    def take(self, raw: RawValue, context: Context) -> None:
         """Read a value as it was written, with its comments, and record its fate."""
         named, is_certain = identify_test(raw, self.site)
         test = named.test if named else ""
         fate: Fate
-        if self._has_overlong_id():
+        if self.has_overlong_id:
             fate = "no_patient"
         elif named is None:
             fate, test = self._take_other(raw, context)
         elif is_certain:
-            known = len(self._entries)
+            known = len(self._values)
             fate = self._take_test(named, raw, context)
-            for entry in self._entries[known:]:
-                if entry.value is not None and entry.quantity in INGREDIENTS:
-                    self._ingredients.append((raw, test, entry))
-                    return fate
+            for each in self._values[known:]:
+                if each.value is not None and each.quantity in INGREDIENTS:
+                    self._ingredients.append((raw, test, each))
+                    return
         else:
             fate = self._leave_unknown(named, raw, context)
-        return raw.record(self.account, fate, test)
+        raw.record(self.account, fate, test)
 
-    def add(
-        self,
-        quantity: str,
-        value: float,
-        comparator: Comparator | None,
-        context: Context,
-        *,
-        second_method: bool = False,
-    ) -> Fate:
-        """Add a value in its canonical unit, or name it as impossible. The caller records it."""
-        kept, note = check_value(quantity, value) if quantity in QUANTITIES else (value, "")
-        if kept is None:
-            self.left_out.append(note)
-            self.count_unusable(quantity, context)
-        if quantity == "age":
-            self.age = self.age if kept is None else kept
-        elif context.status == "cancelled" or (kept is None and context.status == "corrected"):
-            self.withdraw(quantity, context)
-        elif kept is not None:
-            self._entries.append(Entry(quantity, kept, comparator, context, note, second_method))
-        return "impossible" if kept is None else "used"
+    def add(self, measured: LabValue) -> Fate:
+        """Add a value, or name it as impossible. The caller records its fate."""
+        kept, context = measured.checked(), measured.context
+        if kept.value is None:
+            self.left_out.append(kept.note)
+            self.count_unusable(kept.quantity, context)
+        if kept.quantity == "age":
+            self.age = self.age if kept.value is None else kept.value
+        elif context.status == "cancelled" and kept.quantity == "Specimen_rejected":
+            # A rejection is often the reason for a cancellation, and must outlive it.
+            self._values.append(kept._replace(context=context._replace(status="final")))
+        elif context.status == "cancelled" or (
+            kept.value is None and context.status == "corrected"
+        ):
+            self.withdraw(kept.quantity, context)
+        elif kept.value is not None:
+            self._values.append(kept)
+        return "impossible" if kept.value is None else "used"
 
     def count_unusable(self, quantity: str, context: Context) -> None:
         """Note that a value was left out. If it is a WBC or platelet count, somebody is told."""
-        if quantity in _COUNTS.values() and context.status != "cancelled":
+        if quantity in MAIN_COUNTS.values() and context.status != "cancelled":
             self._unusable_counts.append((quantity, context))
 
     def comment(self, text: str, context: Context, *, on_specimen: bool = True) -> bool:
         """Add the findings in a comment, and say whether it held any."""
-        seen = findings.auer_rods(text)
-        is_unclottable = findings.is_unclottable(text)
-        is_rejected = on_specimen and findings.is_rejection(text)
-        if seen is not None:
-            self.find("Auer_rods", context, present=seen)
-        if share := findings.promyelocyte_share(text):
-            self.add("Promyelocytes_percent", share, None, context, second_method=True)
-        if is_unclottable:
-            self.find("No_clot", context)
-        if is_rejected:
-            self.reject(context)
-        return seen is not None or bool(share) or is_unclottable or is_rejected
+        stated = findings.stated_in(text, on_specimen=on_specimen)
+        for name, value in stated.items():
+            if name == "Specimen_rejected":
+                self.reject(context)
+            else:
+                self.add(LabValue(name, value, None, context, second_method=name not in FINDINGS))
+        return bool(stated)
 
     def reject(self, context: Context) -> None:
         """The specimen was rejected, which matters if it was meant for any of our tests."""
@@ -132,7 +117,7 @@ class LabResultBuilder:
 
     def expect(self, tests: Sequence[NamedTest], context: Context) -> None:
         """These tests were ordered on the specimen, whether or not they have results."""
-        if any(named.test not in _NOT_ON_SPECIMEN for named in tests):
+        if any(named.test not in findings.ON_OTHER_TUBE for named in tests):
             self._specimens_of_our_tests.add(context.specimen)
 
     def cancel_order(self, tests: Sequence[NamedTest], context: Context) -> None:
@@ -143,49 +128,42 @@ class LabResultBuilder:
                 self.withdraw("Auer_rods", context)
 
     def find(self, finding: Finding, context: Context, *, present: bool = True) -> None:
-        # A rejection is often the reason for a cancellation, and must outlive it.
-        if finding == "Specimen_rejected" and context.status == "cancelled":
-            context = context._replace(status="final")
-        self.add(finding, float(present), None, context)
+        self.add(LabValue(finding, float(present), None, context))
 
     def withdraw(self, quantity: str, context: Context) -> None:
-        self._entries.append(Entry(quantity, None, None, context._replace(status="cancelled")))
+        self._values.append(LabValue(quantity, None, None, context._replace(status="cancelled")))
 
     def finish(self, arrival: Arrival, place: str, *, even_if_empty: bool = False) -> Outcomes:
         """The result; a fault if every value was left out; by default nothing if none was ours."""
-        if self._has_overlong_id():
-            yield f"{place} has an id of more than {MAX_ID_LENGTH} characters."
+        if self.has_overlong_id:
+            yield Fault(place, FaultReason.OVERLONG_ID, str(MAX_ID_LENGTH))
             return
         self._add_specimen_findings()
-        entries, now = completed(self._entries, self.site), arrival.received_at
-        self._settle_ingredients(entries)
-        if any(is_future(entry.context.collected_at, now) for entry in entries):
+        values, now = completed(self._values, self.site.prothrombin), arrival.received_at
+        self._settle_ingredients(values)
+        if any(is_future(each.context.collected_at, now) for each in values):
             self.left_out.append(FUTURE_NOTE)
-        age = self._age(entries, now)
+        age = self._age(values, now)
         left_out = tuple(dict.fromkeys(self.left_out))[:_MAX_LEFT_OUT]
-        who = (self.patient.authority, self.patient.id, self.visit or "")
-        if left_out and all(entry.quantity == "Count_unusable" for entry in entries):
-            yield f"{place} has no usable value. {' '.join(left_out)}"
+        if left_out and all(each.quantity == "Count_unusable" for each in values):
+            yield Fault(place, FaultReason.NO_USABLE_VALUE, " ".join(left_out))
             even_if_empty = False
-        for start in range(0, max(len(entries), even_if_empty), OBSERVATIONS_PER_RESULT):
-            part = entries[start : start + OBSERVATIONS_PER_RESULT]
-            stated = [entry.stated() for entry in part]
+        for start in range(0, max(len(values), even_if_empty), OBSERVATIONS_PER_RESULT):
+            part = values[start : start + OBSERVATIONS_PER_RESULT]
+            stated = list(map(_stated, part))
             yield LabResult(
-                id=content_id("lab_result", who, age, stated, left_out, arrival.historical),
+                id=content_id("lab_result", self._ids, age, stated, left_out, arrival.historical),
                 patient=self.patient,
                 visit=self.visit,
                 age=age,
-                observations=[
-                    observation(fields, entry.context, now)
-                    for fields, entry in zip(stated, part, strict=True)
-                ],
+                observations=list(map(_observation, stated, part, repeat(now))),
                 left_out=left_out,
                 historical=arrival.historical,
                 received_at=now,
             )
 
     def _take_test(self, named: NamedTest, raw: RawValue, context: Context) -> Fate:
-        on_specimen = named.test not in _NOT_ON_SPECIMEN
+        on_specimen = named.test not in findings.ON_OTHER_TUBE
         if on_specimen:
             self._specimens_of_our_tests.add(context.specimen)
         words = _words(raw)
@@ -196,9 +174,9 @@ class LabResultBuilder:
         if context.status == "cancelled":
             self._withdraw_test(named, raw, context)
             return "used"
-        found = measure(named, raw, self.site)
+        found = measure(named, raw, self.site, context)
         if not isinstance(found, Unusable):
-            return self.add(*found, context, second_method=named.second_method)
+            return self.add(found)
         # A correction says that the earlier value was wrong, even if it brings no new one.
         # Corrected prose may be only a comment on that value.
         if context.status == "corrected":
@@ -211,8 +189,8 @@ class LabResultBuilder:
             return "used"
         if found.reason != "pending":
             self.left_out.append(f"Left out {named.test}: {found.problem}.")
-            self.count_unusable(_COUNTS.get(named.test, ""), context)
-            if named.test == "Promyelocytes" and raw.text.strip()[:1] in set("123456789"):
+            self.count_unusable(MAIN_COUNTS.get(named.test, ""), context)
+            if hides_promyelocytes(named.test, raw.text):
                 self._unusable_counts.append(("Promyelocytes_percent", context))
         return found.reason
 
@@ -234,7 +212,7 @@ class LabResultBuilder:
             self.find("Auer_rods", context, present=bool(seen))
             return "used", "Auer rods"
         if raw.text:
-            self.left_out.append(f"Left out Auer rods: '{raw.text[:40]}' is neither yes nor no.")
+            self.left_out.append(findings.unclear_auer_note(raw.text))
         return "unreadable" if raw.text else "pending", "Auer rods"
 
     def _leave_unknown(self, named: NamedTest, raw: RawValue, context: Context) -> Fate:
@@ -244,7 +222,7 @@ class LabResultBuilder:
             "add it to the site's codes."
         )
         if raw.text and (raw.in_blood or named.test == "Platelets"):
-            self.count_unusable(_COUNTS.get(named.test, ""), context)
+            self.count_unusable(MAIN_COUNTS.get(named.test, ""), context)
         self.comment(_words(raw), context, on_specimen=False)
         return "unknown_code"
 
@@ -259,32 +237,28 @@ class LabResultBuilder:
         if self._rejections:
             # Another department's rejected tube is no concern of ours.
             ours = self._specimens_of_our_tests | {
-                entry.context.specimen for entry in self._entries if entry.quantity != "LDH_UI_L"
+                each.context.specimen for each in self._values if each.quantity != "LDH_UI_L"
             }
             for context in self._rejections:
                 if context.specimen in ours:
                     self.find("Specimen_rejected", context)
         if self._unusable_counts:
-            valued = {entry.slot for entry in self._entries if entry.value is not None}
+            valued = {each.slot for each in self._values if each.value is not None}
             for quantity, context in self._unusable_counts:
-                if Entry(quantity, None, None, context).slot not in valued:
+                if LabValue(quantity, None, None, context).slot not in valued:
                     self.find("Count_unusable", context)
 
-    def _settle_ingredients(self, entries: list[Entry]) -> None:
+    def _settle_ingredients(self, values: list[LabValue]) -> None:
         """A value that serves only to derive another has its fate once the report is complete."""
-        sent = {entry.slot[:3] for entry in entries} if self._ingredients else set()
-        for raw, test, entry in self._ingredients:
-            is_used = entry._replace(quantity=INGREDIENTS[entry.quantity]).slot[:3] in sent
+        sent = {each.slot[:3] for each in values} if self._ingredients else set()
+        for raw, test, each in self._ingredients:
+            is_used = each._replace(quantity=INGREDIENTS[each.quantity]).slot[:3] in sent
             raw.record(self.account, "used" if is_used else "pending", test)
 
-    def _has_overlong_id(self) -> bool:
-        ids = self.patient.authority, self.patient.id, self.visit or ""
-        return max(map(len, ids)) > MAX_ID_LENGTH
-
-    def _age(self, entries: list[Entry], now: datetime) -> float | None:
+    def _age(self, values: list[LabValue], now: datetime) -> float | None:
         age = self.age
         if age is None and self.born:
-            contexts = (entry.context for entry in entries)
+            contexts = (value.context for value in values)
             times = (each.collected_at or each.issued_at or each.sent_at for each in contexts)
             first = min(filter(None, times), default=None)
             age = age_at(self.born, now if is_future(first, now) else first) if first else None
@@ -298,3 +272,30 @@ def _words(raw: RawValue) -> str:
     """The value and its comments, or nothing if it is a bare number, as nearly all are."""
     is_bare = raw.text.replace(".", "").isdigit() and not raw.comments
     return "" if is_bare else "\n".join((raw.text, *raw.comments)).strip()
+
+
+def _stated(value: LabValue) -> dict[str, Any]:
+    """The fields of its observation that a resend repeats."""
+    context = value.context
+    fields = {
+        "analyte": value.quantity,
+        "value": value.value,
+        "comparator": value.comparator,
+        "status": context.status,
+        "specimen": context.specimen[:MAX_ID_LENGTH],
+        "collected_at": context.collected_at,
+        "issued_at": context.issued_at,
+        "note": value.note,
+    }
+    if context.source_id:
+        fields["source_id"] = context.source_id[-MAX_ID_LENGTH:]
+    return fields
+
+
+def _observation(stated: dict[str, Any], value: LabValue, now: datetime) -> dict[str, Any]:
+    """A time in the future would outrank every later report, so it counts as received now."""
+    fields = stated | {"sent_at": value.context.sent_at}
+    for name in ("collected_at", "issued_at", "sent_at"):
+        if fields[name] and is_future(fields[name], now):
+            fields[name] = None
+    return fields

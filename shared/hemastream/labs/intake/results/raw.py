@@ -2,44 +2,30 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Literal, NamedTuple
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.ledger import Account, Fate, Reason
+from hemastream.labs.intake.results.lab_value import NO_CONTEXT, Context, LabValue
 from hemastream.labs.intake.vocabulary.loinc import LOINC
 from hemastream.labs.intake.vocabulary.materials import is_blood
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.intake.vocabulary.spellings import NamedTest, named_test
 from hemastream.labs.intake.vocabulary.units import UNITS, conversion, is_flag, is_whole
-from hemastream.tables.numbers import Comparator, DecimalMark, mark_for_whole_numbers, read_number
-from hemastream_schemas.results import ResultStatus
+from hemastream.tables.numbers import DecimalMark, mark_for_whole_numbers, read_number
 
 Form = Literal["number", "text", "coded", "comment"]
 
 ONLY_IN_BLOOD = ("Platelets", "MCV", "MCHC", "Fibrinogen", "PT", "INR")
 """The other tests go by the same names in urine, marrow or spinal fluid."""
 
-_LOINC_FORM = re.compile(r"\d{3,6}-\d")
+LOINC_FORM = re.compile(r"\d{3,6}-\d")
 _GRADE = re.compile(r"[1-4] ?\++")
 _PENDING = re.compile(r"(?i)pending|to follow|in progress|folgt|en cours|pendiente")
 _REMARK = re.compile(
     r"(?i)(?:^|\s)[-(\[*]*\s*(?:see|siehe|voir|(?:tele)?phoned|called|(?:re)?checked|confirmed"
     r"|verified|repeat(?:ed)?|critical|low|high|manual|result)\b.*|\s*;\s*[^\W\d].*"
 )
-
-
-class Context(NamedTuple):
-    """What a measurement shares with the others on its report."""
-
-    specimen: str
-    """Empty if the sender gave it no id."""
-    status: ResultStatus = "final"
-    collected_at: datetime | None = None
-    issued_at: datetime | None = None
-    """Only a time that a resend repeats."""
-    sent_at: datetime | None = None
-    source_id: str = ""
 
 
 class RawValue(NamedTuple):
@@ -60,7 +46,7 @@ class RawValue(NamedTuple):
 
     @property
     def stated_units(self) -> list[str]:
-        return [unit for unit in self.units if unit]
+        return list(filter(None, self.units))
 
     def is_coded(self, site: Site) -> bool:
         return coded_test(self.codes, site) is not None
@@ -68,12 +54,6 @@ class RawValue(NamedTuple):
     def record(self, account: Account, fate: Fate, test: str = "") -> Fate:
         account.record(fate, _first(self.codes), _first(self.names), _first(self.units), test)
         return fate
-
-
-class Measured(NamedTuple):
-    quantity: str
-    value: float
-    comparator: Comparator | None
 
 
 class Unusable(NamedTuple):
@@ -118,7 +98,7 @@ def identify_test(raw: RawValue, site: Site) -> tuple[NamedTest | None, bool]:
             and (fits or not units)
             and (text in names or not names)
             and (raw.in_blood or named.test in ONLY_IN_BLOOD)
-            and not any(map(_LOINC_FORM.fullmatch, raw.codes))
+            and not any(map(LOINC_FORM.fullmatch, raw.codes))
         )
         if is_certain or (units and named.test != "age"):
             return named, is_certain
@@ -133,7 +113,9 @@ def _is_plain(named: NamedTest) -> bool:
     return not named.unit or conversion(named.test, named.unit) is not None
 
 
-def measure(named: NamedTest, raw: RawValue, site: Site) -> Measured | Unusable:
+def measure(
+    named: NamedTest, raw: RawValue, site: Site, context: Context = NO_CONTEXT
+) -> LabValue | Unusable:
     """The number in its canonical unit, or why there is none."""
     text, decimal = raw.text.strip().partition("\n")[0].strip(), raw.decimal
     units = raw.stated_units or [named.unit]
@@ -152,8 +134,8 @@ def measure(named: NamedTest, raw: RawValue, site: Site) -> Measured | Unusable:
     typed = number.suffix and _typed_unit(named, number.suffix)
     for unit in [typed] if typed else units:
         if found := conversion(named.test, site.unit(unit)):
-            value = round(number.value * found.factor, 9)
-            return Measured(found.quantity, value, number.comparator)
+            value = LabValue.of(number, found, context)
+            return value._replace(second_method=True) if named.second_method else value
     if unit := typed or units[0]:
         problem = f"'{text[:40]}' has the unknown unit '{unit[:40]}'"
         return Unusable("unreadable" if typed else "unknown_unit", problem)
@@ -172,7 +154,6 @@ def _typed_unit(named: NamedTest, suffix: str) -> str:
 
 def possible_quantities(named: NamedTest, units: Sequence[str]) -> list[str]:
     """What a withdrawal refers to, though it often comes without a unit."""
-
     for unit in (*units, named.unit, named.implies):
         if found := conversion(named.test, unit):
             return [found.quantity]

@@ -12,7 +12,8 @@ import numpy as np
 from hemastream.arrays import Floats, Mask
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.ledger import Reason
-from hemastream.labs.intake.results.raw import Measured, RawValue, Unusable, measure
+from hemastream.labs.intake.results.lab_value import LabValue
+from hemastream.labs.intake.results.raw import RawValue, Unusable, measure
 from hemastream.labs.intake.tables.unit_inference import strays, unit_by_values
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.intake.vocabulary.spellings import NamedTest
@@ -88,7 +89,7 @@ def read_column(
         if not named.unit:
             _leave_out_unitless(column, strays(named.test, unit, column.values), cells)
         if usual.factor != 1:
-            column.values = (column.values * usual.factor).round(9)
+            column.values = usual.apply(column.values)
     elif with_units and not named.unit:
         column.quantity = next(iter(with_units.values())).quantity
         _leave_out_unitless(column, np.isfinite(column.values), cells)
@@ -124,7 +125,7 @@ def _may_read_as_whole(named: NamedTest, cells: list[str]) -> bool:
 
 def _read_cells(
     column: Column, cells: list[str], decimal: DecimalMark | None, site: Site
-) -> dict[int, Measured]:
+) -> dict[int, LabValue]:
     """Fill in the numbers that have no unit as written, and return those that have their own."""
     read = cache(lambda cell: _read_cell(column.named, cell, decimal, site))
     with_units = {}
@@ -142,7 +143,7 @@ def _read_cells(
                 if found.reason != "pending":
                     column.left_out[row] = found
                 continue
-            if isinstance(found, Measured):
+            if isinstance(found, LabValue):
                 with_units[row] = found
             else:
                 column.values[row] = found.value
@@ -153,7 +154,7 @@ def _read_cells(
 
 def _read_cell(
     named: NamedTest, cell: str, decimal: DecimalMark | None, site: Site
-) -> Number | Measured | Unusable | None:
+) -> Number | LabValue | Unusable | None:
     """A `Number` is in the column's unit, which the values may yet have to settle."""
     number = None
     with suppress(InputError):

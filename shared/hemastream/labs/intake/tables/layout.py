@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from hemastream.labs.intake.tables.finding_cells import is_comment_heading
 from hemastream.labs.intake.vocabulary.findings import is_auer_test
-from hemastream.labs.intake.vocabulary.site import Site
+from hemastream.labs.intake.vocabulary.site import IGNORE, Site
 from hemastream.labs.intake.vocabulary.spellings import (
     NamedTest,
     is_field,
@@ -18,6 +17,10 @@ from hemastream.tables import Table, heading_key
 Tests = dict[int, NamedTest]
 """By the position of their column."""
 
+_COMMENT = re.compile(
+    r"(?<![a-z])([ck]omment(s|ar|are|aires?|arios?)?|remar(k|que)s?|notes?|bemerkung(en)?"
+    r"|morpholog\w+|smear|film|frottis|ausstrich|interpretation|quality|condition)(?![a-z])"
+)
 _SUMMARY_ROWS = frozenset(
     {"total", "totals", "grand total", "sum", "mean", "average", "median", "moyenne", "summe"}
     | {"gesamt", "mittelwert"}
@@ -134,3 +137,24 @@ def _are_units(column: list[str], named: NamedTest) -> bool:
     if named.unit or named.test == "age":
         return False
     return any("/" in text or conversion(named.test, text) for text in set(column) - {""})
+
+
+def is_comment_heading(heading: str) -> bool:
+    """A column such as `Blasts on smear (%)` holds numbers, not comments."""
+    text = heading.casefold()
+    return bool(_COMMENT.search(text)) and not re.search("[%/]|blast|promyel", text)
+
+
+def comment_columns(cells: Table, site: Site) -> list[int]:
+    """A status may say "clotted" too."""
+    return [
+        at
+        for at, heading in enumerate(cells.headings)
+        if is_comment_heading(heading) or heading.casefold().endswith("status")
+        if site.codes.get(heading.casefold()) != IGNORE
+    ]
+
+
+def auer_columns(cells: Table, site: Site) -> list[int]:
+    names = (site.codes.get(heading.casefold(), heading) for heading in cells.headings)
+    return [at for at, name in enumerate(names) if is_auer_test([name])]

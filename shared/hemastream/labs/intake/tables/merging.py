@@ -1,23 +1,21 @@
 """The columns of a table taken together: they settle each other's units, and must agree."""
 
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 
 from hemastream.arrays import Floats
-from hemastream.labs.intake.results.differential import DERIVATIONS
+from hemastream.labs.intake.results.derived import IMMATURE_CELLS, NEUTROPHIL_SUMS
+from hemastream.labs.intake.results.lab_value import MAIN_COUNTS, hides_promyelocytes, within_limits
 from hemastream.labs.intake.results.raw import Unusable
 from hemastream.labs.intake.tables.columns import Column, decimal_marks, read_column
 from hemastream.labs.intake.tables.layout import Tests
 from hemastream.labs.intake.tables.unit_inference import units_by_company
 from hemastream.labs.intake.vocabulary.site import Site
-from hemastream.labs.values import QUANTITIES
 from hemastream.tables import Table
 
 _TOLERANCE = 0.05
 """Two units of one result differ by their rounding, and no more."""
-_KINDS_OF_A_WHOLE = ("Blasts", "Promyelocytes")
-"""Myeloblasts may stand beside all blasts, and abnormal promyelocytes beside normal ones."""
 _DISAGREES = Unusable("unreadable", "another column gives it a different value")
 
 
@@ -62,7 +60,7 @@ def merge_columns(columns: list[Column]) -> dict[str, Floats]:
         if column.quantity:
             by_quantity.setdefault(column.quantity, []).append(column)
     merged = {name: _merge(same) for name, same in by_quantity.items()}
-    for name, sources, derive in DERIVATIONS:
+    for name, sources, derive, *_ in NEUTROPHIL_SUMS:
         if all(source in merged for source in sources):
             derived = derive(*(merged[source] for source in sources))
             merged[name] = np.where(np.isnan(own := merged.get(name, derived)), derived, own)
@@ -79,7 +77,7 @@ def _merge(columns: list[Column]) -> Floats:
         return np.where(np.isnan(first), _merge(seconds), first)
     values = np.array([column.values for column in columns])
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-    if columns[0].named.test in _KINDS_OF_A_WHOLE:
+    if columns[0].named.test in IMMATURE_CELLS:
         return np.asarray(highest)
     if seconds:
         return np.asarray(lowest)  # Fragments of other cells raise a channel's count.
@@ -92,16 +90,20 @@ def _merge(columns: list[Column]) -> Floats:
 
 
 def unusable_counts(columns: list[Column], merged: dict[str, Floats]) -> list[int]:
-    """The rows whose WBC or platelets cannot be used."""
+    """The rows whose WBC, platelets or promyelocytes cannot be used."""
     rows: set[int] = set()
     for column in columns:
-        name = f"{column.named.test}_G_L"
-        if name not in ("WBC_G_L", "Platelets_G_L") or (name in merged and not column.quantity):
+        test, shares = column.named.test, merged.get("Promyelocytes_percent")
+        for row in column.left_out:
+            is_reported = shares is not None and not isnan(shares[row])
+            if hides_promyelocytes(test, column.words.get(row, "")) and not is_reported:
+                rows.add(row)
+        name = MAIN_COUNTS.get(test)
+        if name is None or (name in merged and not column.quantity):
             continue
         given = ~np.isnan(column.values)
         given[list(column.left_out)] = True
         if name in merged:
-            limits = QUANTITIES[name]
-            given &= ~((merged[name] >= limits.low) & (merged[name] <= limits.high))
+            given &= ~within_limits(name, merged[name])
         rows.update(np.flatnonzero(given).tolist())
     return sorted(rows)

@@ -8,16 +8,19 @@ import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.accounting.ledger import Account, Fate
-from hemastream.labs.intake.results.builder import Arrival, LabResultBuilder, Outcomes
-from hemastream.labs.intake.results.entries import MAX_ID_LENGTH
-from hemastream.labs.intake.results.raw import Context
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.builder import LabResultBuilder
+from hemastream.labs.intake.results.lab_value import Context, LabValue, within_limits
 from hemastream.labs.intake.tables.columns import Column
+from hemastream.labs.intake.tables.lab_table import LabTable, as_lab_table
 from hemastream.labs.intake.tables.layout import Layout, find_layout, unknown_headings
-from hemastream.labs.intake.tables.rows import Fields, record_rows_without_data
-from hemastream.labs.intake.vocabulary.materials import rows_of_other_fluids
+from hemastream.labs.intake.tables.rows import (
+    Fields,
+    record_rows_without_data,
+    rows_of_other_fluids,
+)
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.intake.vocabulary.units import conversion
-from hemastream.labs.table import LabTable, as_lab_table
 from hemastream.labs.values import COLUMNS, QUANTITIES, check_value
 from hemastream.tables import Table
 from hemastream_schemas.base import Patient, content_id
@@ -39,7 +42,7 @@ def read_patient_rows(cells: Table, site: Site, arrival: Arrival, sender: str) -
                 account.record("unknown_code", heading, count=_filled(column))
             account.record_part("row", "unknown_code", count=len(layout.cells))
             raise
-        yield from table.faults
+        yield from table.cells.unread
         whole_rows: dict[int, Fate] = dict.fromkeys(
             rows_of_other_fluids(table.cells), "other_fluid"
         )
@@ -69,7 +72,7 @@ def _results(
             id=label, authority=f"{arrival.file_name[-200:]} {digest}".strip()
         )
         builder = LabResultBuilder(site, patient, fields.text("visit", row) or None)
-        if max(len(patient.id), len(patient.authority), len(builder.visit or "")) > MAX_ID_LENGTH:
+        if builder.has_overlong_id:
             whole_rows[row] = "no_patient"
         builder.left_out = table.notes + table.left_out.get(row, [])
         context = fields.context(row, builder)
@@ -93,12 +96,8 @@ def _add_values(
 ) -> None:
     comparators = table.comparators.get(row, {})
     for name, value in zip(COLUMNS, values, strict=True):
-        if isnan(value):
-            continue
-        if name == "Specimen_rejected":
-            builder.find("Specimen_rejected", context)
-        else:
-            builder.add(name, value, comparators.get(name), context)
+        if not isnan(value):
+            builder.add(LabValue(name, value, comparators.get(name), context))
     if context.status == "corrected":
         # A correction says that the earlier value was wrong, even if it brings no new one.
         for column in table.columns.values():
@@ -145,8 +144,8 @@ def _record_cells(
 def _fates(column: Column) -> list[Fate]:
     given: Fate = "used" if column.quantity else column.refusal
     fates: list[Fate] = ["pending" if gap else given for gap in np.isnan(column.values).tolist()]
-    if column.quantity and (limits := QUANTITIES.get(column.quantity)):
-        beyond = (column.values < limits.low) | (column.values > limits.high)
+    if column.quantity in QUANTITIES:
+        beyond = ~(np.isnan(column.values) | within_limits(column.quantity, column.values))
         for row in np.flatnonzero(beyond).tolist():
             if check_value(column.quantity, column.values.item(row))[0] is None:
                 fates[row] = "impossible"

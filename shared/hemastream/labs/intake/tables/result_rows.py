@@ -5,15 +5,19 @@ from collections.abc import Generator, Sequence
 from math import isnan
 
 from hemastream.errors import InputError
+from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.ledger import Account, Fate
-from hemastream.labs.intake.results.builder import Arrival, Fault, LabResultBuilder, Outcomes
-from hemastream.labs.intake.results.raw import RawValue, coded_test
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.builder import LabResultBuilder
+from hemastream.labs.intake.results.raw import LOINC_FORM, RawValue, coded_test
 from hemastream.labs.intake.tables.columns import decimal_marks, read_column
-from hemastream.labs.intake.tables.finding_cells import comment_columns
-from hemastream.labs.intake.tables.layout import without_summaries
-from hemastream.labs.intake.tables.rows import Fields, record_rows_without_data
+from hemastream.labs.intake.tables.layout import comment_columns, without_summaries
+from hemastream.labs.intake.tables.rows import (
+    Fields,
+    record_rows_without_data,
+    rows_of_other_fluids,
+)
 from hemastream.labs.intake.vocabulary.findings import is_auer_test
-from hemastream.labs.intake.vocabulary.materials import rows_of_other_fluids
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream.labs.intake.vocabulary.spellings import (
     NamedTest,
@@ -27,7 +31,6 @@ from hemastream.tables import Table
 from hemastream.tables.numbers import COMPARATORS, MISSING, DecimalMark
 from hemastream_schemas.base import Patient
 
-_LOINC_FORM = re.compile(r"\d{3,6}-\d")
 _PER_FIELD_OF_VIEW = re.compile(r"(?i)[hl]pf")
 
 
@@ -37,7 +40,7 @@ def read_result_rows(cells: Table, site: Site, arrival: Arrival, sender: str) ->
     with arrival.ledger.account(sender, len(cells)) as account:
         record_rows_without_data(cells, account)
         try:
-            yield from cells.faults
+            yield from cells.unread
             yield from _results(_Rows(cells, site), site, arrival, account)
         finally:
             account.record_part("row", "unread", count=len(cells) - account.fates.total())
@@ -154,7 +157,7 @@ def _by_admission(
             admissions.setdefault((patient, fields.text("visit", row)), []).append(row)
         elif (raw := rows.value(row)).named or is_auer_test((*raw.codes, *raw.names, raw.text)):
             raw.record(account, "no_patient")
-            yield f"Row {cells.row_numbers[row]} has no usable patient id."
+            yield Fault(f"Row {cells.row_numbers[row]}", FaultReason.NO_PATIENT_ID)
         else:
             raw.record(account, "not_needed")
     return admissions
@@ -202,6 +205,6 @@ def _values(cells: Table) -> list[str]:
 
 def _test(written: Sequence[str], site: Site) -> NamedTest | None:
     """By code if there is one: "Leukocytes" beside urine's LOINC code is not the WBC."""
-    if any(_LOINC_FORM.fullmatch(text) or text.casefold() in site.codes for text in written):
+    if any(LOINC_FORM.fullmatch(text) or text.casefold() in site.codes for text in written):
         return coded_test(written, site)
     return next((named_test(text) for text in written if is_known_heading(text)), None)

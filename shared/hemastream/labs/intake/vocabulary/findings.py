@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from hemastream.labs.intake.vocabulary.loinc import AUER_RODS
 
+ON_OTHER_TUBE = ("LDH", "age")
+"""Not measured on the tubes of the counts and clotting tests that they come with."""
 CLOTTING_TESTS = ("PT", "INR", "Fibrinogen")
 
 _SNOMED_ANSWERS = {
@@ -260,3 +262,21 @@ def _is_denied(before: str, after: str) -> bool:
     if _LIST_GOES_ON.search(clause + _LIST_ENDS.split(after)[0]):
         return bool(_DENIED_BEFORE.search(before))
     return bool(_DENIED_BEFORE.search(_DENIES_ANOTHER_THING.sub("", clause)))
+
+
+def stated_in(text: str, in_place_of: str = "", *, on_specimen: bool = True) -> dict[str, float]:
+    """All that a text states, by quantity. `in_place_of` is the test whose result it stands for."""
+    stated = {}
+    if (seen := auer_rods(text)) is not None:
+        stated["Auer_rods"] = float(seen)
+    if share := promyelocyte_share(text):
+        stated["Promyelocytes_percent"] = share
+    if is_unclottable(text, in_place_of):
+        stated["No_clot"] = 1.0
+    if on_specimen and in_place_of not in ON_OTHER_TUBE and is_rejection(text):
+        stated["Specimen_rejected"] = 1.0
+    return stated
+
+
+def unclear_auer_note(answer: str) -> str:
+    return f"Left out Auer rods: '{answer[:40]}' is neither yes nor no."

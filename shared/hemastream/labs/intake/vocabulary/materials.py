@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
-from hemastream.labs.intake.vocabulary.spellings import spellings
-from hemastream.tables import Table
-
 Material = Literal["blood", "other_fluid"]
 
 # HL7 tables 0070 and 0487, then SNOMED CT. Blood in a donor's bag (BPU) is not the patient's.
@@ -67,11 +64,3 @@ def _described(text: str) -> Material | None:
 def is_blood(material: str) -> bool:
     """True unless it names something else, as most feeds use their own codes for blood tubes."""
     return _described(material[:200]) != "other_fluid"
-
-
-def rows_of_other_fluids(cells: Table) -> dict[int, str]:
-    """The rows of a table that are not of blood, and what they are of."""
-    column = cells.column(*spellings("material")) or []
-    # A column headed "Sample" may hold ids instead, such as CSF-1024.
-    others = {text for text in set(column) if not re.search(r"\d", text) and not is_blood(text)}
-    return {row: text for row, text in enumerate(column) if text in others}

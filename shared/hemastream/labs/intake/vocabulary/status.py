@@ -1,7 +1,5 @@
 """A result's status, by HL7's letters, FHIR's codes or a table's words."""
 
-from hemastream.labs.intake.vocabulary.spellings import spellings
-from hemastream.tables import Table
 from hemastream_schemas.results import ResultStatus
 
 _SPELLINGS: dict[ResultStatus, str] = {
@@ -20,10 +18,3 @@ def read_status(text: str) -> ResultStatus:
 def read_obx_status(letter: str) -> ResultStatus:
     """Only in OBX-11 is A "amended". In OBR-25 it is "some results"."""
     return "corrected" if letter == "A" else read_status(letter)
-
-
-def row_statuses(cells: Table, *, of_results: bool) -> list[ResultStatus]:
-    """Empty without such a column. Of a patient, status D is more likely death than deletion."""
-    letters = of_results or cells.column("result status")
-    column = cells.column(*spellings("status")) or []
-    return [read_status(text if letters or len(text) > 1 else "") for text in column]

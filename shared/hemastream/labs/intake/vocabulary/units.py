@@ -2,12 +2,19 @@
 
 Units are read per test and not by UCUM, as feeds do not follow it: `G/L` is 10^9/L for cells
 but grams for haemoglobin, and `K/uL` is not kelvin.
+
+To add a unit, put its spelling beside its factor in the test's entry of `UNITS`. A new word for an
+amount or a volume goes in `_CELLS`, `_GRAMS`, `_ENZYME_UNITS` or `_LITRES`, and serves every test.
 """
 
 import re
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from hemastream.arrays import Floats
+
+Values = TypeVar("Values", float, Floats)
 
 
 class Conversion(NamedTuple):
@@ -15,6 +22,11 @@ class Conversion(NamedTuple):
 
     quantity: str
     factor: float
+
+    def apply(self, values: Values) -> Values:
+        """One value or a column in the canonical unit, without the noise of binary fractions."""
+        scaled = values * self.factor
+        return round(scaled, 9) if isinstance(scaled, float) else scaled.round(9)
 
 
 @lru_cache(maxsize=4096)

@@ -1,11 +1,17 @@
-"""What one FHIR delivery must know of earlier ones, since it may refer to them by id alone."""
+"""What a reader is told of a delivery: when it came, and what earlier ones said."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from pydantic import AwareDatetime
 
+from hemastream.faults import Fault
+from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream_schemas.base import Patient, Record
-from hemastream_schemas.results import Observation
+from hemastream_schemas.results import LabResult, Observation
+
+Outcomes = Iterator[LabResult | Fault]
 
 
 class Placement(Record):
@@ -22,7 +28,10 @@ class Placement(Record):
 
 
 class FhirMemory:
-    """Lasts for one file. The intake service has one that lasts in its database."""
+    """What a FHIR delivery must know of earlier ones, since it may refer to them by id alone.
+
+    This one lasts for one file. The intake service keeps one in its database.
+    """
 
     def __init__(self) -> None:
         self._patients: dict[Patient, Patient] = {}
@@ -46,3 +55,14 @@ class FhirMemory:
 
     def keep(self, placements: Mapping[str, list[Placement]]) -> None:
         """Remember these for later deliveries, of which a lone file has none."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    received_at: datetime
+    historical: bool = False
+    file_name: str = ""
+    """Goes into the name of a row that names no patient, so that a reader can find it."""
+    memory: FhirMemory = field(default_factory=FhirMemory)
+    ledger: Ledger = field(default_factory=Ledger)
+    """Complete once the outcomes have been read, or reading has failed."""
