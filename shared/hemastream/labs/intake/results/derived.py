@@ -92,10 +92,10 @@ def _without_overruled(values: list[LabValue]) -> list[LabValue]:
 
 def _preferred(values: list[LabValue]) -> list[LabValue]:
     """The reported count outranks an estimate, and the commonest kind of immature cell the rest."""
-    immature = [each for each in values if each.quantity.startswith(IMMATURE_CELLS) and each.value]
     if any(each.second_method for each in values):
         reported = {each.slot for each in values if each.value and not each.second_method}
         values = [each for each in values if not (each.second_method and each.slot in reported)]
+    immature = [each for each in values if each.quantity.startswith(IMMATURE_CELLS) and each.value]
     if immature:
         rising = sorted(immature, key=lambda each: each.value or 0)
         most = {(each.slot, each.context.status): each for each in rising}
