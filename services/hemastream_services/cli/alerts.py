@@ -10,6 +10,9 @@ from hemastream_services.cli.output import JsonFlag
 
 app = typer.Typer()
 
+ALERT_COLUMNS = ("id", "patient_id", "action", "status", "raised_at")
+SCORE_COLUMNS = ("patient_id", "visit", "action", "apl", "received_at")
+
 
 @app.command("list")
 def list_(
@@ -34,17 +37,13 @@ def list_(
         raise InputError("Only alerts have a status: give --all or --status, not both.")
     if everyone and audience:
         raise InputError("Only alerts have an audience: give --all or --audience, not both.")
-    resources = open_console()
-    with resources.database.read() as connection:
+    with open_console().database.read() as connection:
         if everyone:
-            found = map(ScoreRow.of, list_scores(connection, Window(search)))
-            rows = (row.model_dump(mode="json") for row in found)
-            columns = ["patient_id", "visit", "action", "apl", "received_at"]
+            scores = map(ScoreRow.of, list_scores(connection, Window(search)))
+            print_rows(scores, SCORE_COLUMNS, as_json, connection)
         else:
             raised = map(AlertRow.of, list_alerts(connection, status, Window(search), audience))
-            rows = (row.model_dump(mode="json") for row in raised)
-            columns = ["id", "patient_id", "action", "status", "raised_at"]
-        print_rows(rows, columns, as_json, resources)
+            print_rows(raised, ALERT_COLUMNS, as_json, connection)
 
 
 @app.command()

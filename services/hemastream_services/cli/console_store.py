@@ -10,9 +10,13 @@ import typer
 from hemastream_services.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from sqlalchemy import Connection
+
     from hemastream_services.common.resources import Resources
 
 SHORT_ID_CHARS = 8
+Rows = Iterable["BaseModel | Mapping[str, object]"]
 
 
 def open_console() -> "Resources":
@@ -31,17 +35,16 @@ def operator() -> str:
         return "shell"
 
 
-def print_rows(
-    rows: Iterable[Mapping[str, object]], columns: Sequence[str], as_json: bool, source: "Resources"
-) -> None:
+def print_rows(found: Rows, columns: Sequence[str], as_json: bool, source: "Connection") -> None:
     """Programs get every field, and people these columns."""
+    rows = (row if isinstance(row, Mapping) else row.model_dump(mode="json") for row in found)
     if as_json:
         print_json(rows)
     elif cells := [[_for_people(name, row[name]) for name in columns] for row in rows]:
         print_table([name.replace("_", " ").capitalize() for name in columns], cells)
     else:
         # In the wrong folder, an empty table would pass for good news.
-        url = source.database.engine.url
+        url = source.engine.url
         typer.echo(f"None in {url.database if url.get_backend_name() == 'sqlite' else url}.")
 
 

@@ -7,12 +7,7 @@ import typer
 
 from hemastream.errors import InputError
 from hemastream_services.cli.console_store import open_console, operator, print_rows
-from hemastream_services.cli.output import (
-    JsonFlag,
-    print_error,
-    print_json,
-    printable,
-)
+from hemastream_services.cli.output import JsonFlag, print_error, print_json, printable
 
 app = typer.Typer()
 
@@ -30,11 +25,10 @@ def list_(
     """List the open dead letters, the newest first."""
     from hemastream_services.console.store.dead_letters import IS_OPEN, list_letters
 
-    resources = open_console()
-    with resources.database.read() as connection:
+    with open_console().database.read() as connection:
         letters = list_letters(connection) if closed_too else list_letters(connection, IS_OPEN)
-    rows = (letter.model_dump(mode="json") | {"about": letter.about} for letter in letters)
-    print_rows(rows, ["id", "status", "stage", "about", "reason"], as_json, resources)
+        rows = (letter.model_dump(mode="json") | {"about": letter.about} for letter in letters)
+        print_rows(rows, ["id", "status", "stage", "about", "reason"], as_json, connection)
 
 
 @app.command()

@@ -28,12 +28,8 @@ def list_(
     from hemastream_services.console.store.ordering import Window
 
     columns = ["case_id", "finding", "needs_review", "reviewed"]
-    resources = open_console()
-    with resources.database.read() as connection:
-        rows = (
-            case.model_dump(mode="json") for case in list_cases(connection, None, Window(search))
-        )
-        print_rows(rows, columns, as_json, resources)
+    with open_console().database.read() as connection:
+        print_rows(list_cases(connection, None, Window(search)), columns, as_json, connection)
 
 
 @app.command()

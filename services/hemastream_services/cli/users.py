@@ -38,25 +38,20 @@ def list_(as_json: JsonFlag = False) -> None:
     """List the users."""
     from hemastream_services.console.store.access.users import list_users
 
-    resources = open_console()
-    with resources.database.read() as connection:
-        rows = [(user.name, user.role, tokens) for user, tokens in list_users(connection)]
-    columns = ["name", "role", "tokens"]
-    print_rows((dict(zip(columns, row, strict=True)) for row in rows), columns, as_json, resources)
+    with open_console().database.read() as connection:
+        found = list_users(connection)
+        rows = ({"name": user.name, "role": user.role, "tokens": count} for user, count in found)
+        print_rows(rows, ["name", "role", "tokens"], as_json, connection)
 
 
 @app.command("password")
 def change_password(name: str) -> None:
     """Set a new password, and end the user's sessions."""
-    from hemastream_services.console.store.access.users import (
-        find_user,
-        hash_password,
-        set_password,
-    )
+    from hemastream_services.console.store.access import users
 
-    password_hash = hash_password(_read_password())
+    password_hash = users.hash_password(_read_password())
     with open_console().database.write() as connection:
-        set_password(connection, find_user(connection, name), password_hash, operator())
+        users.set_password(connection, users.find_user(connection, name), password_hash, operator())
     typer.echo("Password changed.")
 
 
@@ -121,10 +116,8 @@ def show_audit(
         raise InputError("Give --patient or --case, not both.")
     subject = Patient(id=patient, authority=authority).key if patient else case and case_key(case)
     columns = ["at", "actor", "action", "subject"]
-    resources = open_console()
-    with resources.database.read() as connection:
-        rows = entries(connection, subject, limit)
-        print_rows(rows, columns, as_json, resources)
+    with open_console().database.read() as connection:
+        print_rows(entries(connection, subject, limit), columns, as_json, connection)
 
 
 def _read_password() -> str:
