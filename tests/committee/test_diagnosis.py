@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import matthews_corrcoef
 
 from hemastream.errors import InputError
-from hemastream.flow.committee.doubts import OVERRULED
+from hemastream.flow.committee.doubts import Doubt, Reason
 from hemastream.flow.committee.labels import assign_classes
 from hemastream.flow.committee.novelty.checks import largest_deviation
 from hemastream.flow.training import fit
@@ -63,21 +63,21 @@ def test_doubts_call_the_normal_class_normal(calls):
 
 def test_a_few_stray_cells_are_no_lopsided_split():
     controls = [summary for truth, summary in unseen() if truth == "NC"]
-    bench = model().knowledge.committee.bench
-    assert max(largest_deviation(bench.read(summary))[0] for summary in controls) < 20
+    experts = model().knowledge.committee.experts
+    assert max(largest_deviation(experts.measure(summary))[0] for summary in controls) < 20
 
 
 def test_a_clear_clone_that_no_expert_knows_is_not_called_normal():
     known = [i for i, case in enumerate(cohort().cases) if case.diagnosis in ("normal", "CLL")]
     ignorant = fit(cohort().subset(known))
     said = [judge(summary, ignorant) for truth, summary in unseen() if truth in ("HCL", "FL")]
-    overruled = [each for each in said if OVERRULED in each.doubts]
+    overruled = [each for each in said if Doubt(Reason.OVERRULED).sentence in each.doubts]
     assert overruled
     for each in overruled:
         assert (each.normal, each.trust) == (False, "challenging")
         assert each.populations[0].speaks_for == "unknown"
     controls = [judge(summary, ignorant) for truth, summary in unseen() if truth == "NC"]
-    assert not any(OVERRULED in each.doubts for each in controls)
+    assert not any(Doubt(Reason.OVERRULED).sentence in each.doubts for each in controls)
 
 
 def test_a_model_of_simulated_cases_judges_no_measured_tube():

@@ -1,26 +1,31 @@
 """From a case's summary to a diagnosis, its degree of trust and its reasons."""
 
 from collections.abc import Iterator, Mapping
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from hemastream.arrays import Floats
-from hemastream.flow.committee import doubts
 from hemastream.flow.committee.combiner.pooling import Combiner
+from hemastream.flow.committee.doubts import Doubt, Reason
 from hemastream.flow.committee.experts.expert import Expert, softmax
-from hemastream.flow.committee.experts.expert_set import Bench
+from hemastream.flow.committee.experts.expert_set import ExpertSet
 from hemastream.flow.committee.explanation import explain
 from hemastream.flow.committee.novelty.checks import Novelty
-from hemastream.flow.committee.populations.features import Reading
+from hemastream.flow.committee.populations.features import TubeFeatures
 from hemastream.flow.committee.trust import TrustRule, vote_trust
 from hemastream.flow.preparation.panel import Panel
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record
-from hemastream_schemas.diagnoses import Diagnosis, Quality, Trust, Vote
+from hemastream_schemas.diagnoses import Diagnosis, Population, Quality, Vote
 
-_PLACE_OF_THE_UNKNOWN = 2
+_PLACE_OF_THE_UNKNOWN = 2  # After the two populations that best explain a trained disease.
 
 
 class Committee(Record):
-    bench: Bench
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    experts: Annotated[ExpertSet, Field(alias="bench")]
     combiner: Combiner
     trust: TrustRule
     novelty: Novelty
@@ -28,8 +33,8 @@ class Committee(Record):
     def diagnose(
         self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
     ) -> Diagnosis:
-        readings = self.bench.read(case)
-        opinions = self.bench.hear(readings)
+        tubes = self.experts.measure(case)
+        opinions = self.experts.opinions(tubes)
         missing = [name for name in panel.tube_names if name not in case.tubes]
         verdict = self.combiner.decide(opinions, complete=not missing)
         clone = None
@@ -38,36 +43,38 @@ class Committee(Record):
             sound = [tube.tube for tube in quality.tubes if not tube.findings]
             if clone := self.novelty.clear_clone(panel, case, sound):
                 verdict = self.combiner.decide(opinions, complete=not missing, abnormal=True)
-        winner, classes = verdict.winner, self.bench.classes
+        winner, classes = verdict.winner, self.experts.classes
 
-        unknown = clone or (
-            self.novelty.unlike_any_case(panel, case)
-            if winner
-            else self.novelty.unlike_controls(panel, case, readings)
-        )
-        against_controls = bool(clone) or winner == 0
-        unfamiliar = [doubts.unknown_population(unknown, against_controls)] if unknown else []
-        if winner and not missing:
-            misfits = self.novelty.phenotypes.misfits(opinions.surplus[0], winner)
-            unfamiliar += doubts.unlike_class(panel, misfits, classes[winner])
-        flaws = doubts.flaws(quality, missing)
-        trust: Trust = self.trust.degree(verdict.probabilities)
+        reason, unknown = self._unknown_population(panel, case, tubes, winner, clone)
+        novel = []
+        if unknown:
+            markers = tuple(condition.marker for condition in unknown.conditions)
+            novel.append(Doubt(reason, unknown.tube, "", markers, unknown.share_of_events))
+        phenotypes, surplus = self.novelty.phenotypes, opinions.surplus[0]
+        if winner and not missing and (unlike := phenotypes.unlike_class(panel, surplus, winner)):
+            novel.append(Doubt(Reason.UNLIKE_CLASS, label=classes[winner], markers=unlike))
+        flaws = [Doubt(Reason.MISSING_TUBE, name) for name in missing]
+        flaws += [Doubt(Reason.ATYPICAL_TUBE, tube.tube) for tube in quality.tubes if tube.findings]
+
+        doubts, trust = novel + flaws, self.trust.degree(verdict.probabilities)
         if clone:
-            unsure = [doubts.OVERRULED]
-        else:
-            unsure = [] if trust == "confident" else [doubts.unsure(verdict, self.trust, classes)]
+            doubts.append(Doubt(Reason.OVERRULED))
+        elif trust != "confident":
+            doubts.append(self.trust.doubt(verdict.probabilities, classes))
         # A tube that is missing or spoiled could hide a disease, so it cannot help to reassure.
-        if unfamiliar or (flaws and winner == 0):
+        if novel or (flaws and winner == 0):
             trust = "challenging"
         elif flaws and trust == "confident":
             trust = "probable"
 
-        detection = list(_votes(self.bench.detection, self.combiner.detection.weights, readings))
-        subtype = _votes(self.bench.subtype, self.combiner.subtype.weights, readings)
+        detection = list(_votes(self.experts.detection, self.combiner.detection.weights, tubes))
+        subtype = _votes(self.experts.subtype, self.combiner.subtype.weights, tubes)
         competence = _abnormal_share(detection, classes[0])
-        populations = explain(panel, self.bench, readings, verdict) if explained else []
+        populations = explain(panel, self.experts, tubes, verdict) if explained else []
         if unknown:
-            populations.insert(0 if against_controls else _PLACE_OF_THE_UNKNOWN, unknown)
+            populations.insert(
+                0 if reason is Reason.UNLIKE_CONTROLS else _PLACE_OF_THE_UNKNOWN, unknown
+            )
         return Diagnosis(
             label=classes[winner],
             normal=winner == 0,
@@ -75,27 +82,41 @@ class Committee(Record):
             probabilities=dict(zip(classes, verdict.probabilities.tolist(), strict=True)),
             self_competence=competence,
             vote_trust=vote_trust(competence),
-            doubts=(*unfamiliar, *flaws, *unsure),
+            doubts=tuple(doubt.sentence for doubt in doubts),
             votes=(*detection, *(subtype if winner else ())),
             populations=tuple(populations),
             model=model,
         )
 
+    def _unknown_population(
+        self,
+        panel: Panel,
+        case: CaseSummary,
+        tubes: Mapping[str, TubeFeatures],
+        winner: int,
+        clone: Population | None,
+    ) -> tuple[Reason, Population | None]:
+        """Cells that the class called does not account for, if any, and what they are unlike."""
+        if winner and not clone:
+            return Reason.UNLIKE_ANY_CASE, self.novelty.unlike_any_case(panel, case)
+        unknown = clone or self.novelty.unlike_controls(panel, case)
+        return Reason.UNLIKE_CONTROLS, unknown or self.novelty.lopsided_split(panel, tubes)
+
 
 def _votes(
-    experts: tuple[Expert, ...], weights: Floats, readings: Mapping[str, Reading]
+    experts: tuple[Expert, ...], weights: Floats, tubes: Mapping[str, TubeFeatures]
 ) -> Iterator[Vote]:
-    sitting = [pair for pair in zip(experts, weights, strict=True) if pair[0].tube in readings]
-    total = sum(weight for _, weight in sitting)
-    for expert, weight in sitting:
-        probabilities = softmax(expert.scores(readings[expert.tube])[0])
+    voting = [pair for pair in zip(experts, weights, strict=True) if pair[0].tube in tubes]
+    total = sum(weight for _, weight in voting)
+    for expert, weight in voting:
+        probabilities = softmax(expert.scores(tubes[expert.tube])[0])
         yield Vote(
             expert=expert.question.name,
             level=expert.question.level,
             tube=expert.tube,
             opinion=expert.question.answers[probabilities.argmax()],
             probability=probabilities.max(),
-            weight=weight / total if total else 1 / len(sitting),
+            weight=weight / total if total else 1 / len(voting),
         )
 
 

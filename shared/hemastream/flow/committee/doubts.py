@@ -1,52 +1,42 @@
-"""The sentences that say why a diagnosis is not trusted more."""
+"""The reasons why a diagnosis is not trusted more, and the sentence for each."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
-from hemastream.arrays import Integers
-from hemastream.flow.committee.combiner.pooling import Verdict
-from hemastream.flow.committee.trust import TrustRule
-from hemastream.flow.preparation.panel import Panel
-from hemastream_schemas.diagnoses import Population, Quality
-
-OVERRULED = (
-    "The experts know no such cells and favoured a normal result. "
-    "The diagnosis is only the nearest trained disease."
-)
+_POPULATION = "In tube {tube}, a population set apart by {markers} ({percent}% of events)"
 
 
-def unknown_population(unknown: Population, against_controls: bool) -> str:
-    markers = ", ".join(condition.marker for condition in unknown.conditions)
-    percent = np.format_float_positional(
-        100 * unknown.share_of_events, precision=2, fractional=False, trim="-"
+class Reason(Enum):
+    UNLIKE_CONTROLS = _POPULATION + " is far fuller than in the controls."
+    UNLIKE_ANY_CASE = _POPULATION + " is far fuller than in any training case."
+    UNLIKE_CLASS = "The abnormal cells are unlike the trained {label} cases in {markers}."
+    MISSING_TUBE = "Tube {tube} is missing."
+    ATYPICAL_TUBE = "Tube {tube} is atypical."
+    OVERRULED = (
+        "The experts know no such cells and favoured a normal result. "
+        "The diagnosis is only the nearest trained disease."
     )
-    known = "the controls" if against_controls else "any training case"
-    return (
-        f"In tube {unknown.tube}, a population set apart by {markers} "
-        f"({percent}% of events) is far fuller than in {known}."
-    )
+    FEW_CASES = "Too few training cases were surely and rightly called {label}."
+    MAY_BE_ABNORMAL = "An abnormal population is not ruled out."
+    MAY_BE_NORMAL = "A normal result is not ruled out."
+    MAY_BE_OTHER_CLASS = "{label} is not ruled out."
 
 
-def unlike_class(panel: Panel, misfits: Integers, label: str) -> list[str]:
-    """`misfits` are markers, numbered through the tubes."""
-    markers = [marker for tube in panel.tubes for marker in tube.markers]
-    named = ", ".join(dict.fromkeys(markers[misfit] for misfit in misfits))
-    return [f"The abnormal cells are unlike the trained {label} cases in {named}."] if named else []
+@dataclass(frozen=True)
+class Doubt:
+    reason: Reason
+    tube: str = ""
+    label: str = ""
+    markers: tuple[str, ...] = ()
+    share_of_events: float = 0
 
-
-def flaws(quality: Quality, missing: Sequence[str]) -> list[str]:
-    return [f"Tube {name} is missing." for name in missing] + [
-        f"Tube {tube.tube} is atypical." for tube in quality.tubes if tube.findings
-    ]
-
-
-def unsure(verdict: Verdict, rule: TrustRule, classes: Sequence[str]) -> str:
-    if rule.confident[verdict.winner] is None:
-        called = classes[verdict.winner] if verdict.winner else "normal"
-        return f"Too few training cases were surely and rightly called {called}."
-    if verdict.winner == 0:
-        return "An abnormal population is not ruled out."
-    ranked = np.argsort(-verdict.probabilities, kind="stable")
-    rival = next(label for label in ranked if label != verdict.winner)
-    return f"{classes[rival] if rival else 'A normal result'} is not ruled out."
+    @property
+    def sentence(self) -> str:
+        percent = np.format_float_positional(
+            100 * self.share_of_events, precision=2, fractional=False, trim="-"
+        )
+        return self.reason.value.format(
+            tube=self.tube, label=self.label, markers=", ".join(self.markers), percent=percent
+        )

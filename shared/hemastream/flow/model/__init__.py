@@ -43,7 +43,7 @@ class FlowModel:
     def __init__(self, knowledge: Knowledge, left_out: Sequence["LeftOut"] = ()) -> None:
         self.knowledge = knowledge
         self.panel = knowledge.panel
-        self.classes = knowledge.committee.bench.classes
+        self.classes = knowledge.committee.experts.classes
         """The normal class first."""
         self.simulated = knowledge.record.simulated
         self.left_out = tuple(left_out)

@@ -1,7 +1,6 @@
 """The model card: what a model was trained on, what it learned and how it did."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
@@ -11,6 +10,7 @@ from hemastream.flow.committee.combiner.pooling import call
 from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.preparation.panel import Panel
+from hemastream.presentation.text import markdown_table
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Trust
 
@@ -59,7 +59,7 @@ class TrainingRecord(Record):
 
 
 def write_card(model_hash: str, panel: Panel, committee: Committee, record: TrainingRecord) -> str:
-    classes = committee.bench.classes
+    classes = committee.experts.classes
     origin = (
         "**Trained on simulated cases. It must not be used for patients.**"
         if record.simulated
@@ -81,11 +81,11 @@ def write_card(model_hash: str, panel: Panel, committee: Committee, record: Trai
         "## Results out of fold",
         "The experts had not seen these cases, but their weights and the limits of trust were set "
         "on them, so the figures flatter a little. `hemastream flow evaluate` validates in full.",
-        _table(
+        markdown_table(
             ["True class", *classes],
             ([c, *row] for c, row in zip(classes, record.confusion, strict=True)),
         ),
-        _table(
+        markdown_table(
             ["Trust", "Cases", "Right"], ([k, *counts] for k, counts in record.by_trust.items())
         ),
         "## Limits",
@@ -102,7 +102,7 @@ def _cases(classes: Sequence[str], trust: TrustRule, record: TrainingRecord) -> 
     rows = zip(
         classes, record.given, record.confusion, trust.probable, trust.confident, strict=True
     )
-    return _table(
+    return markdown_table(
         ["Class", "Cases", "Learned from", "Probable", "Confident"],
         (
             [name, given, sum(calls), threshold(p), threshold(c)]
@@ -114,30 +114,20 @@ def _cases(classes: Sequence[str], trust: TrustRule, record: TrainingRecord) -> 
 def _panel(panel: Panel, committee: Committee) -> str:
     rows = []
     for tube in panel.tubes:
-        gate = committee.bench.atlases[tube.name][0].gate.conditions(tube.markers)
+        gate = committee.experts.population_sets[tube.name][0].gate.conditions(tube.markers)
         rule = ", ".join(f"{each.marker} {each.low}-{each.high}" for each in gate)
         rows.append([tube.name, ", ".join(tube.markers), rule or "none"])
-    return _table(["Tube", "Markers", "Parent gate (levels 0-255)"], rows)
+    return markdown_table(["Tube", "Markers", "Parent gate (levels 0-255)"], rows)
 
 
 def _experts(committee: Committee) -> str:
     rows = []
     for experts, pool in (
-        (committee.bench.detection, committee.combiner.detection),
-        (committee.bench.subtype, committee.combiner.subtype),
+        (committee.experts.detection, committee.combiner.detection),
+        (committee.experts.subtype, committee.combiner.subtype),
     ):
         for expert, weight in zip(experts, pool.weights, strict=True):
             question = expert.question
             populations = "" if question.source == "phenotype" else len(expert.columns)
             rows.append([question.level, expert.tube, question.name, populations, f"{weight:.2f}"])
-    return _table(["Level", "Tube", "Expert", "Populations", "Weight"], rows)
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(_text(cell) for cell in line)} |" for line in lines)
-
-
-def _text(cell: object) -> str:
-    """Labels and markers come from the laboratory's files, and must not become markup."""
-    return re.sub(r"([\\|<>\[\]*_`])", r"\\\1", " ".join(str(cell).split()))
+    return markdown_table(["Level", "Tube", "Expert", "Populations", "Weight"], rows)

@@ -9,35 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Stored
+from hemastream.flow.committee import parameters as params
 from hemastream.flow.committee.combiner.forest import Forest, grow_forest
 from hemastream.flow.committee.experts.expert import softmax
+from hemastream.flow.committee.experts.expert_set import Opinions
 from hemastream_schemas.base import Record
-
-_TREES = 80
-_FOREST_FLOOR = 0.01
-_POOL_FLOOR = 1e-4
-_PULL_TO_EQUAL_WEIGHTS = 4.0
-_PULL_TO_PRIOR = 2.0
-
-
-@dataclass(frozen=True)
-class Opinions:
-    """Zero where a tube is missing."""
-
-    detection: Floats
-    """By case, L1 expert and outcome (normal, abnormal)."""
-    subtype: Floats
-    """By case, L2 or L3 expert and abnormal class."""
-    surplus: Floats
-    """By case: each tube's surplus cells, as in `Reading.surplus`, side by side."""
-
-    def for_forest(self) -> Floats:
-        cases = len(self.surplus)
-        return np.hstack([self.detection[..., 1], self.subtype.reshape(cases, -1), self.surplus])
 
 
 class Pool(Record):
-    """A weighted sum of opinions. No weight is negative: nobody is trusted to be wrong."""
+    """A weighted sum of opinions. No weight is negative: no opinion is ever inverted."""
 
     weights: Stored
     biases: Stored
@@ -52,14 +32,14 @@ class Pool(Record):
         _, experts, count = opinions.shape
         truth = np.eye(count)[outcomes]
         start = np.append(np.full(experts, 1 / max(experts, 1)), prior)
-        pull = np.repeat([_PULL_TO_EQUAL_WEIGHTS * experts, _PULL_TO_PRIOR], [experts, count])
+        pull = np.repeat([params.WEIGHT_PENALTY * experts, params.BIAS_PENALTY], [experts, count])
 
         def loss(point: Floats) -> tuple[float, Floats]:
             probabilities = softmax(point[:experts] @ opinions + point[experts:])
             error, away = probabilities - truth, point - start
             slope = np.append(np.einsum("cek,ck->e", opinions, error), error.sum(axis=0))
-            misfit = -(truth * np.log(probabilities + 1e-300)).sum()
-            return misfit + (pull * away) @ away / 2, slope + pull * away
+            cross_entropy = -(truth * np.log(probabilities + 1e-300)).sum()
+            return cross_entropy + (pull * away) @ away / 2, slope + pull * away
 
         bounds = [(0, None)] * experts + [(None, None)] * count
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
@@ -68,13 +48,13 @@ class Pool(Record):
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one case. A push is in log odds, towards the class that is called."""
+    """On one case. An effect is in log odds, towards the class that is called."""
 
     winner: int
     probabilities: Floats
-    detection_pushes: Floats
-    subtype_pushes: Floats
-    surplus_pushes: Floats
+    detection_effects: Floats
+    subtype_effects: Floats
+    surplus_effects: Floats
 
 
 class Combiner(Record):
@@ -92,7 +72,7 @@ class Combiner(Record):
         subtype = Pool.learn(
             opinions.subtype[abnormal], classes[abnormal] - 1, np.log(counts[1:]) / 2
         )
-        forest, unseen = grow_forest(opinions.for_forest(), classes, _TREES)
+        forest, unseen = grow_forest(opinions.for_forest(), classes, params.FOREST_TREES)
         both = _both(_pooled(detection, subtype, opinions), unseen)
         final = Pool.learn(both, classes, np.zeros(len(counts)))
         combiner = cls(detection=detection, subtype=subtype, forest=forest, final=final)
@@ -101,7 +81,7 @@ class Combiner(Record):
     def decide(self, opinions: Opinions, complete: bool, *, abnormal: bool = False) -> Verdict:
         """On the first case. If it is known to be `abnormal`, the likeliest disease wins.
 
-        The forest knows no case with a tube missing, so it sits those out.
+        The forest knows no case with a tube missing, so it is not used for those.
         """
         pooled = _pooled(self.detection, self.subtype, opinions)[0]
         inputs = opinions.for_forest()[0]
@@ -138,13 +118,13 @@ def _pooled(detection: Pool, subtype: Pool, opinions: Opinions) -> Floats:
 
 
 def _both(pooled: Floats, voted: Floats) -> Floats:
-    return np.log(np.stack([pooled + _POOL_FLOOR, voted + _FOREST_FLOOR], axis=-2))
+    return np.log(np.stack([pooled + params.POOL_FLOOR, voted + params.FOREST_FLOOR], axis=-2))
 
 
 def _in_log_odds(voted: Floats, added: Floats, winner: int) -> Floats:
     """Rescales what inputs added to a probability, so that it adds up to the change in its log."""
-    after = voted[winner] + _FOREST_FLOOR
+    after = voted[winner] + params.FOREST_FLOOR
     change = added[:, winner].sum()
     slope = np.log(after / (after - change)) / change if abs(change) > 1e-6 else 1 / after
-    pushes: Floats = added[:, winner] * slope
-    return pushes
+    effects: Floats = added[:, winner] * slope
+    return effects

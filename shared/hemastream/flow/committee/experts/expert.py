@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from hemastream.arrays import Floats, Stored
-from hemastream.flow.committee.populations.features import Reading, Source
+from hemastream.flow.committee.populations.features import Source, TubeFeatures
 from hemastream_schemas.base import Record
 
 Level = Literal["L1", "L2", "L3"]
@@ -32,26 +32,26 @@ class Expert(Record):
     """By column and answer."""
     intercepts: Stored
 
-    def scores(self, reading: Reading) -> Floats:
+    def scores(self, features: TubeFeatures) -> Floats:
         """By case and answer: log-likelihoods, give or take a constant."""
-        scores: Floats = self._deviations(reading) @ self.coefficients + self.intercepts
+        scores: Floats = self._deviations(features) @ self.coefficients + self.intercepts
         return scores
 
-    def opinion(self, reading: Reading) -> Floats:
+    def opinion(self, features: TubeFeatures) -> Floats:
         """By case and outcome. Each row adds up to zero, so no opinion is a row of zeros."""
-        scores = self.scores(reading)[:, self.question.answer_of_outcome]
+        scores = self.scores(features)[:, self.question.answer_of_outcome]
         centred: Floats = scores - scores.mean(axis=1, keepdims=True)
         return centred
 
-    def reasons(self, reading: Reading, outcome: int) -> Floats:
+    def reasons(self, features: TubeFeatures, outcome: int) -> Floats:
         """What each column adds to the first case's opinion of an outcome."""
         by_outcome = self.coefficients[:, self.question.answer_of_outcome]
         slopes = by_outcome[:, outcome] - by_outcome.mean(axis=1)
-        reasons: Floats = self._deviations(reading)[0] * slopes
+        reasons: Floats = self._deviations(features)[0] * slopes
         return reasons
 
-    def _deviations(self, reading: Reading) -> Floats:
-        deviations: Floats = reading.features(self.question.source)[:, self.columns] - self.centre
+    def _deviations(self, features: TubeFeatures) -> Floats:
+        deviations: Floats = features.matrix(self.question.source)[:, self.columns] - self.centre
         return deviations
 
 

@@ -1,44 +1,68 @@
-"""The sitting experts, and the atlases that they read."""
+"""The trained classifiers and their population trees."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import ConfigDict, Field
 
-from hemastream.flow.committee.combiner.pooling import Opinions
+from hemastream.arrays import Floats
 from hemastream.flow.committee.experts.expert import Expert
-from hemastream.flow.committee.populations.features import Reading
-from hemastream.flow.committee.populations.shares import Atlas
+from hemastream.flow.committee.populations.features import TubeFeatures
+from hemastream.flow.committee.populations.shares import PopulationSet
 from hemastream.flow.preparation.events import Events
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record
 
 
-class Bench(Record):
+@dataclass(frozen=True)
+class Opinions:
+    """Zero where a tube is missing."""
+
+    detection: Floats
+    """By case, L1 expert and outcome (normal, abnormal)."""
+    subtype: Floats
+    """By case, L2 or L3 expert and abnormal class."""
+    surplus: Floats
+    """By case: each tube's surplus cells, as in `TubeFeatures.surplus`, side by side."""
+
+    def for_forest(self) -> Floats:
+        cases = len(self.surplus)
+        return np.hstack([self.detection[..., 1], self.subtype.reshape(cases, -1), self.surplus])
+
+
+class ExpertSet(Record):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     classes: tuple[str, ...]
     """The normal one first."""
-    atlases: dict[str, tuple[Atlas, ...]]
+    population_sets: Annotated[dict[str, tuple[PopulationSet, ...]], Field(alias="atlases")]
     surplus_widths: dict[str, int]
     detection: tuple[Expert, ...]
     subtype: tuple[Expert, ...]
 
-    def read(self, case: CaseSummary) -> dict[str, Reading]:
-        readings = {}
+    def measure(self, case: CaseSummary) -> dict[str, TubeFeatures]:
+        tubes = {}
         for name, tube in case.tubes.items():
-            events, atlases = Events.of([tube]), self.atlases[name]
-            censuses = tuple(atlas.count(events.within(atlas.gate)) for atlas in atlases)
-            readings[name] = Reading(atlases, censuses)
-        return readings
+            events, population_sets = Events.of([tube]), self.population_sets[name]
+            counts = tuple(
+                populations.count(events.within(populations.gate))
+                for populations in population_sets
+            )
+            tubes[name] = TubeFeatures(population_sets, counts)
+        return tubes
 
-    def hear(self, readings: Mapping[str, Reading]) -> Opinions:
-        cases = len(next(iter(readings.values())).surplus)
+    def opinions(self, tubes: Mapping[str, TubeFeatures]) -> Opinions:
+        cases = len(next(iter(tubes.values())).surplus)
         detection = np.zeros((cases, len(self.detection), 2))
         subtype = np.zeros((cases, len(self.subtype), len(self.classes) - 1))
         for experts, opinions in ((self.detection, detection), (self.subtype, subtype)):
-            for seat, expert in enumerate(experts):
-                if expert.tube in readings:
-                    opinions[:, seat] = expert.opinion(readings[expert.tube])
+            for index, expert in enumerate(experts):
+                if expert.tube in tubes:
+                    opinions[:, index] = expert.opinion(tubes[expert.tube])
         surplus = [
-            readings[tube].surplus if tube in readings else np.zeros((cases, width))
+            tubes[tube].surplus if tube in tubes else np.zeros((cases, width))
             for tube, width in self.surplus_widths.items()
         ]
         return Opinions(detection, subtype, np.hstack(surplus))

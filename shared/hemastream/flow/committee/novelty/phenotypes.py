@@ -5,14 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Stored
+from hemastream.flow.committee import parameters as params
+from hemastream.flow.preparation.panel import Panel
 from hemastream_schemas.base import Record
 
-_SMALLEST_SPREAD = 6.0
-_BORROWED_CASES = 4
-_USUAL_CASES = 0.97
 
-
-class KnownPhenotypes(Record):
+class ClassPhenotypes(Record):
     """Where each abnormal class's surplus cells lie, on every marker of every tube."""
 
     columns: Stored
@@ -23,7 +21,7 @@ class KnownPhenotypes(Record):
     @classmethod
     def learn(
         cls, surplus: Floats, classes: Integers, widths: Mapping[str, int]
-    ) -> "KnownPhenotypes":
+    ) -> "ClassPhenotypes":
         sizes = np.cumsum(list(widths.values())) - 1
         columns = np.delete(np.arange(surplus.shape[1]), sizes)
         levels, subtypes = surplus[:, columns][classes > 0], classes[classes > 0] - 1
@@ -32,22 +30,19 @@ class KnownPhenotypes(Record):
         # Every class borrows a little from the others, so none of its figures is one patient's.
         centres = (members @ levels + 0.25 * levels.mean(axis=0)) / (counts + 0.25)
         squares = (levels - centres[subtypes]) ** 2
-        variances = (members @ squares + _BORROWED_CASES * squares.mean(axis=0)) / (
-            counts - 1 + _BORROWED_CASES
+        variances = (members @ squares + params.CLASS_BORROWED_CASES * squares.mean(axis=0)) / (
+            counts - 1 + params.CLASS_BORROWED_CASES
         )
-        spreads = np.sqrt(variances + _SMALLEST_SPREAD**2)
+        spreads = np.sqrt(variances + params.CLASS_SMALLEST_SD**2)
         # A case lies nearer to a centre that it helped to make than a new one would.
         optimism = (counts[subtypes, 0] + 1) / np.maximum(counts[subtypes, 0] - 1, 1)
         distances = (squares / spreads[subtypes] ** 2).mean(axis=1) * optimism
-        limit = max(float(np.quantile(distances, _USUAL_CASES)), 2.0)
+        limit = max(float(np.quantile(distances, params.CLASS_QUANTILE)), 2.0)
         return cls(columns=columns, centres=centres, spreads=spreads, limit=limit)
 
-    def misfits(self, surplus: Floats, label: int) -> Integers:
-        """If a complete case is unlike its abnormal class, the markers most at odds with it.
-
-        Markers are numbered through the tubes.
-        """
+    def unlike_class(self, panel: Panel, surplus: Floats, label: int) -> tuple[str, ...]:
+        """If a complete case is unlike its abnormal class, the markers most at odds with it."""
         squares = ((surplus[self.columns] - self.centres[label - 1]) / self.spreads[label - 1]) ** 2
         worst = np.argsort(-squares)[: 3 if squares.mean() > self.limit else 0]
-        markers: Integers = worst[squares[worst] >= squares.max() / 2]
-        return markers
+        markers = [marker for tube in panel.tubes for marker in tube.markers]
+        return tuple(dict.fromkeys(markers[i] for i in worst if squares[i] >= squares.max() / 2))

@@ -9,20 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Levels, Mask, Stored
+from hemastream.flow.committee import parameters as params
 from hemastream.flow.kernels import kernel
 from hemastream.flow.preparation.events import TOP, Box, Events
 from hemastream_schemas.base import Record
 
-DEPTH = 6
-LEAVES = 2**DEPTH
+LEAVES = 2**params.TREE_DEPTH
 NODES = 2 * LEAVES - 1
 PARENTS = np.maximum(np.arange(NODES) - 1, 0) // 2
 
-_BIN_WIDTH = 4
-_BINS = 256 // _BIN_WIDTH
-_POOL = 24_000
-_SMALLEST_NODE = 0.004
-_PURE = 0.995
+_BINS = 256 // params.BIN_WIDTH
 _gaps = np.subtract.outer(np.arange(_BINS), np.arange(_BINS))
 _SMOOTHING = np.exp(-0.5 * (_gaps / 1.5) ** 2).astype(np.float32)
 _AT_OR_BELOW = (_gaps <= 0).astype(np.float32)
@@ -71,7 +67,7 @@ class Trees(Record):
 def _pool(events: Events, groups: Integers) -> tuple[Levels, Floats, Integers]:
     """Every group weighs the same, and so does every case within its group."""
     taking_part = groups >= 0
-    pool = events.thinned(max(_POOL // taking_part.sum(), 32), taking_part)
+    pool = events.thinned(max(params.POOLED_EVENTS // taking_part.sum(), 32), taking_part)
     sizes = np.bincount(groups[taking_part])
     per_case = 1 / (sizes[groups] * len(sizes) * np.maximum(pool.totals(), 1e-9))
     return pool.levels, pool.weights * pool.each(per_case), pool.each(groups)
@@ -81,7 +77,7 @@ def _grow(levels: Levels, weights: Floats, groups: Integers) -> tuple[Levels, Le
     markers = np.zeros(LEAVES - 1, np.uint8)
     thresholds = np.full(LEAVES - 1, TOP, np.uint8)
     nodes = np.zeros(len(levels), np.intp)
-    for depth in range(DEPTH if len(levels) else 0):
+    for depth in range(params.TREE_DEPTH if len(levels) else 0):
         row = slice(2**depth - 1, 2 ** (depth + 1) - 1)
         shape = (groups.max() + 1, 2**depth, levels.shape[1], _BINS)
         histograms = np.zeros(shape, np.float32)
@@ -109,12 +105,12 @@ def _best_splits(histograms: Floats) -> tuple[Integers, Integers]:
     changes = (likeliest[..., :-1] != likeliest[..., 1:]).any(axis=0)
     allowed = np.zeros(simpson.shape, bool)
     allowed[..., :-1] = changes
-    allowed &= np.minimum(left_size, right_size) >= _SMALLEST_NODE
-    allowed &= total.max(axis=0) < _PURE * size
+    allowed &= np.minimum(left_size, right_size) >= params.SMALLEST_NODE
+    allowed &= total.max(axis=0) < params.PURE_NODE * size
 
     scores = (simpson * allowed).reshape(len(simpson), -1)
     markers, bins = np.divmod(scores.argmax(axis=1), _BINS)
-    return markers, np.where(scores.any(axis=1), (bins + 1) * _BIN_WIDTH - 1, TOP)
+    return markers, np.where(scores.any(axis=1), (bins + 1) * params.BIN_WIDTH - 1, TOP)
 
 
 @kernel
@@ -135,7 +131,7 @@ def _descend_and_count(
             nodes[event] = node
         counts, weight = histograms[groups[event], node - first], np.float32(weights[event])
         for marker in range(levels.shape[1]):
-            counts[marker, np.uint8(levels[event, marker] // _BIN_WIDTH)] += weight
+            counts[marker, np.uint8(levels[event, marker] // params.BIN_WIDTH)] += weight
 
 
 @kernel
@@ -150,7 +146,7 @@ def _sort(
         for tree in range(len(markers)):
             at, marker, threshold = nodes[tree, rows], markers[tree], thresholds[tree]
             # A step at a time for all events, so that no event waits for its previous step.
-            for _ in range(DEPTH):
+            for _ in range(params.TREE_DEPTH):
                 for event in range(len(at)):
                     node = at[event]
                     at[event] = 2 * node + 1 + (own_levels[event, marker[node]] > threshold[node])

@@ -1,4 +1,4 @@
-"""What one tube tells the experts about some cases."""
+"""The features of one tube that the experts read, for some cases."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,40 +7,44 @@ from typing import Literal
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.committee.populations.alpods import DEPTH, LEAVES, NODES
-from hemastream.flow.committee.populations.shares import OF_EVENTS, OF_GATE, Atlas, Census
+from hemastream.flow.committee import parameters as params
+from hemastream.flow.committee.populations.alpods import LEAVES, NODES
+from hemastream.flow.committee.populations.shares import (
+    OF_EVENTS,
+    OF_GATE,
+    PopulationCounts,
+    PopulationSet,
+)
 
 Source = Literal["excess", "share", "phenotype"]
 
-_USUAL_OF_PARENT, _USUAL_OF_EVENTS, _FURTHER_UNTIL_SURE = 1, 3, 4
-"""In standard deviations of the controls."""
-_LEVEL_MARKS = np.arange(16, 256, 28)
-_MARK_WIDTH = 20
-
 
 @dataclass(frozen=True)
-class Reading:
-    """A tube's populations are numbered through its atlases, their trees and their nodes."""
+class TubeFeatures:
+    """A tube's populations are numbered through its population sets, their trees and nodes."""
 
-    atlases: tuple[Atlas, ...]
+    population_sets: tuple[PopulationSet, ...]
     """That of the parent gate, if there is one, then that of all events."""
-    censuses: tuple[Census, ...]
+    counts: tuple[PopulationCounts, ...]
 
-    def features(self, source: Source) -> Floats:
+    def matrix(self, source: Source) -> Floats:
         """One row for each case."""
-        features: Floats = getattr(self, source)
-        return features
+        matrix: Floats = getattr(self, source)
+        return matrix
 
     @cached_property
     def _deviations(self) -> list[Floats]:
-        return [a.deviations(census) for a, census in zip(self.atlases, self.censuses, strict=True)]
+        return [
+            a.deviations(counted)
+            for a, counted in zip(self.population_sets, self.counts, strict=True)
+        ]
 
     @cached_property
     def deviation(self) -> Floats:
-        """Of each population of the first atlas, against its parent and beyond chance."""
-        atlas = self.atlases[0]
-        counted = atlas.beyond_chance(self.censuses[0]) * atlas.trees.distinct
-        return _side_by_side([self._deviations[0][0] * counted])
+        """Of each population of the first set, against its parent and beyond chance."""
+        own = self.population_sets[0]
+        factors = own.beyond_chance(self.counts[0]) * own.trees.distinct
+        return _side_by_side([self._deviations[0][0] * factors])
 
     @cached_property
     def excess(self) -> Floats:
@@ -50,63 +54,67 @@ class Reading:
         between people than its share of all events, and so counts from a smaller deviation.
         """
         beyond = [
-            np.maximum(of_parent - _USUAL_OF_PARENT, of_events - _USUAL_OF_EVENTS)
+            np.maximum(
+                of_parent - params.USUAL_SDS_OF_PARENT, of_events - params.USUAL_SDS_OF_EVENTS
+            )
             for of_parent, of_events in self._deviations
         ]
-        return (_side_by_side(beyond) / _FURTHER_UNTIL_SURE).clip(0, 1)
+        return (_side_by_side(beyond) / params.SDS_TO_FULL_EXCESS).clip(0, 1)
 
     @cached_property
     def share(self) -> Floats:
-        return np.sqrt(_side_by_side([census.shares[OF_GATE] for census in self.censuses]))
+        return np.sqrt(_side_by_side([counted.shares[OF_GATE] for counted in self.counts]))
 
     @cached_property
     def frequency(self) -> Floats:
-        return _side_by_side([census.shares[OF_EVENTS] for census in self.censuses])
+        return _side_by_side([counted.shares[OF_EVENTS] for counted in self.counts])
 
     @cached_property
     def surplus(self) -> Floats:
         """The surplus cells' mean level of each marker, and last the logarithm of their share."""
-        levels, shares = self.atlases[0].surplus(self.censuses[0])
-        return np.column_stack([levels, np.log(shares + self.atlases[0].grain)])
+        levels, shares = self.population_sets[0].surplus(self.counts[0])
+        return np.column_stack([levels, np.log(shares + self.population_sets[0].resolution)])
 
     @cached_property
     def phenotype(self) -> Floats:
-        """The surplus cells' levels, and their nearness to marks from negative to bright."""
+        """The surplus cells' levels, and their nearness to each of the reference levels."""
         levels = self.surplus[:, :-1]
-        nearness = np.exp(-0.5 * ((levels[..., None] - _LEVEL_MARKS) / _MARK_WIDTH) ** 2)
+        nearness = np.exp(
+            -0.5 * ((levels[..., None] - params.PHENOTYPE_LEVELS) / params.PHENOTYPE_WIDTH) ** 2
+        )
         return _side_by_side([levels / 64, nearness])
 
     @cached_property
     def distinct(self) -> Mask:
-        return np.concatenate([atlas.trees.distinct.ravel() for atlas in self.atlases])
+        return np.concatenate([own.trees.distinct.ravel() for own in self.population_sets])
 
-    def locate(self, population: int) -> tuple[Atlas, Census, int, int]:
-        """A population's atlas, census, tree and node."""
+    def locate(self, population: int) -> tuple[PopulationSet, PopulationCounts, int, int]:
+        """A population's set, counts, tree and node."""
         tree, node = divmod(population, NODES)
-        first = len(self.atlases[0].trees.markers)
+        first = len(self.population_sets[0].trees.markers)
         index = int(tree >= first)
-        return self.atlases[index], self.censuses[index], tree - index * first, node
+        return self.population_sets[index], self.counts[index], tree - index * first, node
 
     def against_controls(self) -> tuple[Floats, Floats]:
         """By base and population: the first case's shares, and the top of the controls' range."""
         return (
-            _side_by_side([census.shares[:, 0] for census in self.censuses]),
-            _side_by_side([atlas.controls[1] for atlas in self.atlases]),
+            _side_by_side([counted.shares[:, 0] for counted in self.counts]),
+            _side_by_side([own.controls[1] for own in self.population_sets]),
         )
 
     def members(self, populations: Integers) -> Floats:
         """By population and event of the whole tube: 1 if it belongs."""
-        everything = self.censuses[-1]
+        everything = self.counts[-1]
         leaves = everything.leaves + LEAVES
-        if len(self.atlases) > 1:
-            gated = np.zeros((len(self.censuses[0].leaves), leaves.shape[1]), np.uint8)
-            inside = self.atlases[0].gate.contains(everything.events.levels)
-            gated[:, inside] = self.censuses[0].leaves + LEAVES
+        if len(self.population_sets) > 1:
+            gated = np.zeros((len(self.counts[0].leaves), leaves.shape[1]), np.uint8)
+            inside = self.population_sets[0].gate.contains(everything.events.levels)
+            gated[:, inside] = self.counts[0].leaves + LEAVES
             leaves = np.vstack([gated, leaves])
         # Counted from 1, a node's number is the first bits of the numbers of its leaves.
         trees, nodes = np.divmod(populations, NODES)
         numbers = (nodes[:, None] + 1).astype(np.uint8)
-        below = DEPTH - np.log2(nodes[:, None] + 1).astype(np.uint8)
+        below = params.TREE_DEPTH - np.log2(nodes[:, None] + 1).astype(np.uint8)
         members: Floats = (leaves[trees] >> below == numbers).astype(np.float32)
         return members
 

@@ -1,28 +1,26 @@
 """The populations that ALPODS finds within a gate, and how a case's shares of them compare."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import ConfigDict, Field
 
 from hemastream.arrays import Floats, Integers, Levels, Stored
+from hemastream.flow.committee import parameters as params
 from hemastream.flow.committee.populations.alpods import LEAVES, PARENTS, Trees
 from hemastream.flow.kernels import kernel
 from hemastream.flow.preparation.events import Box, Events
 from hemastream_schemas.base import Record
 
 OF_PARENT, OF_GATE, OF_EVENTS = range(3)
-EVENTS_IN_A_GRAIN = 3
 
-_MOST_CLASS_TREES = 8
-_CONTROLS_RANGE = (0.025, 0.975)
-_SMALLEST_SPREAD = 0.012
-_TELLING = slice(OF_PARENT, None, OF_EVENTS)
-_SURPLUS_POWER = 6
+_PARENT_AND_EVENTS = slice(OF_PARENT, None, OF_EVENTS)
 
 
 @dataclass(frozen=True)
-class Census:
-    """Some cases' events, sorted into an atlas's populations."""
+class PopulationCounts:
+    """Some cases' events, sorted into populations."""
 
     events: Events
     leaves: Levels
@@ -31,71 +29,86 @@ class Census:
     """By what they are shares of (parent, gate, all events), case, tree and node."""
 
 
-class Atlas(Record):
+class PopulationSet(Record):
     """Trees grown within one gate of one tube, and what the controls have in each node."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     gate: Box
     trees: Trees
-    grain: float
+    resolution: Annotated[float, Field(alias="grain")]
     """A share of all events that is too small to tell anything."""
     usual_split: Stored
     """The part of its parent's events that each node has in the controls."""
     centre: Stored
     spread: Stored
     controls: Stored
-    """By end of the range, then like a census's shares without the case."""
+    """By end of the range, then like `PopulationCounts.shares` without the case."""
 
     @classmethod
     def learn(
-        cls, gate: Box, events: Events, contrasts: list[Integers], classes: Integers, grain: float
-    ) -> tuple["Atlas", Census]:
+        cls,
+        gate: Box,
+        events: Events,
+        contrasts: list[Integers],
+        classes: Integers,
+        resolution: float,
+    ) -> tuple["PopulationSet", PopulationCounts]:
         """`classes` is 0 for controls and -1 for cases that are counted but not learned from."""
         trees = Trees.grow(events, contrasts)
         leaves, of_events = trees.sort(events)
         in_controls = of_events[classes == 0]
-        usual_split = (in_controls / (_parents(in_controls) + grain)).mean(axis=0)
-        census = Census(events, leaves, _shares(of_events, usual_split, grain))
-        controls = census.shares[:, classes == 0]
-        steady = _stabilised(controls[_TELLING])
-        atlas = cls(
+        usual_split = (in_controls / (_parents(in_controls) + resolution)).mean(axis=0)
+        counted = PopulationCounts(events, leaves, _shares(of_events, usual_split, resolution))
+        controls = counted.shares[:, classes == 0]
+        stable = _stabilised(controls[_PARENT_AND_EVENTS])
+        populations = cls(
             gate=gate,
             trees=trees,
-            grain=grain,
+            resolution=resolution,
             usual_split=usual_split,
-            centre=steady.mean(axis=1, keepdims=True),
-            spread=steady.std(axis=1, keepdims=True) + _SMALLEST_SPREAD,
-            controls=np.quantile(controls, _CONTROLS_RANGE, axis=1),
+            centre=stable.mean(axis=1, keepdims=True),
+            spread=stable.std(axis=1, keepdims=True) + params.ADDED_SPREAD,
+            controls=np.quantile(controls, params.CONTROLS_RANGE, axis=1),
         )
-        return atlas, census
+        return populations, counted
 
-    def count(self, events: Events) -> Census:
+    def count(self, events: Events) -> PopulationCounts:
         """`events` must be those within the gate."""
         leaves, of_events = self.trees.sort(events)
-        return Census(events, leaves, _shares(of_events, self.usual_split, self.grain))
+        return PopulationCounts(
+            events, leaves, _shares(of_events, self.usual_split, self.resolution)
+        )
 
-    def deviations(self, census: Census) -> Floats:
+    def deviations(self, counted: PopulationCounts) -> Floats:
         """How far above the controls each node's shares of its parent and of all events are.
 
         In the controls' standard deviations, by case, tree and node.
         """
-        deviations: Floats = (_stabilised(census.shares[_TELLING]) - self.centre) / self.spread
+        deviations: Floats = (
+            _stabilised(counted.shares[_PARENT_AND_EVENTS]) - self.centre
+        ) / self.spread
         return deviations
 
-    def beyond_chance(self, census: Census) -> Floats:
+    def beyond_chance(self, counted: PopulationCounts) -> Floats:
         """What to multiply a deviation of a share of its parent by, to allow for counting error.
 
         A parent with few cells divides them by chance, however steady the controls were.
         """
-        cells = EVENTS_IN_A_GRAIN * (1 + _parents(census.shares[OF_EVENTS]) / self.grain)
+        cells = params.RESOLUTION_EVENTS * (
+            1 + _parents(counted.shares[OF_EVENTS]) / self.resolution
+        )
         factors: Floats = np.minimum(2 * np.sqrt(cells) * self.spread[0], 1)
         return factors
 
-    def surplus(self, census: Census) -> tuple[Floats, Floats]:
+    def surplus(self, counted: PopulationCounts) -> tuple[Floats, Floats]:
         """By case: the mean levels and the share of the cells that controls do not account for."""
         usual_most = self.controls[1, OF_GATE, :, -LEAVES:] + 1e-3
-        unexplained = 1 - usual_most / np.maximum(census.shares[OF_GATE, ..., -LEAVES:], usual_most)
-        events = census.events
-        return _surplus(events.levels, events.weights, events.starts, census.leaves, unexplained)
+        unexplained = 1 - usual_most / np.maximum(
+            counted.shares[OF_GATE, ..., -LEAVES:], usual_most
+        )
+        events = counted.events
+        return _surplus(events.levels, events.weights, events.starts, counted.leaves, unexplained)
 
 
 def class_contrasts(classes: Integers) -> list[Integers]:
@@ -104,7 +117,7 @@ def class_contrasts(classes: Integers) -> list[Integers]:
     common = [label for label in np.argsort(-counts, kind="stable") if label and counts[label]]
     contrasts = [
         np.select([classes == 0, classes == label], [0, 1], -1)
-        for label in common[:_MOST_CLASS_TREES]
+        for label in common[: params.MOST_CLASS_TREES]
     ]
     if len(common) > 1:
         contrasts += [classes, np.maximum(classes - 1, -1)]
@@ -117,9 +130,9 @@ def _parents(of_events: Floats) -> Floats:
     return parents
 
 
-def _shares(of_events: Floats, usual_split: Floats, grain: float) -> Floats:
-    of_parent = (of_events + grain * usual_split) / (_parents(of_events) + grain)
-    of_gate = of_events / np.maximum(of_events[..., :1], grain)
+def _shares(of_events: Floats, usual_split: Floats, resolution: float) -> Floats:
+    of_parent = (of_events + resolution * usual_split) / (_parents(of_events) + resolution)
+    of_gate = of_events / np.maximum(of_events[..., :1], resolution)
     return np.array([of_parent, of_gate, of_events], np.float32).clip(0, 1)
 
 
@@ -143,7 +156,7 @@ def _surplus(
             part /= len(leaves)
             shares[case] += weights[event] * part
             # The cells that all trees agree on set the phenotype; without any, the whole gate does.
-            weight = weights[event] * (part**_SURPLUS_POWER + 1e-9)
+            weight = weights[event] * (part**params.SURPLUS_POWER + 1e-9)
             total += weight
             for marker in range(len(mean)):
                 mean[marker] += weight * levels[event, marker]
