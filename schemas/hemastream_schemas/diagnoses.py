@@ -82,6 +82,8 @@ class Diagnosis(Record):
     """The paper's three bins of `self_competence`."""
     doubts: tuple[str, ...] = ()
     """Why the trust is not higher."""
+    quality_doubts: tuple[str, ...] = ()
+    """Those of `doubts` that only say that a tube is atypical. A report gives the cause instead."""
     votes: tuple[Vote, ...]
     populations: tuple[Population, ...]
     """Those that the decision used, weightiest first.

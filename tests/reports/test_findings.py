@@ -143,3 +143,16 @@ def test_staining_is_read_against_negative_cells_not_those_off_the_scale(level, 
     levels = np.concatenate(parts).astype(np.uint8)
     cells = Staining("1", PreparedTube(("CD5",), levels[None], None), np.arange(4400) >= 4300)
     assert cells.expression("CD5").intensity == intensity
+
+
+def test_an_atypical_tube_is_reported_once_and_with_its_cause(model, normal):
+    finding = QualityFinding(check="clog", reason="The flow was uneven.")
+    first, *others = normal.report.quality.tubes
+    tubes = (first.model_copy(update={"findings": (finding,)}), *others)
+    quality = normal.report.quality.model_copy(update={"tubes": tubes})
+    diagnosis = model.diagnose(normal.prepared, quality)
+    cautions = recomposed(normal, model, quality=quality, diagnosis=diagnosis).report.cautions
+    assert diagnosis.quality_doubts == (f"Tube {first.tube} is atypical.",)
+    assert [text for text in cautions if text.startswith(f"Tube {first.tube}")] == [
+        f"Tube {first.tube}: The flow was uneven."
+    ]

@@ -83,6 +83,7 @@ class Committee(Record):
             self_competence=competence,
             vote_trust=vote_trust(competence),
             doubts=tuple(doubt.sentence for doubt in doubts),
+            quality_doubts=tuple(d.sentence for d in doubts if d.reason is Reason.ATYPICAL_TUBE),
             votes=(*detection, *(subtype if winner else ())),
             populations=tuple(populations),
             model=model,

@@ -177,7 +177,9 @@ def cautions(case: Case, findings: Findings) -> tuple[str, ...]:
         sentences.append(
             f"The B cells are {RESTRICTIONS[chains.restriction]} (κ:λ {ratio(chains)})."
         )
-    return tuple(dict.fromkeys([*sentences, *_doubts(case)]))
+    if diagnosis := case.diagnosis:
+        sentences += [doubt for doubt in diagnosis.doubts if doubt not in diagnosis.quality_doubts]
+    return tuple(dict.fromkeys(sentences))
 
 
 def _tube_faults(case: Case) -> Iterator[str]:
@@ -187,13 +189,6 @@ def _tube_faults(case: Case) -> Iterator[str]:
             tubes_with.setdefault(finding.reason, []).append(tube.tube)
     for reason, tubes in tubes_with.items():
         yield f"{'Tubes' if len(tubes) > 1 else 'Tube'} {', '.join(tubes)}: {reason}"
-
-
-def _doubts(case: Case) -> list[str]:
-    tubes = case.quality.tubes if case.quality else ()
-    said = {f"Tube {tube.tube} is atypical." for tube in tubes if tube.findings}
-    doubts = case.diagnosis.doubts if case.diagnosis else ()
-    return [doubt for doubt in doubts if doubt not in said]
 
 
 def simulation_warning(report: Report) -> str:
