@@ -9,7 +9,7 @@ import pytest
 
 from hemastream.flow.fcs import read_tube, tube_to_fcs
 from hemastream.flow.manifest import read_manifest
-from hemastream.flow.model.choice import choose_model
+from hemastream.flow.scoring.selection import choose_model
 from hemastream.flow.simulation import simulate_case, simulate_cohort
 from hemastream.flow.training import train
 from hemastream.flow.tube import Tube

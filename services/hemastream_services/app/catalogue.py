@@ -80,6 +80,7 @@ def laboratory_of(settings: Settings) -> "Laboratory":
         with_scoring_settings=settings.scoring.applied_to,
         prothrombin=site_for(settings.intake.sites).prothrombin,
         identity=settings.export,
+        join_days=settings.qc.join_days,
         service_names=tuple(SERVICES),
     )
 

@@ -118,14 +118,15 @@ def export(
     """Write each case's report as HTML, JSON and FHIR, and its tubes with their populations."""
     from hemastream.flow.manifest import find_cases
     from hemastream.flow.model import FlowModel
-    from hemastream.flow.report import report_case, write_exports
+    from hemastream.flow.report import compose_report, write_exports
+    from hemastream.flow.scoring import score_case
     from hemastream_services.app.settings import load_settings
 
-    model = FlowModel.load(model_dir)
+    model, settings = FlowModel.load(model_dir), load_settings()
     failed = False
-    for case in find_cases(sources, load_settings().export):
+    for case in find_cases(sources, settings.export, settings.qc.join_days):
         try:
-            composed = report_case(model, case.read(), case.case_id, case.patient)
+            composed = compose_report(*score_case([model], case))
         except (InputError, OSError) as error:
             print_error(f"Case {case.case_id}: {error}")
             failed = True

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,11 +15,6 @@ from hemastream_services.cli.output import (
     printable,
     progress_bars,
 )
-
-if TYPE_CHECKING:
-    from hemastream.flow.manifest import LabelledCase
-    from hemastream.flow.model import FlowModel
-    from hemastream_schemas.diagnoses import Diagnosis, Quality
 
 app = typer.Typer()
 
@@ -89,55 +84,46 @@ def score(
     """Diagnose cases. One that cannot be scored is named, and the exit code is then 1."""
     from hemastream.flow.manifest import find_cases
     from hemastream.flow.model import FlowModel
+    from hemastream.flow.scoring import score_case
     from hemastream_services.app.settings import load_settings
 
-    model = FlowModel.load(model_dir)
+    model, settings = FlowModel.load(model_dir), load_settings()
     if model.simulated:
         typer.echo("This model was trained on simulated cases: it is not for patients.", err=True)
-    cases = find_cases(sources, load_settings().export)
+    cases = find_cases(sources, settings.export, settings.qc.join_days)
     rows = []
     for case in cases:
         try:
-            quality, diagnosis = _score_case(model, case, reports)
+            scored = score_case([model], case)
+            if reports:
+                from hemastream.flow.report import compose_report, write_report
+
+                composed = compose_report(*scored)
+                write_report(reports, composed.report, composed.page)
         except (InputError, OSError) as error:
             print_error(f"Case {case.case_id}: {error}")
             continue
+        quality, diagnosis = scored.case.quality, scored.case.diagnosis
+        assert quality
+        assert diagnosis
         if as_json:
-            print_json([_fields(case.case_id, quality, diagnosis)])
+            fields = {
+                "schema_version": 1,
+                "case_id": case.case_id,
+                "diagnosis": diagnosis.label,
+                "trust": diagnosis.trust,
+                "atypical": quality.atypical,
+                "problems": scored.case.problems,
+                "quality": quality.model_dump(),
+            }
+            print_json([fields | diagnosis.model_dump(exclude={"label", "trust"})])
         remarks = [finding.reason for tube in quality.tubes for finding in tube.findings]
-        remarks = list(dict.fromkeys([*diagnosis.doubts, *remarks]))
-        sureness = f"{diagnosis.probabilities[diagnosis.label]:.2f}"
-        rows.append((case.case_id, diagnosis.label, sureness, diagnosis.trust, " ".join(remarks)))
+        remarks = list(dict.fromkeys([*scored.case.problems, *diagnosis.doubts, *remarks]))
+        probability = f"{diagnosis.probabilities[diagnosis.label]:.2f}"
+        rows.append(
+            (case.case_id, diagnosis.label, probability, diagnosis.trust, " ".join(remarks))
+        )
     if rows and not as_json:
         print_table(("Case", "Diagnosis", "Probability", "Trust", "Remarks"), rows)
     if len(rows) < len(cases):
         raise typer.Exit(1)
-
-
-def _score_case(
-    model: "FlowModel", case: "LabelledCase", reports: Path | None
-) -> tuple["Quality", "Diagnosis"]:
-    tubes = case.read()
-    if reports:
-        from hemastream.flow.report import report_case, write_report
-
-        composed = report_case(model, tubes, case.case_id, case.patient)
-        write_report(reports, composed.report, composed.page)
-        if composed.report.quality and composed.report.diagnosis:
-            return composed.report.quality, composed.report.diagnosis
-    prepared = model.prepare(tubes)
-    quality = model.check(prepared)
-    return quality, model.diagnose(prepared, quality)
-
-
-def _fields(case_id: str, quality: "Quality", diagnosis: "Diagnosis") -> dict[str, object]:
-    details = diagnosis.model_dump(exclude={"label", "trust"})
-    return {
-        "schema_version": 1,
-        "case_id": case_id,
-        "diagnosis": diagnosis.label,
-        "trust": diagnosis.trust,
-        "atypical": quality.atypical,
-        "quality": quality.model_dump(),
-        **details,
-    }

@@ -15,4 +15,5 @@ class Laboratory:
     with_scoring_settings: Callable[[LabModel], LabModel]
     prothrombin: Calibration | None
     identity: IdentityRules
+    join_days: float
     service_names: tuple[str, ...]

@@ -4,23 +4,18 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from hemastream.flow.cases.samples import case_id_of, number_samples
+from hemastream.flow.scoring import check_case
+from hemastream.flow.scoring.selection import ReceivedTube, Selection, current_tubes, select
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseChecked, StoredTube
-from hemastream_schemas.diagnoses import Quality, QualityFinding
 from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
 from hemastream_services.common.resources import Resources
-from hemastream_services.tile_qc.samples import assign_samples, case_id_of
-from hemastream_services.tile_qc.selection import Selection, select, standing_tubes
 from hemastream_services.tile_qc.settings import QcSettings
-from hemastream_services.tile_qc.state import CaseState, ReceivedTube
+from hemastream_services.tile_qc.state import CaseState
 
 TubeMessage = TubeAcquired | EventChunk | CaseDeadline
-
-_REUSED_ID = (
-    "A sample from another week had the same case id, and is a case of its own. "
-    "Check that the id and the instrument's date are right."
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,11 @@ class CaseJoin:
         return self._report(after, {sample for sample in now if now[sample] != was.get(sample)})
 
     def _with_samples(self, state: CaseState) -> CaseState:
-        tubes = assign_samples(state.tubes, timedelta(days=self.settings.join_days))
+        numbers = number_samples(((t, t.sample) for t in state.tubes), self.settings.join_days)
+        tubes = tuple(
+            tube if tube.sample else tube.model_copy(update={"sample": number})
+            for tube, number in zip(state.tubes, numbers, strict=True)
+        )
         return state.model_copy(update={"tubes": tubes})
 
     def _with_chunk(self, state: CaseState, chunk: EventChunk) -> CaseState:
@@ -99,26 +98,11 @@ class CaseJoin:
     def _check(
         self, state: CaseState, sample: int, selection: Selection, revision: int
     ) -> CaseChecked:
-        model, case_id = selection.model, case_id_of(sample, state.case_id)
-        tubes = [tube.stored for tube in selection.tubes]
-        problems = [*selection.problems, *([_REUSED_ID] if sample > 1 else [])]
-        model_hash = model.hash if model else None
-        quality = None
-        if model:
-            quality = model.check(model.prepare([self.resources.load_tube(tube) for tube in tubes]))
-            quality = _doubting_identity(quality) if selection.may_be_mixed else quality
-        return CaseChecked(
-            id=content_id(case_id, revision, [tube.id for tube in tubes], problems, model_hash),
-            case_id=case_id,
-            revision=revision,
-            patient=selection.patient,
-            status=selection.status,
-            problems=tuple(problems),
-            tubes=tuple(tubes),
-            model=model_hash,
-            quality=quality,
-            received_at=max(tube.last_sent_at for tube in state.tubes_of(sample)),
-        )
+        tubes = (self.resources.load_tube(tube.stored) for tube in selection.tubes)
+        prepared = selection.model.prepare(list(tubes)) if selection.model else None
+        received_at = max(tube.last_sent_at for tube in state.tubes_of(sample))
+        case_id = case_id_of(sample, state.case_id)
+        return check_case(case_id, sample, selection, prepared, revision, received_at)
 
 
 def deadline_of(state: CaseState, now: datetime) -> CaseDeadline:
@@ -129,18 +113,6 @@ def deadline_of(state: CaseState, now: datetime) -> CaseDeadline:
         due_at=state.due_at,
         fired_at=now,
     )
-
-
-def _doubting_identity(quality: Quality) -> Quality:
-    """A finding makes the case atypical: it goes to a person, and is never `confident`."""
-    finding = QualityFinding(
-        check="identity",
-        reason="The tubes come from different runs, and their files name no patient. "
-        "Check that they are all from one sample.",
-    )
-    first, *others = quality.tubes
-    first = first.model_copy(update={"findings": (*first.findings, finding)})
-    return quality.model_copy(update={"tubes": (first, *others)})
 
 
 def _if_resent(tube: ReceivedTube, acquired: TubeAcquired) -> ReceivedTube:
@@ -155,9 +127,7 @@ def _tubes_to_score(state: CaseState) -> dict[int, set[str]]:
     samples = {tube.sample for tube in state.tubes if tube.sample and state.is_whole(tube)}
     return {
         sample: {
-            tube.stored.id
-            for tube in standing_tubes(state.tubes_of(sample))
-            if state.is_whole(tube)
+            tube.stored.id for tube in current_tubes(state.tubes_of(sample)) if state.is_whole(tube)
         }
         for sample in samples
     }

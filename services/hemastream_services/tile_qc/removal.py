@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from hemastream.flow.cases.samples import case_id_of, reused_id_of
+from hemastream.flow.scoring.selection import ReceivedTube
 from hemastream.runtime.stages.states import DamagedStateError, parse_state, read_states, state_rows
 from hemastream.runtime.storage.database import upsert
 from hemastream.runtime.storage.tables import states
 from hemastream_schemas.base import Patient, case_key
 from hemastream_services.common.removal import Erasure, Expiry, Removal
-from hemastream_services.tile_qc.samples import case_id_of, reused_id_of
-from hemastream_services.tile_qc.state import CaseState, ReceivedTube
+from hemastream_services.tile_qc.state import CaseState
 
 STAGE = "tile-qc"
 _OWN = states.c.stage == STAGE

@@ -1,31 +1,7 @@
 """What tile-qc remembers about a case id."""
 
-from datetime import datetime
-
-from pydantic import AwareDatetime
-
+from hemastream.flow.scoring.selection import ReceivedTube
 from hemastream.runtime.stages.stage import State
-from hemastream_schemas.base import Patient, Record
-from hemastream_schemas.cases import StoredTube
-
-
-class ReceivedTube(Record):
-    stored: StoredTube
-    patient: Patient | None
-    received_at: AwareDatetime
-    resent_at: AwareDatetime | None = None
-    sample: int | None = None
-    """Which use of the case id it belongs to, from 1. None until it has been assigned."""
-
-    @property
-    def last_sent_at(self) -> datetime:
-        return self.resent_at or self.received_at
-
-    @property
-    def markers(self) -> frozenset[str]:
-        """The same for two runs of one tube."""
-        channels = self.stored.description.channels
-        return frozenset(each.marker for each in channels if each.role == "fluorescence")
 
 
 class CaseState(State):

@@ -1,7 +1,7 @@
 """Cases on disk: those that a manifest lists, or those found in files and folders."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from os.path import commonpath
@@ -9,12 +9,14 @@ from pathlib import Path, PurePath
 from unicodedata import normalize
 
 from hemastream.errors import InputError
-from hemastream.flow.cases.identity import DEFAULT_RULES, IdentityRules, identify, names_only_a_tube
-from hemastream.flow.fcs import SUFFIXES, read_keywords, read_tube
-from hemastream.flow.fcs.keywords import Keywords
+from hemastream.flow.cases.grouping import FoundFile, LabelledCase, group_files, read_named
+from hemastream.flow.cases.identity import DEFAULT_RULES, IdentityRules, names_only_a_tube
+from hemastream.flow.cases.samples import JOIN_DAYS
+from hemastream.flow.fcs import SUFFIXES
 from hemastream.flow.tube import Tube
 from hemastream.tables import Table, heading_key, read_table
-from hemastream_schemas.base import Patient
+
+__all__ = ["LabelledCase", "find_cases", "is_cytometer_file", "read_manifest"]
 
 _HEADINGS = {
     "case_id": ("case_id", "case", "sample_id", "accession", "id"),
@@ -27,24 +29,14 @@ _KNOWN_HEADINGS = {
 }
 
 
-@dataclass(frozen=True)
-class LabelledCase:
-    case_id: str
-    diagnosis: str
-    """As the manifest spells it; empty if unknown."""
-    tube_names: tuple[str, ...]
-    read: Callable[[], list[Tube]]
-    """Reads the tubes afresh, in the order of `tube_names`."""
-    files: tuple[Path, ...] = ()
-    patient: Patient | None = None
-
-
 def is_cytometer_file(path: PurePath) -> bool:
     """By its name. Hidden files, such as the `._` twins that macOS leaves, are not."""
     return path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
 
 
-def find_cases(paths: Sequence[Path], rules: IdentityRules = DEFAULT_RULES) -> list[LabelledCase]:
+def find_cases(
+    paths: Sequence[Path], rules: IdentityRules = DEFAULT_RULES, join_days: float = JOIN_DAYS
+) -> list[LabelledCase]:
     """The cases in any mixture of manifests, FCS or LMD files, and folders of such files."""
     listed: list[LabelledCase] = []
     loose: dict[Path, PurePath] = {}
@@ -55,7 +47,8 @@ def find_cases(paths: Sequence[Path], rules: IdentityRules = DEFAULT_RULES) -> l
             loose[path] = PurePath(path.name)
         else:
             listed += read_manifest(path)
-    return listed + list(_group_into_cases(_told_apart(loose), rules))
+    files = (FoundFile(path, name, rules) for path, name in _told_apart(loose).items())
+    return [*listed, *group_files(files, join_days)]
 
 
 def read_manifest(path: Path) -> list[LabelledCase]:
@@ -123,13 +116,7 @@ def _listed_case(case_id: str, rows: list[_Row]) -> LabelledCase:
 
 
 def _read(files: Sequence[Path]) -> list[Tube]:
-    tubes = []
-    for file in files:
-        try:
-            tubes.append(read_tube(file))
-        except InputError as error:
-            raise InputError(f"{file.name}: {error}") from error
-    return tubes
+    return [read_named(file, file) for file in files]
 
 
 def _begins_as_fcs(path: Path) -> bool:
@@ -154,27 +141,3 @@ def _told_apart(files: dict[Path, PurePath]) -> dict[Path, PurePath]:
     if all(names_only_a_tube(name) and len(name.parts) == 1 for name in names.values()):
         return {path: PurePath(path.parent.name, name) for path, name in names.items()}
     return names
-
-
-def _group_into_cases(files: dict[Path, PurePath], rules: IdentityRules) -> Iterator[LabelledCase]:
-    cases: dict[str, list[Path]] = {}
-    patients: dict[str, set[Patient]] = {}
-    for path, name in files.items():
-        try:
-            keywords = read_keywords(path)
-        except InputError:
-            keywords = Keywords()  # the fault is reported when its case is read
-        identity = identify(keywords, name, rules)
-        cases.setdefault(identity.case_id, []).append(path)
-        patients.setdefault(identity.case_id, set()).update(filter(None, [identity.patient]))
-    for case_id, paths in cases.items():
-        names = tuple(str(position) for position in range(1, len(paths) + 1))
-        if len(patients[case_id]) > 1:
-            yield LabelledCase(case_id, "", names, _refuse_mixed_patients, tuple(paths))
-        else:
-            patient = next(iter(patients[case_id]), None)
-            yield LabelledCase(case_id, "", names, partial(_read, paths), tuple(paths), patient)
-
-
-def _refuse_mixed_patients() -> list[Tube]:
-    raise InputError("The files with this case id name different patients.")

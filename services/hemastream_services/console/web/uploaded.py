@@ -7,11 +7,9 @@ from threading import Lock
 from fastapi import UploadFile
 
 from hemastream.errors import InputError
-from hemastream.flow.cases.identity import Identity, IdentityRules, identify
-from hemastream.flow.fcs import read_tube_file
-from hemastream.flow.model.choice import choose_model
-from hemastream.flow.report import ComposedReport, report_case
-from hemastream.flow.tube import Tube
+from hemastream.flow.cases.grouping import FoundFile, LabelledCase, group_files
+from hemastream.flow.report import ComposedReport, compose_report
+from hemastream.flow.scoring import score_case
 from hemastream_schemas.base import case_key
 from hemastream_services.console.web.context import Caller
 
@@ -24,40 +22,26 @@ def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> Comp
         raise InputError(f"A case may have {MAX_FILES} files.")
     if not (in_use := caller.console.resources.models.flow_models()):
         raise InputError("No flow model is in use. Train one with `hemastream flow train`.")
-    case_id, rules = case_id.strip(), caller.console.laboratory.identity
-    if case_id:
-        rules = rules.model_copy(update={"file_pattern": None})
+    laboratory, typed_id = caller.console.laboratory, case_id.strip()
+    rules = laboratory.identity
+    if typed_id:
+        rules = rules.model_copy(update={"file_pattern": ""})
     with _one_at_a_time:
-        tubes, identities = zip(*(_read(file, rules) for file in files), strict=True)
-        patients = {identity.patient for identity in identities if identity.patient}
-        if len(patients) > 1:
-            raise InputError("The files name different patients.")
-        case_id = case_id or _shared_case_id(identities)
-        model = choose_model(in_use, [tube.description for tube in tubes])
-        if model is None:
-            raise InputError(
-                "The model in use was trained on simulated cases, "
-                "so it scores only simulated tubes."
-            )
-        composed = report_case(model, tubes, case_id, next(iter(patients), None))
-    caller.audit_view("upload case", case_key(case_id))
+        names = (PurePath(PurePath(file.filename or "").name or "file") for file in files)
+        found = [FoundFile(f.file.read(), n, rules) for f, n in zip(files, names, strict=True)]
+        case, *others = group_files(found, laboratory.join_days, typed_id)
+        if others:
+            for file in found:
+                file.read()  # A damaged file has no id, and its own fault is the one to report.
+            raise InputError(_why_not_one_case([case, *others], laboratory.join_days))
+        composed = compose_report(*score_case(in_use, case))
+    caller.audit_view("upload case", case_key(case.case_id))
     return composed
 
 
-def _read(file: UploadFile, rules: IdentityRules) -> tuple[Tube, Identity]:
-    name = PurePath(file.filename or "").name or "file"
-    try:
-        found = read_tube_file(file.file.read())
-        return found.tube, identify(found.keywords, PurePath(name), rules)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
-
-
-def _shared_case_id(identities: Sequence[Identity]) -> str:
-    named = sorted({identity.case_id for identity in identities})
-    if len(named) > 1:
-        raise InputError(
-            f"The files seem to be of different cases: {', '.join(named)}. "
-            "If they are of one case, type its id."
-        )
-    return named[0]
+def _why_not_one_case(cases: Sequence[LabelledCase], join_days: float) -> str:
+    advice = "If they are of one case, type its id."
+    if any(case.sample > 1 for case in cases):
+        advice = f"Tubes that were measured more than {join_days:g} days apart are never joined."
+    named = ", ".join(sorted(case.case_id for case in cases))
+    return f"The files seem to be of different cases: {named}. {advice}"

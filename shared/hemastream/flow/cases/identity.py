@@ -51,6 +51,8 @@ DEFAULT_RULES = IdentityRules()
 class Identity:
     case_id: str
     patient: Patient | None
+    made_up: bool = False
+    """Nothing names the case, so the id is one that only this file has."""
 
 
 def identify(
@@ -65,13 +67,17 @@ def identify(
         case_id, patient = found["case"], found.groupdict().get("patient") or patient
     else:
         case_id = _case_id(keywords, path, rules)
+    # Tomorrow's file of the same name will be somebody else's.
+    unique = () if case_id else (*_without_extension(path).parts, content_id(dict(keywords))[:8])
     return Identity(
-        _storable(case_id),
+        _storable(case_id or "-".join(unique)),
         Patient(id=_storable(patient), authority=rules.patient_authority) if patient else None,
+        made_up=not case_id,
     )
 
 
 def _case_id(keywords: Mapping[str, str], path: PurePath, rules: IdentityRules) -> str:
+    """Empty if neither the keywords nor the path name a case."""
     stated = _first_id(keywords, rules.case_keywords)
     *folders, name = _without_extension(path).parts
     sample = without_tube(name)
@@ -87,8 +93,7 @@ def _case_id(keywords: Mapping[str, str], path: PurePath, rules: IdentityRules) 
     named = _names_a_case(sample) or (name.isdigit() and len(name) == 2)
     if in_own_folder or (named and not names_only_a_tube(path)):
         return "-".join(folders if folders[-1:] == [sample] else [*folders, sample])
-    # Tomorrow's file of the same name will be somebody else's.
-    return "-".join([*folders, name, content_id(dict(keywords))[:8]])
+    return ""
 
 
 def _is_a_tube_of(folder: str, name: str) -> bool:

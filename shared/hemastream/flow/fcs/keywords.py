@@ -3,10 +3,17 @@
 import math
 
 from hemastream.errors import InputError
+from hemastream.flow.fcs.limits import MAX_LABEL_CHARACTERS
 
 
 class Keywords(dict[str, str]):
     """Upper-case keys, and values without surrounding space."""
+
+    @property
+    def acquired(self) -> str:
+        """The date and time of the run, as the instrument wrote them."""
+        written = f"{self.get('$DATE', '')} {self.get('$BTIM', '')}".strip()
+        return (written or self.get("$BEGINDATETIME", ""))[:MAX_LABEL_CHARACTERS]
 
     def integer(self, key: str, default: int | None = None) -> int:
         value = self.number(key, default)

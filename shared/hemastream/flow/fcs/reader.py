@@ -75,7 +75,7 @@ def read_dataset(file: FcsFile, dataset: Dataset) -> Tube:
     state, spillover = find_compensation(
         dataset.keywords, channels, first.keywords if first else None
     )
-    keywords = dataset.keywords | first.keywords if first else dataset.keywords
+    keywords = Keywords(dataset.keywords | first.keywords) if first else dataset.keywords
 
     def text(key: str) -> str:
         return keywords.get(key, "")[:MAX_LABEL_CHARACTERS]
@@ -86,7 +86,7 @@ def read_dataset(file: FcsFile, dataset: Dataset) -> Tube:
         compensation=state,
         spillover=spillover,
         instrument=text("$CYT"),
-        acquired=f"{text('$DATE')} {text('$BTIM')}".strip() or text("$BEGINDATETIME"),
+        acquired=keywords.acquired,
         keywords={key: text(key) for key in PASSED_ON if keywords.get(key)},
         simulated=bool(text(SIMULATED_KEYWORD)),
     )

@@ -65,12 +65,12 @@ def prepare_case(panel: Panel, tubes: Sequence[Tube]) -> PreparedCase:
         if name is not None and len(tube.events):
             found[name] = tube
     if not found:
-        raise InputError(_why_nothing_fits(panel, tubes))
+        raise InputError(why_nothing_fits(panel, tubes))
     names = [name for name in panel.tube_names if name in found]
     return PreparedCase({name: _prepare_tube(panel, name, found[name]) for name in names})
 
 
-def _why_nothing_fits(panel: Panel, tubes: Sequence[Tube]) -> str:
+def why_nothing_fits(panel: Panel, tubes: Sequence[Tube]) -> str:
     present = [measured_columns(tube.description) for tube in tubes if len(tube.events)]
     if not present:
         return "The case has no events."

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
+from hemastream.flow.cases.grouping import LabelledCase
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import Findings, find
 from hemastream.flow.report.page.layout import render_page
+from hemastream.flow.scoring import score_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import Patient, content_id
-from hemastream_schemas.cases import CaseDiagnosed, StoredTube
+from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.reports import Report
 
 if TYPE_CHECKING:
@@ -57,30 +58,5 @@ def report_case(
     model: FlowModel, tubes: Sequence[Tube], case_id: str, patient: Patient | None = None
 ) -> ComposedReport:
     """Check, diagnose and report a case, with no runtime. Its events are stored nowhere."""
-    prepared = model.prepare(tubes)
-    quality = model.check(prepared)
-    problems = [f"Tube {name} is missing." for name in quality.missing_tubes]
-    if strangers := len(tubes) - len(prepared.tubes):
-        problems.append(f"{strangers} tube(s) are not part of this panel and were not used.")
-    used = tuple(
-        StoredTube(
-            id=content_id(sha256(tube.levels.data).hexdigest()),
-            description=tube.source.description,
-            chunks=(),
-        )
-        for tube in prepared.tubes.values()
-    )
-    case = CaseDiagnosed(
-        id=content_id(case_id, [tube.id for tube in used], model.hash),
-        case_id=case_id,
-        revision=1,
-        patient=patient,
-        status="incomplete" if quality.missing_tubes else "complete",
-        problems=tuple(problems),
-        tubes=used,
-        model=model.hash,
-        quality=quality,
-        received_at=datetime.now(UTC),
-        diagnosis=model.diagnose(prepared, quality),
-    )
-    return compose_report(case, model, prepared)
+    case = LabelledCase(case_id, "", (), lambda: list(tubes), patient=patient)
+    return compose_report(*score_case([model], case))

@@ -1,0 +1,125 @@
+"""Which model a case's tubes belong to, and which of the tubes it should see."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import AwareDatetime
+
+from hemastream.dates import possible_days
+from hemastream.flow.model import FlowModel
+from hemastream.flow.tube import stains_of
+from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.cases import CaseStatus, StoredTube
+from hemastream_schemas.tubes import TubeDescription
+
+_DIFFERENT_RUNS = (
+    "The tubes come from different runs, and their files name no patient. "
+    "Check that they are all from one sample."
+)
+
+
+class ReceivedTube(Record):
+    """The stream keeps these in its state, so the fields are a stored format."""
+
+    stored: StoredTube
+    patient: Patient | None
+    received_at: AwareDatetime
+    resent_at: AwareDatetime | None = None
+    sample: int | None = None
+    """Which use of the case id it belongs to, from 1. None until it has been assigned."""
+
+    @property
+    def last_sent_at(self) -> datetime:
+        return self.resent_at or self.received_at
+
+    @property
+    def acquired(self) -> str:
+        return self.stored.description.acquired
+
+    @property
+    def markers(self) -> frozenset[str]:
+        return stains_of(self.stored.description)
+
+
+@dataclass(frozen=True)
+class Selection:
+    status: CaseStatus
+    tubes: Sequence[ReceivedTube]
+    problems: Sequence[str]
+    patient: Patient | None = None
+    model: FlowModel | None = None
+    identity_doubt: str = ""
+    """Why the tubes may not all be from one sample."""
+
+
+def select(
+    tubes: Sequence[ReceivedTube], models: Sequence[FlowModel], *, listed: bool = False
+) -> Selection:
+    """Of one sample's tubes, in the order in which they were last sent.
+
+    If somebody `listed` them as one case, different days of measurement raise no doubt.
+    """
+    current = current_tubes(tubes)
+    problems = []
+    if replaced := len(tubes) - len(current):
+        problems.append(f"{replaced} tube(s) were replaced by files that were sent again.")
+
+    patients = {tube.patient for tube in current if tube.patient}
+    if len(patients) > 1:
+        problems.append("The tubes with this case id name different patients, so none was scored.")
+        return Selection("conflict", current, problems)
+    patient = next(iter(patients), None)
+
+    model = choose_model(models, [tube.stored.description for tube in current])
+    if model is None or not (found := _runs_by_tube(current, model)):
+        problems.append("No model in use knows this panel, so the case was not scored.")
+        return Selection("no_model", current, problems, patient)
+
+    missing = [name for name in model.panel.tube_names if name not in found]
+    problems += [f"Tube {name} is missing." for name in missing]
+    problems += [
+        f"Tube {name} was measured {len(runs)} times, and the last to arrive was used."
+        for name, runs in found.items()
+        if len(runs) > 1
+    ]
+    if unknown := len(current) - sum(map(len, found.values())):
+        problems.append(f"{unknown} tube(s) are not part of this panel and were not used.")
+    latest = [found[name][-1] for name in model.panel.tube_names if name in found]
+    days_differ = not listed and len({possible_days(tube.acquired) for tube in latest}) > 1
+    runs_differ = days_differ or len(set(map(len, found.values()))) > 1
+    doubt = _DIFFERENT_RUNS if runs_differ and not all(tube.patient for tube in latest) else ""
+    status: CaseStatus = "incomplete" if missing else "complete"
+    return Selection(status, latest, problems, patient, model, doubt)
+
+
+def current_tubes(tubes: Sequence[ReceivedTube]) -> list[ReceivedTube]:
+    """Sending a file again says that it, and no earlier run of its tube, is the right one."""
+    return [
+        tube
+        for position, tube in enumerate(tubes, start=1)
+        if not any(later.resent_at and later.markers == tube.markers for later in tubes[position:])
+    ]
+
+
+def choose_model(models: Iterable[FlowModel], tubes: Sequence[TubeDescription]) -> FlowModel | None:
+    """The one that knows most of the tubes and, among equals, misses fewest. It may know none.
+
+    A model trained on simulated cases must never judge a patient: one measured tube rules it out.
+    """
+
+    def fit(model: FlowModel) -> tuple[int, int]:
+        known = {model.panel.recognise(tube) for tube in tubes} - {None}
+        return len(known), -len(model.panel.tube_names)
+
+    all_simulated = all(tube.simulated for tube in tubes)
+    allowed = (model for model in models if all_simulated or not model.simulated)
+    return max(allowed, key=fit, default=None)
+
+
+def _runs_by_tube(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:
+    found: dict[str, list[ReceivedTube]] = {}
+    for tube in tubes:
+        if name := model.panel.recognise(tube.stored.description):
+            found.setdefault(name, []).append(tube)
+    return found
