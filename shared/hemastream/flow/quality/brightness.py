@@ -7,15 +7,8 @@ import numpy as np
 from hemastream.arrays import Floats, Mask, Stored
 from hemastream.flow.preparation.events import Events
 from hemastream.flow.preparation.panel import Scale
-from hemastream.flow.quality.limits import upper_limit
+from hemastream.flow.quality import limits
 from hemastream_schemas.base import Record
-
-_QUANTILES = np.array([0.1, 0.25, 0.4, 0.55, 0.7])
-_BRIGHTEST = 0.001
-_CHANCE = 1e-4
-_ANCHOR = 0.92
-_ORDINARY_GAIN = 1.3
-_SLACK_IN_LEVELS = (2, 12)
 
 
 class Brightness(Record):
@@ -28,13 +21,15 @@ class Brightness(Record):
     def learn(cls, landmarks: Floats, scales: Sequence[Scale]) -> "Brightness":
         usual = np.median(landmarks, axis=0)
         gained = [
-            scale.level(scale.value(levels) * _ORDINARY_GAIN)
+            scale.level(scale.value(levels) * limits.ORDINARY_GAIN)
             for scale, levels in zip(scales, usual, strict=True)
         ]
-        slack = np.abs(gained - usual).clip(*_SLACK_IN_LEVELS)
-        lowest = -upper_limit(-landmarks, _CHANCE, _ANCHOR) - slack
+        slack = np.abs(gained - usual).clip(*limits.SLACK_IN_LEVELS)
+        lowest = -limits.upper_limit(-landmarks, *limits.BRIGHTNESS_FIT) - slack
         lowest[[scale.scatter for scale in scales], -1] = 0  # Scatter has no antibody to lack.
-        return cls(lowest=lowest, highest=upper_limit(landmarks, _CHANCE, _ANCHOR) + slack)
+        return cls(
+            lowest=lowest, highest=limits.upper_limit(landmarks, *limits.BRIGHTNESS_FIT) + slack
+        )
 
     def judge(self, landmarks: Floats) -> tuple[Mask, Mask]:
         """For each marker: whether it is too dim, and whether too bright.
@@ -49,5 +44,7 @@ class Brightness(Record):
 def find_landmarks(outside: Events, everything: Events) -> Floats:
     """By marker: quantiles of the events outside the gate, then the bright end of all events."""
     # A large clone crowds out the healthy cells of its kind, so fewer must do to show a stain.
-    brightest = np.array([1 - _BRIGHTEST * float(outside.weights.sum()) ** 3])
-    return np.hstack([outside.quantiles(_QUANTILES), everything.quantiles(brightest)], dtype=float)
+    brightest = np.array([1 - limits.BRIGHTEST * float(outside.weights.sum()) ** 3])
+    return np.hstack(
+        [outside.quantiles(limits.QUANTILES), everything.quantiles(brightest)], dtype=float
+    )

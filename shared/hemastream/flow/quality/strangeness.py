@@ -10,17 +10,9 @@ import numpy as np
 
 from hemastream.arrays import Floats, Integers, Stored
 from hemastream.flow.preparation.events import Events
-from hemastream.flow.quality.limits import upper_limit
-from hemastream.flow.quality.tiles import TILES_PER_SIDE, marker_pairs, tile_shares
+from hemastream.flow.quality import limits
+from hemastream.flow.quality.tiles import marker_pairs, tile_shares
 from hemastream_schemas.base import Record
-
-_GAIN_IN_LEVELS = 7.0
-_MOST_PATTERNS = 24
-_NOISE = 0.012
-_FOLDS = 3
-_TYPICAL = 0.92
-_CHANCE = 0.0005
-_DAMPING = 1.5
 
 
 class TileModel(Record):
@@ -36,10 +28,10 @@ class TileModel(Record):
         centre = profiles.mean(axis=0)
         deviations = (profiles - centre) / np.sqrt(len(profiles))
         variances, mixtures = np.linalg.eigh(deviations @ deviations.T)
-        count = min(_MOST_PATTERNS, len(profiles) // 4)
+        count = min(limits.MOST_PATTERNS, len(profiles) // 4)
         kept = np.argsort(-variances)[:count]
         leading = variances[kept].clip(min=1e-9)
-        noise = max(variances.sum() - leading.sum(), 0) / len(centre) + _NOISE**2
+        noise = max(variances.sum() - leading.sum(), 0) / len(centre) + limits.TILE_NOISE**2
         return cls(
             centre=centre,
             patterns=(mixtures[:, kept] / np.sqrt(leading)).T @ deviations,
@@ -63,17 +55,17 @@ class TileMining(Record):
     def learn(cls, tubes: Sequence[Events]) -> "TileMining":
         """Each tube's gains are jittered, so that an ordinary change of gain is not strange."""
         rng = np.random.default_rng(0)
-        shifts = rng.normal(0, _GAIN_IN_LEVELS, (len(tubes), tubes[0].levels.shape[1]))
+        shifts = rng.normal(0, limits.GAIN_IN_LEVELS, (len(tubes), tubes[0].levels.shape[1]))
         profiles = np.array([_profile(*pair) for pair in zip(tubes, shifts, strict=True)])
         reliability = np.array([[_reliability(tube)] for tube in tubes])
         distances = np.square(profiles - np.median(profiles, axis=0)).sum(axis=1)
-        typical = distances <= np.quantile(distances, _TYPICAL)
-        folds = np.arange(len(tubes)) % _FOLDS
+        typical = distances <= np.quantile(distances, limits.TYPICAL)
+        folds = np.arange(len(tubes)) % limits.FOLDS
         squares = np.zeros_like(profiles)
-        for fold in range(_FOLDS):
+        for fold in range(limits.FOLDS):
             model = TileModel.learn(profiles[typical & (folds != fold)])
             squares[folds == fold] = model.squared_errors(profiles[folds == fold])
-        limit = upper_limit(_strangeness(squares * reliability), _CHANCE, anchor=0.8)
+        limit = limits.upper_limit(_strangeness(squares * reliability), limits.STRANGENESS_CHANCE)
         return cls(model=TileModel.learn(profiles[typical]), limit=limit)
 
     def judge(self, tube: Events) -> tuple[float, Integers]:
@@ -86,13 +78,13 @@ class TileMining(Record):
 
 
 def _profile(tube: Events, shifts: Floats | None = None) -> Floats:
-    shares = tile_shares(tube.levels, tube.weights, TILES_PER_SIDE, shifts)
+    shares = tile_shares(tube.levels, tube.weights, limits.TILES_PER_SIDE, shifts)
     return np.sqrt(shares.ravel() / max(tube.weights.sum(), 1e-9), dtype=float)
 
 
 def _reliability(tube: Events) -> float:
     """The fewer cells a clone leaves, the more its own strays and debris weigh among them."""
-    return float(tube.weights.sum() ** _DAMPING)
+    return float(tube.weights.sum() ** limits.DAMPING)
 
 
 def _strangeness(squares: Floats) -> Floats:

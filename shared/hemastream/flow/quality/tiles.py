@@ -7,8 +7,6 @@ import numpy as np
 from hemastream.arrays import Floats, Integers, Levels
 from hemastream.flow.kernels import kernel
 
-TILES_PER_SIDE = 3
-
 
 @cache
 def marker_pairs(markers: int) -> Integers:

@@ -10,7 +10,8 @@ from sklearn.utils.extmath import randomized_svd
 from hemastream.arrays import Floats, Integers
 from hemastream.errors import InputError
 from hemastream.flow.cohort import Cohort
-from hemastream.flow.quality.tiles import TILES_PER_SIDE, tile_shares
+from hemastream.flow.quality.limits import TILES_PER_SIDE
+from hemastream.flow.quality.tiles import tile_shares
 from hemastream.progress import Progress, silent
 from hemastream.validation.categories import categories
 from hemastream.validation.flow import cases
