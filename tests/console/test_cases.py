@@ -128,6 +128,22 @@ def test_an_upload_of_mixed_or_damaged_files_names_the_cause(site):
     assert "notes.txt: " in answer.text
 
 
+def test_a_typed_id_never_joins_two_cases_without_a_word(site):
+    answer = upload(site, lambda n: {"CASE NUMBER": f"U{n}0"}, case_id="U").json()
+    assert "different cases (U00, U10, U20)" in str(answer["quality"])
+    assert answer["diagnosis"]["trust"] != "confident"
+
+
+def test_a_typed_id_does_not_join_tubes_measured_months_apart(site):
+    files = []
+    for tube, month in zip(simulate_case("CLL", 1, events=100), ("JAN", "MAR"), strict=False):
+        dated = tube.description.model_copy(update={"acquired": f"15-{month}-2026"})
+        files.append(("files", (f"{month}.fcs", tube_to_fcs(Tube(dated, tube.events)))))
+    answer = site.client("reviewer").post("/api/upload", files=files, data={"case_id": "U"})
+    assert answer.status_code == 422
+    assert "never joined" in answer.text
+
+
 def test_markup_in_a_marker_name_stays_text(site):
     def relabelled(tubes):
         for tube in tubes:

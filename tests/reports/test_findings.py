@@ -156,3 +156,10 @@ def test_an_atypical_tube_is_reported_once_and_with_its_cause(model, normal):
     assert [text for text in cautions if text.startswith(f"Tube {first.tube}")] == [
         f"Tube {first.tube}: The flow was uneven."
     ]
+
+
+def test_a_repeated_tube_replaces_the_earlier_run_and_says_so(model, cll_tubes):
+    earlier = simulate_case("normal", 0, events=5000)[0]
+    report = report_case(model, [earlier, *cll_tubes], "SIM-001").report
+    assert "measured 2 times" in report.model_dump_json()
+    assert report.quality.tubes[0].events == len(cll_tubes[0].events)

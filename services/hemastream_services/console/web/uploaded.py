@@ -1,5 +1,6 @@
 """A report on files that somebody uploads. Nothing of it is kept."""
 
+import re
 from collections.abc import Sequence
 from pathlib import PurePath
 from threading import Lock
@@ -8,6 +9,7 @@ from fastapi import UploadFile
 
 from hemastream.errors import InputError
 from hemastream.flow.cases.grouping import FoundFile, LabelledCase, group_files
+from hemastream.flow.cases.identity import IdentityRules
 from hemastream.flow.report import ComposedReport, compose_report
 from hemastream.flow.scoring import score_case
 from hemastream_schemas.base import case_key
@@ -23,12 +25,8 @@ def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> Comp
     if not (in_use := caller.console.resources.models.flow_models()):
         raise InputError("No flow model is in use. Train one with `hemastream flow train`.")
     laboratory, typed_id = caller.console.laboratory, case_id.strip()
-    rules = laboratory.identity
-    if typed_id:
-        rules = rules.model_copy(update={"file_pattern": ""})
     with _one_at_a_time:
-        names = (PurePath(PurePath(file.filename or "").name or "file") for file in files)
-        found = [FoundFile(f.file.read(), n, rules) for f, n in zip(files, names, strict=True)]
+        found = [_identified(file, laboratory.identity, typed_id) for file in files]
         case, *others = group_files(found, laboratory.join_days, typed_id)
         if others:
             for file in found:
@@ -37,6 +35,14 @@ def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> Comp
         composed = compose_report(*score_case(in_use, case))
     caller.audit_view("upload case", case_key(case.case_id))
     return composed
+
+
+def _identified(file: UploadFile, rules: IdentityRules, typed_id: str) -> FoundFile:
+    """With a typed id a name need not fit the pattern, but one that does still says whose it is."""
+    name = PurePath(file.filename or "").name or "file"
+    if typed_id and not re.search(rules.file_pattern, name):
+        rules = rules.model_copy(update={"file_pattern": ""})
+    return FoundFile(file.file.read(), PurePath(name), rules)
 
 
 def _why_not_one_case(cases: Sequence[LabelledCase], join_days: float) -> str:

@@ -106,4 +106,4 @@ def _with_identity_finding(quality: Quality, reason: str) -> Quality:
 def _why_not_scored(models: Sequence[FlowModel], tubes: Sequence[Tube]) -> str:
     if nearest := choose_model(models, [tube.description for tube in tubes]):
         return why_nothing_fits(nearest.panel, tubes)
-    return "The model was trained on simulated cases, so it scores only simulated tubes."
+    return "A model trained on simulated cases scores only simulated tubes."
