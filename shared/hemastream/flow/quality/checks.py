@@ -1,17 +1,37 @@
 """The checks on one tube, in the order in which their findings are reported."""
 
-from typing import TYPE_CHECKING
+import numpy as np
 
-from hemastream.arrays import Floats
+from hemastream.arrays import Floats, Integers, Mask, Stored
 from hemastream.flow.preparation.acquisition import Acquisition
-from hemastream_schemas.diagnoses import QualityFinding
+from hemastream.flow.preparation.events import Box
+from hemastream.flow.preparation.panel import PanelTube
+from hemastream.flow.quality.brightness import Brightness
+from hemastream.flow.quality.strangeness import TileMining
+from hemastream_schemas.base import Record
 
-if TYPE_CHECKING:
-    from hemastream.flow.quality.control import TubeControl
+
+class UsualTube(Record):
+    """What a laboratory's tubes are like, as learned from its training files."""
+
+    tube: PanelTube
+    gate: Box
+    tiles: TileMining
+    brightness: Brightness
+    fewest_events: int
+    most_unevenness: float
+    most_drift: Stored
+    most_saturation: Stored
+    compensated_before: bool
+    """The values are taken as stored, so a file's word on compensation does not matter."""
+    usually_without_matrix: bool
+
+    def markers_at(self, columns: Integers | Mask) -> tuple[str, ...]:
+        return tuple(np.array(self.tube.markers)[columns].tolist())
 
 
 def run_checks(
-    usual: "TubeControl", run: Acquisition, landmarks: Floats, strange: tuple[str, ...]
+    usual: UsualTube, run: Acquisition, landmarks: Floats, strange: tuple[str, ...]
 ) -> tuple[QualityFinding, ...]:
     """A check is a name, whether it failed (or on which markers), and what to say then."""
     dim, bright = map(usual.markers_at, usual.brightness.judge(landmarks))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hemastream.arrays import Floats, Integers, Mask, Stored
+from hemastream.arrays import Floats
 from hemastream.flow.fcs.markers import scatter_warning
 from hemastream.flow.preparation.acquisition import Acquisition
 from hemastream.flow.preparation.events import Box, Events
@@ -12,25 +12,12 @@ from hemastream.flow.preparation.panel import PanelTube, ScaleMode
 from hemastream.flow.preparation.summary import TubeSummary
 from hemastream.flow.quality import limits
 from hemastream.flow.quality.brightness import Brightness, find_landmarks
-from hemastream.flow.quality.checks import run_checks
+from hemastream.flow.quality.checks import UsualTube, run_checks
 from hemastream.flow.quality.strangeness import TileMining
-from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import TubeQuality
 
 
-class TubeControl(Record):
-    tube: PanelTube
-    gate: Box
-    tiles: TileMining
-    brightness: Brightness
-    fewest_events: int
-    most_unevenness: float
-    most_drift: Stored
-    most_saturation: Stored
-    compensated_before: bool
-    """The values are taken as stored, so a file's word on compensation does not matter."""
-    usually_without_matrix: bool
-
+class TubeControl(UsualTube):
     @classmethod
     def learn(
         cls, tube: PanelTube, gate: Box, files: Sequence[TubeSummary], scale: ScaleMode
@@ -84,9 +71,6 @@ class TubeControl(Record):
         if piled_up.any():
             markers = ", ".join(self.markers_at(piled_up))
             yield f"As in the training files, some events are off scale on {markers}."
-
-    def markers_at(self, columns: Integers | Mask) -> tuple[str, ...]:
-        return tuple(np.array(self.tube.markers)[columns].tolist())
 
 
 def _look(file: TubeSummary, gate: Box) -> tuple[Events, Floats]:
