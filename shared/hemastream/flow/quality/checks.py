@@ -9,6 +9,7 @@ from hemastream.flow.preparation.panel import PanelTube
 from hemastream.flow.quality.brightness import Brightness
 from hemastream.flow.quality.strangeness import TileMining
 from hemastream_schemas.base import Record
+from hemastream_schemas.diagnoses import QualityFinding
 
 
 class UsualTube(Record):
