@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from pydantic import BaseModel
@@ -37,10 +38,42 @@ def test_the_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_every_setting_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    names = set()
-    for name, field in Settings.model_fields.items():
-        is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-        names |= set(field.annotation.model_fields) if is_section else {name}
-    assert {name for name in names if name not in manual.lower()} == set()
+def models_in(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for each in get_args(annotation) for model in models_in(each)]
+
+
+def names_in(model):
+    """Its settings, and those of the tables within it, such as a site's."""
+    for name, field in model.model_fields.items():
+        yield name
+        for inner in models_in(field.annotation):
+            yield from names_in(inner)
+
+
+def text_on(section):
+    """Its own part of the configuration page, or the pages that the table there links it to."""
+    page = (ROOT / "docs" / "configuration.md").read_text()
+    title = "General" if section is None else re.escape(f"`[{section}]`")
+    if own := re.search(rf"^#+ {title}\n(.*?)^#", page, re.DOTALL | re.MULTILINE):
+        return own[1]
+    (row,) = re.findall(rf"^\| {title} \|.*", page, re.MULTILINE)
+    links = re.findall(r"\]\(([^)#]+)", row)
+    return "".join((ROOT / "docs" / link).read_text() for link in links)
+
+
+def named_as_code(text):
+    """An example in a block does not say what a setting means, so it does not count."""
+    prose = re.sub(r"^```.*?^```", "", text, flags=re.DOTALL | re.MULTILINE)
+    return set(re.findall(r"`(?:\w+\.)?(\w+)(?: = [^`]*)?`", prose))
+
+
+SECTIONS = {name: models_in(field.annotation) for name, field in Settings.model_fields.items()}
+SETTINGS = {name: set(names_in(*model)) for name, model in SECTIONS.items() if model}
+SETTINGS[None] = SECTIONS.keys() - SETTINGS.keys()
+
+
+@pytest.mark.parametrize("section", SETTINGS, ids=lambda section: section or "general")
+def test_every_setting_is_documented(section):
+    assert sorted(SETTINGS[section] - named_as_code(text_on(section))) == []
