@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA := $(or $(HEMASTREAM_TEST_DATA),../shared/data)
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo test test-kafka lint kafka schemas models bench wheel
+.PHONY: help demo test test-quick test-kafka lint kafka schemas models bench wheel
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -13,6 +13,9 @@ demo: .venv/with-product  ## Run everything on simulated data; ARGS=--exit stops
 
 test: .venv/with-test  ## Run the tests, skipping those that need outside data or a server
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-quick: .venv/with-test  ## Run some quick tests of every part
+	$(BIN)/pytest --numprocesses 2 --dist loadfile @tests/quick.txt $(ARGS)
 
 test-kafka: .venv/with-test  ## Run the tests with real servers too (see .ci/install-servers)
 	HEMASTREAM_TEST_SERVERS=1 $(MAKE) test

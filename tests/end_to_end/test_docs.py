@@ -53,14 +53,13 @@ def names_in(model):
 
 
 def text_on(section):
-    """Its own part of the configuration page, or the pages that the table there links it to."""
+    """Its row and its own part of the configuration page, and the pages that the row links to."""
     page = (ROOT / "docs" / "configuration.md").read_text()
     title = "General" if section is None else re.escape(f"`[{section}]`")
-    if own := re.search(rf"^#+ {title}\n(.*?)^#", page, re.DOTALL | re.MULTILINE):
-        return own[1]
-    (row,) = re.findall(rf"^\| {title} \|.*", page, re.MULTILINE)
-    links = re.findall(r"\]\(([^)#]+)", row)
-    return "".join((ROOT / "docs" / link).read_text() for link in links)
+    own = re.findall(rf"^#+ {title}\n(.*?)^#", page, re.DOTALL | re.MULTILINE)
+    row = "".join(re.findall(rf"^\| {title} \|.*", page, re.MULTILINE))
+    linked = [(ROOT / "docs" / link).read_text() for link in re.findall(r"\]\(([^)#]+)", row)]
+    return "\n".join([row, *own, *linked])
 
 
 def named_as_code(text):
