@@ -31,7 +31,7 @@ def trained(tmp_path_factory):
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def upgraded(request, tmp_path_factory):
     """The current code running on the release's data, and what each showed of it."""
-    settings = {"ALERTS_WEBHOOK_SECRET": "shared with the pager"}
+    settings = {"ALERTS_WEBHOOK_SECRET": "shared with the pager", "INTAKE_PATIENCE_SECONDS": 1}
     if request.param == "postgresql":
         settings["DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
     trained, folder = request.getfixturevalue("trained"), tmp_path_factory.mktemp("upgraded")
@@ -47,7 +47,6 @@ def upgraded(request, tmp_path_factory):
             _do_a_days_work(lab, pager)
             before = _shown(lab)
         audit = lab.listed("users", "audit", "--limit", 100_000)
-
         refused = pager.received[-1].json
 
         lab.version = CURRENT
@@ -66,10 +65,11 @@ def _do_a_days_work(lab, pager):
     lab.drop("labs", "acknowledged.hl7", apl_results("ACKNOWLEDGED"))
     lab.drop("labs", "count.hl7", apl_results("HALF-SCORED", "CBC"))
     lab.drop("labs", "unreadable.hl7", b"MSH|^~\\&|not a result\r")
-    _drop_tubes(lab, REVIEWED, "123")
     _drop_tubes(lab, UNFINISHED, "12")
     lab.wait_until(lambda: all(_is_paged(lab, each) for each in ("OPEN", "ACKNOWLEDGED")))
     lab.wait_until(lambda: _is_paged(lab, "HALF-SCORED", "order_coagulation"))
+    # The release does not show an unfinished case. Its tubes are stored once later ones are.
+    _drop_tubes(lab, REVIEWED, "123")
 
     alert = lab.alerts()["ACKNOWLEDGED"]
     seen = {"revision": alert["revision"], "outcome": "apl_confirmed", "comment": "Smear seen"}
@@ -77,7 +77,6 @@ def _do_a_days_work(lab, pager):
     lab.wait_until(lambda: lab.alerts()["ACKNOWLEDGED"]["status"] == "acknowledged")
     lab.wait_until(lambda: _is_reported(lab, REVIEWED))
     lab.post(f"reports/{REVIEWED}/reviews", revision=1, diagnosis="MCL", comment="Cyclin D1")
-    lab.wait_until(lambda: UNFINISHED in lab.rows("reports", by="case_id"))
     lab.wait_until(lambda: lab.listed("dead-letters", "list"))
 
     pager.status = 503

@@ -1,11 +1,14 @@
 """Simulated input, in forms that the release reads."""
 
 import random
+from datetime import UTC, datetime, timedelta
 
-from tests.intake.messages import obr, obx, oru, pid
+from tests.intake.messages import obr, obx, pid
 
 PASSWORD = "a long password for a test"
 REVIEWED, UNFINISHED = "SIM-1-0001", "SIM-1-0002"
+
+_COLLECTED = f"{datetime.now(UTC) - timedelta(hours=1):%Y%m%d%H%M%z}"
 
 # LOINC code, value and unit, as in APL.
 _PANELS = {
@@ -34,7 +37,9 @@ _TYPICAL = {
 
 def apl_results(patient, panel="ALL"):
     order, values = f"{patient}-{panel}", (obx(*test) for test in _PANELS[panel])
-    return oru(pid(f"{patient}^^^GENERAL^MR"), obr(order, panel), *values, control=order)
+    header = f"MSH|^~\\&|LIS|LAB|HS|WARD|{_COLLECTED}||ORU^R01|{order}|P|2.5.1"
+    segments = pid(f"{patient}^^^GENERAL^MR"), obr(order, panel, _COLLECTED), *values
+    return "\r".join([header, *segments, ""]).encode()
 
 
 def patient_table(each, seed):
