@@ -1,6 +1,7 @@
 """The release trains and works, and is stopped in mid-work. Then the current code takes over."""
 
 import shutil
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -50,7 +51,7 @@ def upgraded(request, tmp_path_factory):
         refused = pager.received[-1].json
 
         lab.version = CURRENT
-        with lab.console, lab.running():
+        with closing(lab.console), lab.running():
             after = _shown(lab)
             pager.received.clear()
             pager.status = 200
