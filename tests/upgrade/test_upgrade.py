@@ -29,9 +29,7 @@ def pages_of(upgraded, patient):
     return [page for page in pages.values() if page["alert_id"] == alert_id]
 
 
-@pytest.mark.parametrize(
-    "what", ["admissions", "cases", "report", "reviews", "users", "dead letters"]
-)
+@pytest.mark.parametrize("what", ["admissions", "cases", "report", "reviews", "users"])
 def test_what_was_stored_is_shown_as_it_was(upgraded, what):
     assert upgraded.before[what]
     assert_kept(upgraded.before[what], upgraded.after[what])
@@ -46,9 +44,12 @@ def test_alerts_keep_their_status_timers_and_history(upgraded):
         "UNDELIVERED": "open",
     }
     for patient, old in before.items():
-        # Further failures to deliver add to a history.
-        earlier = after[patient]["events"][: len(old["events"])]
-        assert_kept(old, after[patient] | {"events": earlier})
+        new = after[patient]
+        if patient == "UNDELIVERED":
+            # A further failure to deliver makes a new revision, and adds to the history.
+            new = new | {"id": old["id"], "revision": old["revision"]}
+            new["events"] = new["events"][: len(old["events"])]
+        assert_kept(old, new)
 
 
 def test_an_old_alert_can_be_acknowledged(upgraded):
@@ -100,6 +101,10 @@ def test_an_old_report_still_has_its_page_and_its_fhir_form(upgraded):
 def test_the_dead_letter_keeps_its_bytes_and_the_upgrade_adds_none(upgraded, tmp_path):
     lab = upgraded.lab
     (letter,) = lab.listed("dead-letters", "list")
+    # A file that gave no result is read again at each start, which renews these two fields.
+    renewed = {name: letter[name] for name in ("reason", "failed_at")}
+    (old,) = upgraded.before["dead letters"]
+    assert_kept(old | renewed, letter)
     lab.command("dead-letters", "show", letter["id"], "--out", tmp_path / "letter")
     original = (lab.data / "inbox" / "labs" / "unreadable.hl7").read_bytes()
     assert (tmp_path / "letter").read_bytes().strip() == original.strip()
@@ -122,6 +127,9 @@ def test_the_audit_log_starts_as_it_did(upgraded):
 def test_both_models_stay_in_use_and_score_as_they_did(trained):
     def results(lab):
         patients = lab.listed("labs", "score", "new.csv")
+        for each in patients:
+            # These follow the clinical rules, which come with the code, not with the model's file.
+            del each["model"], each["reasons"]
         return {
             "models": [each for each in lab.listed("models", "list") if each["in_use"]],
             "cases": lab.listed("flow", "score", "new", "--model", "flow-model"),
