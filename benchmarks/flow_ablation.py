@@ -29,6 +29,7 @@ from hemastream.flow.training import fit
 CASES, EVENTS, SEED, GAIN_SHIFT = 300, 5000, 12_100, 0.15
 CHECKS = {
     "Unlike the controls": (Novelty, "unlike_controls"),
+    "Lopsided split": (Novelty, "lopsided_split"),
     "Unlike any case": (Novelty, "unlike_any_case"),
     "Unlike its class": (ClassPhenotypes, "unlike_class"),
     "Override": (Novelty, "clear_clone"),

@@ -7,6 +7,7 @@ from sklearn.metrics import matthews_corrcoef
 from hemastream.errors import InputError
 from hemastream.flow.committee.doubts import Doubt, Reason
 from hemastream.flow.committee.labels import assign_classes
+from hemastream.flow.committee.novelty.checks import largest_deviation
 from hemastream.flow.training import fit
 from hemastream.validation.flow.baselines import Citrus, ClusterForest
 from tests.committee.cohorts import (
@@ -58,6 +59,12 @@ def test_a_normal_call_reassures_only_from_nine_chances_in_ten(calls):
 
 def test_doubts_call_the_normal_class_normal(calls):
     assert not any("NC" in doubt for _, d in calls for doubt in d.doubts)
+
+
+def test_a_few_stray_cells_are_no_lopsided_split():
+    controls = [summary for truth, summary in unseen() if truth == "NC"]
+    experts = model().knowledge.committee.experts
+    assert max(largest_deviation(experts.measure(summary))[0] for summary in controls) < 20
 
 
 def test_a_clear_clone_that_no_expert_knows_is_not_called_normal():

@@ -17,7 +17,7 @@ from hemastream.flow.committee.trust import TrustRule, vote_trust
 from hemastream.flow.preparation.panel import Panel
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record
-from hemastream_schemas.diagnoses import Diagnosis, Quality, Trust, Vote
+from hemastream_schemas.diagnoses import Diagnosis, Population, Quality, Vote
 
 _PLACE_OF_THE_UNKNOWN = 2  # After the two populations that best explain a trained disease.
 
@@ -45,11 +45,7 @@ class Committee(Record):
                 verdict = self.combiner.decide(opinions, complete=not missing, abnormal=True)
         winner, classes = verdict.winner, self.experts.classes
 
-        if winner and not clone:
-            reason, unknown = Reason.UNLIKE_ANY_CASE, self.novelty.unlike_any_case(panel, case)
-        else:
-            reason = Reason.UNLIKE_CONTROLS
-            unknown = clone or self.novelty.unlike_controls(panel, case)
+        reason, unknown = self._unknown_population(panel, case, tubes, winner, clone)
         novel = []
         if unknown:
             markers = tuple(condition.marker for condition in unknown.conditions)
@@ -65,7 +61,11 @@ class Committee(Record):
             doubts.append(Doubt(Reason.OVERRULED))
         elif trust != "confident":
             doubts.append(self.trust.doubt(verdict.probabilities, classes))
-        trust = _lowered(trust, novel=bool(novel), flawed=bool(flaws), normal=winner == 0)
+        # A tube that is missing or spoiled could hide a disease, so it cannot help to reassure.
+        if novel or (flaws and winner == 0):
+            trust = "challenging"
+        elif flaws and trust == "confident":
+            trust = "probable"
 
         detection = list(_votes(self.experts.detection, self.combiner.detection.weights, tubes))
         subtype = _votes(self.experts.subtype, self.combiner.subtype.weights, tubes)
@@ -89,12 +89,19 @@ class Committee(Record):
             model=model,
         )
 
-
-def _lowered(trust: Trust, *, novel: bool, flawed: bool, normal: bool) -> Trust:
-    # A tube that is missing or spoiled could hide a disease, so it cannot help to reassure.
-    if novel or (flawed and normal):
-        return "challenging"
-    return "probable" if flawed and trust == "confident" else trust
+    def _unknown_population(
+        self,
+        panel: Panel,
+        case: CaseSummary,
+        tubes: Mapping[str, TubeFeatures],
+        winner: int,
+        clone: Population | None,
+    ) -> tuple[Reason, Population | None]:
+        """Cells that the class called does not account for, if any, and what they are unlike."""
+        if winner and not clone:
+            return Reason.UNLIKE_ANY_CASE, self.novelty.unlike_any_case(panel, case)
+        unknown = clone or self.novelty.unlike_controls(panel, case)
+        return Reason.UNLIKE_CONTROLS, unknown or self.novelty.lopsided_split(panel, tubes)
 
 
 def _votes(

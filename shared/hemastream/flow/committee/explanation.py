@@ -41,7 +41,7 @@ def explain(
     ]
     reasons.sort(key=lambda reason: -reason.effect)
     return [
-        _describe(
+        describe(
             panel.tube(reason.tube),
             tubes[reason.tube],
             reason.population,
@@ -110,7 +110,7 @@ def _raised(
     return reasons
 
 
-def _describe(
+def describe(
     tube: PanelTube, features: TubeFeatures, population: int, speaks_for: str, weight: float
 ) -> Population:
     populations, counted, tree, node = features.locate(population)

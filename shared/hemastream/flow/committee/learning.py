@@ -12,7 +12,7 @@ from hemastream.flow.committee.committee import Committee
 from hemastream.flow.committee.experts.expert_set import ExpertSet, Opinions
 from hemastream.flow.committee.experts.fitting import cohens_d, fit_experts
 from hemastream.flow.committee.labels import HCL
-from hemastream.flow.committee.novelty.checks import Novelty
+from hemastream.flow.committee.novelty.checks import Novelty, largest_deviation
 from hemastream.flow.committee.populations.features import TubeFeatures
 from hemastream.flow.committee.populations.shares import PopulationSet, class_contrasts
 from hemastream.flow.committee.trust import TrustRule
@@ -59,6 +59,7 @@ def learn_committee(
     experts = _fit_expert_set(tubes, classes, names, hairy_cell_tube)
     unseen = experts.opinions(tubes)  # For its shape: each row is replaced in its fold.
 
+    deviations = np.zeros(len(cases))
     folds = _folds(classes)
     for fold in range(params.FOLDS):
         progress(step, fold + 1, params.FOLDS + 1)
@@ -68,13 +69,14 @@ def learn_committee(
         _copy(
             _fit_expert_set(tubes, known, names, hairy_cell_tube).opinions(tubes), unseen, held_out
         )
+        deviations[held_out] = largest_deviation(tubes)[held_out]
 
     combiner, probabilities = Combiner.learn(unseen, classes)
     committee = Committee(
         experts=experts,
         combiner=combiner,
         trust=TrustRule.learn(probabilities, classes),
-        novelty=Novelty.learn(experts, cases, classes, unseen.surplus),
+        novelty=Novelty.learn(experts, cases, classes, unseen.surplus, deviations),
     )
     progress(step, params.FOLDS + 1, params.FOLDS + 1)
     return committee, probabilities

@@ -64,6 +64,8 @@ UNEXPECTED_EVENTS = 15  # judged: and as a count
 CONTROLS_PER_OUTLIER = 100  # judged: one control in so many may be mislabelled
 
 # Novelty
+SPLIT_QUANTILE = 0.98  # judged: part of the controls whose splits count as usual
+SPLIT_LOWEST_LIMIT = 10  # judged: a split within so many SDs is always usual
 CLONE_OF_GATE = 0.1  # judged: excess in the parent gate that overrules a normal call
 CLONE_OF_EVENTS = 0.005  # judged: if it is also this share of all events
 CLONE_FROM_EDGE = 16  # judged: and this many levels from the gate's edge

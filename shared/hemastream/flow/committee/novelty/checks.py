@@ -8,7 +8,9 @@ import numpy as np
 from hemastream.arrays import Floats, Integers
 from hemastream.flow.committee import parameters as params
 from hemastream.flow.committee.experts.expert_set import ExpertSet
+from hemastream.flow.committee.explanation import describe
 from hemastream.flow.committee.novelty.phenotypes import ClassPhenotypes
+from hemastream.flow.committee.populations.features import TubeFeatures
 from hemastream.flow.committee.populations.reference_density import (
     ReferenceDensity,
     UnexpectedPopulation,
@@ -27,15 +29,19 @@ class Novelty(Record):
     of_controls: dict[str, tuple[ReferenceDensity, ...]]
     """By tube: within its parent gate, if it has one, then over all events."""
     of_all_cases: dict[str, ReferenceDensity]
-    most_deviation: float = 0
-    """Unused. Stored models have it, and their hash depends on it."""
+    most_deviation: float
     phenotypes: ClassPhenotypes
 
     @classmethod
     def learn(
-        cls, experts: ExpertSet, cases: Sequence[CaseSummary], classes: Integers, surplus: Floats
+        cls,
+        experts: ExpertSet,
+        cases: Sequence[CaseSummary],
+        classes: Integers,
+        surplus: Floats,
+        deviations: Floats,
     ) -> "Novelty":
-        """`surplus` must be out of fold."""
+        """`surplus` and each case's `largest_deviation` must be out of fold."""
         of_controls, of_all_cases = {}, {}
         for name, population_sets in experts.population_sets.items():
             tubes = [case.tubes[name] for case in cases]
@@ -44,15 +50,27 @@ class Novelty(Record):
                 ReferenceDensity.of_controls(controls, a.gate) for a in population_sets
             )
             of_all_cases[name] = of_controls[name][-1].including(compress(tubes, classes > 0))
+        usual = np.quantile(deviations[classes == 0], params.SPLIT_QUANTILE)
         return cls(
             of_controls=of_controls,
             of_all_cases=of_all_cases,
+            most_deviation=max(usual, params.SPLIT_LOWEST_LIMIT),
             phenotypes=ClassPhenotypes.learn(surplus, classes, experts.surplus_widths),
         )
 
     def unlike_controls(self, panel: Panel, case: CaseSummary) -> Population | None:
         """Cells where no control has any."""
         return self._largest_unexpected(panel, case, self.of_controls)
+
+    def lopsided_split(
+        self, panel: Panel, features: Mapping[str, TubeFeatures]
+    ) -> Population | None:
+        """A node that takes far more of its parent's cells than in the controls."""
+        tube = max(features, key=lambda name: features[name].deviation.max())
+        deviation = features[tube].deviation[0]
+        if deviation.max() <= self.most_deviation:
+            return None
+        return describe(panel.tube(tube), features[tube], int(deviation.argmax()), UNKNOWN, 0)
 
     def clear_clone(
         self, panel: Panel, case: CaseSummary, tubes: Collection[str]
@@ -116,3 +134,9 @@ def _at_edge(tube: TubeSummary, gate: Box, window: Box) -> bool:
 
 def _largest(populations: list[Population]) -> Population | None:
     return max(populations, key=lambda population: population.share_of_events, default=None)
+
+
+def largest_deviation(features: Mapping[str, TubeFeatures]) -> Floats:
+    """For each case, over all tubes."""
+    largest: Floats = np.max([each.deviation.max(axis=1) for each in features.values()], 0)
+    return largest

@@ -33,18 +33,31 @@ class TubeFeatures:
         return matrix
 
     @cached_property
+    def _deviations(self) -> list[Floats]:
+        return [
+            a.deviations(counted)
+            for a, counted in zip(self.population_sets, self.counts, strict=True)
+        ]
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """Of each population of the first set, against its parent and beyond chance."""
+        own = self.population_sets[0]
+        factors = own.beyond_chance(self.counts[0]) * own.trees.distinct
+        return _side_by_side([self._deviations[0][0] * factors])
+
+    @cached_property
     def excess(self) -> Floats:
         """From 0 to 1: how surely each population is fuller than in controls.
 
         Its share of its parent, such as kappa among cells that are otherwise alike, varies far less
         between people than its share of all events, and so counts from a smaller deviation.
         """
-        deviations = map(PopulationSet.deviations, self.population_sets, self.counts)
         beyond = [
             np.maximum(
                 of_parent - params.USUAL_SDS_OF_PARENT, of_events - params.USUAL_SDS_OF_EVENTS
             )
-            for of_parent, of_events in deviations
+            for of_parent, of_events in self._deviations
         ]
         return (_side_by_side(beyond) / params.SDS_TO_FULL_EXCESS).clip(0, 1)
 

@@ -90,6 +90,17 @@ class PopulationSet(Record):
         ) / self.spread
         return deviations
 
+    def beyond_chance(self, counted: PopulationCounts) -> Floats:
+        """What to multiply a deviation of a share of its parent by, to allow for counting error.
+
+        A parent with few cells divides them by chance, however steady the controls were.
+        """
+        cells = params.RESOLUTION_EVENTS * (
+            1 + _parents(counted.shares[OF_EVENTS]) / self.resolution
+        )
+        factors: Floats = np.minimum(2 * np.sqrt(cells) * self.spread[0], 1)
+        return factors
+
     def surplus(self, counted: PopulationCounts) -> tuple[Floats, Floats]:
         """By case: the mean levels and the share of the cells that controls do not account for."""
         usual_most = self.controls[1, OF_GATE, :, -LEAVES:] + 1e-3
