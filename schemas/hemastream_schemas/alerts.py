@@ -6,6 +6,8 @@ from pydantic import AwareDatetime
 
 from hemastream_schemas.assessments import Action, Assessment
 from hemastream_schemas.base import Message, Patient, Record
+from hemastream_schemas.patients import Leukaemia, PatientDetails
+from hemastream_schemas.scores import DatedPanel, LatestView
 
 AlertStatus = Literal["open", "acknowledged", "retracted"]
 Audience = Literal["doctors", "bench"]
@@ -15,6 +17,20 @@ NotificationReason = Literal["raised", "updated", "escalated", "retracted", "mer
 
 def audience_of(action: Action) -> Audience:
     return "bench" if action == "review_smear" else "doctors"
+
+
+Unpaged = Literal["silent_mode", "known_leukaemia", "too_old", "died"]
+
+
+class KnownLeukaemia(Record):
+    """While this holds, more of the same pages nobody."""
+
+    leukaemia: Leukaemia
+    source: Literal["outcome", "diagnosis_code"]
+    by: str
+    """The reviewer, or the code."""
+    since: AwareDatetime
+    until: AwareDatetime
 
 
 class AlertEvent(Record):
@@ -51,6 +67,13 @@ class Alert(Message):
     escalations: int = 0
     assessment: Assessment
     next_step: str
+    details: PatientDetails | None = None
+    collected_at: AwareDatetime | None = None
+    panels: tuple[DatedPanel, ...] = ()
+    latest: LatestView | None = None
+    known: KnownLeukaemia | None = None
+    unpaged: Unpaged | None = None
+    """Why nobody is paged for it, though its action would call for that."""
     historical: bool = False
     raised_at: AwareDatetime
     escalates_at: AwareDatetime | None = None
@@ -117,6 +140,7 @@ class Notification(Message):
     at: AwareDatetime
     merged_into: str | None = None
     """The alert that carries on."""
+    details: PatientDetails | None = None
     values: dict[str, float] | None = None
     """Only if the site lets patient details out."""
     raised_in: int = 0

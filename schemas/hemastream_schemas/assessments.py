@@ -29,6 +29,10 @@ class Assessment(Record):
     """The names of the clinical rules that apply, the most urgent first."""
     next_step: str = ""
     """What to do, if those rules ask for something other than the action's usual step."""
+    action_without_context: Action | None = None
+    """Set if the patient's past has moved the finding from the pager to the bench."""
+    context: tuple[str, ...] = ()
+    """What the patient's past was found to be, in sentences."""
     predictive_value: float | None = None
     """For an APL alert: the share of such alerts expected to be APL."""
     contributions: dict[Subtype, dict[str, float]] = Field(default_factory=dict)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from hemastream_schemas.base import Message, Patient, Record
+from hemastream_schemas.patients import PatientDetails
 
 Analyte = Literal[
     "WBC_G_L",
@@ -61,6 +62,7 @@ class LabResult(Message):
     patient: Patient
     visit: str | None = None
     age: float | None = None
+    details: PatientDetails | None = None
     observations: tuple[Observation, ...]
     left_out: tuple[str, ...] = ()
     """A sentence for each value that could not be used."""

@@ -2,10 +2,12 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
-from hemastream_schemas.assessments import Action, Assessment
-from hemastream_schemas.base import Message, Patient
+from hemastream_schemas.assessments import Action, AplStatus, Assessment
+from hemastream_schemas.base import Message, Patient, Record
+from hemastream_schemas.patients import PatientDetails
+from hemastream_schemas.results import ResultStatus
 
 URGENCY: dict[Action, int] = {
     "none": 0,
@@ -14,6 +16,29 @@ URGENCY: dict[Action, int] = {
     "order_coagulation": 3,
     "apl_alert": 4,
 }
+
+
+class DatedPanel(Record):
+    """What was measured on one specimen, as it stands now."""
+
+    collected_at: AwareDatetime | None
+    values: dict[str, float]
+    comparators: dict[str, str] = Field(default_factory=dict)
+    statuses: dict[str, ResultStatus] = Field(default_factory=dict)
+    """Of the values that are not final. A cancelled one is named here, and has no value."""
+    scored: tuple[str, ...] = ()
+    """Those of its values that the admission's assessment rests on."""
+
+
+class LatestView(Record):
+    """What the admission's newest results say, when earlier ones decided its assessment."""
+
+    collected_at: AwareDatetime | None
+    values: dict[str, float]
+    apl: AplStatus
+    action: Action
+    rules: tuple[str, ...] = ()
+    alert_score: float = 0
 
 
 class AdmissionScored(Message):
@@ -25,6 +50,12 @@ class AdmissionScored(Message):
     """Rises with each change, across the patient's admissions. An admission's highest counts."""
     assessment: Assessment
     collected_at: AwareDatetime | None = None
+    details: PatientDetails | None = None
+    panels: tuple[DatedPanel, ...] = ()
+    """The specimens behind the assessment and the latest few, oldest first."""
+    latest: LatestView | None = None
+    merged_into: Patient | None = None
+    """This record was merged into another, whose admission carries on."""
     historical: bool = False
     received_at: AwareDatetime
     """When the result that made this revision arrived."""

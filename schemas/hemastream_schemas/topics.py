@@ -13,6 +13,7 @@ from hemastream_schemas.base import Message
 from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.feeds import FeedSummary
+from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.reports import Report
 from hemastream_schemas.results import LabResult
 from hemastream_schemas.scores import AdmissionScored
@@ -38,6 +39,9 @@ FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiag
 FLOW_REPORTS = Topic("flow.reports", "Finished reports.", (Report,))
 LAB_RESULTS = Topic("lab.results", "Blood results, keyed by patient.", (LabResult,))
 LAB_FEEDS = Topic("lab.feeds", "What each sender of results has delivered.", (FeedSummary,))
+LAB_PATIENTS = Topic(
+    "lab.patients", "Admissions, transfers, merges and coded diagnoses.", (PatientEvent,)
+)
 LAB_SCORES = Topic("lab.scores", "Each admission's score, on each change.", (AdmissionScored,))
 LAB_ALERTS = Topic("lab.alerts", "Each revision of each alert.", (Alert,))
 LAB_ALERT_EVENTS = Topic(
@@ -62,6 +66,7 @@ TOPICS = {
         FLOW_REPORTS,
         LAB_RESULTS,
         LAB_FEEDS,
+        LAB_PATIENTS,
         LAB_SCORES,
         LAB_ALERTS,
         LAB_ALERT_EVENTS,

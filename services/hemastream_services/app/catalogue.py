@@ -15,6 +15,7 @@ from hemastream_schemas.topics import (
     LAB_ALERT_EVENTS,
     LAB_ALERTS,
     LAB_FEEDS,
+    LAB_PATIENTS,
     LAB_RESULTS,
     LAB_SCORES,
     NOTIFICATIONS,
@@ -53,7 +54,7 @@ ROUTES = (
     Route("tile-qc", "tile-qc", (FLOW_TUBES,), (FLOW_QC, FLOW_TUBES)),
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
     Route("report-composer", "report-composer", (FLOW_DIAGNOSES,), (FLOW_REPORTS,)),
-    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_FEEDS)),
+    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_FEEDS)),
     Route("aipal-scorer", "aipal-scorer", (LAB_RESULTS,), (LAB_SCORES,)),
     Route(
         "alert-feed",
