@@ -2,35 +2,29 @@
 
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
-from hemastream_services.common.section import Section
+from hemastream_services.alert_feed.routes import Recipients, Route, Urls
 
-
-def _listed(value: object) -> object:
-    return value.split() if isinstance(value, str) else value
-
-
-# Being optional lets a variable hold URLs between spaces, as well as a JSON list.
-Urls = Annotated[tuple[SecretStr, ...] | None, BeforeValidator(_listed)]
 Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
 
 
-class AlertSettings(Section):
+class AlertSettings(Recipients):
+    mode: Literal["live", "silent"] = "live"
+    """`silent` scores and lists, but pages nobody."""
+    known_leukaemia_days: Annotated[float, Field(ge=0, le=3650)] = 180
+    """For this long after a diagnosis, more of the same pages nobody. 0 turns that off."""
     console_url: str = "http://127.0.0.1:8000"
     """Where those who are paged reach the console. Unless set, it follows `[console]`."""
 
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
-    apprise_urls: Urls = None
-    """The first line: told at once."""
-    escalation_urls: Urls = None
-    """Told as well, once nobody has acknowledged in time."""
-    review_urls: Urls = None
-    """If set, told instead of the first line about what is not urgent."""
-    bench_urls: Urls = None
-    """The laboratory's bench: the only group that is asked for smears and repeats."""
+    routes: tuple[Route, ...] = ()
+    """For each group of channels, the first route that applies and names that group is used."""
+    timezone: ZoneInfo | None = None
+    """Of the routes' days and hours. By default, this machine's."""
     webhook_gets_bench: bool = False
     """A webhook may lead to a pager, so it hears of the bench's work only if asked."""
 
@@ -49,7 +43,7 @@ class AlertSettings(Section):
     review_within_minutes: Minutes = 240
     """The same timer for what is not urgent."""
     include_patient_details: bool = False
-    """Let the patient's id and blood values out to the channels."""
+    """Let the patient's id, name, whereabouts and blood values out to the channels."""
 
     @field_validator("console_url", "webhook_url", "heartbeat_url")
     @classmethod
@@ -65,6 +59,14 @@ class AlertSettings(Section):
         for url in urls.values():
             cls._is_a_web_address(url)
         return urls
+
+    @model_validator(mode="after")
+    def _routes_leave_nobody_out(self) -> Self:
+        if len({route.name for route in self.routes}) < len(self.routes):
+            raise ValueError("each route needs a name of its own")
+        if self.routes and not (self.apprise_urls or self.webhook_url):
+            raise ValueError("routes need apprise_urls or webhook_url, for patients whom none fits")
+        return self
 
     @model_validator(mode="after")
     def _signs_its_webhook(self) -> Self:
