@@ -20,6 +20,7 @@ def audience_of(action: Action) -> Audience:
 
 
 Unpaged = Literal["silent_mode", "known_leukaemia", "too_old", "died"]
+Whereabouts = Literal["discharged", "died"]
 
 
 class KnownLeukaemia(Record):
@@ -74,6 +75,10 @@ class Alert(Message):
     known: KnownLeukaemia | None = None
     unpaged: Unpaged | None = None
     """Why nobody is paged for it, though its action would call for that."""
+    whereabouts: Whereabouts | None = None
+    """Set once the patient has left."""
+    days_old: int | None = None
+    """Set if its newest result was too old on receipt to be urgent."""
     historical: bool = False
     raised_at: AwareDatetime
     escalates_at: AwareDatetime | None = None
@@ -103,6 +108,20 @@ class Acknowledgement(Message):
     by: str
     comment: str = ""
     outcome: AlertOutcome = "under_review"
+    at: AwareDatetime
+
+    @property
+    def key(self) -> str:
+        return self.patient.key
+
+
+class KnownLeukaemiaEnded(Message):
+    """A named person wants the patient's results to page again."""
+
+    kind: Literal["known_leukaemia_ended"] = "known_leukaemia_ended"
+    patient: Patient
+    by: str
+    comment: str = ""
     at: AwareDatetime
 
     @property

@@ -7,6 +7,7 @@ from hemastream_schemas.alerts import (
     Alert,
     DeliveryAttempted,
     EscalationDue,
+    KnownLeukaemiaEnded,
     Notification,
 )
 from hemastream_schemas.base import Message
@@ -47,7 +48,7 @@ LAB_ALERTS = Topic("lab.alerts", "Each revision of each alert.", (Alert,))
 LAB_ALERT_EVENTS = Topic(
     "lab.alert-events",
     "Acknowledgements, timers and delivery receipts, on their way to an alert.",
-    (Acknowledgement, EscalationDue, DeliveryAttempted),
+    (Acknowledgement, EscalationDue, DeliveryAttempted, KnownLeukaemiaEnded),
 )
 NOTIFICATIONS = Topic("notifications", "What outside channels are to be told.", (Notification,))
 DEAD_LETTERS = Topic(

@@ -59,7 +59,7 @@ ROUTES = (
     Route(
         "alert-feed",
         "alert-feed",
-        (LAB_SCORES, LAB_ALERT_EVENTS),
+        (LAB_SCORES, LAB_PATIENTS, LAB_ALERT_EVENTS),
         (LAB_ALERTS, NOTIFICATIONS, LAB_ALERT_EVENTS),
     ),
     Route("notifier", "alert-feed", (NOTIFICATIONS,), (LAB_ALERT_EVENTS,)),

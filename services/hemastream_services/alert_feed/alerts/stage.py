@@ -24,6 +24,8 @@ class AlertFeed:
             return self._on_score(message, state)
         if isinstance(message, EscalationDue):
             return self._on_timer(message.fired_at, state) if state else Outcome()
+        if not isinstance(message, Acknowledgement | DeliveryAttempted):
+            return Outcome()
         current = state.alerts.get(message.alert_id) if state else None
         if isinstance(message, Acknowledgement):
             _check(message, current)
