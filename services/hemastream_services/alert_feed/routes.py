@@ -32,7 +32,7 @@ class Recipients(Section):
     """The laboratory's bench: the only group that is asked for smears and repeats."""
 
 
-class Route(Recipients):
+class PagingRoute(Recipients):
     """It applies if all of its conditions hold. A group that it leaves out stays the usual one."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,39}$")]

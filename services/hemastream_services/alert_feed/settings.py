@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from hemastream_services.alert_feed.routes import Recipients, Route, Urls
+from hemastream_services.alert_feed.routes import Recipients, PagingRoute, Urls
 
 Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
 
@@ -21,7 +21,7 @@ class AlertSettings(Recipients):
 
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
-    routes: tuple[Route, ...] = ()
+    routes: tuple[PagingRoute, ...] = ()
     """For each group of channels, the first route that applies and names that group is used."""
     timezone: ZoneInfo | None = None
     """Of the routes' days and hours. By default, this machine's."""
