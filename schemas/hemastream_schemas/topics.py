@@ -18,6 +18,7 @@ from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.reports import Report
 from hemastream_schemas.results import LabResult
 from hemastream_schemas.scores import AdmissionScored
+from hemastream_schemas.settings import SettingsInForce
 from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
 
 
@@ -51,6 +52,7 @@ LAB_ALERT_EVENTS = Topic(
     (Acknowledgement, EscalationDue, DeliveryAttempted, KnownLeukaemiaEnded),
 )
 NOTIFICATIONS = Topic("notifications", "What outside channels are to be told.", (Notification,))
+SETTINGS = Topic("settings", "The model, threshold and mode in force.", (SettingsInForce,))
 DEAD_LETTERS = Topic(
     "dead-letters",
     "Input that could not be used, with its bytes and the reason.",
@@ -72,6 +74,7 @@ TOPICS = {
         LAB_ALERTS,
         LAB_ALERT_EVENTS,
         NOTIFICATIONS,
+        SETTINGS,
         DEAD_LETTERS,
     )
 }

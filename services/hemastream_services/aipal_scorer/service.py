@@ -1,6 +1,7 @@
 """The aipal-scorer stage."""
 
 from contextlib import suppress
+from functools import partial
 
 from hemastream.errors import UnavailableError
 from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_result
@@ -10,6 +11,7 @@ from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Outcome, Stage, State
 from hemastream_schemas.results import LabResult
 from hemastream_services.aipal_scorer.settings import ScoringSettings
+from hemastream_services.common.announcing import announce
 from hemastream_services.common.resources import Resources
 
 _NOTHING_YET = History()
@@ -39,10 +41,21 @@ class Scorer:
             self._for_site = {in_use.hash: self._settings.applied_to(in_use)}
         return self._for_site[in_use.hash]
 
+    def in_force(self) -> dict[str, str]:
+        model = self.model()
+        return {
+            "lab model": model.file_hash[:12],
+            "alert_threshold": f"{model.thresholds.alert:g}",
+            "rules": model.rulebook.hash[:12],
+        }
+
 
 def build(settings: ScoringSettings, resources: Resources) -> Service:
     scorer = Scorer(settings, resources.models)
     # The first patient should not wait for the model to load. The stage reports one that won't.
     with suppress(UnavailableError):
         scorer.model().assess({})
-    return Service({"aipal-scorer": Stage(scorer.handle, PatientResults, check=scorer.model)})
+    return Service(
+        {"aipal-scorer": Stage(scorer.handle, PatientResults, check=scorer.model)},
+        {"announce-scoring": partial(announce, resources.outbox, scorer.in_force)},
+    )

@@ -95,3 +95,14 @@ class Policy:
         first_line = self._usual.first_line
         others = self.apprise_urls.keys() - first_line - self.operations
         return [self.operations, first_line | self.webhook, others]
+
+    def in_force(self) -> dict[str, str]:
+        """For the console and its audit, so without addresses."""
+        settings = self.settings
+        return {
+            "mode": settings.mode,
+            "channels": ", ".join(sorted({*self.apprise_urls, *self.webhook})),
+            "pages for APL": ", ".join(sorted(self.audience("apl_alert"))),
+            "order_coagulation": settings.order_coagulation,
+            "known_leukaemia_days": f"{settings.known_leukaemia_days:g}",
+        }

@@ -20,6 +20,7 @@ from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.alert_feed.watchdog.checks import LabPath
 from hemastream_services.alert_feed.watchdog.monitor import Watchdog
+from hemastream_services.common.announcing import announce
 from hemastream_services.common.resources import Resources
 
 UNACKNOWLEDGED = Gauge(
@@ -34,8 +35,10 @@ log = structlog.get_logger()
 def build(settings: AlertSettings, resources: Resources) -> Service:
     resources.migrate(queue.MIGRATIONS)
     policy = Policy(settings)
-    channels = open_channels(policy)
-    if not channels:
+    channels = {} if policy.silent else open_channels(policy)
+    if policy.silent:
+        log.warning("silent mode: alerts reach the console and page nobody")
+    elif not channels:
         log.warning("no alert channel is set: alerts reach the console and page nobody")
     senders = [
         Sender(name, channel, resources.outbox, settings.console_url)
@@ -49,6 +52,7 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
     feed = AlertFeed(Lifecycle(policy))
     workers: dict[str, Worker] = {f"send-{sender.name}": sender.run for sender in senders}
     workers["tidy-deliveries"] = partial(clean_up, resources.outbox, list(channels))
+    workers["announce-alerts"] = partial(announce, resources.outbox, policy.in_force)
     workers["watchdog"] = _watchdog(policy, resources).run
     return Service(
         stages={

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from hemastream_services.alert_feed.routes import Recipients, PagingRoute, Urls
+from hemastream_services.alert_feed.routes import PagingRoute, Recipients, Urls
 
 Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
 

@@ -19,6 +19,7 @@ from hemastream_schemas.topics import (
     LAB_RESULTS,
     LAB_SCORES,
     NOTIFICATIONS,
+    SETTINGS,
 )
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.resources import Resources
@@ -55,18 +56,18 @@ ROUTES = (
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
     Route("report-composer", "report-composer", (FLOW_DIAGNOSES,), (FLOW_REPORTS,)),
     Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_FEEDS)),
-    Route("aipal-scorer", "aipal-scorer", (LAB_RESULTS,), (LAB_SCORES,)),
+    Route("aipal-scorer", "aipal-scorer", (LAB_RESULTS,), (LAB_SCORES, SETTINGS)),
     Route(
         "alert-feed",
         "alert-feed",
         (LAB_SCORES, LAB_PATIENTS, LAB_ALERT_EVENTS),
-        (LAB_ALERTS, NOTIFICATIONS, LAB_ALERT_EVENTS),
+        (LAB_ALERTS, NOTIFICATIONS, SETTINGS, LAB_ALERT_EVENTS),
     ),
     Route("notifier", "alert-feed", (NOTIFICATIONS,), (LAB_ALERT_EVENTS,)),
     Route(
         "console",
         "console",
-        (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, DEAD_LETTERS),
+        (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, SETTINGS, DEAD_LETTERS),
         (LAB_ALERT_EVENTS,),
     ),
 )

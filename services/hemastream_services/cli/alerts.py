@@ -1,12 +1,17 @@
-"""`alerts list` and `alerts acknowledge`."""
+"""`alerts list`, `acknowledge` and `test`."""
 
 from typing import Annotated, Literal
 
 import typer
 
 from hemastream.errors import InputError
-from hemastream_services.cli.console_store import SHORT_ID_CHARS, open_console, print_rows
-from hemastream_services.cli.output import JsonFlag
+from hemastream_services.cli.console_store import (
+    SHORT_ID_CHARS,
+    audit_command,
+    open_console,
+    print_rows,
+)
+from hemastream_services.cli.output import JsonFlag, print_json, print_table
 
 app = typer.Typer()
 
@@ -69,3 +74,26 @@ def acknowledge(
     (alert,) = found
     alerts.acknowledge(resources.outbox, alert, alert.revision, by, outcome, comment)
     typer.echo("Recorded. The alert changes as soon as the running services have read it.")
+
+
+@app.command("test")
+def send_test(as_json: JsonFlag = False) -> None:
+    """Send a page that is marked as a test through each channel, in silent mode too."""
+    from hemastream_services.alert_feed.delivery.trial_page import send_test_pages
+    from hemastream_services.alert_feed.policy import Policy
+    from hemastream_services.app.settings import load_settings
+
+    failures = send_test_pages(Policy(load_settings().alerts))
+    if not failures:
+        raise InputError("No channel is set, so nobody would be paged. Name one under [alerts].")
+    if as_json:
+        print_json(
+            {"channel": name, "sent": not why, "failure": why} for name, why in failures.items()
+        )
+    else:
+        print_table(
+            ["Channel", "Result"], ([name, why or "Sent."] for name, why in failures.items())
+        )
+    audit_command("send test page", *(f"{name}: {why or 'sent'}" for name, why in failures.items()))
+    if any(failures.values()):
+        raise typer.Exit(1)

@@ -35,6 +35,13 @@ def operator() -> str:
         return "shell"
 
 
+def audit_command(action: str, *subjects: str) -> None:
+    from hemastream_services.console.store.access import audit
+
+    with open_console().database.write() as connection:
+        audit.record(connection, operator(), action, *subjects)
+
+
 def print_rows(found: Rows, columns: Sequence[str], as_json: bool, source: "Connection") -> None:
     """Programs get every field, and people these columns."""
     rows = (row if isinstance(row, Mapping) else row.model_dump(mode="json") for row in found)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hemastream.errors import InputError
+from hemastream_services.cli.console_store import audit_command
 from hemastream_services.cli.output import JsonFlag, print_json, print_table, printable
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def install(
     typer.echo(printable(f"Installed {installed.name} ({installed.hash[:12]})."))
     if use or source == PUBLISHED:
         store.use(installed)
+        audit_command("use model", f"{installed.name} {installed.hash[:12]}")
         typer.echo("It is now in use.")
     else:
         typer.echo(f"To put it into use: hemastream models use {installed.hash[:12]}")
@@ -78,6 +80,7 @@ def use(name: Name) -> None:
         store.use_bundled()
     else:
         store.use(store.find(name))
+    audit_command("use model", name)
     typer.echo(printable(f"{name} is now in use."))
 
 
@@ -86,6 +89,7 @@ def retire(name: Name) -> None:
     """Take a model out of use. It stays installed, for the reports that name it."""
     store = _store()
     store.retire(store.find(name))
+    audit_command("retire model", name)
     typer.echo(printable(f"{name} is no longer in use."))
 
 

@@ -25,6 +25,7 @@ LONGEST_RETRY_SECONDS = 60
 CLAIMED_FOR = timedelta(seconds=60)
 RETRIES_EVERY_SECONDS = 0.5
 CLEAN_UP_EVERY_SECONDS = 3600
+WITHOUT_CHANNELS_SECONDS = 5
 
 QUEUE_LENGTH = Gauge(
     "hemastream_delivery_queue_length",
@@ -127,9 +128,12 @@ def clean_up(outbox: Outbox, channels: Collection[str], loop: Loop) -> None:
         now = datetime.now(UTC)
         with outbox.transaction() as transaction:
             for waiting in queue.without_channel(transaction.connection, channels):
-                _give_up(transaction, waiting, "The channel is no longer configured.", now)
+                _give_up(
+                    transaction, waiting, "The channel is no longer configured, or silent.", now
+                )
             queue.delete_old(transaction.connection, now)
-        loop.sleep(CLEAN_UP_EVERY_SECONDS)
+        # What is queued while nothing can send must not wait for the day of going live.
+        loop.sleep(CLEAN_UP_EVERY_SECONDS if channels else WITHOUT_CHANNELS_SECONDS)
 
 
 def _give_up(

@@ -2,6 +2,7 @@
 
 from hemastream.labs.values import FINDINGS, QUANTITIES, describe
 from hemastream_schemas.alerts import Notification, NotificationReason
+from hemastream_schemas.patients import PatientDetails
 from hemastream_services.alert_feed.alerts.lifecycle import TITLES
 from hemastream_services.alert_feed.delivery.channels.base import Notice
 
@@ -17,12 +18,13 @@ _PREFIXES: dict[NotificationReason, str] = {
 # Fields are named one by one, so that a new field of the message cannot leak out.
 _PUBLIC = {"schema_version", "id", "alert_id", "revision", "reason", "action", "urgent"}
 _PUBLIC |= {"escalations", "next_step", "at", "merged_into"}
+_OF_THE_PATIENT = {"patient", "details", "values"}
 
 
 def of_notification(notification: Notification, console_url: str) -> Notice:
     title, alert_id = _title(notification), notification.alert_id
     link = f"{console_url.rstrip('/')}/alerts/{notification.merged_into or alert_id}"
-    fields = _PUBLIC if notification.values is None else _PUBLIC | {"patient", "values"}
+    fields = _PUBLIC if notification.values is None else _PUBLIC | _OF_THE_PATIENT
     payload = notification.model_dump(mode="json", include=fields)
     return Notice(
         id=notification.id,
@@ -51,5 +53,17 @@ def _details(notification: Notification) -> list[str]:
     findings_first = sorted(named, key=lambda name: name not in FINDINGS)
     return [
         f"Patient: {patient.id} {patient.authority}".rstrip(),
+        *_whereabouts(notification.details or PatientDetails()),
         ", ".join(describe(name, values[name]) for name in findings_first),
     ]
+
+
+def _whereabouts(details: PatientDetails) -> list[str]:
+    lines = {
+        "Name": (details.name, details.born and f"born {details.born}"),
+        "Where": (details.site, details.ward, details.bed and f"bed {details.bed}"),
+        "Call": (details.requester, details.call_back),
+    }
+    stated = {label: ", ".join(filter(None, parts)) for label, parts in lines.items()}
+    # On one line each, so that a name cannot pass for another line of the page.
+    return [f"{label}: {' '.join(text.split())}" for label, text in stated.items() if text]

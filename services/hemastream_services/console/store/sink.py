@@ -16,6 +16,7 @@ from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.reports import Report
 from hemastream_schemas.scores import AdmissionScored
+from hemastream_schemas.settings import SettingsInForce
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
 from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
@@ -24,6 +25,7 @@ from hemastream_services.console.store.ordering import (
     case_urgency,
     searchable,
 )
+from hemastream_services.console.store.settings import store_settings
 
 Row = dict[str, Any]
 
@@ -39,6 +41,8 @@ def store(connection: Connection, messages: Sequence[Message]) -> None:
     summaries = (feed_row(each) for each in messages if isinstance(each, FeedSummary))
     if _keep_newest(connection, tables.feeds, summaries, "made_at"):
         forget_silent_feeds(connection)
+    for announced in (each for each in messages if isinstance(each, SettingsInForce)):
+        store_settings(connection, announced)
 
 
 def _store_alerts(connection: Connection, alerts: Sequence[Alert]) -> None:

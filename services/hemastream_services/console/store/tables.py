@@ -155,6 +155,14 @@ feeds = Table(
     Column("value", Text, nullable=False),
 )
 
+settings = Table(
+    "console_settings",
+    metadata,
+    Column("service", Text, primary_key=True),
+    Column("at", UtcDateTime, nullable=False),
+    Column("value", Text, nullable=False),
+)
+
 changes = Table(
     "console_changes",
     metadata,
