@@ -7,5 +7,5 @@ MIGRATIONS = queue.MIGRATIONS
 
 
 def erase(request: Erasure) -> None:
-    theirs = queue.deliveries.c.patient == request.key
+    theirs = queue.deliveries.c.patient.in_(request.keys)
     request.connection.execute(queue.deliveries.delete().where(theirs))

@@ -44,6 +44,8 @@ class Erasure(Removal):
     whom: Patient | str
     """A patient, or the id of a case."""
     by: str
+    keys: set[str] = field(default_factory=set)
+    """`key`, and those of the records that were merged with it. The console fills it in."""
     shared_case_ids: set[str] = field(default_factory=set)
     """Cases that lost this patient's tubes, and stay for another patient who has the same id."""
     letters_to_check: list[str] = field(default_factory=list)

@@ -7,12 +7,14 @@ from sqlalchemy import Connection, select, union
 from hemastream_services.common.removal import Erasure, Expiry, Removal
 from hemastream_services.console import store
 from hemastream_services.console.store import erasure
+from hemastream_services.console.store.labs.merges import records_of
 from hemastream_services.console.store.tables import admissions, alerts, blobs, cases
 
 MIGRATIONS = store.MIGRATIONS
 
 
 def erase(request: Erasure) -> None:
+    request.keys.update(records_of(request.connection, request.key))
     removed = erasure.erase(request.connection, request.whom, request.by)
     request.letters_to_check.extend(removed.letters_to_check)
     _record(request, removed)

@@ -35,8 +35,8 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Erasur
         )
         for erase in (console.erase, tile_qc.erase, report_composer.erase, alert_feed.erase):
             erase(request)
-        connection.execute(states.delete().where(states.c.patient == request.key))
-        keys = {request.key, *map(case_key, request.case_ids)}
+        connection.execute(states.delete().where(states.c.patient.in_(request.keys)))
+        keys = {*request.keys, *map(case_key, request.case_ids)}
         erase_unread_tubes(request, keys)
         connection.execute(log.delete().where(log.c.key.in_(keys)))
     request.scrubbed = scrub(resources.database)

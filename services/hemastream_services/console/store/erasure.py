@@ -8,15 +8,18 @@ from sqlalchemy import ColumnElement, Connection, false, func, select, tuple_
 
 from hemastream_schemas.base import Patient, case_key
 from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.labs.merges import records_of
 from hemastream_services.console.store.ordering import BENCH, REVIEWED
 from hemastream_services.console.store.tables import (
     admissions,
     alert_events,
     alerts,
     blobs,
+    calls,
     cases,
     changes,
     dead_letters,
+    merges,
     reports,
     reviews,
 )
@@ -35,24 +38,27 @@ class Removed:
 
 
 def erase(connection: Connection, whom: Patient | str, by: str) -> Removed:
-    """Everything about a patient, or about the case with this id."""
+    """Everything about a patient under any merged record, or about the case with this id."""
     if isinstance(whom, Patient):
         key, name = whom.key, whom.id
-        named_earlier = select(reports.c.case_key).where(reports.c.patient_key == key)
-        theirs: Condition = (cases.c.patient_key == key) | (
+        keys = records_of(connection, key)
+        named_earlier = select(reports.c.case_key).where(reports.c.patient_key.in_(keys))
+        theirs: Condition = (cases.c.patient_key.in_(keys)) | (
             cases.c.patient_key.is_(None) & cases.c.case_key.in_(named_earlier)
         )
     else:
         key, name = case_key(whom), whom
+        keys = {key}
         theirs = cases.c.case_key == key
     their_cases = select(cases.c.case_key).where(theirs)
     _remove_letters(
-        connection, (dead_letters.c.subject == key) | dead_letters.c.subject.in_(their_cases)
+        connection, (dead_letters.c.subject.in_(keys)) | dead_letters.c.subject.in_(their_cases)
     )
-    case_ids, hashes = _remove_cases(connection, theirs, also=reports.c.patient_key == key)
-    _remove_alerts(connection, alerts.c.patient_key == key)
-    scored = connection.execute(admissions.delete().where(admissions.c.patient_key == key))
-    audit.record(connection, by, "erase", key)
+    case_ids, hashes = _remove_cases(connection, theirs, also=reports.c.patient_key.in_(keys))
+    _remove_alerts(connection, alerts.c.patient_key.in_(keys))
+    scored = connection.execute(admissions.delete().where(admissions.c.patient_key.in_(keys)))
+    connection.execute(merges.delete().where(merges.c.patient_key.in_(keys)))
+    audit.record(connection, by, "erase", *sorted(keys))
     return Removed(case_ids, hashes, scored.rowcount, _letters_containing(connection, name))
 
 
@@ -122,6 +128,7 @@ def _remove_reports(connection: Connection, which: Condition) -> set[str]:
 def _remove_alerts(connection: Connection, which: Condition) -> None:
     going = select(alerts.c.alert_id).where(which)
     connection.execute(alert_events.delete().where(alert_events.c.alert_id.in_(going)))
+    connection.execute(calls.delete().where(calls.c.alert_id.in_(going)))
     connection.execute(changes.delete().where(changes.c.subject.in_(going)))
     connection.execute(alerts.delete().where(which))
 

@@ -22,10 +22,14 @@ NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(4)
 
 
 def alert_urgency(alert: Alert) -> int:
-    """Imported results come after every patient who is in hospital now."""
+    """What was imported, or pages nobody, comes after everything that is waiting for someone."""
     if alert.audience == "bench":
-        return BENCH + alert.historical
-    return ACTIONS.index(alert.action) + len(ACTIONS) * alert.historical
+        return BENCH + is_only_listed(alert)
+    return ACTIONS.index(alert.action) + len(ACTIONS) * is_only_listed(alert)
+
+
+def is_only_listed(alert: Alert) -> bool:
+    return alert.historical or alert.unpaged is not None
 
 
 def case_urgency(trust: Trust | None, needs_review: bool) -> int:

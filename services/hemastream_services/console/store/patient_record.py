@@ -4,13 +4,20 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from hemastream_schemas.alerts import Alert
+from hemastream_schemas.alerts import Alert, KnownLeukaemia
 from hemastream_schemas.base import Patient
+from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.dead_letters import Letter, open_letters_about
 from hemastream_services.console.store.flow.cases import CaseSummary, cases_with_id, find_report
-from hemastream_services.console.store.labs.alerts import alerts_of, scores_of, scores_with_id
+from hemastream_services.console.store.labs.alerts import (
+    alerts_of,
+    known_now,
+    scores_of,
+    scores_with_id,
+)
+from hemastream_services.console.store.labs.merges import survivor_of
 
 
 @dataclass(frozen=True)
@@ -24,9 +31,18 @@ class PatientRecord:
     """Cases that name no authority, when several patients have the id. They may be anyone's."""
     dead_letters: list[Letter]
 
+    @property
+    def details(self) -> PatientDetails | None:
+        newest = max(self.scores, key=lambda score: score.revision, default=None)
+        return newest and newest.details
+
+    @property
+    def known(self) -> KnownLeukaemia | None:
+        return next(filter(None, map(known_now, self.alerts)), None)
+
 
 def record_of(connection: Connection, patient_key: str) -> PatientRecord | None:
-    patient = _patient_with_key(connection, patient_key)
+    patient = _patient_with_key(connection, survivor_of(connection, patient_key))
     if patient is None:
         return None
     bare = Patient(id=patient.id)

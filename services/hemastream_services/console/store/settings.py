@@ -5,7 +5,6 @@ from sqlalchemy import Connection, select
 from hemastream.runtime.storage.database import upsert
 from hemastream_schemas.settings import SettingsInForce
 from hemastream_services.console.store.access import audit
-from hemastream_services.console.store.changes import record_changes
 from hemastream_services.console.store.tables import settings
 
 
@@ -28,4 +27,3 @@ def store_settings(connection: Connection, announced: SettingsInForce) -> None:
         if value != old.get(name, "")
     ]:
         audit.record(connection, announced.service, "change setting", *changes)
-        record_changes(connection, "alert", ["settings"])

@@ -9,11 +9,13 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, Table
 
 from hemastream.flow.report.review_rules import is_atypical, needs_review
+from hemastream.labs.alert_statistics import Call
 from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.feeds import FeedSummary
+from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.reports import Report
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.settings import SettingsInForce
@@ -33,6 +35,9 @@ Row = dict[str, Any]
 def store(connection: Connection, messages: Sequence[Message]) -> None:
     scores = [each for each in messages if isinstance(each, AdmissionScored)]
     _keep_newest(connection, tables.admissions, chain(*map(_score_rows, scores)), "revision")
+    if merged := {score.key: score.merged_into.key for score in scores if score.merged_into}:
+        rows = [{"patient_key": old, "survivor_key": new} for old, new in merged.items()]
+        connection.execute(upsert(connection, tables.merges), rows)
     _store_alerts(connection, [each for each in messages if isinstance(each, Alert)])
     _store_reports(connection, [each for each in messages if isinstance(each, Report)])
     letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))
@@ -58,6 +63,11 @@ def _store_alerts(connection: Connection, alerts: Sequence[Alert]) -> None:
     ]
     changed = _keep_newest(connection, tables.alerts, map(_alert_row, alerts), "revision")
     changed += _add(connection, tables.alert_events, events)
+    calls = [
+        call.model_dump(include={"alert_id", "revision", "at"}) | {"value": call.model_dump_json()}
+        for call in filter(None, map(Call.of, alerts))
+    ]
+    _add(connection, tables.calls, calls)
     record_changes(connection, "alert", list(dict.fromkeys(changed)))
 
 
@@ -86,18 +96,27 @@ def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> list[str]
     return list(connection.scalars(statement, rows))
 
 
+def _search_text(message: AdmissionScored | Alert) -> str:
+    details = message.details or PatientDetails()
+    return searchable(message.patient.id, message.visit, details.name, details.ward)
+
+
 def _score_rows(score: AdmissionScored) -> list[Row]:
+    assessment = score.assessment
     row = {
         "admission_id": score.admission_id,
         "patient_key": score.key,
         "revision": score.revision,
         "standing": tables.IMPORTED if score.historical else tables.LIVE,
         "received_at": score.received_at,
-        "search": searchable(score.patient.id, score.visit),
+        "search": _search_text(score),
+        # What the patient's past has moved to the bench would stay there at any threshold.
+        "alert_score": 0 if assessment.action_without_context else assessment.alert_score,
         "value": score.model_dump_json(),
     }
     void = {"standing": tables.VOID, "search": "", "value": ""}
-    return [row, *(row | void | {"admission_id": former} for former in score.replaces)]
+    own = row | void if score.merged_into else row
+    return [own, *(row | void | {"admission_id": former} for former in score.replaces)]
 
 
 def _alert_row(alert: Alert) -> Row:
@@ -109,7 +128,7 @@ def _alert_row(alert: Alert) -> Row:
         "status": alert.status,
         "urgency": alert_urgency(alert),
         "raised_at": alert.raised_at,
-        "search": searchable(alert.patient.id, alert.visit),
+        "search": _search_text(alert),
         "value": alert.model_dump_json(),
     }
 

@@ -5,6 +5,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Dialect,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -44,6 +45,7 @@ admissions = Table(
     Column("received_at", UtcDateTime, nullable=False),
     Column("search", FreeText, nullable=False),
     Column("value", Text, nullable=False),
+    Column("alert_score", Float),
     # A search reads this index alone, and none of the large values.
     Index("console_admissions_in_order", "standing", "received_at", "admission_id", "search"),
 )
@@ -70,6 +72,23 @@ alert_events = Table(
     Column("event_id", FreeText, primary_key=True),
     Column("revision", Integer, nullable=False),
     Column("value", Text, nullable=False),
+)
+
+# Each time that an alert was raised or opened again, for the period report.
+calls = Table(
+    "console_calls",
+    metadata,
+    Column("alert_id", FreeText, primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("at", UtcDateTime, nullable=False, index=True),
+    Column("value", Text, nullable=False),
+)
+
+merges = Table(
+    "console_merges",
+    metadata,
+    Column("patient_key", FreeText, primary_key=True),
+    Column("survivor_key", FreeText, nullable=False, index=True),
 )
 
 cases = Table(

@@ -14,9 +14,11 @@ from hemastream_schemas.alerts import (
     AlertOutcome,
     AlertStatus,
     Audience,
+    KnownLeukaemia,
+    KnownLeukaemiaEnded,
 )
 from hemastream_schemas.assessments import Action
-from hemastream_schemas.base import content_id
+from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.ordering import (
@@ -152,3 +154,15 @@ def acknowledge(
     with outbox.transaction() as transaction:
         audit.record(transaction.connection, message.by, "acknowledge alert", alert.key)
         transaction.publish(message)
+
+
+def known_now(alert: Alert) -> KnownLeukaemia | None:
+    return alert.known if alert.known and alert.known.until > datetime.now(UTC) else None
+
+
+def end_known_leukaemia(outbox: Outbox, patient: Patient, by: str) -> None:
+    now = datetime.now(UTC)
+    message_id = content_id("known leukaemia ended", patient, by, now)
+    with outbox.transaction() as transaction:
+        audit.record(transaction.connection, by, "end known leukaemia", patient.key)
+        transaction.publish(KnownLeukaemiaEnded(id=message_id, patient=patient, by=by, at=now))

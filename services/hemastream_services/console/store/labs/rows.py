@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Self
 
-from hemastream_schemas.alerts import Alert, AlertStatus
+from hemastream_schemas.alerts import Alert, AlertStatus, Unpaged
 from hemastream_schemas.assessments import Action, AplStatus, Subtype
 from hemastream_schemas.base import Record
+from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.scores import AdmissionScored
 
 
@@ -26,6 +27,9 @@ class _Assessed(Record):
     notes: tuple[str, ...]
     model: str
     historical: bool
+    context: tuple[str, ...]
+    details: PatientDetails | None
+    collected_at: datetime | None
 
     @classmethod
     def _of(cls, message: Alert | AdmissionScored, row_id: str) -> Self:
@@ -45,6 +49,7 @@ class AlertRow(_Assessed):
     escalations: int
     next_step: str
     raised_at: datetime
+    unpaged: Unpaged | None
 
     @classmethod
     def of(cls, alert: Alert) -> Self:

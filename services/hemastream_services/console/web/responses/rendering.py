@@ -12,6 +12,7 @@ from hemastream_schemas.assessments import Action
 from hemastream_services.console.store.dead_letters import IS_FLOW, IS_OPEN, count_letters
 from hemastream_services.console.store.flow import cases
 from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.settings import in_force
 from hemastream_services.console.web.context import Caller, Console, csrf_token
 from hemastream_services.console.web.responses.templating import html_page
 
@@ -25,12 +26,18 @@ class Overview:
     lab_feed_silent: bool
     lab_dead_letters: int
     failing_services: list[str]
+    silent: bool
+    pages_nobody: bool
+    """No channel would hear of an APL alert."""
 
 
 def read_overview(connection: Connection, console: Console) -> Overview:
     last = alerts.last_live_result(connection)
     allowed_silence = timedelta(minutes=console.settings.silent_minutes)
+    paging = in_force(connection).get("alert-feed")
     return Overview(
+        silent=paging is not None and paging.values.get("mode") == "silent",
+        pages_nobody=paging is not None and not paging.values.get("pages for APL"),
         open_alerts=alerts.count_open(connection),
         open_for_bench=alerts.count_for_bench(connection),
         cases_needing_a_person=cases.count_needing_a_person(connection),

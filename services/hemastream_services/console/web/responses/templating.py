@@ -1,5 +1,6 @@
 """The console's templates, and the filters that make codes, values and times readable."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import get_args
@@ -14,6 +15,9 @@ from hemastream.labs.values import COLUMNS, FINDINGS, QUANTITIES, describe
 from hemastream.presentation.templates import templates_of
 from hemastream.presentation.text import capitalised
 from hemastream_schemas.alerts import AlertOutcome
+from hemastream_services.console.store.labs.alerts import known_now
+from hemastream_services.console.store.ordering import is_only_listed
+from hemastream_services.console.web.responses.trends import tested_in, trends
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
 WORDS = {
@@ -30,6 +34,9 @@ WORDS = {
     "conflict": "Conflicting tubes",
     "undelivered": "Not delivered",
     "superseded": "Not sent",
+    "apl": "APL",
+    "silent_mode": "Silent mode",
+    "too_old": "Old result",
 }
 
 
@@ -78,12 +85,23 @@ def time(moment: datetime) -> Markup:
     return tag.format(utc.isoformat(timespec="seconds"), f"{utc.day} {utc:%b %Y, %H:%M} UTC")
 
 
+def dialable(text: str) -> str:
+    """The number for a tel: link, or nothing if it is a bleep or the like."""
+    is_number = re.fullmatch(r"\+?[\d ()./-]{3,30}", text)
+    return re.sub(r"[^\d+]", "", text) if is_number else ""
+
+
 _FILTERS = (words, label, finding, findings, unit, number, elapsed, time, summary_after_headline)
 _TEMPLATES = templates_of("hemastream_services.console.web")
 _TEMPLATES.globals.update(COLUMNS=COLUMNS, FINDINGS=FINDINGS, OUTCOMES=get_args(AlertOutcome))
+_TEMPLATES.tests.update(only_listed=is_only_listed)
 _TEMPLATES.filters.update(
     {function.__name__: function for function in _FILTERS},
     next_step=next_step_of,
+    dialable=dialable,
+    tested_in=tested_in,
+    trends=trends,
+    known_now=known_now,
     markdown=lambda text: Markup(_MARKDOWN.render(text)),
 )
 

@@ -1,5 +1,6 @@
 """The JSON API: what the pages show and do, for programs."""
 
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from typing import Annotated, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot, to_fcs
+from hemastream.labs.alert_statistics import AlertStatistics
 from hemastream.labs.rules.next_steps import next_step_of
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
@@ -20,6 +22,7 @@ from hemastream_services.console.store.flow import reviews
 from hemastream_services.console.store.flow.cases import CaseSummary
 from hemastream_services.console.store.flow.reviews import Review, Verdict
 from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.labs.period import statistics_between
 from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
 from hemastream_services.console.store.patient_record import PatientRecord
 from hemastream_services.console.web.context import Caller, CurrentCaller
@@ -93,6 +96,28 @@ def list_admissions(caller: CurrentCaller, pager: Paging, response: Response) ->
 @reading.get("/patients/{patient_key}")
 def get_patient(record: FoundPatient) -> PatientRecord:
     return record
+
+
+@reviewing.post("/patients/{patient_key}/end-known-leukaemia", status_code=202)
+def end_known_leukaemia(caller: CurrentCaller, record: FoundPatient) -> None:
+    """From now on, the patient's results page as anyone's would."""
+    alerts.end_known_leukaemia(caller.console.resources.outbox, record.patient, caller.user.name)
+
+
+@reading.get("/statistics")
+def get_statistics(
+    caller: CurrentCaller, first_day: date | None = None, last_day: date | None = None
+) -> AlertStatistics:
+    """What alerts asked of people, by default in the last 30 days. Days are the server's."""
+    now = datetime.now().astimezone()
+    last_day = min(last_day or now.date(), now.date())
+    first_day = first_day or last_day - timedelta(days=29)
+    if not date(2000, 1, 1) <= first_day <= last_day:
+        raise InputError("The first day must lie between the year 2000 and the last day.")
+    start, last = (datetime.combine(day, time()).astimezone() for day in (first_day, last_day))
+    threshold = caller.console.lab_model().thresholds.alert
+    with caller.console.read() as connection:
+        return statistics_between(connection, start, min(last + timedelta(days=1), now), threshold)
 
 
 @reading.get("/reports")

@@ -1,5 +1,6 @@
 """The pages about blood results: the feeds of alerts, patients' timelines and the calculator."""
 
+from datetime import timedelta
 from operator import itemgetter
 from typing import Annotated
 from urllib.parse import quote
@@ -7,13 +8,19 @@ from urllib.parse import quote
 from fastapi import Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from hemastream.labs.alert_statistics import AlertStatistics
 from hemastream_schemas.alerts import AlertStatus
 from hemastream_services.console.store.dead_letters import open_letters_about
 from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes import lookups
-from hemastream_services.console.web.routes.api import Seen, acknowledge_alert
+from hemastream_services.console.web.routes.api import (
+    Seen,
+    acknowledge_alert,
+    end_known_leukaemia,
+    get_statistics,
+)
 from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, Paging
 from hemastream_services.console.web.security import router_for
 from hemastream_services.console.web.typed_values import FIELDS, GROUPS, read_typed
@@ -67,6 +74,20 @@ def show_patient(caller: CurrentCaller, record: FoundPatient) -> Response:
     reports = [(case.received_at, None, case) for case in record.cases]
     timeline = sorted([*entries, *reports], key=itemgetter(0), reverse=True)
     return render(caller, "patient.html", record=record, timeline=timeline)
+
+
+@reviewing.post("/patients/{patient_key}/end-known-leukaemia")
+def end_known(caller: CurrentCaller, record: FoundPatient) -> Response:
+    end_known_leukaemia(caller, record)
+    return RedirectResponse(f"/patients/{record.patient.key}", 303)
+
+
+@reading.get("/statistics")
+def statistics(
+    caller: CurrentCaller, report: Annotated[AlertStatistics, Depends(get_statistics)]
+) -> Response:
+    last_day = (report.end - timedelta.resolution).date()
+    return render(caller, "statistics.html", report=report, last_day=last_day)
 
 
 async def _entries(request: Request) -> Entries:

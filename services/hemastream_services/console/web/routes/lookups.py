@@ -33,7 +33,7 @@ class Page(Generic[T]):
 @dataclass
 class Pager:
     request: Request
-    search: Annotated[str, Query(max_length=200, description="Part of an id.")] = ""
+    search: Annotated[str, Query(max_length=200, description="Part of an id, name or ward.")] = ""
     page: Annotated[int, Query(ge=1, le=1_000_000)] = 1
     limit: Annotated[int, Query(ge=1, le=1_000, description="Rows in a page.")] = 50
 
