@@ -85,6 +85,8 @@ class Alert(Message):
     """Unless someone acknowledges first."""
     events: tuple[AlertEvent, ...]
     """What this revision adds to the alert's history."""
+    raised_in: int = 0
+    """The revision that last raised it, or opened it again."""
     withdrawn: Action | None = None
     """Of a retracted alert: the action that it last called for."""
 
