@@ -11,6 +11,7 @@ MAX_DETAIL_CHARS = 200
 
 Detail = Annotated[str, Field(max_length=MAX_DETAIL_CHARS)]
 Leukaemia = Literal["apl", "other_leukaemia"]
+Happening = Literal["updated", "admitted", "transferred", "discharged", "died", "merged", "undone"]
 
 
 class PatientDetails(Record):
@@ -45,11 +46,13 @@ class CodedDiagnosis(Record):
 class PatientEvent(Message):
     kind: Literal["patient_event"] = "patient_event"
     patient: Patient
-    what: Literal["updated", "admitted", "transferred", "discharged", "died", "merged", "undone"]
+    what: Happening
     """`undone` takes back a discharge or a death that was entered in error."""
     visit: str | None = None
     details: PatientDetails | None = None
     diagnoses: tuple[CodedDiagnosis, ...] = ()
+    stated_alive: bool = False
+    """The record says that the patient is alive, which takes back an earlier death."""
     merged_into: Patient | None = None
     """The record that survives `patient`."""
     at: AwareDatetime | None = None

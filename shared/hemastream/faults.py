@@ -16,6 +16,7 @@ class FaultReason(Enum):
     OVERLONG_ID = "{place} has an id of more than {detail} characters."
     NO_PATIENT_ID = "{place} has no usable patient id."
     NO_PID = "{place} has no id in PID-3, and no specimen number."
+    NO_PRIOR_ID = "{place} is merged with a record that has no usable id."
     NO_SUBJECT = "{place} names no patient."
     UNKNOWN_CANCELLATION = "{place} names no patient, and its id does not say what it cancels."
     NOT_DELIVERED = (

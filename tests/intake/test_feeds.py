@@ -66,7 +66,7 @@ def test_each_sender_has_its_own_account_across_restarts(intake):
     restarted.send(message(PLATELETS, obx("3255-7", 1, "furlongs")), oru(pid(), kind="ADT^A01"))
     latest = restarted.latest()
     assert latest["LAB"].feed.values == {"used": 2, "not_needed": 1, "unknown_unit": 1}
-    assert latest["LAB"].feed.messages == {"used": 2, "not_needed": 1}
+    assert latest["LAB"].feed.messages == {"used": 3}
     assert latest["NORTH"].feed.values == {"used": 1}
 
 

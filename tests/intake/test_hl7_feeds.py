@@ -167,7 +167,7 @@ def test_a_training_message_pages_nobody_and_joins_no_real_patient(mode):
 def test_an_admission_message_is_counted_without_a_fault_unless_it_holds_our_tests():
     delivery = read(oru(pid(), obx("29463-7", 70, "kg"), kind="ADT^A01"))
     assert (delivery.results, delivery.faults) == ([], [])
-    assert delivery.ledger.parts == {Part("LAB", "message", "not_needed"): 1}
+    assert delivery.ledger.parts == {Part("LAB", "message", "used"): 1}
     assert "send ORU" in read(oru(kind="ADT^A01")).faults[0]
 
 

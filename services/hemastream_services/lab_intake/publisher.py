@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.feeds import record_refusal
-from hemastream.labs.intake.results.arrival import Arrival
+from hemastream.labs.intake.results.arrival import Arrival, Outcome
 from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream.runtime.storage.faults import is_transient, reason_for
 from hemastream.runtime.storage.outbox import Envelope, Outbox
@@ -21,14 +21,14 @@ from hemastream_services.lab_intake.store.tables import MIGRATIONS
 _FAULTS_QUOTED = 20
 
 
-Read = Callable[[Arrival], Iterable[LabResult | Fault]]
+Read = Callable[[Arrival], Iterable[Outcome]]
 
 
 @dataclass(frozen=True)
 class Reading:
     """One delivery, read and ready to be stored."""
 
-    outcomes: list[LabResult | Fault]
+    outcomes: list[Outcome]
     error: Exception | None
     """What stopped the reading. Results that came before it are kept."""
     messages: list[Message]
@@ -58,7 +58,7 @@ class IntakePublisher:
     def read(self, interface: str, payload: bytes, read: Read, *, sender: str) -> Reading:
         """`sender` is used for a delivery that is refused before its own sender is read."""
         arrival, error = self.arrival(), None
-        outcomes: list[LabResult | Fault] = []
+        outcomes: list[Outcome] = []
         try:
             outcomes.extend(read(arrival))
         except Exception as raised:
@@ -87,16 +87,17 @@ class IntakePublisher:
         return Arrival(datetime.now(UTC), historical, file_name, memory)
 
     def messages(
-        self, outcomes: Iterable[LabResult | Fault], payload: bytes, source: str
+        self, outcomes: Iterable[Outcome], payload: bytes, source: str
     ) -> Iterator[Message]:
-        """The results, then one dead letter for all the faults."""
+        """The results and events, then one dead letter for all the faults."""
         faults: list[Fault] = []
         for outcome in outcomes:
-            if isinstance(outcome, LabResult):
-                yield outcome
-                faults += _unusable_counts(outcome)
-            else:
+            if isinstance(outcome, Fault):
                 faults.append(outcome)
+                continue
+            yield outcome
+            if isinstance(outcome, LabResult):
+                faults += _unusable_counts(outcome)
         if faults:
             yield self.dead_letter(payload, source, summary(faults))
 

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from hemastream.errors import InputError
+from hemastream.faults import Fault
 from hemastream.labs.intake.fhir.bundle import parse_json
 from hemastream.labs.intake.fhir.reader import read_fhir
 from hemastream.labs.intake.results.arrival import Arrival, Outcomes
@@ -89,7 +90,7 @@ def _store(publisher: IntakePublisher, body: bytes, poller: FhirPoller | None) -
         return _answer(status, "error", "invalid", reading.refusal)
     outcomes = reading.outcomes
     results = [outcome for outcome in outcomes if isinstance(outcome, LabResult)]
-    faults = [outcome for outcome in outcomes if not isinstance(outcome, LabResult)]
+    faults = [outcome for outcome in outcomes if isinstance(outcome, Fault)]
     analytes = {each.analyte for result in results for each in result.observations}
     if faults and analytes <= {"Count_unusable"}:
         return _answer(422, "error", "processing", summary(faults))

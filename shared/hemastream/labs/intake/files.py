@@ -18,7 +18,7 @@ from hemastream.labs.intake.hl7.syntax import (
     parse_message,
     split_messages,
 )
-from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcome, Outcomes
 from hemastream.labs.intake.tables.patient_rows import read_patient_rows
 from hemastream.labs.intake.tables.result_rows import read_result_rows
 from hemastream.labs.intake.tables.rows import has_row_per_result
@@ -27,6 +27,7 @@ from hemastream.labs.intake.vocabulary.spellings import is_known_heading
 from hemastream.tables import Table, read_table
 from hemastream.tables.reading import read_bytes
 from hemastream.tables.workbook import is_workbook
+from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult
 
 
@@ -36,13 +37,16 @@ class Delivery:
     faults: list[str] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
     """What became of each message, row and value."""
+    events: list[PatientEvent] = field(default_factory=list)
 
     @classmethod
-    def of(cls, outcomes: Iterable[LabResult | Fault], ledger: Ledger | None = None) -> "Delivery":
+    def of(cls, outcomes: Iterable[Outcome], ledger: Ledger | None = None) -> "Delivery":
         delivery = cls(ledger=ledger or Ledger())
         for outcome in outcomes:
             if isinstance(outcome, LabResult):
                 delivery.results.append(outcome)
+            elif isinstance(outcome, PatientEvent):
+                delivery.events.append(outcome)
             else:
                 delivery.faults.append(str(outcome))
         return delivery
@@ -51,7 +55,7 @@ class Delivery:
 def stream_results(
     source: Path | bytes, sites: Sites, arrival: Arrival, origin: str = ""
 ) -> Outcomes:
-    """Results and faults one by one. Raises `InputError` if the whole file is unreadable.
+    """Results, events and faults one by one. Raises `InputError` if the whole file is unreadable.
 
     `origin` names the site, unless an HL7 header names another.
     """

@@ -15,17 +15,27 @@ def facility(header: Segment) -> str:
 
 
 def patient_of(identity: Segment, header: Segment, site: Site) -> Patient | None:
+    return _preferred(identity, (3, 2), facility(header), site)
+
+
+def merged_patient(mrg: Segment, survivor: Patient, site: Site) -> Patient | None:
+    """The record that disappears. An id without an authority is of the survivor's."""
+    return _preferred(mrg, (1, 4), survivor.authority, site)
+
+
+def _preferred(
+    segment: Segment, fields: tuple[int, int], sender: str, site: Site
+) -> Patient | None:
     """The same identifiers name the same patient, in whatever order they are listed."""
-    sender = facility(header)
     ranked = []
-    for number in (3, 2):
-        for identifier in identity.repeats(number):
+    for rank, number in enumerate(fields):
+        for identifier in segment.repeats(number):
             if written := identifier.text():
                 is_own = any(map(site.is_own, _authority_names(identifier)))
                 # Without the sender as a last resort, two hospitals' patient 123 would be one.
                 authority = site.authority if is_own else _issuer(identifier, site) or sender
                 kind = _TYPE_RANK.get(identifier.text(5), len(_TYPE_RANK))
-                ranked.append((not is_own, kind, -number, authority != sender, authority, written))
+                ranked.append((not is_own, kind, rank, authority != sender, authority, written))
     if not ranked:
         return None
     *_, authority, written = min(ranked)

@@ -108,8 +108,28 @@ class Order:
 @dataclass
 class PatientGroup:
     identity: Segment
-    visit: str = ""
+    stay: Segment
+    """PV1."""
     orders: list[Order] = field(default_factory=list)
+    requests: list[Segment] = field(default_factory=list)
+    """ORC and OBR."""
+    diagnoses: list[Segment] = field(default_factory=list)
+    merges: list[Segment] = field(default_factory=list)
+
+    @property
+    def visit(self) -> str:
+        return self.stay.text(19)
+
+    def note(self, segment: Segment) -> None:
+        match segment.name:
+            case "PV1":
+                self.stay = segment
+            case "DG1":
+                self.diagnoses.append(segment)
+            case "MRG":
+                self.merges.append(segment)
+            case "ORC" | "OBR":
+                self.requests.append(segment)
 
 
 def patient_groups(segments: list[Segment]) -> list[PatientGroup]:
@@ -117,7 +137,7 @@ def patient_groups(segments: list[Segment]) -> list[PatientGroup]:
     absent = Segment([""], header.marks)
     # OUL^R22 and R23 describe a specimen before its orders; the others, after each order.
     specimen_leads = header.text(9) == "OUL" and header.text(9, 2) in ("R22", "R23")
-    groups, leading = [PatientGroup(absent)], absent
+    groups, leading = [PatientGroup(absent, absent)], absent
     order: Order | None = None
     notes: list[str] = []
     for segment in segments:
@@ -134,10 +154,10 @@ def patient_groups(segments: list[Segment]) -> list[PatientGroup]:
             case "NTE":
                 notes.append(segment.prose(3))
             case "PID":
-                groups.append(PatientGroup(segment))
+                groups.append(PatientGroup(segment, absent))
                 leading, order, notes = absent, None, []
-            case "PV1":
-                groups[-1].visit = segment.text(19)
+            case "PV1" | "ORC" | "OBR" | "DG1" | "MRG":
+                groups[-1].note(segment)
             case "SPM" if specimen_leads:
                 leading, order, notes = segment, None, []
             case "SPM" if order and order.specimen is absent:

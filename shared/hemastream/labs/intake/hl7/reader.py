@@ -1,4 +1,4 @@
-"""Results in an HL7 v2 message."""
+"""Results and patient events in an HL7 v2 message."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,9 @@ from datetime import datetime
 
 from hemastream.errors import InputError
 from hemastream.faults import Fault, FaultReason
-from hemastream.labs.intake.accounting.ledger import Account, NotPatientBlood
+from hemastream.labs.intake.accounting.ledger import Account, Fate, NotPatientBlood
+from hemastream.labs.intake.hl7.details import details_of
+from hemastream.labs.intake.hl7.events import EventReader
 from hemastream.labs.intake.hl7.identity import (
     in_training,
     patient_of,
@@ -16,7 +18,7 @@ from hemastream.labs.intake.hl7.identity import (
 from hemastream.labs.intake.hl7.orders import Order, PatientGroup, patient_groups
 from hemastream.labs.intake.hl7.syntax import Segment
 from hemastream.labs.intake.hl7.values import name_of_test, raw_values
-from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcome, Outcomes
 from hemastream.labs.intake.results.builder import LabResultBuilder
 from hemastream.labs.intake.results.lab_value import Context
 from hemastream.labs.intake.results.times import first_time, read_birth_date, read_time
@@ -24,6 +26,7 @@ from hemastream.labs.intake.vocabulary import findings
 from hemastream.labs.intake.vocabulary.site import Site, Sites, site_for
 from hemastream.labs.intake.vocabulary.status import read_obx_status, read_status
 from hemastream_schemas.base import Patient
+from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
@@ -49,7 +52,7 @@ _OFFSET = re.compile(r"[+-]\d{4}$")
 
 
 def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: str = "") -> Outcomes:
-    """One result for each patient. `origin` names the site if the header names none we know."""
+    """Events, then a result for each patient. `origin` names the site unless the header does."""
     header = segments[0]
     sender = _sender(header, sites, origin)
     site = _in_senders_zone(site_for(sites, sender), header)
@@ -64,12 +67,21 @@ def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: st
         except InputError:
             account.record_part("message", "no_patient" if account.fates else "unreadable")
             raise
-    account.record_part("message", purpose)
+    account.record_part("message", purpose or _fate_by_events(outcomes, account))
     for outcome in outcomes:
         if account.is_training and isinstance(outcome, LabResult):
             yield outcome.model_copy(update={"left_out": (_TRAINING_NOTE, *outcome.left_out)})
         else:
             yield outcome
+
+
+def _fate_by_events(outcomes: list[Outcome], account: Account) -> Fate | None:
+    """Of a message with no value that we need. Otherwise its values decide."""
+    if not outcomes or account.fates.total() > account.fates["not_needed"]:
+        return None
+    if any(isinstance(outcome, PatientEvent) for outcome in outcomes):
+        return "used"
+    return "no_patient" if all(isinstance(outcome, Fault) for outcome in outcomes) else None
 
 
 def _sender(header: Segment, sites: Sites, origin: str) -> str:
@@ -99,6 +111,9 @@ class _Message:
 
     def read(self, segments: list[Segment], arrival: Arrival) -> Outcomes:
         groups = patient_groups(segments)
+        if not self._is_control:
+            events = EventReader(segments, self._site, arrival, self._account.is_training)
+            yield from events.read(groups)
         if self._header.text(9) not in _RESULT_TYPES:
             self._pass_over([order for group in groups for order in group.orders])
             return
@@ -116,6 +131,7 @@ class _Message:
                     self._site, who, group.visit or None, account=self._account
                 )
                 builder.born = read_birth_date(group.identity.text(7), self._site)
+                builder.details = details_of(group, self._header, self._site, arrival)
                 for order in orders:
                     self._read_order(builder, order)
                 yield from builder.finish(arrival, place)

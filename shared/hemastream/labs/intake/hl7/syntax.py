@@ -9,7 +9,7 @@ MAX_MESSAGE_BYTES = 16 * 2**20
 """Room for a report with an embedded PDF."""
 MAX_SEGMENTS = 50_000
 ASTM_REFUSAL = "This is ASTM (E1394, LIS2-A2), which is not read. Send HL7 v2 ORU instead."
-_LAST_FIELD_READ = 30
+_LAST_FIELD_READ = 45
 _MAX_REPEATS = 100
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\x0b]*(?:MSH|FHS|BHS)[^\w\s,;][^\w\s]{2}")

@@ -9,9 +9,11 @@ from pydantic import AwareDatetime
 from hemastream.faults import Fault
 from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult, Observation
 
-Outcomes = Iterator[LabResult | Fault]
+Outcome = LabResult | PatientEvent | Fault
+Outcomes = Iterator[Outcome]
 
 
 class Placement(Record):
@@ -66,3 +68,4 @@ class Arrival:
     memory: FhirMemory = field(default_factory=FhirMemory)
     ledger: Ledger = field(default_factory=Ledger)
     """Complete once the outcomes have been read, or reading has failed."""
+    store_names: bool = True

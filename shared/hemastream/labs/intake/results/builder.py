@@ -16,6 +16,7 @@ from hemastream.labs.intake.results.lab_value import (
     LabValue,
     hides_promyelocytes,
 )
+from hemastream.labs.intake.results.patients import MAX_ID_LENGTH, identifying, is_overlong
 from hemastream.labs.intake.results.raw import (
     RawValue,
     Unusable,
@@ -29,9 +30,9 @@ from hemastream.labs.intake.vocabulary.site import IGNORE, Site
 from hemastream.labs.intake.vocabulary.spellings import NamedTest
 from hemastream.labs.values import FINDINGS, check_value
 from hemastream_schemas.base import Patient, content_id
+from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.results import Finding, LabResult
 
-MAX_ID_LENGTH = 256
 OBSERVATIONS_PER_RESULT = 1_000
 """More are sent on in several results, each of which fits a message."""
 FUTURE_NOTE = "A collection time lay in the future, so the time of arrival was used instead."
@@ -47,6 +48,7 @@ class LabResultBuilder:
     born: datetime | None = None
     left_out: list[str] = field(default_factory=list)
     account: Account = field(default_factory=Account)
+    details: PatientDetails | None = None
     _values: list[LabValue] = field(default_factory=list)
     _unusable_counts: list[tuple[str, Context]] = field(default_factory=list)
     _ingredients: list[tuple[RawValue, str, LabValue]] = field(default_factory=list)
@@ -55,7 +57,7 @@ class LabResultBuilder:
 
     def __post_init__(self) -> None:
         self._ids = self.patient.authority, self.patient.id, self.visit or ""
-        self.has_overlong_id = max(map(len, self._ids)) > MAX_ID_LENGTH
+        self.has_overlong_id = is_overlong(self.patient, self.visit)
 
     def take(self, raw: RawValue, context: Context) -> None:
         """Read a value as it was written, with its comments, and record its fate."""
@@ -151,11 +153,13 @@ class LabResultBuilder:
         for start in range(0, max(len(values), even_if_empty), OBSERVATIONS_PER_RESULT):
             part = values[start : start + OBSERVATIONS_PER_RESULT]
             stated = list(map(_stated, part))
+            content = self._ids, age, stated, left_out, arrival.historical
             yield LabResult(
-                id=content_id("lab_result", self._ids, age, stated, left_out, arrival.historical),
+                id=content_id("lab_result", *content, *identifying(self.details)),
                 patient=self.patient,
                 visit=self.visit,
                 age=age,
+                details=self.details,
                 observations=list(map(_observation, stated, part, repeat(now))),
                 left_out=left_out,
                 historical=arrival.historical,

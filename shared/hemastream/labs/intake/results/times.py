@@ -28,6 +28,11 @@ def read_birth_date(text: str, site: Site) -> datetime | None:
     return None
 
 
+def read_exact_birth_date(text: str, site: Site) -> datetime | None:
+    """A year or a month serves for an age, but must not be shown as a day."""
+    return read_birth_date(text, site) if len(text) >= len("YYYYMMDD") else None
+
+
 def first_time(texts: Iterable[str], site: Site, left_out: list[str]) -> datetime | None:
     """The first readable time. A bad one is named in `left_out`, and costs no result."""
     for text in filter(None, texts):
