@@ -5,7 +5,7 @@ from tests.admissions.ward import APL, NORMAL, Rules, assessment, result
 BORDERLINE = {"WBC_G_L": 5, "Platelets_G_L": 60, "Fibrinogen_g_L": 1.4}
 
 
-class Limit:
+class Limit(Rules):
     """Alerts on platelets below a limit."""
 
     def __init__(self, limit):

@@ -19,6 +19,9 @@ class Rules:
     def __init__(self):
         self.calls = 0
 
+    def in_context(self, assessment, context):
+        return assessment
+
     def assess(self, values):
         self.calls += 1
         if values.get("Platelets_G_L", 250) >= 50:

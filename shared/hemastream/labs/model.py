@@ -27,7 +27,9 @@ from hemastream.labs.classifiers.subtypes import (
     SubtypeModel,
     too_little_known,
 )
+from hemastream.labs.rules.context import Context
 from hemastream.labs.rules.decisions import decide
+from hemastream.labs.rules.moving import moved_to_bench
 from hemastream.labs.rules.rulebook import STANDARD, Rulebook
 from hemastream.labs.rules.site import SiteRule, with_site_rules
 from hemastream.labs.scores import Fields, Scores, prepare
@@ -151,6 +153,10 @@ class LabModel:
         (fields,) = self.assess_many(as_matrix([values]))
         fields["notes"][:0] = notes
         return Assessment(**fields)
+
+    def in_context(self, assessment: Assessment, context: Context) -> Assessment:
+        """One of this model's assessments, given what the patient's earlier counts show."""
+        return moved_to_bench(assessment, context, self.rulebook)
 
     def assess_many(self, patients: Floats, *, explain: bool = True) -> Iterator[Fields]:
         """The fields of each row's `Assessment`, as plain objects that are ready for JSON.

@@ -19,6 +19,9 @@ NEXT_STEPS: dict[Action, str] = {
         "If the patient bleeds or you suspect leukaemia, examine a blood smear all the same."
     ),
 }
+IN_CONTEXT = (
+    "Examine a smear now for blasts and promyelocytes, and call the haematologist if there are any."
+)
 
 
 def next_step_of(assessment: Assessment) -> str:

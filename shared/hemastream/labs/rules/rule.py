@@ -16,8 +16,8 @@ MEASURES = (*COLUMNS, "Immature_percent", *OF_THE_MODEL)
 """`Immature_percent` is blasts and promyelocytes together."""
 
 # A clot spoils counts and clotting tests, but not what a microscopist saw.
-_SEEN = ("Blasts_percent", "Promyelocytes_percent", "Immature_percent", "Auer_rods")
-_VALID_IF_REJECTED = {*_SEEN, "Specimen_rejected"}
+SEEN_ON_A_SMEAR = ("Blasts_percent", "Promyelocytes_percent", "Immature_percent", "Auer_rods")
+_VALID_IF_REJECTED = {*SEEN_ON_A_SMEAR, "Specimen_rejected"}
 
 Sentence = Annotated[str, Field(max_length=500)]
 

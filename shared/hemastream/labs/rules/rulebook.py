@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.arrays import Floats
+from hemastream.labs.rules.context import CONTEXT_RULES
 from hemastream.labs.rules.next_steps import NEXT_STEPS
 from hemastream.labs.rules.rule import MEASURES, OF_THE_MODEL, Reliability, Rule
 from hemastream.labs.rules.table import RULES
@@ -38,7 +39,7 @@ class RuleOutcome(NamedTuple):
 class Rulebook:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = tuple(rules)
-        self.hash = content_id(_LOGIC_VERSION, self.rules)
+        self.hash = content_id(_LOGIC_VERSION, self.rules, repr(CONTEXT_RULES))
         ranges = [_ranges(rule) for rule in rules]
         names, lows, highs, missing = zip(*(each for rule in ranges for each in rule), strict=True)
         self._columns = np.array([MEASURES.index(name) for name in names])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hemastream.labs.classifiers.subtypes import ADULT_AGE, ADULT_FEATURES
 from hemastream.labs.rules import limits
+from hemastream.labs.rules.context import Context
 from hemastream.labs.rules.rulebook import RuleOutcome
 from hemastream.labs.values import QUANTITIES, describe
 from hemastream.presentation.text import in_words
@@ -46,6 +47,17 @@ def reasons(values: Values, decision: Decision) -> list[str]:
     if decision.outlier:
         sentences.append("Atypical: the values are unlike those that the subtype model learnt.")
     return sentences
+
+
+def reasons_in_context(values: Values) -> list[str]:
+    return [*_abnormal(values), "Earlier counts suggest another cause, but do not exclude APL."]
+
+
+def context_sentences(context: Context) -> tuple[str, str]:
+    days = context.days_before
+    before = f"{days * 24:.0f} hours" if days < 2 else f"{days:.0f} days"
+    count = ", ".join(describe(name, value) for name, value in context.count.items())
+    return context.rule.finding, f"{before} earlier: {count}."
 
 
 def _abnormal(values: Values) -> list[str]:
