@@ -63,7 +63,8 @@ def test_a_cancelled_count_beside_abnormal_coagulation_asks_for_a_repeat_until_i
 
 
 def test_no_clot_takes_the_place_of_yesterdays_normal_fibrinogen():
-    scored = assessed(tube(-24, NORMAL), tube(0, LOW_COUNT), tube(1, {"No_clot": 1}))
+    yesterday = tube(-24, {"Fibrinogen_g_L": 3})
+    scored = assessed(yesterday, tube(0, LOW_COUNT), tube(1, {"No_clot": 1}))
     assert (scored.action, scored.values["No_clot"]) == ("apl_alert", 1)
     assert "Fibrinogen_g_L" not in scored.values
 

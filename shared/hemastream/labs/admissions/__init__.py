@@ -2,8 +2,9 @@
 
 A result is split into `reports`, which are gathered into `specimens` (`versions` picks the values
 that count), and those into `stays`. Each specimen, completed from its neighbours, is one of the
-`views` (`findings` limits what may be borrowed). `assessing` finds the most urgent view, and
-`scoring` publishes it. `history` is the stored state, and `upgrade` reads its first format.
+`views` (`findings` limits what may be borrowed). `assessing` finds the most urgent view, given
+its `context` of earlier counts, and `scoring` publishes it.
+`history` is the stored state, and `upgrade` reads its first format.
 """
 
 from hemastream.labs.admissions.history import History

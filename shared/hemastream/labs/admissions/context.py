@@ -1,12 +1,15 @@
-"""A patient's earlier counts, and the first context rule that they meet."""
+"""A patient's earlier counts, and the context rule that they meet."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from math import nan
 from operator import attrgetter
 from typing import NamedTuple
 
-from hemastream.labs.admissions.reports import DAY
+from hemastream.labs.admissions.reports import DAY, LabReport
+from hemastream.labs.admissions.stays import Stay
 from hemastream.labs.admissions.views import View
 from hemastream.labs.rules.context import (
     CONTEXT_RULES,
@@ -24,8 +27,6 @@ REMEMBERED_COUNTS = 200
 _TIME = attrgetter("time")
 _WBC, _PLATELETS, _ANC, _SHARE = "WBC_G_L", "Platelets_G_L", "ANC_G_L", "ANC_percent"
 _KEPT = (_WBC, _PLATELETS, _ANC, _SHARE, "Fibrinogen_g_L")
-_SAME_ROUND = DAY / 4
-"""The tubes of one ward round can bear different times."""
 
 
 class Count(NamedTuple):
@@ -37,9 +38,59 @@ class Count(NamedTuple):
     """Blasts, promyelocytes or Auer rods were seen."""
 
 
-def counts_of(views: Iterable[View]) -> list[Count]:
+@dataclass
+class Past:
+    """The counts of all of a patient's admissions. They are worked out only if needed."""
+
+    forgotten: Sequence[Count] = ()
+    paged: Collection[float] = ()
+    """The times of the specimens that a doctor was paged for, which no context takes back."""
+    stays: Sequence[tuple[Stay, list[View]]] = ()
+    _contexts: dict[str, Context | None] = field(default_factory=dict)
+
+    @property
+    def is_incomplete(self) -> bool:
+        return len(self.forgotten) >= REMEMBERED_COUNTS
+
+    def context(self, view: View) -> Context | None:
+        if view.specimen.time in self.paged:
+            return None
+        if view.key not in self._contexts:
+            self._contexts[view.key] = _context_of(view, self._counts)
+        return self._contexts[view.key]
+
+    def left_without(self, kept: Iterable[LabReport]) -> tuple[Count, ...]:
+        """The counts that the kept reports will no longer give."""
+        active = {report.id for report in kept if not report.settled}
+        dropped = _counts_of(
+            view
+            for _, views in self.stays
+            for view in views
+            if active.isdisjoint(report.id for report in view.specimen.reports)
+        )
+        by_time = {count.time: count for count in (*dropped, *self._still_true)}
+        return tuple(sorted(by_time.values(), key=_TIME)[-REMEMBERED_COUNTS:])
+
+    @cached_property
+    def _counts(self) -> list[Count]:
+        current = _counts_of(view for _, views in self.stays for view in views)
+        return sorted([*self._still_true, *current], key=_TIME)
+
+    @cached_property
+    def _still_true(self) -> list[Count]:
+        """A new report on a forgotten specimen may have corrected or cancelled its count."""
+        reported = {
+            each.time
+            for stay, _ in self.stays
+            for each in stay.specimens
+            if not all(report.settled for report in each.reports)
+        }
+        return [count for count in self.forgotten if count.time not in reported]
+
+
+def _counts_of(views: Iterable[View]) -> list[Count]:
     return [
-        Count(view.specimen.time, _of_its_round(view), _is_immature(view.values))
+        Count(view.specimen.time, _of_its_day(view), _is_immature(view.values))
         for view in views
         if _PLATELETS in view.values
         and _PLATELETS not in view.borrowed
@@ -47,27 +98,26 @@ def counts_of(views: Iterable[View]) -> list[Count]:
     ]
 
 
-def all_counts(forgotten: Iterable[Count], views: Sequence[View]) -> list[Count]:
-    """In order of collection. A view has the last word, since it may hold an amendment."""
-    current = {view.specimen.time for view in views}
-    older = [count for count in forgotten if count.time not in current]
-    return sorted([*older, *counts_of(views)], key=_TIME)
-
-
-def context_of(view: View, counts: Sequence[Count]) -> Context | None:
+def _context_of(view: View, counts: Sequence[Count]) -> Context | None:
     time, now = view.specimen.time, _with_neutrophils(view.values)
     earlier = counts[: bisect_left(counts, time, key=_TIME)]
     series = _series_up_to(time, earlier)
     if _is_immature(now) or any(count.immature for count in series):
         return None
     ordinary = [each for each in series if not each.values.get(_ANC, nan) < NEUTROPENIC_BELOW]
-    for rule in CONTEXT_RULES:
-        if _within(now, rule.now):
-            for count in _unchanged(rule, now, ordinary if rule.in_series else earlier):
-                days, (fewest, most) = (time - count.time) / DAY, rule.days_before
-                if fewest <= days <= most and _within(count.values, rule.earlier):
-                    return Context(rule, days, count.values)
-    return None
+    holding = [
+        Context(rule, days, count.values, _moves_alerts(rule, now))
+        for rule in CONTEXT_RULES
+        if _within(now, rule.now)
+        for count in _unchanged(rule, now, ordinary if rule.in_series else earlier)
+        if rule.days_before[0] <= (days := (time - count.time) / DAY) <= rule.days_before[1]
+        and _within(count.values, rule.earlier)
+    ]
+    return max(holding, key=attrgetter("moves_alerts"), default=None)
+
+
+def _moves_alerts(rule: ContextRule, now: Mapping[str, float]) -> bool:
+    return rule.moves_alerts and not now[_SHARE] < rule.alert_stands_below
 
 
 def _series_up_to(time: float, earlier: Sequence[Count]) -> Sequence[Count]:
@@ -99,10 +149,10 @@ def _is_immature(values: Mapping[str, float]) -> bool:
     return any(map(values.get, (*SEEN_ON_A_SMEAR, "Blasts_G_L", "Promyelocytes_G_L")))
 
 
-def _of_its_round(view: View) -> dict[str, float]:
+def _of_its_day(view: View) -> dict[str, float]:
     """Without what the view borrows from other days, which may be the very result in question."""
     time = view.specimen.time
-    distant = {test for test, each in view.borrowed.items() if abs(each.time - time) > _SAME_ROUND}
+    distant = {test for test, each in view.borrowed.items() if abs(each.time - time) >= DAY}
     if _ANC in distant:
         distant.add(_SHARE)
     values = {name: view.values[name] for name in view.values.keys() - distant}

@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from hemastream.labs.admissions.context import Count, Past
 from hemastream.labs.admissions.findings import latest_usable
 from hemastream.labs.admissions.reports import LabReport
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Span, Stay
 from hemastream.labs.admissions.views import View
+from hemastream.labs.rules.moving import BENCH
 from hemastream_schemas.base import Record
 
 RECENT_SPECIMENS = 24
@@ -43,8 +45,15 @@ class History(Record):
     """The keys of views whose urgency had to be inferred from version 1."""
     published: dict[str, Published] = Field(default_factory=dict)
     """By admission id."""
+    counts: tuple[Count, ...] = ()
+    """Of the views whose reports have been forgotten."""
     revision: int = 0
     never_alerted: bool = True
+
+    def past(self) -> Past:
+        scores = self.published.values()
+        paged = {each.time for each in scores if self.urgencies.get(each.view, 0) > BENCH}
+        return Past(self.counts, paged)
 
     def known_with(self, reports: Sequence[LabReport]) -> str:
         known = self.known + "".join(f"{report.id} " for report in reports)

@@ -45,11 +45,9 @@ def add_result(
     if history.format_version == 1 and history.reports:
         history = upgrade(history, result.patient, model, gap_days * DAY)
     specimens = gather_specimens([*history.reports, *fresh])
-    assessor = Assessor(model, history.urgencies, history.estimated)
-    admissions = {
-        stay.admission_id(result.patient): assessor.assess(stay)
-        for stay in divide_into_stays(specimens, gap_days * DAY, history.unbroken)
-    }
+    assessor = Assessor(model, history.urgencies, history.estimated, history.past())
+    stays = assessor.assess_all(divide_into_stays(specimens, gap_days * DAY, history.unbroken))
+    admissions = {each.stay.admission_id(result.patient): each for each in stays}
     published, scores = _publish(history, result, admissions, assessor)
     kept, reports = worth_keeping(list(admissions.values()))
     thinned = bool(history.unbroken) or len(reports) < len(history.reports) + len(fresh)
@@ -62,6 +60,7 @@ def add_result(
         "urgencies": assessor.urgencies,
         "estimated": tuple(key for key in history.estimated if key in assessor.urgencies),
         "published": {name: published[name] for name, each in admissions.items() if each in kept},
+        "counts": assessor.past.left_without(reports),
         "revision": history.revision + len(scores),
         "never_alerted": history.never_alerted and all(score.never_alerted for score in scores),
     }

@@ -55,7 +55,8 @@ def upgrade(old: History, patient: Patient, model: Model, gap: float) -> History
 
     assessor = Assessor(model, urgencies)
     for name in published.keys() & stays.keys():
-        published[name] = assessor.summary(assessor.assess(stays[name]), published[name].replaces)
+        assessed = assessor.assess(stays[name], views[name])
+        published[name] = assessor.summary(assessed, published[name].replaces)
     return old.model_copy(
         update={
             "format_version": 2,

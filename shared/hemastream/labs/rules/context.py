@@ -11,12 +11,14 @@ from typing import NamedTuple
 Ranges = Mapping[str, tuple[float, float]]
 """Inclusive. A missing value is in no range."""
 
-LONGEST_GAP_DAYS = 3
-"""A series of counts ends at a longer gap, since APL can appear within a week of a normal count."""
+LONGEST_GAP_DAYS = 4
+"""A longer gap ends a series of counts: last week's normal count is no reason to doubt APL."""
+NEUTROPENIC_BELOW = 1.5
 
 _CHOSEN = "Own choice, on half of the stays"
 _JUDGED = "Own choice, not measured"
 
+_ANY: Ranges = {}
 _MOSTLY_NEUTROPHILS = {"ANC_percent": (75, 100)}
 # Most APL arrive with a WBC below this range, and nearly all the rest with low platelets.
 _ORDINARY_WBC = {"WBC_G_L": (4, 25)}
@@ -26,8 +28,8 @@ class ContextRule(NamedTuple):
     name: str
     finding: str
     source: str
-    earlier: Ranges = {}
-    now: Ranges = {}
+    earlier: Ranges = _ANY
+    now: Ranges = _ANY
     days_before: tuple[float, float] = (0.5, inf)
     """Of two counts that disagree within hours, one may be another patient's."""
     in_series: bool = True
@@ -35,14 +37,15 @@ class ContextRule(NamedTuple):
     unchanged_within: float | None = None
     """WBC and platelets, in that count and all since, are within this factor of today's."""
     moves_alerts: bool = True
+    alert_stands_below: float = 0
+    """In percent neutrophils today. Consumption does not explain their loss."""
 
-
-NEUTROPENIC_BELOW = 1.5
 
 CONTEXT_RULES = (
     ContextRule(
         name="fell_from_normal",
         earlier={**_ORDINARY_WBC, "Platelets_G_L": (150, inf)},
+        alert_stands_below=50,
         finding="This developed under observation, from a count that did not suggest APL.",
         source=_CHOSEN,
     ),
@@ -50,6 +53,7 @@ CONTEXT_RULES = (
     ContextRule(
         name="neutrophils_then_platelets_fell",
         earlier={**_ORDINARY_WBC, **_MOSTLY_NEUTROPHILS, "Platelets_G_L": (100, inf)},
+        days_before=(1, inf),
         now=_MOSTLY_NEUTROPHILS,
         finding="Neutrophils predominated while platelets were still adequate, as in infection.",
         source=_CHOSEN,
@@ -57,7 +61,8 @@ CONTEXT_RULES = (
     ContextRule(
         name="neutrophils_then_fibrinogen_fell",
         earlier={**_ORDINARY_WBC, **_MOSTLY_NEUTROPHILS, "Fibrinogen_g_L": (3, inf)},
-        now=_MOSTLY_NEUTROPHILS,
+        days_before=(1, inf),
+        now={**_MOSTLY_NEUTROPHILS, "Fibrinogen_g_L": (0, 2)},
         finding="Neutrophils predominated while fibrinogen was still ample, as in infection.",
         source=_CHOSEN,
     ),
@@ -86,3 +91,4 @@ class Context(NamedTuple):
     rule: ContextRule
     days_before: float
     count: Mapping[str, float]
+    moves_alerts: bool

@@ -16,7 +16,7 @@ def moved_to_bench(assessment: Assessment, context: Context, rulebook: Rulebook)
     applying = [rule for rule in rulebook.rules if rule.name in assessment.rules]
     paging = [rule for rule in applying if URGENCY[rule.action] > BENCH]
     of_the_site = any(rule not in RULES for rule in paging)
-    stands = assessment.action == "apl_alert" and not context.rule.moves_alerts
+    stands = assessment.action == "apl_alert" and not context.moves_alerts
     if URGENCY[assessment.action] <= BENCH or of_the_site or stands:
         return assessment
     asking = [rule for rule in applying if rule.next_step]
