@@ -17,6 +17,8 @@ PUBLIC = {"GET /login", "POST /login", "GET /healthz", "GET /readyz"}
 REVIEWERS = {
     "POST /alerts/{alert_id}/acknowledge",
     "POST /cases/{case}/review",
+    "POST /patients/{patient_key}/end-known-leukaemia",
+    "POST /api/patients/{patient_key}/end-known-leukaemia",
     "GET /upload",
     "POST /upload",
     "POST /api/alerts/{alert_id}/acknowledge",
