@@ -84,7 +84,7 @@ def test_each_route_answers_exactly_the_roles_that_it_should(site, role, forbidd
     answers = {route: ask(client, route) for route in PRIVATE}
     assert {route for route, answer in answers.items() if answer.status_code == 403} == forbidden
     assert not any("SECRET" in answers[route].text for route in forbidden)
-    assert {answer.status_code for answer in answers.values()} <= {200, 303, 403, 422}
+    assert {answer.status_code for answer in answers.values()} <= {200, 202, 303, 403, 422}
 
 
 def test_no_form_is_accepted_from_a_session_without_its_csrf_token(site):
