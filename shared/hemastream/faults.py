@@ -1,6 +1,6 @@
 """A part of the input that gave no result: where it is, why, and the sentence that says so."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 
@@ -27,11 +27,22 @@ class FaultReason(Enum):
     COUNT_UNUSABLE = "{place}'s blood count could not be used. {detail}"
 
 
+_UNQUOTED = {
+    FaultReason.STRAY_QUOTE: "its text is not kept.",
+    FaultReason.OTHER_SEPARATOR: "its text is not kept.",
+    FaultReason.TOO_MANY_CELLS: "more cells than headings.",
+}
+
+
 @dataclass(frozen=True)
 class Fault:
     place: str
     reason: FaultReason
     detail: str = ""
+
+    def unquoted(self) -> "Fault":
+        """Without the row's own text, which may hold a name."""
+        return replace(self, detail=_UNQUOTED.get(self.reason, self.detail))
 
     def __str__(self) -> str:
         return self.reason.value.format(place=self.place, detail=self.detail)

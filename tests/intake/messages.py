@@ -16,6 +16,12 @@ def obr(number="A1", panel="CBC", time="202503010800+0100", status="F", source="
     return f"OBR|1||{number}|{panel}|||{time}{'|' * 8}{source}{'|' * 10}{status}"
 
 
+def segment(name, **fields):
+    """`f3="x"` fills field 3."""
+    last = max(int(key[1:]) for key in fields)
+    return "|".join([name, *(fields.get(f"f{number}", "") for number in range(1, last + 1))])
+
+
 def pid(patient="SIM-001^^^GENERAL^MR"):
     return f"PID|1||{patient}||||19800615"
 

@@ -75,7 +75,8 @@ def import_results(
 
     settings = load_settings()
     settings.intake.site_named(site)
-    publisher = IntakePublisher.open(open_resources("lab-intake", settings), settings.intake.sites)
+    resources, intake = open_resources("lab-intake", settings), settings.intake
+    publisher = IntakePublisher.open(resources, intake.sites, store_names=intake.store_names)
     complete = True
     for file in files:
         queued, faults = import_file(publisher, file, site, historical=not page)

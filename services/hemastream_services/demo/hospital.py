@@ -1,6 +1,7 @@
 """A simulated hospital, whose instruments drop files into the inboxes."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from hemastream.files import write_atomically
@@ -12,6 +13,7 @@ from hemastream.labs.simulation import (
     COAGULATION,
     SimulatedPatient,
     simulate_patients,
+    ward_rows,
     write_patients,
 )
 from hemastream.model_store import ModelStore
@@ -38,16 +40,20 @@ def first_pass(inbox: Path) -> None:
     patients = [*simulate_patients(PATIENTS - 2, _FIRST_SEED), early, complete]
     clean = simulate_cohort(CASES - 1, _FIRST_SEED, events=EVENTS)
     spoiled = simulate_cohort(1, _FIRST_SEED + 1, events=EVENTS, spoil="missing_antibody")
-    _deliver(inbox, "first-pass", patients, [*clean, *spoiled])
+    _deliver(inbox, "first-pass", _FIRST_SEED, patients, [*clean, *spoiled])
 
 
 def next_arrivals(inbox: Path, seed: int) -> None:
     cases = simulate_cohort(20, seed, events=EVENTS)[:1]
-    _deliver(inbox, f"arrivals-{seed}", simulate_patients(5, seed), cases)
+    _deliver(inbox, f"arrivals-{seed}", seed, simulate_patients(5, seed), cases)
 
 
 def _deliver(
-    inbox: Path, name: str, patients: Sequence[SimulatedPatient], cases: Sequence[LabelledCase]
+    inbox: Path,
+    name: str,
+    seed: int,
+    patients: Sequence[SimulatedPatient],
+    cases: Sequence[LabelledCase],
 ) -> None:
     """Each case is of one of the patients, so that the two meet on a timeline."""
     for case, patient in zip(cases, patients, strict=False):
@@ -56,4 +62,8 @@ def _deliver(
             path = inbox / "flow" / f"{case.case_id}_tube{number}.fcs"
             write_atomically(path, tube_to_fcs(tube, keywords))
     (inbox / "labs").mkdir(exist_ok=True)
-    write_patients(patients, inbox / "labs" / f"{name}.csv")
+    # Later arrivals are numbered by their seed, so that no two patients share a name.
+    first = 1 if seed == _FIRST_SEED else PATIENTS + 100 * seed
+    write_patients(
+        ward_rows(patients, datetime.now(UTC), seed, first), inbox / "labs" / f"{name}.csv"
+    )

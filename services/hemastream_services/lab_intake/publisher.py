@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from hemastream.faults import Fault, FaultReason
 from hemastream.labs.intake.accounting.feeds import record_refusal
+from hemastream.labs.intake.redaction import without_names
 from hemastream.labs.intake.results.arrival import Arrival, Outcome
 from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream.runtime.storage.faults import is_transient, reason_for
@@ -43,11 +44,14 @@ class Reading:
 class IntakePublisher:
     outbox: Outbox
     sites: Sites
+    store_names: bool = True
 
     @classmethod
-    def open(cls, resources: Resources, sites: Sites) -> "IntakePublisher":
+    def open(
+        cls, resources: Resources, sites: Sites, *, store_names: bool = True
+    ) -> "IntakePublisher":
         resources.migrate(MIGRATIONS)
-        return cls(resources.outbox, sites)
+        return cls(resources.outbox, sites, store_names)
 
     def publish(self, interface: str, payload: bytes, read: Read) -> Reading:
         """Read and store a delivery. It raises only if that is worth trying again."""
@@ -84,7 +88,9 @@ class IntakePublisher:
 
     def arrival(self, *, historical: bool = False, file_name: str = "") -> Arrival:
         memory = StoredFhirMemory(self.outbox.database)
-        return Arrival(datetime.now(UTC), historical, file_name, memory)
+        return Arrival(
+            datetime.now(UTC), historical, file_name, memory, store_names=self.store_names
+        )
 
     def messages(
         self, outcomes: Iterable[Outcome], payload: bytes, source: str
@@ -99,16 +105,23 @@ class IntakePublisher:
             if isinstance(outcome, LabResult):
                 faults += _unusable_counts(outcome)
         if faults:
-            yield self.dead_letter(payload, source, summary(faults))
+            quotable = faults if self.store_names else [each.unquoted() for each in faults]
+            yield self.dead_letter(payload, source, summary(quotable))
 
     def dead_letter(self, payload: bytes, source: str, reason: str) -> DeadLetter:
-        return DeadLetter.of(
+        letter = DeadLetter.of(
             payload,
             stage=self.outbox.sender,
             reason=reason,
             failed_at=datetime.now(UTC),
             source=source,
         )
+        return self.redacted(letter)
+
+    def redacted(self, letter: DeadLetter) -> DeadLetter:
+        if self.store_names:
+            return letter
+        return letter.model_copy(update={"payload": without_names(letter.payload)})
 
 
 def _unusable_counts(result: LabResult) -> list[Fault]:

@@ -18,7 +18,7 @@ from hemastream_services.lab_intake.settings import IntakeSettings
 
 
 def build(settings: IntakeSettings, resources: Resources) -> Service:
-    publisher = IntakePublisher.open(resources, settings.sites)
+    publisher = IntakePublisher.open(resources, settings.sites, store_names=settings.store_names)
     workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, publisher).run}
     workers["lab-feeds"] = FeedStatistics(resources.outbox, settings.sites).run
     if settings.mllp_enabled:
@@ -53,4 +53,5 @@ def _folder_watch(
         settings.quiet_seconds,
         settings.patience_seconds,
         complete_part=complete_part,
+        redact=publisher.redacted,
     )

@@ -33,6 +33,8 @@ class IntakeSettings(Section):
     """The same for a file that looks unfinished."""
     sites: dict[str, Site] = Field(default_factory=dict)
     """By sending facility or application, subfolder, `fhir`, `poll` or `default`."""
+    store_names: bool = True
+    """Whether patients' names are kept. Otherwise they are dropped as a delivery is read."""
 
     tls_certificate: FilePath | None = None
     """Turns on TLS for MLLP and for FHIR over HTTP."""

@@ -1,6 +1,7 @@
 """Simulated blood results, for demonstrations, tests and benchmarks. No guide to diagnosis."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,9 @@ _LOG_NORMAL = {
 }
 _DIFFERENTIAL = ("ANC_percent", "Lymphocytes_percent", "Monocytes_percent")
 COAGULATION = ("PT_percent", "Fibrinogen_g_L")
+_FALLING = {"Platelets_G_L": 1, "Fibrinogen_g_L": 0.5, "Hb_g_L": 0.3, "WBC_G_L": 0}
+_HOURS_BETWEEN_PANELS = 10
+_WARDS = ("Simulated emergency", "Simulated ward A", "Simulated ward B", "Simulated ICU")
 
 SimulatedPatient = dict[str, str | float]
 
@@ -52,6 +56,43 @@ def simulate_patients(
         | dict(zip(columns, row, strict=True))
         for number, (kind, row) in enumerate(zip(kinds, values, strict=True), start=1)
     ]
+
+
+def ward_rows(
+    patients: Sequence[SimulatedPatient], now: datetime, seed: int = 0, first: int = 1
+) -> list[SimulatedPatient]:
+    """Two or three dated rows for each patient, with details. The last has the values as drawn."""
+    rng = np.random.default_rng(seed)
+    rows: list[SimulatedPatient] = []
+    for number, patient in enumerate(patients):
+        ward = int(rng.integers(len(_WARDS)))
+        born = now - timedelta(days=365.25 * float(patient["age"]) + int(rng.integers(10, 350)))
+        details = {
+            "Patient name": f"Simulated patient {first + number}",
+            "Date of birth": born.date().isoformat(),
+            "Site": "Simulated hospital",
+            "Ward": _WARDS[ward],
+            "Bed": str(rng.integers(1, 25)),
+            "Requester": f"Simulated doctor {ward + 1}",
+            "Call back": f"Bleep 000{ward + 1}",
+        }
+        for panels_ago in reversed(range(rng.integers(2, 4))):
+            collected = now - timedelta(hours=0.5 + _HOURS_BETWEEN_PANELS * panels_ago)
+            values = _earlier(patient, panels_ago, rng) if panels_ago else patient
+            rows.append(values | details | {"Collected": collected.isoformat(timespec="seconds")})
+    return rows
+
+
+def _earlier(
+    patient: SimulatedPatient, panels_ago: int, rng: np.random.Generator
+) -> SimulatedPatient:
+    """A leukaemia's counts fall from one panel to the next. Other patients' only vary."""
+    drift = 0 if patient["diagnosis"] == "inpatient" else 0.1 * panels_ago
+    return patient | {
+        name: round(float(patient[name]) * rng.lognormal(drift * share, 0.03), 2)
+        for name, share in _FALLING.items()
+        if name in patient
+    }
 
 
 def write_patients(patients: Sequence[SimulatedPatient], path: Path) -> Path:

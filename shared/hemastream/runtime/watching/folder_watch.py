@@ -59,6 +59,8 @@ class FolderWatch:
     """Pause while this many of the messages are still on their way."""
     complete_part: Callable[[bytes], bytes] | None = None
     """What can be read of a file that is still being appended to. Without it, nothing is."""
+    redact: Callable[[DeadLetter], DeadLetter] | None = None
+    """Takes out of a refused file's dead letter what may not be stored."""
 
     def __post_init__(self) -> None:
         self._scan = FolderScan(self.folder, self.suffixes)
@@ -211,7 +213,7 @@ class FolderWatch:
             failed_at=datetime.now(UTC),
             source=str(self._name(version)),
         )
-        self.outbox.publish(letter)
+        self.outbox.publish(self.redact(letter) if self.redact else letter)
         log.warning("dead letter", stage=letter.stage, id=letter.id, error=describe_safely(error))
 
 

@@ -15,6 +15,10 @@ MAX_BUNDLE_DEPTH = 8
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{")
 _LINE_BETWEEN_OBJECTS = re.compile(rb"\}[ \t\r]*\n\s*\{")
 _LITERAL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+/[^/]+)(?:/_history/[^/]+)?")
+_REFERENCES = (
+    *("subject", "encounter", "specimen", "result", "hasMember"),
+    *("basedOn", "requester", "practitioner", "serviceProvider", "partOf"),
+)
 
 
 def is_json(data: bytes) -> bool:
@@ -146,9 +150,10 @@ def _with_contained(url: str, resource: Json, scope: int) -> list[tuple[str, Jso
     """Lift contained resources out, under names that no other container can share."""
     contained = children(resource, "contained")
     for holder in (resource, *contained) if contained else ():
-        for name in ("subject", "encounter", "specimen", "result", "hasMember"):
-            for reference in children(holder, name):
-                if (target := string(reference, "reference")).startswith("#"):
-                    reference["reference"] = f"{scope}{target}"
+        references = [each for name in _REFERENCES for each in children(holder, name)]
+        references += [child(each, "location") for each in children(holder, "location")]
+        for reference in references:
+            if (target := string(reference, "reference")).startswith("#"):
+                reference["reference"] = f"{scope}{target}"
     lifted = [(f"{scope}#{string(inner, 'id')}", inner | {"id": ""}) for inner in contained]
     return [(url, resource), *lifted]

@@ -17,6 +17,8 @@ from hemastream.labs.intake.fhir.bundle import (
     names_of,
     string,
 )
+from hemastream.labs.intake.fhir.details import details_of
+from hemastream.labs.intake.fhir.events import EventReader
 from hemastream.labs.intake.fhir.identity import not_a_patient, patient_of, specimen_of, visit_of
 from hemastream.labs.intake.fhir.lineage import (
     context_of,
@@ -31,6 +33,7 @@ from hemastream.labs.intake.fhir.versions import Version, Versions
 from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.results.builder import LabResultBuilder
 from hemastream.labs.intake.results.lab_value import Context
+from hemastream.labs.intake.results.patients import combined, fate_by_events
 from hemastream.labs.intake.results.raw import RawValue, identify_test
 from hemastream.labs.intake.results.times import read_birth_date
 from hemastream.labs.intake.vocabulary import findings
@@ -47,7 +50,7 @@ _BLOOD_COUNTS = {"58410-2", "57021-8", "57782-5", "69742-5"}
 def read_fhir(
     document: object, site: Site, arrival: Arrival, sender: str = "", fetch: Fetch | None = None
 ) -> Outcomes:
-    """One result for each patient and visit in a resource, a Bundle or a list of them."""
+    """Events, then a result for each patient and visit, in a resource, a Bundle or a list."""
     bundles = bundles_in(document)
     if fetch:
         bundles = [completed_by(fetch, bundle) for bundle in bundles]
@@ -58,8 +61,12 @@ def read_fhir(
         reader = _Reader(site, arrival, account)
         for bundle, lacking in zip(bundles, absent, strict=True):
             reader.read(bundle, lacking)
+        patients = reader.patients()
+        readers = (EventReader(bundle, site, arrival, patients) for bundle in bundles)
+        events = [event for each in readers for event in each.read()]
+        yield from events
         yield from reader.finish()
-        account.record_part("message")
+        account.record_part("message", fate_by_events(events, account))
 
 
 class _About(NamedTuple):
@@ -98,6 +105,9 @@ class _Reader:
             self._read_report(bundle, report, members[id(report)])
         for each in absent:
             self._read_absent(bundle, each)
+
+    def patients(self) -> frozenset[Patient]:
+        return frozenset(patient for patient, _ in self._builders)
 
     def finish(self) -> Outcomes:
         for number, builder in enumerate(self._builders.values(), start=1):
@@ -206,6 +216,12 @@ class _Reader:
                 )
             builder = self._builders[patient, visit]
             builder.born = builder.born or read_birth_date(string(person, "birthDate"), self._site)
+            orders = (order for each in lineage for order in children(each, "basedOn"))
+            request = next(filter(None, map(bundle.resolve, orders)), {})
+            if builder.details is None or (request and not builder.details.requester):
+                stay = bundle.resolve(encounter)
+                found = details_of(bundle, person, stay, request, self._site, self._arrival)
+                builder.details = combined(builder.details, found)
         return _About(builder, None, material == "blood", specimen)
 
     def _specimen_as_patient(self, lineage: list[Json], specimen: Json) -> Patient | None:

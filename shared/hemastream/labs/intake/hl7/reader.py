@@ -7,7 +7,7 @@ from datetime import datetime
 
 from hemastream.errors import InputError
 from hemastream.faults import Fault, FaultReason
-from hemastream.labs.intake.accounting.ledger import Account, Fate, NotPatientBlood
+from hemastream.labs.intake.accounting.ledger import Account, NotPatientBlood
 from hemastream.labs.intake.hl7.details import details_of
 from hemastream.labs.intake.hl7.events import EventReader
 from hemastream.labs.intake.hl7.identity import (
@@ -18,15 +18,15 @@ from hemastream.labs.intake.hl7.identity import (
 from hemastream.labs.intake.hl7.orders import Order, PatientGroup, patient_groups
 from hemastream.labs.intake.hl7.syntax import Segment
 from hemastream.labs.intake.hl7.values import name_of_test, raw_values
-from hemastream.labs.intake.results.arrival import Arrival, Outcome, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.results.builder import LabResultBuilder
 from hemastream.labs.intake.results.lab_value import Context
+from hemastream.labs.intake.results.patients import fate_by_events
 from hemastream.labs.intake.results.times import first_time, read_birth_date, read_time
 from hemastream.labs.intake.vocabulary import findings
 from hemastream.labs.intake.vocabulary.site import Site, Sites, site_for
 from hemastream.labs.intake.vocabulary.status import read_obx_status, read_status
 from hemastream_schemas.base import Patient
-from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
@@ -67,21 +67,12 @@ def read_hl7(segments: list[Segment], sites: Sites, arrival: Arrival, origin: st
         except InputError:
             account.record_part("message", "no_patient" if account.fates else "unreadable")
             raise
-    account.record_part("message", purpose or _fate_by_events(outcomes, account))
+    account.record_part("message", purpose or fate_by_events(outcomes, account))
     for outcome in outcomes:
         if account.is_training and isinstance(outcome, LabResult):
             yield outcome.model_copy(update={"left_out": (_TRAINING_NOTE, *outcome.left_out)})
         else:
             yield outcome
-
-
-def _fate_by_events(outcomes: list[Outcome], account: Account) -> Fate | None:
-    """Of a message with no value that we need. Otherwise its values decide."""
-    if not outcomes or account.fates.total() > account.fates["not_needed"]:
-        return None
-    if any(isinstance(outcome, PatientEvent) for outcome in outcomes):
-        return "used"
-    return "no_patient" if all(isinstance(outcome, Fault) for outcome in outcomes) else None
 
 
 def _sender(header: Segment, sites: Sites, origin: str) -> str:

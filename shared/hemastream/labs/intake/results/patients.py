@@ -1,9 +1,12 @@
 """A patient's details and events, whatever format they came in."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from hemastream.labs.intake.results.arrival import Arrival
+from hemastream.faults import Fault
+from hemastream.labs.intake.accounting.ledger import Account, Fate
+from hemastream.labs.intake.results.arrival import Arrival, Outcome
 from hemastream.labs.intake.results.times import is_future
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.patients import MAX_DETAIL_CHARS, Happening, PatientDetails, PatientEvent
@@ -19,6 +22,10 @@ def stated_details(
         texts.pop("name", None)
     stated = {field: line for field, text in texts.items() if text and (line := _one_line(text))}
     return PatientDetails(born=born and born.date(), **stated) if stated or born else None
+
+
+def combined(older: PatientDetails | None, newer: PatientDetails | None) -> PatientDetails | None:
+    return older.updated_by(newer) if older and newer else older or newer
 
 
 def full_name(family: str, *given: str) -> str:
@@ -56,6 +63,15 @@ def patient_event(
         received_at=arrival.received_at,
         **fields,
     )
+
+
+def fate_by_events(outcomes: Sequence[Outcome], account: Account) -> Fate | None:
+    """Of a message with no value that we need. Otherwise its values decide."""
+    if not outcomes or account.fates.total() > account.fates["not_needed"]:
+        return None
+    if any(isinstance(outcome, PatientEvent) for outcome in outcomes):
+        return "used"
+    return "no_patient" if all(isinstance(outcome, Fault) for outcome in outcomes) else None
 
 
 def _one_line(text: str) -> str:

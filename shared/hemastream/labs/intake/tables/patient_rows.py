@@ -12,6 +12,7 @@ from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.results.builder import LabResultBuilder
 from hemastream.labs.intake.results.lab_value import Context, LabValue, within_limits
 from hemastream.labs.intake.tables.columns import Column
+from hemastream.labs.intake.tables.details import DetailColumns
 from hemastream.labs.intake.tables.lab_table import LabTable, as_lab_table
 from hemastream.labs.intake.tables.layout import Layout, find_layout, unknown_headings
 from hemastream.labs.intake.tables.rows import (
@@ -60,6 +61,9 @@ def _results(
     """`whole_rows` holds the rows whose cells all share one fate, and gains those of nobody."""
     fields = Fields(table.cells, site)
     ids_count_rows = _ids_count_rows(table)
+    details = DetailColumns(table.cells, fields, arrival)
+    # Where a table has no ids, a row is labelled by its patient's name.
+    hides_labels = not (arrival.store_names or fields.has("patient") or fields.has("stay"))
     for row, label in enumerate(table.ids):
         if row in whole_rows:
             continue
@@ -69,11 +73,13 @@ def _results(
         patient = None if ids_count_rows else named
         # A row that names nobody is a patient of its own, and never joins another file's row.
         patient = patient or Patient(
-            id=label, authority=f"{arrival.file_name[-200:]} {digest}".strip()
+            id=f"Row {table.cells.row_numbers[row]}" if hides_labels else label,
+            authority=f"{arrival.file_name[-200:]} {digest}".strip(),
         )
         builder = LabResultBuilder(site, patient, fields.text("visit", row) or None)
         if builder.has_overlong_id:
             whole_rows[row] = "no_patient"
+        builder.details = details.at(row)
         builder.left_out = table.notes + table.left_out.get(row, [])
         context = fields.context(row, builder)
         if not context.specimen and not fields.statuses:

@@ -11,6 +11,7 @@ from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.results.builder import LabResultBuilder
 from hemastream.labs.intake.results.raw import LOINC_FORM, RawValue, coded_test
 from hemastream.labs.intake.tables.columns import decimal_marks, read_column
+from hemastream.labs.intake.tables.details import DetailColumns
 from hemastream.labs.intake.tables.layout import comment_columns, without_summaries
 from hemastream.labs.intake.tables.rows import (
     Fields,
@@ -131,8 +132,10 @@ def _results(rows: _Rows, site: Site, arrival: Arrival, account: Account) -> Out
         raise InputError("No row names a test that we know. Add the site's codes to its settings.")
     ages = _ages(cells, rows.decimal, site)
     admissions = yield from _by_admission(rows, fields, arrival, account)
+    details = DetailColumns(cells, fields, arrival)
     for (patient, visit), own in admissions.items():
         builder = LabResultBuilder(site, patient, visit or None, account=account)
+        builder.details = details.latest(own)
         for row in own:
             builder.born = builder.born or fields.time("born", row, builder)
             if builder.age is None and not isnan(ages[row]):

@@ -130,6 +130,18 @@ class Fields:
             builder.left_out.append(f"Left out a time: {error}.")
             return None
 
+    def born(self, row: int) -> datetime | None:
+        with suppress(InputError):
+            return self._times.at("born", row)
+        return None
+
+    def timestamp(self, row: int) -> float:
+        """Of the collection, for putting rows in order. Undated ones come first."""
+        with suppress(InputError):
+            if collected := self._times.at("collected", row):
+                return collected.timestamp()
+        return 0
+
     def day(self, row: int) -> str:
         """The day of collection, or nothing if it is not known."""
         with suppress(InputError):

@@ -134,6 +134,18 @@ FIELDS = {
     "issued": "issued at, issued, reported at, reported, result time, result date, storetime",
     "born": "date of birth, birth date, birth, birthday, dob, born, geburtsdatum, "
     "date de naissance",
+    "full_name": "patient name, full name, pt name, patientenname, nom du patient",
+    "family_name": "last name, surname, family name, patient last name, nachname, nom",
+    "given_name": "first name, forename, given name, patient first name, vorname, prenom",
+    "site": "site, hospital, facility, campus, standort, etablissement",
+    "ward": "ward, ward name, patient location, nursing unit, care unit, location, station, "
+    "unite de soins, department, service",
+    "bed": "bed, bed number, bed no, room bed, bett, lit, room",
+    "requester": "requester, requestor, requested by, requesting doctor, requesting clinician, "
+    "ordered by, ordering provider, ordering physician, ordering doctor, clinician, doctor, "
+    "physician, consultant, einsender, prescripteur",
+    "call_back": "call back, call back number, call back phone, requester phone, ward phone, "
+    "bleep, pager, extension, ruckrufnummer",
     "status": "result status, status",
     "code": "loinc, loinc code, test code, code, item id, test id, component id",
     "test": "analyte, test, test name, component, "
