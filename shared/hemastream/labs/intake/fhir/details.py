@@ -70,7 +70,7 @@ def _places(bundle: Bundle, encounter: Json) -> Iterator[tuple[str, str]]:
     ]
     for entry in sorted(current, key=lambda each: string(child(each, "period"), "start")):
         reference, stated = child(entry, "location"), child(entry, "physicalType")
-        nested = []
+        nested: list[tuple[str, str]] = []
         while reference and len(nested) < _MAX_NESTED_PLACES:
             place = bundle.resolve(reference)
             codes = codes_of(stated or child(place, "physicalType"))
