@@ -1,12 +1,14 @@
 """With the bundled model: what earlier counts may change, and what they may not."""
 
 import random
+from pathlib import Path
 
 import pytest
 
 from hemastream.labs.admissions import History, add_result, score_results
 from hemastream.labs.admissions.context import REMEMBERED_COUNTS
 from hemastream.labs.model import LabModel
+from hemastream.labs.rules.context import CONTEXT_RULES
 from hemastream.labs.rules.site import SiteRule
 from hemastream_schemas.scores import URGENCY
 from tests.admissions.ward import result
@@ -39,6 +41,13 @@ def streamed(*results):
 
 def pages(scores):
     return [each for each in scores if URGENCY[each.assessment.action] > URGENCY["review_smear"]]
+
+
+def test_the_manual_lists_every_context_rule_with_its_source():
+    manual = (Path(__file__).parents[2] / "docs" / "lab-methods.md").read_text("utf-8")
+    for rule in CONTEXT_RULES:
+        (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{rule.name}` |"))
+        assert row.endswith(f"| {rule.source} |")
 
 
 def test_consumption_on_the_ward_goes_to_the_bench_and_says_why():
