@@ -121,6 +121,10 @@ def test_two_columns_of_wards_and_a_bad_birth_date_cost_no_result():
     assert (len(result.observations), result.details) == (1, None)
 
 
+def test_a_bed_exported_as_a_decimal_is_a_whole_number():
+    assert only("MRN,Bed,Platelets (G/L)\nA1,12.0,18\n").details.bed == "12"
+
+
 def test_a_tests_name_is_not_the_patients():
     assert only("MRN,LOINC,Name,Value,Unit\nA1,777-3,Platelets,18,G/L\n").details is None
 

@@ -61,4 +61,6 @@ def _column(cells: Table, *headings: str) -> list[str]:
 
 
 def _text(cell: str) -> str:
-    return "" if cell.casefold() in MISSING else cell
+    """An export may write bed 12 as 12.0."""
+    whole = cell.removesuffix(".0")
+    return "" if cell.casefold() in MISSING else whole if whole.isdigit() else cell
