@@ -122,7 +122,8 @@ def _print_for_people(scored: Iterable[Scored]) -> None:
     headings = ("Patient", "Action", "APL", "Subtype", "ALL / AML / APL")
     print_table(headings, map(_row, patients[:_MOST_LISTED]))
     for patient in patients[:_MOST_EXPLAINED]:
-        said = (*patient.get("reasons", ()), patient["next_step"], *patient["notes"])
+        why = (*patient.get("reasons", ()), *patient.get("context", ()))
+        said = (*why, patient["next_step"], *patient["notes"])
         if sentences := list(filter(None, said)):
             typer.echo(printable("\n  ".join([f"{patient['id']}:", *sentences])))
     counts = Counter(patient["action"] for patient in patients)

@@ -90,5 +90,5 @@ class Context(NamedTuple):
 
     rule: ContextRule
     days_before: float
-    count: Mapping[str, float]
+    values: Mapping[str, float]
     moves_alerts: bool

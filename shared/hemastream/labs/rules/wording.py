@@ -56,7 +56,7 @@ def reasons_in_context(values: Values) -> list[str]:
 def context_sentences(context: Context) -> tuple[str, str]:
     days = context.days_before
     before = f"{days * 24:.0f} hours" if days < 2 else f"{days:.0f} days"
-    count = ", ".join(describe(name, x) for name, x in context.count.items() if name != "ANC_G_L")
+    count = ", ".join(describe(name, x) for name, x in context.values.items() if name != "ANC_G_L")
     return context.rule.finding, f"{before} earlier: {count}."
 
 
