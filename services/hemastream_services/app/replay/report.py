@@ -16,20 +16,21 @@ from hemastream.labs.alert_statistics import (
     AlertStatistics,
     Call,
     ThresholdTrial,
-    WardRate,
     summarise,
     thresholds_to_try,
 )
 from hemastream.labs.model import LabModel
 from hemastream.labs.values import as_matrix
 from hemastream_schemas.alerts import Unpaged
+from hemastream_schemas.assessments import Action
 from hemastream_schemas.base import Record
 from hemastream_services.app.replay.archive import Archive, Packed
+from hemastream_services.app.replay.batching import Finished
 from hemastream_services.app.replay.stages import Replayed, Stages
 from hemastream_services.app.replay.timeline import in_time_order
 from hemastream_services.app.settings import Settings
 
-_PATIENTS_PER_BATCH = 100
+_PATIENTS_PER_BATCH = 200
 _ASSUMED = (
     "Each result is received when it was issued, or else collected, and the mode is live.",
     "Each page is acknowledged at once as under review, so nothing escalates.",
@@ -43,8 +44,11 @@ class ReplayedThreshold(ThresholdTrial):
     pages_per_day: float | None
 
 
-class ReplayedRate(WardRate):
-    per_day: float | None  # type: ignore[assignment]
+class ReplayedRate(Record):
+    ward: str
+    action: Action
+    count: int
+    per_day: float | None
 
 
 class ReplayReport(Record):
@@ -83,19 +87,16 @@ class _Job:
 
     def run(self, batch: Sequence[Sequence[Packed]]) -> _Tally:
         patients = [in_time_order([each.unpack() for each in own], self.end) for own in batch]
-        usual = [self.stages[0].replay(messages) for messages in patients]
-        calls = [
-            [
-                call
-                for number, messages in enumerate(patients)
-                for call in (stages.replay(messages) if number in changed else usual[number]).calls
-            ]
-            for stages, changed in zip(self.stages, self._changed_patients(usual), strict=True)
-        ]
+        usual = self.stages[0].replay(patients)
+        calls = []
+        for stages, changed in zip(self.stages, self._changed_patients(usual), strict=True):
+            same = [each for number, each in enumerate(usual) if number not in changed]
+            again = stages.replay(patients[number] for number in changed)
+            calls.append([call for each in (*same, *again) for call in each.result.calls])
         results = sum(each.kind == "lab_result" for messages in patients for each in messages)
-        return _Tally(results, sum(each.admissions for each in usual), calls)
+        return _Tally(results, sum(each.result.admissions for each in usual), calls)
 
-    def _changed_patients(self, usual: Sequence[Replayed]) -> list[set[int]]:
+    def _changed_patients(self, usual: Sequence[Finished[Replayed]]) -> list[set[int]]:
         """A threshold acts only through the rules. If each answers as before, so do the stages."""
         owners = np.repeat(np.arange(len(usual)), [len(each.assessed) for each in usual])
         if not len(owners):

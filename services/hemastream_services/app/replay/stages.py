@@ -1,16 +1,15 @@
 """The scorer and the alert feed, joined by their topics, with their states in memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from hemastream.labs.alert_statistics import Call
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.stages.stage import Outcome, State
 from hemastream_schemas.alerts import Acknowledgement, Alert
-from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Message, content_id
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.topics import TOPIC_OF, TOPICS
@@ -19,9 +18,8 @@ from hemastream_services.alert_feed.alerts.lifecycle import Lifecycle
 from hemastream_services.alert_feed.alerts.stage import AlertFeed
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.app.catalogue import ROUTES
+from hemastream_services.app.replay.batching import BatchingModel, Finished
 from hemastream_services.app.settings import Settings
-
-Values = Mapping[str, float | None]
 
 
 class Replayed(NamedTuple):
@@ -29,21 +27,6 @@ class Replayed(NamedTuple):
 
     calls: list[Call]
     admissions: int
-    assessed: list[Values]
-    """All that the model was asked about."""
-
-
-@dataclass(frozen=True)
-class _RecordingModel(LabModel):
-    assessed: list[Values] = field(default_factory=list)
-
-    @classmethod
-    def like(cls, model: LabModel) -> Self:
-        return cls(**{each.name: getattr(model, each.name) for each in fields(model)})
-
-    def assess(self, values: Values, notes: Sequence[str] = ()) -> Assessment:
-        self.assessed.append(values)
-        return super().assess(values, notes)
 
 
 class _FixedScorer(Scorer):
@@ -61,7 +44,7 @@ class Stages:
     """No notifier is among them, so nothing can be sent."""
 
     def __init__(self, settings: Settings, model: LabModel) -> None:
-        self.model = _RecordingModel.like(model)
+        self.model = BatchingModel.like(model)
         policy = Policy(settings.alerts.model_copy(update={"mode": "live"}))
         self._handlers: dict[str, Callable[[Any, Any], Outcome[Any]]] = {
             "aipal-scorer": _FixedScorer(settings, self.model).handle,
@@ -73,12 +56,14 @@ class Stages:
             for topic in TOPICS.values()
         }
 
-    def replay(self, messages: Iterable[Message]) -> Replayed:
+    def replay(self, patients: Iterable[Sequence[Message]]) -> list[Finished[Replayed]]:
+        return self.model.run_together([partial(self._replay_one, each) for each in patients])
+
+    def _replay_one(self, messages: Iterable[Message]) -> Replayed:
         """One patient's messages, in time order. Each page is acknowledged at once."""
         states: dict[tuple[str, str], State] = {}
         calls: list[Call] = []
         admissions: set[str] = set()
-        self.model.assessed.clear()
         for message in messages:
             waiting = deque([message])
             for sent in self._drain(waiting, states):
@@ -92,7 +77,7 @@ class Stages:
                     calls.append(call)
                     if call.is_due:
                         waiting.append(_acknowledgement(sent, call))
-        return Replayed(calls, len(admissions), list(self.model.assessed))
+        return Replayed(calls, len(admissions))
 
     def _drain(
         self, waiting: deque[Message], states: dict[tuple[str, str], State]
