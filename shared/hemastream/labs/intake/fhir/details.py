@@ -18,6 +18,8 @@ def details_of(
     bundle: Bundle, person: Json, encounter: Json, request: Json, site: Site, arrival: Arrival
 ) -> PatientDetails | None:
     """From a Patient, an Encounter and a ServiceRequest, any of which may be empty."""
+    if not (person or encounter or request):
+        return None
     places = dict(_places(bundle, encounter))
     provider = _label(bundle, child(encounter, "serviceProvider"))
     requester = child(request, "requester")

@@ -82,13 +82,16 @@ class EventReader:
             what, times = "died", [group.identity.text(29), group.stay.text(45)]
         if what or diagnoses:
             located = self._trigger not in _NOT_LOCATED
+            details = what and details_of(
+                group, self._header, self.site, self.arrival, located=located
+            )
             yield patient_event(
                 self.arrival,
                 self._subject(patient),
                 what or "updated",
                 self._time(*times),
                 visit=group.visit or None,
-                details=details_of(group, self._header, self.site, self.arrival, located=located),
+                details=details,
                 diagnoses=diagnoses,
                 stated_alive=bool(self._what) and group.identity.text(30).upper() == "N",
             )
