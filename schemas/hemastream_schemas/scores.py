@@ -56,6 +56,8 @@ class AdmissionScored(Message):
     latest: LatestView | None = None
     merged_into: Patient | None = None
     """This record was merged into another, whose admission carries on."""
+    merged_from: Patient | None = None
+    """The record whose results have just been moved here. Its admissions are in `replaces`."""
     historical: bool = False
     received_at: AwareDatetime
     """When the result that made this revision arrived."""

@@ -14,6 +14,7 @@ from hemastream_schemas.base import Message
 from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.feeds import FeedSummary
+from hemastream_schemas.merges import Forwarded
 from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.reports import Report
 from hemastream_schemas.results import LabResult
@@ -39,7 +40,7 @@ FLOW_TUBES = Topic(
 FLOW_QC = Topic("flow.qc", "Joined cases with their quality verdict.", (CaseChecked,))
 FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiagnosed,))
 FLOW_REPORTS = Topic("flow.reports", "Finished reports.", (Report,))
-LAB_RESULTS = Topic("lab.results", "Blood results, keyed by patient.", (LabResult,))
+LAB_RESULTS = Topic("lab.results", "Blood results, keyed by patient.", (LabResult, Forwarded))
 LAB_FEEDS = Topic("lab.feeds", "What each sender of results has delivered.", (FeedSummary,))
 LAB_PATIENTS = Topic(
     "lab.patients", "Admissions, transfers, merges and coded diagnoses.", (PatientEvent,)

@@ -6,13 +6,13 @@ from tests.admissions.ward import APL, NORMAL, Rules, actions, at, final, result
 DAY = 24
 
 
-def test_the_earliest_value_of_each_test_is_scored():
+def test_among_equally_urgent_views_the_earliest_values_are_scored():
     score = final(
-        result(30, {"Platelets_G_L": 180, "Fibrinogen_g_L": 4}),
-        result(0, {"Platelets_G_L": 250}),
+        result(30, {"Platelets_G_L": 18, "Fibrinogen_g_L": 4}),
+        result(0, {"Platelets_G_L": 25}),
         result(2, {"Fibrinogen_g_L": 3}),
     )
-    assert score.assessment.values == {"Platelets_G_L": 250, "Fibrinogen_g_L": 3}
+    assert score.assessment.values == {"Platelets_G_L": 25, "Fibrinogen_g_L": 3}
     assert score.collected_at == at(0)
 
 
@@ -96,7 +96,7 @@ def test_two_specimens_known_only_by_their_date_both_count():
 
 
 def test_a_percentage_is_never_paired_with_the_wbc_of_another_specimen():
-    count = result(0, {"WBC_G_L": 10}, specimen="S1")
+    count = result(2, {"WBC_G_L": 10}, specimen="S1")
     alone = final(count, result(1, {"Monocytes_percent": 50}, specimen="S2")).assessment
     assert alone.values == {"WBC_G_L": 10}
     assert "its specimen has no WBC" in alone.notes[0]

@@ -8,7 +8,9 @@ from tests.admissions.ward import APL, NORMAL, Rules, actions, at, final, result
 
 def outcome(results):
     return {
-        score.admission_id: (score.visit, score.assessment, score.collected_at, score.historical)
+        score.admission_id: score.model_dump(
+            include={"visit", "assessment", "collected_at", "historical", "panels", "latest"}
+        )
         for score in score_results(results, Rules())
     }
 
@@ -45,7 +47,8 @@ def test_day_200_of_a_stay_costs_no_more_than_day_30(visit):
     assert len(late.reports) <= len(month.reports)
     assert len(late.urgencies) <= len(month.urgencies)
     assert model.calls <= 2 * 400
-    assert not scores
+    assert {score.assessment.action for score in scores} == {"none"}
+    assert max(len(score.panels) for score in scores) == 8
 
 
 @pytest.mark.parametrize("visit", ["V1", None])

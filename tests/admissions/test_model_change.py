@@ -23,7 +23,8 @@ def after_switch(before, model, *results):
 
 def test_a_stricter_model_does_not_page_on_old_values():
     old = [result(0, BORDERLINE)]
-    assert after_switch(old, Limit(100), result(24, NORMAL)) == []
+    (score,) = after_switch(old, Limit(100), result(24, NORMAL))
+    assert score.assessment.action == "none"
     (score,) = after_switch(old, Limit(100), result(400 * 24, NORMAL, visit="V2"))
     assert (score.visit, score.assessment.action) == ("V2", "none")
 
@@ -35,7 +36,8 @@ def test_a_stricter_model_pages_on_new_values_even_if_they_equal_the_old():
 
 def test_a_laxer_model_does_not_retract_an_alert_even_when_its_notes_change():
     noted = result(5, {}).model_copy(update={"left_out": ("Unknown unit.",)})
-    assert after_switch([result(0, APL)], Limit(5), result(24, NORMAL), noted) == []
+    (score,) = after_switch([result(0, APL)], Limit(5), result(24, NORMAL), noted)
+    assert (score.assessment.action, score.latest.values) == ("apl_alert", NORMAL)
 
 
 def test_old_values_that_a_cancellation_uncovers_page_nobody():

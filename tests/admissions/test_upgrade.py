@@ -60,7 +60,8 @@ def test_a_new_apl_pages(name):
 
 
 def test_a_stored_alert_is_not_lowered_by_a_lesser_finding_but_is_by_its_correction():
-    assert scores_after("alert", later({"WBC": 1.2, "PLT": 15})) == []
+    (score,) = scores_after("alert", later({"WBC": 1.2, "PLT": 15}))
+    assert (score.assessment.action, score.latest.values["WBC_G_L"]) == ("apl_alert", 1.2)
     (score,) = scores_after("alert", {"values": NORMAL, "status": "C", "sent": 50})
     assert (score.assessment.action, score.never_alerted) == ("none", False)
 

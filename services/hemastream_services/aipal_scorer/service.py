@@ -4,12 +4,12 @@ from contextlib import suppress
 from functools import partial
 
 from hemastream.errors import UnavailableError
-from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_result
+from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_message
+from hemastream.labs.admissions.merging import Incoming
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Outcome, Stage, State
-from hemastream_schemas.results import LabResult
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.common.announcing import announce
 from hemastream_services.common.resources import Resources
@@ -26,13 +26,13 @@ class Scorer:
         self._settings, self._models = settings, models
         self._for_site: dict[str, LabModel] = {}
 
-    def handle(self, result: LabResult, state: PatientResults | None) -> Outcome[PatientResults]:
+    def handle(self, message: Incoming, state: PatientResults | None) -> Outcome[PatientResults]:
         before = state.history if state else _NOTHING_YET
         gap_days = self._settings.admission_gap_days or ADMISSION_GAP_DAYS
-        history, scores = add_result(before, result, self.model(), gap_days)
+        history, sent = add_message(before, message, self.model(), gap_days)
         if history is before:
-            return Outcome()
-        return Outcome(PatientResults(patient=result.patient, history=history), scores)
+            return Outcome(messages=tuple(sent))
+        return Outcome(PatientResults(patient=message.patient, history=history), sent)
 
     def model(self) -> LabModel:
         """The one in use just now, with the site's settings."""

@@ -56,7 +56,12 @@ ROUTES = (
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
     Route("report-composer", "report-composer", (FLOW_DIAGNOSES,), (FLOW_REPORTS,)),
     Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_FEEDS)),
-    Route("aipal-scorer", "aipal-scorer", (LAB_RESULTS,), (LAB_SCORES, SETTINGS)),
+    Route(
+        "aipal-scorer",
+        "aipal-scorer",
+        (LAB_RESULTS, LAB_PATIENTS),
+        (LAB_SCORES, LAB_RESULTS, SETTINGS),
+    ),
     Route(
         "alert-feed",
         "alert-feed",

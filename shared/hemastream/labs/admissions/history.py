@@ -11,10 +11,15 @@ from hemastream.labs.admissions.reports import LabReport
 from hemastream.labs.admissions.specimens import Specimen
 from hemastream.labs.admissions.stays import Span, Stay
 from hemastream.labs.admissions.views import View
+from hemastream.labs.admissions.whereabouts import Departure, Sighting
 from hemastream.labs.rules.moving import BENCH
-from hemastream_schemas.base import Record
+from hemastream_schemas.assessments import Assessment
+from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.merges import Merge
+from hemastream_schemas.scores import LatestView
 
 RECENT_SPECIMENS = 24
+LATEST_PANELS = 8
 RECENT_STAYS = 12
 REPORTS_PER_SPECIMEN = 64
 KNOWN_REPORTS = 2000
@@ -29,6 +34,13 @@ class Published(NamedTuple):
     replaces: tuple[str, ...]
     view: str = ""
     """The key of the view that decided it."""
+    panels: str = ""
+    details: str = ""
+    """Like `panels`, a fingerprint of what was shown."""
+    assessment: Assessment | None = None
+    """If it called for action: it is repeated beside new panels, even if the model changes."""
+    latest: tuple[str, LatestView] | None = None
+    """With its view's key."""
 
 
 class History(Record):
@@ -49,15 +61,25 @@ class History(Record):
     """Of the views whose reports have been forgotten."""
     revision: int = 0
     never_alerted: bool = True
+    sightings: tuple[Sighting, ...] = ()
+    departures: tuple[Departure, ...] = ()
+    former_records: tuple[Patient, ...] = ()
+    """Those merged into this one, directly or not."""
+    merge: Merge | None = None
+    """The latest merge of this record into another."""
+    is_merged: bool = False
+    """Whether that merge stands. If so, the record holds no results and forwards all messages."""
 
     def past(self) -> Past:
         scores = self.published.values()
         paged = {each.time for each in scores if self.urgencies.get(each.view, 0) > BENCH}
         return Past(self.counts, paged)
 
-    def known_with(self, reports: Sequence[LabReport]) -> str:
-        known = self.known + "".join(f"{report.id} " for report in reports)
-        return known[-KNOWN_REPORTS * len(f"{reports[0].id} ") :]
+    def known_with(self, ids: Sequence[str]) -> str:
+        if not ids:
+            return self.known
+        known = self.known + "".join(f"{each} " for each in ids)
+        return known[-KNOWN_REPORTS * len(f"{ids[0]} ") :]
 
 
 class AssessedStay(NamedTuple):
@@ -75,7 +97,8 @@ def worth_keeping(stays: Sequence[AssessedStay]) -> tuple[list[AssessedStay], li
     )
     if len(specimens) <= RECENT_SPECIMENS:
         return list(stays), [report for each in specimens for report in _reports_of(each)]
-    recent = set(specimens[-RECENT_SPECIMENS:])
+    by_time = sorted(specimens, key=lambda each: each.time)
+    recent = {*specimens[-RECENT_SPECIMENS:], *by_time[-LATEST_PANELS:]}
     by_recency = sorted(stays, key=lambda assessed: max(map(_recency, assessed.stay.specimens)))
     # If an alert's values were forgotten, any late result of its stay would retract it.
     alerted = [assessed for assessed in by_recency if assessed.urgency]
@@ -87,6 +110,10 @@ def worth_keeping(stays: Sequence[AssessedStay]) -> tuple[list[AssessedStay], li
         sources |= {stay.specimens[0], stay.specimens[-1]}
         sources.update(latest_usable(stay).values())
         sources.update(*(view.borrowed.values() for view in views if view.specimen in active))
+    # A stay that only lends to the next is still published, or it would return as a new one.
+    kept = [each for each in stays if each in kept or not sources.isdisjoint(each.stay.specimens)]
+    active.update(each.deciding.specimen for each in kept)
+    sources.update(*(each.deciding.specimens | {each.stay.specimens[0]} for each in kept))
     return kept, [
         report if each in active else report._replace(settled=True)
         for each in specimens

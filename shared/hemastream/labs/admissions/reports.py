@@ -47,6 +47,8 @@ class LabReport(NamedTuple):
     """By analyte, the sender's id for that one result."""
     superseded: tuple[str, ...] = ()
     """The analytes whose source has another version that counts."""
+    comparators: dict[str, str] | None = None
+    """By analyte, for the values that are bounds."""
 
     @property
     def order(self) -> tuple[float, int, int]:
@@ -139,6 +141,8 @@ def _report(
         place=place,
         sent=sent_at.timestamp() if sent_at else None,
         sources=sources or None,
+        comparators={name: each.comparator for name, each in panel.items() if each.comparator}
+        or None,
     )
 
 

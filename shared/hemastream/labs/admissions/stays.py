@@ -8,6 +8,11 @@ from hemastream.labs.admissions.specimens import Specimen
 from hemastream_schemas.base import Patient, content_id
 
 NEAR_A_VISIT = 3 * DAY
+FRESH_FOR = 3 * DAY
+"""Last week's normal fibrinogen must not reassure anyone about today's blood count.
+
+Nor may next month's low fibrinogen make an alert of it.
+"""
 
 Span = tuple[float, float]
 
@@ -16,6 +21,8 @@ class Stay(NamedTuple):
     visit: str
     specimens: list[Specimen]
     """In order of collection."""
+    lent: tuple[Specimen, ...] = ()
+    """From just before a discharge: a patient called back for coagulation still has a count."""
 
     @property
     def span(self) -> Span:
@@ -24,13 +31,19 @@ class Stay(NamedTuple):
     def admission_id(self, patient: Patient) -> str:
         """From the visit number, or else the first day."""
         name = self.visit or int(self.specimens[0].time // DAY)
+        if self.lent and self.lent[-1].time // DAY == name:
+            # The stay before the discharge may have begun on the same day.
+            return content_id("admission", patient.authority, patient.id, name, self.span[0])
         return content_id("admission", patient.authority, patient.id, name)
 
 
 def divide_into_stays(
-    specimens: Sequence[Specimen], gap: float, unbroken: Sequence[Span]
+    specimens: Sequence[Specimen],
+    gap: float,
+    unbroken: Sequence[Span],
+    discharges: Sequence[float] = (),
 ) -> list[Stay]:
-    """A visit number is a stay. Without one, a `gap` in the results starts the next.
+    """A visit number is a stay. Without one, a discharge or a `gap` in the results ends it.
 
     `unbroken` spans had no such gap before some of their specimens were forgotten.
     """
@@ -43,10 +56,14 @@ def divide_into_stays(
     for each in specimens:
         if visit := each.visit or _nearest_visit(each.time, spans):
             visits[visit].specimens.append(each)
-        elif unnumbered and _continues(unnumbered[-1].span[1], each.time, gap, unbroken):
-            unnumbered[-1].specimens.append(each)
-        else:
+        elif not unnumbered or not _continues(unnumbered[-1].span[1], each.time, gap, unbroken):
             unnumbered.append(Stay("", [each]))
+        elif discharges and any(unnumbered[-1].span[1] <= end < each.time for end in discharges):
+            earlier = (*unnumbered[-1].lent, *unnumbered[-1].specimens)
+            lent = tuple(one for one in earlier if each.time - one.time <= FRESH_FOR)
+            unnumbered.append(Stay("", [each], lent))
+        else:
+            unnumbered[-1].specimens.append(each)
     return [*visits.values(), *unnumbered]
 
 

@@ -12,17 +12,11 @@ from operator import attrgetter
 from typing import NamedTuple, get_args
 
 from hemastream.labs.admissions import findings
-from hemastream.labs.admissions.reports import DAY, fingerprint
+from hemastream.labs.admissions.reports import fingerprint
 from hemastream.labs.admissions.specimens import Specimen
-from hemastream.labs.admissions.stays import Stay
+from hemastream.labs.admissions.stays import FRESH_FOR, Stay
 from hemastream.labs.values import IMMATURE_COUNTS, describe, percent_of_wbc
 from hemastream_schemas.results import Analyte, Finding
-
-FRESH_FOR = 3 * DAY
-"""Last week's normal fibrinogen must not reassure anyone about today's blood count.
-
-Nor may next month's low fibrinogen make an alert of it.
-"""
 
 _TIME = attrgetter("time")
 _WBC = "WBC_G_L"
@@ -52,6 +46,11 @@ class View(NamedTuple):
     def historical(self) -> bool:
         return all(report.historical for each in self.specimens for report in each.reports)
 
+    def source_of(self, analyte: str) -> Specimen | None:
+        if analyte not in self.values:
+            return None
+        return self.borrowed.get(_TEST_OF[analyte], self.specimen)
+
     def notes(self, stay: Stay) -> tuple[str, ...]:
         notes = [
             report.notes[name]
@@ -70,9 +69,11 @@ def views_of(stay: Stay) -> list[View]:
     """In order of collection, and never none."""
     ages = (report.age for each in stay.specimens for report in each.reports)
     age = next(({"age": age} for age in ages if age is not None), {})
-    panels = _Panels(stay)
+    panels = _Panels(Stay(stay.visit, [*stay.lent, *stay.specimens]) if stay.lent else stay)
     views: list[View] = []
     for specimen in panels.values:
+        if specimen in stay.lent:
+            continue
         if not views or not all(report.settled for report in specimen.reports):
             views.append(panels.view(specimen, age))
     first = stay.specimens[0]
