@@ -48,7 +48,8 @@ def add_message(
     if isinstance(content, str):
         former = History.model_validate_json(content)
         history, scores = _take_over(history, former, message, model, gap_days)
-        return history, [each.model_copy(update={"merged_from": via[-1].former}) for each in scores]
+        origin = {"merged_from": via[0].former if former.published else None}
+        return history, [each.model_copy(update=origin) for each in scores]
     inherited = content.patient != message.patient
     if inherited:
         content = content.model_copy(update={"patient": message.patient})

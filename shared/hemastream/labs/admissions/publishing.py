@@ -69,7 +69,8 @@ class Publisher:
             changed = (
                 not assessment and assessor.urgency_today(assessed.deciding) != assessed.urgency
             )
-            if changed and (assessed.urgency or not new_panels):
+            # Another model's opinion is published only if a cancelled value would otherwise stay.
+            if changed and (assessed.urgency or not (new_panels and before.panels)):
                 return before
         elif assessor.is_less_urgent_today(assessed):
             assessed = self.admissions[name] = _newest_if_no_action(assessor.reassess(assessed))
