@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from hemastream.labs.intake.accounting.ledger import Part
 from hemastream_schemas.base import Patient
+from hemastream_services.cli import labs_scoring
 from hemastream_services.lab_intake.files.importing import import_file
 from hemastream_services.lab_intake.mllp.frames import store_frames
 from tests.intake.messages import (
@@ -12,6 +14,7 @@ from tests.intake.messages import (
     bundle,
     obr,
     observation,
+    obx,
     oru,
     person,
     pid,
@@ -227,3 +230,16 @@ def test_events_are_published_from_the_network_the_folder_and_an_import(intake, 
     queued = import_file(intake.publisher(), tmp_path / "old.hl7", "", historical=False)
     assert queued == (2, [])
     assert [event.what for event in intake.events()] == ["admitted", "discharged", "transferred"]
+
+
+def test_labs_score_joins_the_results_of_merged_records(data_dir, tmp_path):
+    fibrinogen = obx("3255-7", 0.8, "g/L")
+    results, merge = tmp_path / "results.hl7", tmp_path / "merge.hl7"
+    results.write_bytes(
+        oru(pid("OLD"), obr(), PLATELETS) + oru(pid("NEW"), obr("A2", "COAG"), fibrinogen)
+    )
+    merge.write_bytes(adt("A40", pid("NEW"), "MRG|OLD"))
+    answer = CliRunner().invoke(labs_scoring.app, [str(results), str(merge), "--json"])
+    (scored,) = map(json.loads, answer.stdout.splitlines())
+    assert (answer.exit_code, scored["id"]) == (0, "NEW")
+    assert scored["values"].keys() >= {"Platelets_G_L", "Fibrinogen_g_L"}

@@ -21,6 +21,8 @@ from hemastream_services.cli.output import (
 
 if TYPE_CHECKING:
     from hemastream.labs.model import LabModel
+    from hemastream_schemas.patients import PatientEvent
+    from hemastream_schemas.results import LabResult
     from hemastream_services.app.settings import Settings
 
 Scored = dict[str, Any]
@@ -84,14 +86,16 @@ def _scored(
     from hemastream.labs.admissions import ADMISSION_GAP_DAYS, score_results
     from hemastream.labs.table import LabTable, read_file
 
-    results = []
+    messages: list[LabResult | PatientEvent] = []
     for file in files:
         try:
             content = read_file(file, settings.intake.sites, origin=site)
         except (InputError, OSError) as error:
             faults.append(f"{file}: {error}")
             continue
-        empty = not (content.ids if isinstance(content, LabTable) else content.results)
+        empty = not (
+            content.ids if isinstance(content, LabTable) else content.results or content.events
+        )
         found = content.faults or (["It holds no results that we score."] if empty else [])
         faults += (f"{file}: {fault}" for fault in found)
         if isinstance(content, LabTable):
@@ -101,9 +105,9 @@ def _scored(
                 fields["notes"][:0] = content.remarks(row)
                 yield {"id": content.ids[row], **fields}
         else:
-            results += content.results
+            messages += (*content.events, *content.results)
     gap_days = settings.scoring.admission_gap_days or ADMISSION_GAP_DAYS
-    for admission in score_results(results, model, gap_days):
+    for admission in score_results(messages, model, gap_days):
         patient, assessment = admission.patient, admission.assessment.model_dump()
         yield {
             "id": patient.id,
