@@ -131,6 +131,23 @@ class KnownLeukaemiaEnded(Message):
         return self.patient.key
 
 
+class AlertsMoved(Message):
+    """From alert-feed to itself: what a merged record leaves to `patient`, the survivor."""
+
+    kind: Literal["alerts_moved"] = "alerts_moved"
+    patient: Patient
+    merged_from: Patient
+    with_alerts: bool
+    """Otherwise it holds only what is known of the patient, and the alerts may follow."""
+    state: str
+    """JSON, in the versioned format in which alert-feed stores it."""
+    at: AwareDatetime
+
+    @property
+    def key(self) -> str:
+        return self.patient.key
+
+
 class EscalationDue(Message):
     """A timer of one of the patient's alerts has run out."""
 

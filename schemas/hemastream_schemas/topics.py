@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hemastream_schemas.alerts import (
     Acknowledgement,
     Alert,
+    AlertsMoved,
     DeliveryAttempted,
     EscalationDue,
     KnownLeukaemiaEnded,
@@ -50,7 +51,7 @@ LAB_ALERTS = Topic("lab.alerts", "Each revision of each alert.", (Alert,))
 LAB_ALERT_EVENTS = Topic(
     "lab.alert-events",
     "Acknowledgements, timers and delivery receipts, on their way to an alert.",
-    (Acknowledgement, EscalationDue, DeliveryAttempted, KnownLeukaemiaEnded),
+    (Acknowledgement, EscalationDue, DeliveryAttempted, KnownLeukaemiaEnded, AlertsMoved),
 )
 NOTIFICATIONS = Topic("notifications", "What outside channels are to be told.", (Notification,))
 SETTINGS = Topic("settings", "The model, threshold and mode in force.", (SettingsInForce,))

@@ -1,19 +1,22 @@
 """What alert-feed remembers about a patient."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from hemastream.runtime.stages.stage import State
 from hemastream_schemas.alerts import Alert
-from hemastream_schemas.base import Record
+from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.scores import AdmissionScored
+from hemastream_services.alert_feed.alerts.circumstances import Circumstances
+from hemastream_services.alert_feed.alerts.evidence import Sign, signs_in_values
 
 STAGE = "alert-feed"
 MAX_QUIET_ALERTS = 32
 """For each patient. A quiet alert is one with no escalation timer running."""
 MAX_ADMISSIONS = 128
+MAX_HANDLED_IDS = 64
 
 
 class AlertState(Record):
@@ -22,11 +25,57 @@ class AlertState(Record):
     alert: Alert
     """The latest revision."""
     urgent_since: int = 0
-    """The revision that an acknowledgement must have seen."""
+    """The revision with which the channels were last paged."""
     told: frozenset[str] = frozenset()
     """The channels that were paged, and so must be notified when it changes."""
     handled: tuple[str, ...] = ()
     """The ids of the latest acknowledgements and receipts, so that a repeat is ignored."""
+    signs: dict[Sign, int] | None = None
+    """The revision that first showed each. Release 0.1.0 stored none."""
+
+    @property
+    def is_reminding(self) -> bool:
+        """Somebody was paged, and has not answered."""
+        return bool(self.alert.escalates_at and self.told)
+
+    def seen_signs(self) -> dict[Sign, int]:
+        if self.signs is None:
+            return dict.fromkeys(signs_in_values(self.alert.assessment), self.urgent_since)
+        return self.signs
+
+    def with_signs(self, signs: Set[Sign]) -> Self:
+        """For its next revision."""
+        new = dict.fromkeys(sorted(signs), self.alert.revision + 1)
+        return self.model_copy(update={"signs": new | self.seen_signs()})
+
+    def as_raised(self, *, paged: bool) -> Self:
+        """A channel's incident keeps its key until a page replaces it."""
+        revision = self.alert.revision
+        alert = self.alert.model_copy(update={"raised_in": revision})
+        since = self.urgent_since if self.told and not paged else revision
+        return self.model_copy(update={"alert": alert, "urgent_since": since})
+
+    def with_handled(self, message_id: str) -> Self:
+        return self.model_copy(update={"handled": (*self.handled, message_id)[-MAX_HANDLED_IDS:]})
+
+
+def blank(alert_id: str, score: AdmissionScored, revision: int) -> AlertState:
+    """An alert before it is raised."""
+    alert = Alert(
+        id=alert_id,
+        alert_id=alert_id,
+        admission_id=score.admission_id,
+        patient=score.patient,
+        revision=revision,
+        action="none",
+        status="retracted",
+        assessment=score.assessment,
+        next_step="",
+        historical=score.historical,
+        raised_at=score.received_at,
+        events=(),
+    )
+    return AlertState(alert=alert, signs={})
 
 
 class PatientAlerts(State):
@@ -36,6 +85,19 @@ class PatientAlerts(State):
     """Each admission's latest score, since scores may arrive out of order."""
     forgotten_revision: int = 0
     """A new alert's revisions start after this, in case it was raised before and dropped."""
+    circumstances: Circumstances = Field(default_factory=Circumstances)
+    handled: tuple[str, ...] = ()
+    """The ids of the latest messages about the patient, so that a repeat is ignored."""
+    moved: dict[str, Patient] = Field(default_factory=dict)
+    """Where each alert went when this record was merged into another."""
+    merged_from: frozenset[str] = frozenset()
+    """The keys of the records whose alerts have arrived here."""
+    waiting: tuple[AdmissionScored, ...] = ()
+    """Scores that have overtaken the alerts of a merged record."""
+    waiting_until: AwareDatetime | None = None
+
+    def with_handled(self, message_id: str) -> Self:
+        return self.model_copy(update={"handled": (*self.handled, message_id)[-MAX_HANDLED_IDS:]})
 
     def is_stale(self, score: AdmissionScored) -> bool:
         return score.revision <= self.revisions.get(score.admission_id, 0)
@@ -54,11 +116,13 @@ class PatientAlerts(State):
         alerts = {name: each for name, each in self.alerts.items() if name not in latest} | latest
         quiet = [name for name, each in alerts.items() if each.alert.escalates_at is None]
         forgotten = [alerts.pop(name).alert.revision for name in quiet[:-MAX_QUIET_ALERTS]]
-        timers = filter(None, (each.alert.escalates_at for each in alerts.values()))
+        timers = [each.alert.escalates_at for each in alerts.values()]
+        if self.waiting:
+            timers.append(self.waiting_until or self.waiting[0].received_at)
         return self.model_copy(
             update={
                 "alerts": alerts,
-                "due_at": min(timers, default=None),
+                "due_at": min(filter(None, timers), default=None),
                 "forgotten_revision": max([self.forgotten_revision, *forgotten]),
             }
         )

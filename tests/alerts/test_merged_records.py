@@ -1,0 +1,62 @@
+"""When two records turn out to be one patient."""
+
+from itertools import permutations
+
+import pytest
+
+from hemastream_schemas.alerts import AlertsMoved
+from hemastream_schemas.base import Patient
+from tests.admissions.ward import PATIENT
+from tests.alerts.bench import Bench, acknowledgement
+from tests.alerts.patients import PAGE, event, reviewed, showing
+
+SURVIVOR = Patient(id="SIM-002", authority="SIM")
+MERGE = event("merged", merged_into=SURVIVOR)
+VOID = showing(9, "apl_alert", merged_into=SURVIVOR)
+TAKEN_OVER = showing(
+    1, "apl_alert", admission="B", patient=SURVIVOR, replaces=("A",), merged_from=PATIENT
+)
+
+
+def handed_over(former, *messages):
+    former.give(*messages)
+    return [each for each in former.sent if isinstance(each, AlertsMoved)]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_an_open_alert_moves_without_a_second_page_in_any_order(order):
+    former, survivor = Bench(), Bench()
+    former.give(showing(1, "apl_alert"))
+    seen = former.alert
+    messages = [*handed_over(former, MERGE, VOID), TAKEN_OVER]
+    assert survivor.give(*(messages[n] for n in order * 2)) == []
+    assert (survivor.alert.alert_id, survivor.alert.patient) == (seen.alert_id, SURVIVOR)
+    assert (survivor.alert.admission_id, former.state.due_at) == ("B", None)
+    assert survivor.at_minute(15)
+
+    former.give(acknowledgement(seen))
+    survivor.give(*former.sent)
+    assert survivor.alert.status == "acknowledged"
+
+
+def test_what_is_known_moves_to_the_survivor():
+    survivor = Bench()
+    survivor.give(*handed_over(reviewed("other_leukaemia"), MERGE))
+    assert survivor.give(showing(1, "order_coagulation", day=3, patient=SURVIVOR)) == []
+    assert survivor.alert.unpaged == "known_leukaemia"
+
+
+def test_a_score_pages_by_itself_if_the_alerts_never_arrive():
+    survivor = Bench()
+    assert survivor.give(TAKEN_OVER) == survivor.at_minute(10) == []
+    assert survivor.at_minute(10.5) == PAGE
+
+
+def test_results_that_alert_only_when_put_together_page():
+    assert Bench().give(TAKEN_OVER, *handed_over(Bench(), VOID)) == PAGE
+
+
+def test_an_alert_whose_results_did_not_move_goes_on_reminding():
+    former = Bench()
+    former.give(showing(1, "apl_alert"), MERGE)
+    assert former.at_minute(15)
