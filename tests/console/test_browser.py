@@ -14,7 +14,7 @@ from hemastream_services.console.store.flow import reviews
 from hemastream_services.console.store.flow.reviews import Verdict
 from tests.console.harness import PASSWORD, answers
 from tests.console.messages import NOW, alert, letter, score
-from tests.intake.messages import obr, obx, oru, pid
+from tests.intake.messages import RECENTLY, obr, obx, oru, pid
 from tests.servers.server import free_port
 from tests.support.command import HEMASTREAM
 from tests.support.waiting import wait_until
@@ -60,7 +60,7 @@ def connected(port):
 def apl_message(patient):
     results = [("6690-2", 1.6, "10*9/L"), ("777-3", 15, "10*9/L"), ("3255-7", 0.6, "g/L")]
     segments = (obx(*result) for result in [*results, ("5894-1", 48, "%")])
-    return b"\x0b" + oru(pid(f"{patient}^^^GENERAL^MR"), obr(), *segments) + b"\x1c\r"
+    return b"\x0b" + oru(pid(f"{patient}^^^GENERAL^MR"), obr(time=RECENTLY), *segments) + b"\x1c\r"
 
 
 def tab_to(page, target):

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, replace
 
 from hemastream.flow.simulation import simulate_cohort
-from tests.intake.messages import obr, obx, oru, pid
+from tests.intake.messages import RECENTLY, obr, obx, oru, pid
 
 EVENTS = 2_000
 
@@ -49,6 +49,8 @@ def _messages(patient, has_apl, rng):
             for code, unit, usual, apl in tests
         ]
         order = f"{patient}-{panel}"
-        return oru(pid(f"{patient}^^^GENERAL^MR"), obr(order, panel), *values, control=order)
+        return oru(
+            pid(f"{patient}^^^GENERAL^MR"), obr(order, panel, RECENTLY), *values, control=order
+        )
 
     return [message("CBC", BLOOD_COUNT), message("COAG", COAGULATION)]

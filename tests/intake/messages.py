@@ -1,11 +1,14 @@
 """Simulated messages, and ways to look at what was read from them."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 from hemastream.labs.intake.files import read_results
 from hemastream.labs.intake.vocabulary.site import Site
 
 TIME = "2025-03-01T08:00:00+01:00"
+RECENTLY = f"{datetime.now(UTC) - timedelta(hours=1):%Y%m%d%H%M%z}"
+"""For a result that is to page, which an old one does not."""
 
 
 def obx(code, value, unit, status="F", kind="NM"):
