@@ -4,9 +4,10 @@ from itertools import permutations
 
 import pytest
 
+from hemastream.labs.admissions import Patients
 from hemastream_schemas.alerts import AlertsMoved
 from hemastream_schemas.base import Patient
-from tests.admissions.ward import PATIENT
+from tests.admissions.ward import APL, NORMAL, PATIENT, Rules, result
 from tests.alerts.bench import Bench, acknowledgement
 from tests.alerts.patients import PAGE, event, reviewed, showing
 
@@ -60,3 +61,26 @@ def test_an_alert_whose_results_did_not_move_goes_on_reminding():
     former = Bench()
     former.give(showing(1, "apl_alert"), MERGE)
     assert former.at_minute(15)
+
+
+@pytest.mark.parametrize("survivors_own", [[], [result(-1, NORMAL)], [result(-1, APL)]])
+def test_a_merge_through_the_scorer_leaves_one_open_alert_and_pages_no_more(survivors_own):
+    scorer, feeds = Patients(Rules()), {PATIENT: Bench(), SURVIVOR: Bench()}
+
+    def deliver(messages):
+        told = []
+        for message in messages:
+            feed = feeds[message.patient]
+            told += feed.give(message)
+            told += deliver([each for each in feed.sent if isinstance(each, AlertsMoved)])
+        return told
+
+    own = [each.model_copy(update={"patient": SURVIVOR}) for each in survivors_own]
+    for each in (*own, result(0, APL)):
+        deliver(scorer.add(each))
+    merge = event("merged", 65, merged_into=SURVIVOR)
+    assert PAGE[0] not in deliver([*reversed(scorer.add(merge)), merge])
+    survivor = feeds[SURVIVOR]
+    assert [each.status for each in survivor.alerts.values()].count("open") == 1
+    assert not survivor.state.waiting
+    assert survivor.at_minute(80)
