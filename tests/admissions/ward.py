@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from hemastream.labs.admissions import score_results
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.base import Patient, content_id
+from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult, Observation
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)
@@ -76,3 +77,14 @@ def final(*results):
 
 def actions(*results):
     return [score.assessment.action for score in score_results(results, Rules())]
+
+
+def event(what, hour, patient=PATIENT, **fields):
+    return PatientEvent(
+        id=content_id(what, hour, patient),
+        patient=patient,
+        what=what,
+        at=at(hour),
+        received_at=at(hour),
+        **fields,
+    )

@@ -3,10 +3,12 @@ from hemastream.model_store import ModelStore
 from hemastream.runtime.embedded.runner import EmbeddedRunner
 from hemastream.runtime.serving.host import Host
 from hemastream.runtime.stages.stage import Outcome
+from hemastream_services.aipal_scorer.removal import records_of
 from hemastream_services.aipal_scorer.service import PatientResults, Scorer, build
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.app.catalogue import ROUTES
 from hemastream_services.common.resources import Resources
+from tests.admissions.test_merging import A, B, C, merge, under
 from tests.admissions.ward import result
 from tests.support.waiting import wait_until
 
@@ -50,6 +52,26 @@ def test_a_missing_model_is_a_problem_before_any_result_arrives(data_dir):
     EmbeddedRunner(ROUTES).start(host, build(ScoringSettings(), resources), resources.outbox)
     try:
         wait_until(lambda: any("share mounted" in beat.problem for beat in host.heartbeats()))
+    finally:
+        host.stopping.set()
+        host.wait()
+
+
+def test_the_stage_follows_merges_and_finds_every_record_to_erase(data_dir):
+    resources = Resources.open("aipal-scorer", data_dir)
+    host = Host(resources.database, "test")
+    EmbeddedRunner(ROUTES).start(host, build(ScoringSettings(), resources), resources.outbox)
+
+    def records(patient):
+        with resources.database.read() as connection:
+            return set(records_of(connection, patient))
+
+    try:
+        with resources.outbox.transaction() as transaction:
+            for message in (under(A, 0, COUNT), merge(A, B), merge(B, C)):
+                transaction.publish(message)
+        wait_until(lambda: records(C) == {A, B, C})
+        assert records(A) == {A, B, C}
     finally:
         host.stopping.set()
         host.wait()

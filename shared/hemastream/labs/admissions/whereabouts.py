@@ -1,5 +1,6 @@
 """Who and where a patient was said to be, and when they left, whatever the order of arrival."""
 
+from bisect import insort
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from math import inf
@@ -25,14 +26,11 @@ class Departure(NamedTuple):
 
 
 def with_sightings(known: Sequence[Sighting], new: Iterable[Sighting]) -> tuple[Sighting, ...]:
-    """In order of time. Of a run that says the same, the first and the last are enough."""
-    kept: list[Sighting] = []
-    for each in _in_order([*known, *new]):
-        if kept and kept[-1] == each:
-            continue
-        if len(kept) > 1 and kept[-2][1:] == kept[-1][1:] == each[1:]:
-            kept.pop()
-        kept.append(each)
+    """In order of time. Of too many, the oldest are combined into one."""
+    kept = list(known)
+    for each in new:
+        if each not in kept:
+            insort(kept, each, key=_order)
     if len(kept) > MOST_SIGHTINGS:
         oldest = kept[: 1 - MOST_SIGHTINGS]
         inherited = all(each.inherited for each in oldest)
@@ -60,12 +58,8 @@ def discharges(departures: Sequence[Departure]) -> list[float]:
     return times
 
 
-def _in_order(sightings: list[Sighting]) -> list[Sighting]:
-    if len({each.time for each in sightings}) == len(sightings):
-        return sorted(sightings, key=lambda each: each.time)
-    return sorted(
-        sightings, key=lambda each: (each.time, not each.inherited, each.details.model_dump_json())
-    )
+def _order(sighting: Sighting) -> tuple[float, bool, str]:
+    return sighting.time, not sighting.inherited, str(vars(sighting.details))
 
 
 def _combined(sightings: Sequence[Sighting]) -> PatientDetails:
