@@ -77,9 +77,9 @@ def read_archive(paths: Iterable[Path], sites: Sites, site: str = "") -> Archive
     """A file that cannot be read is named among the faults, and spares the others."""
     archive, now = Archive(), datetime.now(UTC)
     for file in _files_in(paths):
-        is_empty = True
+        arrival, is_empty = Arrival(now, file_name=str(file), split_by_ward=True), True
         try:
-            for outcome in stream_results(file, sites, Arrival(now, file_name=str(file)), site):
+            for outcome in stream_results(file, sites, arrival, site):
                 is_empty = False
                 if isinstance(outcome, Fault):
                     archive.faults.append(f"{file}: {outcome}")

@@ -69,3 +69,5 @@ class Arrival:
     ledger: Ledger = field(default_factory=Ledger)
     """Complete once the outcomes have been read, or reading has failed."""
     store_names: bool = True
+    split_by_ward: bool = False
+    """A table then gives a result for each spell on a ward, and not one with the latest ward."""

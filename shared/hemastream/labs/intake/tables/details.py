@@ -1,6 +1,7 @@
 """The columns that say who and where a row's patient is, and whom to call."""
 
 from contextlib import suppress
+from itertools import groupby
 
 from hemastream.errors import InputError
 from hemastream.labs.intake.results.arrival import Arrival
@@ -39,6 +40,21 @@ class DetailColumns:
         family, given = texts.pop("family_name", ""), texts.pop("given_name", "")
         name = full_name(family or whole, given) if family or given not in whole else whole
         return stated_details(self._arrival, self._fields.born(row), name=name, **texts)
+
+    def by_ward(self, rows: list[int]) -> list[list[int]]:
+        """One admission's rows, divided at each time when its ward changes."""
+        wards = self._columns.get("ward")
+        if not wards or len({wards[row] for row in rows}) == 1:
+            return [rows]
+        spells: list[list[int]] = []
+        before, time = None, self._fields.timestamp
+        for _, together in groupby(sorted(rows, key=time), key=time):
+            own = list(together)
+            if (ward := wards[own[-1]]) != before:
+                spells.append([])
+            spells[-1] += own
+            before = ward
+        return spells
 
     def latest(self, rows: list[int]) -> PatientDetails | None:
         """Of one admission's rows, which need not be in order of time."""

@@ -133,13 +133,17 @@ def _results(rows: _Rows, site: Site, arrival: Arrival, account: Account) -> Out
     ages = _ages(cells, rows.decimal, site)
     admissions = yield from _by_admission(rows, fields, arrival, account)
     details = DetailColumns(cells, fields, arrival)
-    for (patient, visit), own in admissions.items():
+    parts = (
+        (admission, whole, part)
+        for admission, whole in admissions.items()
+        for part in (details.by_ward(whole) if arrival.split_by_ward else [whole])
+    )
+    for (patient, visit), whole, own in parts:
         builder = LabResultBuilder(site, patient, visit or None, account=account)
+        builder.age = next((ages[row] for row in whole if not isnan(ages[row])), None)
         builder.details = details.latest(own)
         for row in own:
             builder.born = builder.born or fields.time("born", row, builder)
-            if builder.age is None and not isnan(ages[row]):
-                builder.age = ages[row]
             builder.take(rows.value(row), fields.context(row, builder))
             builder.left_out += rows.notes.get(row, ())
         if unknown := rows.unknown_counts(own):
