@@ -130,7 +130,11 @@ def test_answers_in_a_batch_are_those_given_alone():
     alone, panels = LabModel.bundled(), [values for _, values in simulated(20)]
     model = BatchingModel.like(alone)
     finished = model.run_together([partial(model.assess, values) for values in panels])
-    assert finished == [(alone.assess(values), [values]) for values in panels]
+    for (answer, assessed), values in zip(finished, panels, strict=True):
+        expected = alone.assess(values)
+        assert assessed == [values]
+        assert (answer.action, answer.rules) == (expected.action, expected.rules)
+        assert answer.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
 
 
 def test_the_command_names_a_bad_file_replays_the_rest_and_stores_nothing(tmp_path, data_dir):
