@@ -54,7 +54,7 @@ class Archive:
 
     def patients(self) -> list[list[Packed]]:
         """Records that are ever merged stay together. No other patient bears on them."""
-        joined = defaultdict(list)
+        joined: dict[Patient, list[Packed]] = defaultdict(list)
         for patient, messages in self._records.items():
             joined[self._survivor(patient)] += messages
         return [sorted(messages) for messages in joined.values()]
