@@ -6,6 +6,7 @@ from pydantic import AwareDatetime
 
 from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.diagnoses import Diagnosis, Quality
+from hemastream_schemas.overview import Overview
 from hemastream_schemas.tubes import CaseMessage, TubeDescription
 
 CaseStatus = Literal["complete", "incomplete", "no_model", "conflict"]
@@ -30,6 +31,7 @@ class JoinedCase(CaseMessage):
     tubes: tuple[StoredTube, ...]
     model: str | None
     quality: Quality | None
+    overview: Overview | None = None
     received_at: AwareDatetime
     """When the file that made this revision was found."""
 

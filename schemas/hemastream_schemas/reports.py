@@ -5,19 +5,7 @@ from typing import Literal
 from hemastream_schemas.base import Record
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
-
-Intensity = Literal["negative", "partial", "dim", "positive", "bright"]
-Restriction = Literal["kappa", "lambda", "absent", "polytypic"]
-
-
-class Expression(Record):
-    """How the abnormal population stains for one marker."""
-
-    marker: str
-    tube: str
-    intensity: Intensity
-    positive: float
-    """The share of its cells above the tube's own negative cells."""
+from hemastream_schemas.overview import Expression, Restriction
 
 
 class LightChains(Record):

@@ -12,7 +12,7 @@ from hemastream.flow.report.staining import Staining
 from hemastream.flow.simulation import simulate_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.diagnoses import QualityFinding
-from hemastream_schemas.reports import Expression
+from hemastream_schemas.overview import Expression
 from tests.reports.cases import case_of, recomposed, unscored
 
 

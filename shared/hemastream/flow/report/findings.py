@@ -7,7 +7,8 @@ from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, channel_with
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
-from hemastream_schemas.reports import Criterion, Expression, LightChains, Restriction
+from hemastream_schemas.overview import Expression, Restriction
+from hemastream_schemas.reports import Criterion, LightChains
 
 SHOWN_POPULATIONS = 4
 SCATTER = ("FSC", "SSC")

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from hemastream.arrays import Floats, Mask
 from hemastream.flow.preparation.levels import PreparedTube
-from hemastream_schemas.reports import Expression, Intensity, LightChains, Restriction
+from hemastream_schemas.overview import Expression, Intensity, Restriction
+from hemastream_schemas.reports import LightChains
 
 FEWEST_EVENTS = 20
 

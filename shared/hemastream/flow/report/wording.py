@@ -9,7 +9,8 @@ from hemastream.flow.report.review_rules import Case
 from hemastream.flow.report.staining import FEWEST_EVENTS
 from hemastream.presentation.text import SMALLEST_SHARE, capitalised, percent, two_digits
 from hemastream_schemas.diagnoses import Condition, Diagnosis, Population
-from hemastream_schemas.reports import Expression, LightChains, Report
+from hemastream_schemas.overview import Expression
+from hemastream_schemas.reports import LightChains, Report
 
 _ENTITIES = {
     "NC": "no lymphoma",

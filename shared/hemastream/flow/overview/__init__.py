@@ -1,0 +1,1 @@
+"""What a cytometrist does first, on any panel and with no training."""
