@@ -1,0 +1,116 @@
+"""Peaks and valleys of one channel's values, which is how gates are placed."""
+
+import numpy as np
+
+from hemastream.arrays import Floats, Mask
+from hemastream.flow.kernels import kernel
+
+_BINS = 256
+
+
+class Histogram:
+    """Smoothed counts of the chosen events between two limits. Others are left out."""
+
+    def __init__(
+        self, values: Floats, chosen: Mask, low: float, high: float, smoothing: float
+    ) -> None:
+        self._low, self._step = float(low), (float(high) - float(low)) / _BINS
+        self._counts = _count(values, chosen, self._low, self._step)
+        self.total = int(self._counts.sum())
+        # Few events need more smoothing, or chance makes peaks.
+        width = smoothing * max(1, (1000 / max(self.total, 1)) ** 0.2) / self._step
+        self._density = _smooth(self._counts, width)
+
+    def _value(self, position: float) -> float:
+        return self._low + (float(position) + 0.5) * self._step
+
+    def _position(self, value: float) -> int:
+        return min(max(int((value - self._low) / self._step), 0), _BINS - 1)
+
+    def quantile(self, share: float) -> float:
+        return self._value(self._counts.cumsum().searchsorted(max(share * self.total, 0.5)))
+
+    def peaks(self, least_share: float) -> list[float]:
+        """From left to right, those with this share of the events and a real dip between them."""
+        least = max(least_share * self.total, min(5, self.total))
+        return [self._value(p) for p in _peaks(self._density, float(least))]
+
+    def mode(self) -> float:
+        return self._value(self._density.argmax())
+
+    def valley(self, low: float, high: float, usual: float | None = None) -> float:
+        """The emptiest place between two values. Of about equal ones, the nearest to `usual`."""
+        usual = (low + high) / 2 if usual is None else usual
+        first, last = self._position(low), self._position(max(low, high))
+        return self._value(_valley(self._density, first, last, self._position(usual)))
+
+    def spread(self, peak: float) -> float:
+        """A peak's standard deviation, from its narrower side, which other cells widen least."""
+        return _half_width(self._density, self._position(peak)) * self._step / 1.177
+
+
+@kernel
+def _count(values: Floats, chosen: Mask, low: float, step: float) -> Floats:
+    counts = np.zeros(_BINS + 2, np.int32)
+    start, factor = np.float32(low - step), np.float32(1 / step)
+    for event in range(len(values)):
+        position = min(max((values[event] - start) * factor, np.float32(0)), np.float32(_BINS + 1))
+        counts[np.uint32(position)] += chosen[event]
+    return counts[1:-1].astype(np.float64)
+
+
+@kernel
+def _smooth(counts: Floats, width: float) -> Floats:
+    reach = int(3 * width) + 1
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    weights /= weights.sum()
+    density = np.zeros(_BINS + 2 * reach)
+    for source in range(_BINS):
+        if counts[source]:
+            for offset in range(len(weights)):
+                density[source + offset] += counts[source] * weights[offset]
+    return density[reach:-reach]
+
+
+@kernel
+def _peaks(density: Floats, least: float) -> list[int]:
+    found = []
+    for peak in range(_BINS):
+        height = density[peak]
+        if height <= 0:
+            continue
+        # Walk each way until the density has dipped by a quarter, or has risen above the peak.
+        left = right = peak
+        while left >= 0 and 0.75 * height < density[left] <= height:
+            left -= 1
+        while right < _BINS and (right == peak or 0.75 * height < density[right] < height):
+            right += 1
+        if (left >= 0 and density[left] > height) or (right < _BINS and density[right] >= height):
+            continue
+        while left > 0 and 0 < density[left - 1] <= density[left]:
+            left -= 1
+        while right < _BINS - 1 and 0 < density[right + 1] <= density[right]:
+            right += 1
+        if density[max(left, 0) : right + 1].sum() >= least - 0.01:
+            found.append(peak)
+    return found
+
+
+@kernel
+def _valley(density: Floats, first: int, last: int, usual: int) -> int:
+    best, lowest = first, np.inf
+    for position in range(first, last + 1):
+        away = (position - usual) / (last - first + 1)
+        cost = (density[position] + 0.5) * (1 + 3 * away * away)
+        if cost < lowest:
+            best, lowest = position, cost
+    return best
+
+
+@kernel
+def _half_width(density: Floats, peak: int) -> int:
+    for distance in range(1, _BINS):
+        for position in (peak - distance, peak + distance):
+            if 0 <= position < _BINS and density[position] <= density[peak] / 2:
+                return distance
+    return _BINS

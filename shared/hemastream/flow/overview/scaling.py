@@ -1,0 +1,114 @@
+"""Samples a tube and puts its stains on a scale of decades."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hemastream.arrays import Floats, Integers
+from hemastream.flow.fcs.markers import detector_of, signal_of
+from hemastream.flow.linear import linear_map, linear_range, without_log_amplification
+from hemastream.flow.overview import parameters
+from hemastream.flow.preparation.panel import ScaleMode
+from hemastream.flow.tube import Tube
+from hemastream_schemas.tubes import Channel
+
+_EVENTS_FOR_SCALES = 1000
+_WIDTH = re.compile(r"[ ._-](?:W|TOF|Width)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ScaledTube:
+    rows: Integers
+    stains: dict[str, Floats]
+    scatter: dict[str, Floats]
+    """Linear, in the file's units."""
+    pulse: tuple[Floats, Floats] | None
+    """The height and the length of each scatter pulse, if the file holds enough to tell."""
+    source: Literal["linear", "stored"]
+
+
+def scale_tube(tube: Tube, scale: ScaleMode) -> ScaledTube:
+    channels = tube.description.channels
+    rows, events = _sample(tube.events)
+    stained = [i for i, channel in enumerate(channels) if channel.role == "fluorescence"]
+    stored = scale == "stored" or _is_on_display_scale(tube, _thinned(events.T)[stained])
+    if stored:
+        values = np.ascontiguousarray(events.T)
+    else:
+        amplified = without_log_amplification(Tube(tube.description, events))
+        values = linear_map(tube.description).T @ amplified.T
+    stains = values[stained]
+    if stains.size and stored:
+        stains *= parameters.DISPLAY_DECADES / _brightest(np.sort(_thinned(stains)))
+    elif stains.size:
+        stains /= _cofactors(np.sort(_thinned(stains)), [channels[i] for i in stained])
+        np.arcsinh(stains, out=stains)
+        stains *= np.float32(1 / np.log(10))
+    return ScaledTube(
+        rows,
+        {channels[i].marker: row for i, row in zip(stained, stains, strict=True)},
+        {c.marker: values[i] for i, c in enumerate(channels) if c.role == "scatter"},
+        _pulse(channels, values),
+        "stored" if stored else "linear",
+    )
+
+
+def _sample(events: Floats) -> tuple[Integers, Floats]:
+    """Evenly through the run, without events that hold no number."""
+    size = min(len(events), parameters.MOST_EVENTS)
+    rows = np.arange(size) * len(events) // max(size, 1)
+    sample = events.take(rows, axis=0)
+    if not np.isfinite(sample).all():
+        rows = rows[np.isfinite(sample).all(axis=1)]
+        sample = events.take(rows, axis=0)
+    return rows, sample
+
+
+def _thinned(values: Floats) -> Floats:
+    return values[:, :: values.shape[1] // _EVENTS_FOR_SCALES + 1]
+
+
+def _brightest(ordered: Floats) -> float:
+    return max(float(ordered[:, int(0.995 * ordered.shape[1])].max()), 1e-6)
+
+
+def _is_on_display_scale(tube: Tube, stains: Floats) -> bool:
+    """Linear stains span decades. On a display scale no channel's top is far from its middle."""
+    description = tube.description
+    amplified = any(c.log_decades for c in description.channels if c.role == "fluorescence")
+    if amplified or not stains.size:
+        return False
+    ordered = np.sort(stains)
+    lower_quartiles = ordered[:, ordered.shape[1] // 4]
+    return bool(np.median(lower_quartiles) > _brightest(ordered) / 10)
+
+
+def _cofactors(ordered: Floats, channels: list[Channel]) -> Floats:
+    """Wide enough that the noise about zero makes one peak, not two."""
+    top = _brightest(ordered)
+    ranges = np.array([linear_range(channel) for channel in channels])
+    usual = np.clip(ranges * parameters.COFACTOR_OF_RANGE, top / 2000, top / 60)
+    noise = -ordered[np.arange(len(ordered)), (ordered < 0).sum(axis=1) // 2]
+    cofactors: Floats = np.clip(3 * noise, usual, 5 * usual).astype(np.float32)
+    return cofactors[:, None]
+
+
+def _pulse(channels: tuple[Channel, ...], values: Floats) -> tuple[Floats, Floats] | None:
+    for marker in ("FSC", "SSC"):
+        detectors = {detector_of(c.name) for c in channels if c.marker == marker}
+        signals = {
+            signal_of(c.name): values[i]
+            for i, c in enumerate(channels)
+            if detector_of(c.name) in detectors
+            and not c.log_decades
+            and (signal_of(c.name) != "W" or _WIDTH.search(c.name))
+        }
+        if "A" in signals and "H" in signals:
+            return signals["H"], signals["A"] / np.maximum(signals["H"], 1e-6)
+        if "W" in signals and "H" in signals:
+            return signals["H"], signals["W"]
+        if "W" in signals and "A" in signals:
+            return signals["A"] / np.maximum(signals["W"], 1e-6), signals["W"]
+    return None

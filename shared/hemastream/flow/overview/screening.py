@@ -1,0 +1,61 @@
+"""Puts a case's gated tubes and their findings together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from hemastream.flow.overview.gated import Finding, GatedTube, Search
+from hemastream.flow.overview.gating import gate_tube
+from hemastream.flow.preparation.panel import ScaleMode
+from hemastream.flow.tube import Tube
+from hemastream_schemas.overview import Lineage, Overview
+
+_SEARCHES: tuple[Callable[[Sequence[GatedTube]], Search], ...] = ()
+_FEWEST_FOR_A_RATIO = 20
+
+
+@dataclass(frozen=True)
+class ScreenedCase:
+    overview: Overview
+    tubes: Mapping[str, GatedTube]
+    findings: tuple[Finding, ...]
+    """The overview's findings, in its order, with their cells."""
+
+
+def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> ScreenedCase:
+    gated = [gate_tube(name, tube, scale) for name, tube in tubes.items()]
+    searches = [search(gated) for search in _SEARCHES]
+    findings = sorted(
+        (finding for search in searches for finding in search.findings),
+        key=lambda finding: -finding.population.share,
+    )
+    overview = Overview(
+        tubes=tuple(tube.summary for tube in gated),
+        lineages=_lineages(gated),
+        cd4_to_cd8=_cd4_to_cd8(gated),
+        findings=tuple(finding.population for finding in findings),
+        detection_limits={k: v for search in searches for k, v in search.detection_limits.items()},
+    )
+    return ScreenedCase(overview, {tube.name: tube for tube in gated}, tuple(findings))
+
+
+def _lineages(tubes: Sequence[GatedTube]) -> dict[Lineage, float]:
+    shares: dict[Lineage, list[float]] = {}
+    for tube in tubes:
+        for lineage, share in tube.summary.lineages.items():
+            shares.setdefault(lineage, []).append(share)
+    return {lineage: median(each) for lineage, each in shares.items()}
+
+
+def _cd4_to_cd8(tubes: Sequence[GatedTube]) -> float | None:
+    for tube in tubes:
+        cd4, cd8 = tube.channel("CD4", "T"), tube.channel("CD8", "T")
+        if cd4 and cd8 and "T" in tube.masks:
+            has_cd4, has_cd8 = tube.positive(cd4), tube.positive(cd8)
+            helper = np.count_nonzero(tube.masks["T"] & has_cd4 & ~has_cd8)
+            cytotoxic = np.count_nonzero(tube.masks["T"] & has_cd8 & ~has_cd4)
+            if cytotoxic and helper + cytotoxic >= _FEWEST_FOR_A_RATIO:
+                return float(helper / cytotoxic)
+    return None
