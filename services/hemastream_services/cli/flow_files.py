@@ -91,8 +91,24 @@ def simulate(
             help="One of missing_antibody, no_compensation, debris, gain_drift, wrong_stain, clog."
         ),
     ] = None,
+    panel: Annotated[
+        str, typer.Option(help="Such as flowxai-cd200, ten-colour or lst.")
+    ] = "flowxai",
+    add: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Add to every case: blasts, t_clone, reactive, dead_cells, stray_tube or a "
+            "certain kind, perhaps with a share, as in t_lgl=0.2."
+        ),
+    ] = None,
+    wrong_labels: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of cases to label wrongly.")
+    ] = 0,
+    screening_only: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of normal cases with only one tube.")
+    ] = 0,
 ) -> None:
-    """Write simulated three-tube cases as FCS files, with a manifest."""
+    """Write simulated cases as FCS files, with a manifest."""
     from hemastream.flow.simulation import MIX, as_spoil, simulate_cohort, write_cohort
 
     cohort = simulate_cohort(
@@ -102,6 +118,10 @@ def simulate(
         gain_shift=gain_shift,
         spoil=as_spoil(spoil) if spoil else None,
         mix=dict.fromkeys(diagnosis, 1.0) if diagnosis else MIX,
+        panel=panel,
+        add=add or (),
+        wrong_labels=wrong_labels,
+        screening_only=screening_only,
     )
     with progress_bars() as progress:
         manifest = write_cohort(cohort, out, progress)

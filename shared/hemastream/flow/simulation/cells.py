@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hemastream_schemas.overview import Lineage
+
 # Antigen levels, as log10 of the median signal.
 NEGATIVE, DIM, POSITIVE, BRIGHT = 1.5, 3.15, 3.95, 4.55
 
@@ -13,6 +15,8 @@ NEGATIVE, DIM, POSITIVE, BRIGHT = 1.5, 3.15, 3.95, 4.55
 class Cells:
     """A population. Markers that `levels` leaves out are negative."""
 
+    name: str
+    lineage: Lineage | None
     share: float
     forward: float
     side: float
@@ -23,16 +27,19 @@ class Cells:
     spread: float = 0.19
     """Standard deviation between cells, in decades."""
     scatter_spread: float = 0.06
+    stickiness: float = 0.0
+    """Decades by which cells differ in how much of every antibody alike sticks to them."""
 
 
-def _lymphocytes(share: float, **levels: float) -> Cells:
-    return Cells(share, 0.30, 0.075, {"CD45": 4.5, **levels})
+def lymphocytes(name: str, lineage: Lineage, share: float, **levels: float) -> Cells:
+    return Cells(name, lineage, share, 0.30, 0.075, {"CD45": 4.5, **levels})
 
 
 _B_CELL = {"CD19": 3.95, "CD20": 4.3, "CD22": 3.95, "CD79b": 3.85, "FMC7": 3.7, "HLA-DR": 4.3}
 _NAIVE = {**_B_CELL, "IgM": 3.75, "CD23": 3.2, "CD38": 3.2}
 _MEMORY = {**_B_CELL, "IgM": 3.4, "CD25": 3.0, "CD11c": 2.5, "CD38": 2.5, "FMC7": 3.95}
 _TRANSITIONAL = {**_NAIVE, "CD5": 3.25, "IgM": 4.1, "CD38": 3.8, "CD10": 2.7}
+_B_SUBSETS = {"naive": _NAIVE, "memory": _MEMORY, "transitional": _TRANSITIONAL}
 _PRECURSOR = {"CD45": 3.8, "CD19": 3.75, "CD10": 4.05, "CD38": 4.4, "CD22": 3.2, "HLA-DR": 4.2}
 _PLASMA_CELL = {"CD45": 3.9, "CD19": 3.6, "CD38": 5.1, "HLA-DR": 3.0}
 _NEUTROPHIL = {"CD45": 3.75, "CD10": 3.6, "CD11c": 3.6, "CD38": 2.6}
@@ -51,41 +58,63 @@ def normal_cells(rng: np.random.Generator) -> list[Cells]:
     serum = rng.normal(3.0, 0.3)
     bound = {"Kappa": serum, "Lambda": serum - 0.15}
     faintly_bound = {chain: level - 0.5 for chain, level in bound.items()}
+    # fmt: off
     cells = [
-        Cells(about(0.55, 0.35), 0.52, 0.52, _NEUTROPHIL, background=2.5, scatter_spread=0.08),
-        Cells(about(0.02, 0.7), 0.42, 0.72, {"CD45": 4.1, "CD11c": 3.2}, background=2.95),
-        Cells(about(0.065, 0.4), 0.50, 0.21, _MONOCYTE | bound, background=2.45),
-        _lymphocytes(about(0.005, 0.5), CD45=3.85, CD38=4.2, CD25=3.2, CD22=3.1, CD11c=3.2),
-        _lymphocytes(t_cells * helpers * 0.88, CD3=4.3, CD4=4.2, CD5=4.3, CD38=3.0, CD25=2.5),
-        _lymphocytes(t_cells * helpers * 0.12, CD3=4.25, CD4=4.15, CD5=4.3, CD25=3.6),
-        _lymphocytes(t_cells * (1 - helpers), CD3=4.2, CD8=4.4, CD5=4.1, CD38=2.8),
-        _lymphocytes(about(0.008, 0.9), CD3=4.2, CD8=4.1, CD5=3.7, CD56=3.5, CD20=2.9),
-        _lymphocytes(about(0.03, 0.6), CD56=3.8, CD38=3.7, CD11c=3.1, CD8=2.8, **faintly_bound),
-        *_polyclonal_b_cells(about(0.024, 0.7), rng),
-        Cells(about(0.008 if marrow else 0.0001, 1.0), 0.27, 0.06, _PRECURSOR),
-        Cells(about(0.004 if marrow else 0.0003, 0.8), 0.45, 0.16, _PLASMA_CELL),
-        Cells(about(0.07 if marrow else 0.002, 0.5), 0.55, 0.42, {"CD45": 3.55}, background=2.5),
-        Cells(about(0.04 if marrow else 0.001, 0.6), 0.22, 0.05, {"CD45": 2.3}),
+        Cells("neutrophils", "granulocytes", about(0.55, 0.35), 0.52, 0.52, _NEUTROPHIL,
+              background=2.5, scatter_spread=0.08),
+        Cells("eosinophils", "granulocytes", about(0.02, 0.7), 0.42, 0.72,
+              {"CD45": 4.1, "CD11c": 3.2}, background=2.95),
+        Cells("monocytes", "monocytes", about(0.065, 0.4), 0.50, 0.21, _MONOCYTE | bound,
+              background=2.45),
+        lymphocytes("basophils", "granulocytes", about(0.005, 0.5),
+                    CD45=3.85, CD38=4.2, CD25=3.2, CD22=3.1, CD11c=3.2),
+        lymphocytes("CD4 T cells", "T", t_cells * helpers * 0.88,
+                    CD3=4.3, CD4=4.2, CD5=4.3, CD38=3.0, CD25=2.5),
+        lymphocytes("regulatory T cells", "T", t_cells * helpers * 0.12,
+                    CD3=4.25, CD4=4.15, CD5=4.3, CD25=3.6),
+        lymphocytes("CD8 T cells", "T", t_cells * (1 - helpers),
+                    CD3=4.2, CD8=4.4, CD5=4.1, CD38=2.8),
+        lymphocytes("CD56 T cells", "T", about(0.008, 0.9),
+                    CD3=4.2, CD8=4.1, CD5=3.7, CD56=3.5, CD20=2.9),
+        lymphocytes("NK cells", "NK", about(0.03, 0.6),
+                    CD56=3.8, CD38=3.7, CD11c=3.1, CD8=2.8, **faintly_bound),
+        *polyclonal_b_cells(about(0.024, 0.7), rng),
+        haematogones(about(0.008 if marrow else 0.0001, 1.0)),
+        Cells("plasma cells", None, about(0.004 if marrow else 0.0003, 0.8), 0.45, 0.16,
+              _PLASMA_CELL),
+        Cells("immature granulocytes", "granulocytes", about(0.07 if marrow else 0.002, 0.5),
+              0.55, 0.42, {"CD45": 3.55}, background=2.5),
+        Cells("erythroblasts", None, about(0.04 if marrow else 0.001, 0.6), 0.22, 0.05,
+              {"CD45": 2.3}),
     ]
-    return scaled([_individual(population, rng) for population in cells], 1)
+    # fmt: on
+    return scaled([individual(population, rng) for population in cells], 1)
 
 
-def _polyclonal_b_cells(share: float, rng: np.random.Generator) -> list[Cells]:
+def haematogones(share: float) -> Cells:
+    return Cells("haematogones", "B", share, 0.27, 0.06, _PRECURSOR)
+
+
+def polyclonal_b_cells(share: float, rng: np.random.Generator) -> list[Cells]:
     kappa = rng.beta(48, 32)
-    subsets = zip(rng.dirichlet([7, 3.5, 1.4]), (_NAIVE, _MEMORY, _TRANSITIONAL), strict=True)
+    subsets = zip(rng.dirichlet([7, 3.5, 1.4]), _B_SUBSETS.items(), strict=True)
     return [
-        _lymphocytes(share * part * chain_part, **levels, **{chain: POSITIVE})
-        for part, levels in subsets
+        lymphocytes(
+            f"{subset} B cells", "B", share * part * chain_part, **levels, **{chain: POSITIVE}
+        )
+        for part, (subset, levels) in subsets
         for chain, chain_part in (("Kappa", kappa), ("Lambda", 1 - kappa))
     ]
 
 
 def debris(share: float, rng: np.random.Generator) -> Cells:
-    fragments = Cells(share, 0.11, 0.06, {"CD45": 2.5}, 2.2, spread=0.45, scatter_spread=0.22)
-    return _individual(fragments, rng)
+    fragments = Cells(
+        "debris", None, share, 0.11, 0.06, {"CD45": 2.5}, 2.2, spread=0.45, scatter_spread=0.22
+    )
+    return individual(fragments, rng)
 
 
-def _individual(cells: Cells, rng: np.random.Generator) -> Cells:
+def individual(cells: Cells, rng: np.random.Generator) -> Cells:
     offsets = rng.normal(0, 0.06, len(cells.levels))
     return replace(
         cells,

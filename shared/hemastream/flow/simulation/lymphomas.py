@@ -16,6 +16,7 @@ from hemastream.flow.simulation.cells import (
     scaled,
 )
 
+B_CLONE = "B-cell clone"
 SMALLEST_CLONE, LARGEST_CLONE = 0.002, 0.85
 _BETWEEN_PATIENTS = 0.18
 _MODERATE = (DIM + POSITIVE) / 2
@@ -114,14 +115,20 @@ def _displaced(cells: Cells, clone: float, rng: np.random.Generator) -> Cells:
     return replace(cells, share=cells.share * (1 - clone) ** 2 * rng.uniform(0.6, 1))
 
 
-def _clone(lymphoma: Lymphoma, size: float, rng: np.random.Generator) -> Cells:
-    chain = "Kappa" if rng.random() < lymphoma.kappa else "Lambda"
-    antigens = {**lymphoma.antigens, chain: lymphoma.light_chain}
-    levels = {
+def draw_levels(antigens: Mapping[str, Expression], rng: np.random.Generator) -> dict[str, float]:
+    return {
         marker: rng.normal(level, _BETWEEN_PATIENTS) if rng.random() < frequency else NEGATIVE
         for marker, (frequency, level) in antigens.items()
     }
+
+
+def _clone(lymphoma: Lymphoma, size: float, rng: np.random.Generator) -> Cells:
+    chain = "Kappa" if rng.random() < lymphoma.kappa else "Lambda"
+    antigens = {**lymphoma.antigens, chain: lymphoma.light_chain}
+    levels = draw_levels(antigens, rng)
     return Cells(
+        B_CLONE,
+        "B",
         size,
         lymphoma.forward * rng.lognormal(0, 0.08),
         lymphoma.side * rng.lognormal(0, 0.12),

@@ -1,56 +1,76 @@
-"""The simulated cytometer: its detectors, the stains of each tube, and the dyes' spillover."""
+"""A simulated panel: the stains of each tube, and the cytometer that measures them."""
 
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hemastream.flow.fcs.markers import Signal, interpret_channels
+from hemastream.flow.simulation.dyes import spillover_between
 from hemastream_schemas.tubes import Channel
 
-RANGE = 2**20
-DYES = ("FITC", "PE", "ECD", "PC5.5", "PC7", "APC", "APCA750", "PacBlue", "KrOr")
 EMPTY = "nix"
-STAINS = {
-    "1": ("FMC7", "CD10", "IgM", "CD79b", "CD20", "CD23", "CD19", "CD5", "CD45"),
-    "2": ("Kappa", "Lambda", "CD38", "CD25", "CD11c", "CD103", "CD19", "CD22", "CD45"),
-    "3": ("CD8", "CD4", "CD3", EMPTY, EMPTY, "CD56", "CD19", "HLA-DR", "CD45"),
-}
-TUBE_NAMES = tuple(STAINS)
-
+VIABILITY = "Viability"
+DISPLAY_RANGE = 4096
 SCATTER = slice(0, 2)
-FLUORESCENCE = slice(2, 2 + len(DYES))
-SIGNALS = slice(0, FLUORESCENCE.stop)
-TIME = FLUORESCENCE.stop
-
-SPILLOVER = np.array(
-    [
-        [1.000, 0.190, 0.070, 0.020, 0.004, 0.000, 0.000, 0.000, 0.030],
-        [0.012, 1.000, 0.400, 0.120, 0.020, 0.000, 0.000, 0.000, 0.010],
-        [0.003, 0.130, 1.000, 0.480, 0.090, 0.004, 0.000, 0.000, 0.000],
-        [0.000, 0.015, 0.008, 1.000, 0.420, 0.030, 0.070, 0.000, 0.000],
-        [0.002, 0.020, 0.009, 0.006, 1.000, 0.000, 0.080, 0.000, 0.000],
-        [0.000, 0.000, 0.000, 0.012, 0.003, 1.000, 0.110, 0.000, 0.000],
-        [0.000, 0.000, 0.000, 0.002, 0.030, 0.160, 1.000, 0.000, 0.000],
-        [0.000, 0.000, 0.000, 0.000, 0.000, 0.000, 0.000, 1.000, 0.140],
-        [0.004, 0.002, 0.000, 0.000, 0.000, 0.000, 0.000, 0.040, 1.000],
-    ]
-)
 
 
-@cache
-def channels_of(tube: str) -> tuple[Channel, ...]:
-    stained = (
-        Channel(
-            name=f"FL{detector}-A",
-            label=f"{marker}-{dye}",
-            marker=f"FL{detector}-A" if marker == EMPTY else marker,
-            role="unused" if marker == EMPTY else "fluorescence",
-            range=RANGE,
-        )
-        for detector, (marker, dye) in enumerate(zip(STAINS[tube], DYES, strict=True), start=1)
-    )
-    return (
-        Channel(name="FS-A", label="FS INT LIN", marker="FSC", role="scatter", range=RANGE),
-        Channel(name="SS-A", label="SS INT LIN", marker="SSC", role="scatter", range=RANGE),
-        *stained,
-        Channel(name="TIME", label="TIME", marker="Time", role="time", range=RANGE),
-    )
+@dataclass(frozen=True, eq=False)
+class Panel:
+    dyes: tuple[str, ...]
+    stains: Mapping[str, tuple[str, ...]]
+    """By tube, one for each dye. `CD8+Lambda` is two antibodies with the same dye."""
+    instrument: str = "Simulator"
+    numbered_detectors: bool = False
+    """Whether channels are named as `FL1-A`, or after their dyes."""
+    range: int = 2**18
+    amplification: float = 0.5
+    noise: float = 40.0
+    scatter_gains: tuple[float, float] = (1.0, 1.0)
+    brightness: Mapping[str, float] = field(default_factory=dict)
+    """By dye, as a factor on specific staining alone."""
+    doublets: tuple[float, float] = (0.01, 0.05)
+    """The least and the greatest share of events."""
+    height: bool = False
+    """Whether FSC-H is recorded."""
+    display_scale: bool = False
+    minor_subsets: bool = True
+    """Whether samples have the small normal subsets of `minor_subsets`."""
+
+    @property
+    def fluorescence(self) -> slice:
+        return slice(SCATTER.stop, SCATTER.stop + len(self.dyes))
+
+    @cached_property
+    def spillover(self) -> NDArray[np.float64]:
+        return spillover_between(self.dyes)
+
+    def channels_of(self, tube: str) -> tuple[Channel, ...]:
+        return self._channels[tube]
+
+    @cached_property
+    def _channels(self) -> dict[str, tuple[Channel, ...]]:
+        """Markers and roles are the reader's, so that a tube and its file mean the same."""
+        top = DISPLAY_RANGE if self.display_scale else self.range
+        return {
+            tube: tuple(
+                Channel(name=s.name, label=s.label, marker=m.marker, role=m.role, range=top)
+                for s, m in zip(signals, interpret_channels(signals), strict=True)
+            )
+            for tube, stains in self.stains.items()
+            for signals in [self._signals(stains)]
+        }
+
+    def _signals(self, stains: tuple[str, ...]) -> tuple[Signal, ...]:
+        pairs = list(zip(stains, self.dyes, strict=True))
+        if self.numbered_detectors:
+            stained = [Signal(f"FL{n}-A", "-".join(pair)) for n, pair in enumerate(pairs, start=1)]
+            scatter = [Signal("FS-A", "FS INT LIN"), Signal("SS-A", "SS INT LIN")]
+            time, height = Signal("TIME", "TIME"), Signal("FS-H", "FS PEAK LIN")
+        else:
+            stained = [Signal(f"{dye}-A", stain) for stain, dye in pairs]
+            scatter = [Signal("FSC-A", ""), Signal("SSC-A", "")]
+            time, height = Signal("Time", ""), Signal("FSC-H", "")
+        return (*scatter, *stained, time, *[height] * self.height)
