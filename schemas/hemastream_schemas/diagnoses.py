@@ -15,6 +15,15 @@ class QualityFinding(Record):
     """A sentence for the reader of the report."""
 
 
+class PanelChange(Record):
+    """A way in which a tube was set up unlike those that the model learned from."""
+
+    kind: Literal["lacking", "added", "dye", "detector", "instrument"]
+    marker: str = ""
+    before: str = ""
+    now: str = ""
+
+
 class TubeQuality(Record):
     tube: str
     events: int
@@ -24,6 +33,8 @@ class TubeQuality(Record):
     """Any finding makes the case atypical."""
     notes: tuple[str, ...] = ()
     """What the reader should know, though it is usual for this laboratory."""
+    changes: tuple[PanelChange, ...] = ()
+    """With any, the diagnosis is at most `probable`, and its doubts say why."""
 
 
 class Quality(Record):

@@ -1,11 +1,12 @@
 """From a case's summary to a diagnosis, its degree of trust and its reasons."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated
 
+import numpy as np
 from pydantic import ConfigDict, Field
 
-from hemastream.arrays import Floats
+from hemastream.arrays import Floats, Mask
 from hemastream.flow.committee.combiner.pooling import Combiner
 from hemastream.flow.committee.doubts import Doubt, Reason
 from hemastream.flow.committee.experts.expert import Expert, softmax
@@ -13,13 +14,16 @@ from hemastream.flow.committee.experts.expert_set import ExpertSet
 from hemastream.flow.committee.explanation import explain
 from hemastream.flow.committee.novelty.checks import Novelty
 from hemastream.flow.committee.populations.features import TubeFeatures
-from hemastream.flow.committee.trust import TrustRule, vote_trust
+from hemastream.flow.committee.reading import Reading
+from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.preparation.panel import Panel
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality, Vote
 
 _PLACE_OF_THE_UNKNOWN = 2  # After the two populations that best explain a trained disease.
+_COVERAGE_TO_REASSURE = 0.5  # Judged: of a tube's L1 experts, when markers are absent.
+_LIGHT_CHAINS = {"Kappa", "Lambda"}
 
 
 class Committee(Record):
@@ -33,16 +37,22 @@ class Committee(Record):
     def diagnose(
         self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
     ) -> Diagnosis:
+        sound = [tube.tube for tube in quality.tubes if not tube.findings]
+        return self.read(panel, case, sound, explained).conclude(self.trust, quality, model)
+
+    def read(
+        self, panel: Panel, case: CaseSummary, sound: Collection[str], explained: bool
+    ) -> Reading:
+        """`sound` names the tubes in which quality control found nothing."""
         tubes = self.experts.measure(case)
         opinions = self.experts.opinions(tubes)
         missing = [name for name in panel.tube_names if name not in case.tubes]
-        verdict = self.combiner.decide(opinions, complete=not missing)
+        whole = not (missing or any(tube.absent for tube in tubes.values()))
+        verdict = self.combiner.decide(opinions, complete=whole)
         clone = None
-        if verdict.winner == 0:
-            # Experts know only the clones that they were taught. Any other is still not normal.
-            sound = [tube.tube for tube in quality.tubes if not tube.findings]
-            if clone := self.novelty.clear_clone(panel, case, sound):
-                verdict = self.combiner.decide(opinions, complete=not missing, abnormal=True)
+        # Experts know only the clones that they were taught. Any other is still not normal.
+        if verdict.winner == 0 and (clone := self.novelty.clear_clone(panel, case, sound)):
+            verdict = self.combiner.decide(opinions, complete=whole, abnormal=True)
         winner, classes = verdict.winner, self.experts.classes
 
         reason, unknown = self._unknown_population(panel, case, tubes, winner, clone)
@@ -50,44 +60,48 @@ class Committee(Record):
         if unknown:
             markers = tuple(condition.marker for condition in unknown.conditions)
             novel.append(Doubt(reason, unknown.tube, "", markers, unknown.share_of_events))
-        phenotypes, surplus = self.novelty.phenotypes, opinions.surplus[0]
-        if winner and not missing and (unlike := phenotypes.unlike_class(panel, surplus, winner)):
-            novel.append(Doubt(Reason.UNLIKE_CLASS, label=classes[winner], markers=unlike))
-        flaws = [Doubt(Reason.MISSING_TUBE, name) for name in missing]
-        flaws += [Doubt(Reason.ATYPICAL_TUBE, tube.tube) for tube in quality.tubes if tube.findings]
-
-        doubts, trust = novel + flaws, self.trust.degree(verdict.probabilities)
-        if clone:
-            doubts.append(Doubt(Reason.OVERRULED))
-        elif trust != "confident":
-            doubts.append(self.trust.doubt(verdict.probabilities, classes))
-        # A tube that is missing or spoiled could hide a disease, so it cannot help to reassure.
-        if novel or (flaws and winner == 0):
-            trust = "challenging"
-        elif flaws and trust == "confident":
-            trust = "probable"
+        if winner and not missing:
+            phenotypes, known = (
+                self.novelty.phenotypes,
+                None if whole else self._known_levels(tubes),
+            )
+            if unlike := phenotypes.unlike_class(panel, opinions.surplus[0], winner, known):
+                novel.append(Doubt(Reason.UNLIKE_CLASS, label=classes[winner], markers=unlike))
 
         detection = list(_votes(self.experts.detection, self.combiner.detection.weights, tubes))
         subtype = _votes(self.experts.subtype, self.combiner.subtype.weights, tubes)
-        competence = _abnormal_share(detection, classes[0])
         populations = explain(panel, self.experts, tubes, verdict) if explained else []
         if unknown:
             populations.insert(
                 0 if reason is Reason.UNLIKE_CONTROLS else _PLACE_OF_THE_UNKNOWN, unknown
             )
-        return Diagnosis(
-            label=classes[winner],
-            normal=winner == 0,
-            trust=trust,
-            probabilities=dict(zip(classes, verdict.probabilities.tolist(), strict=True)),
-            self_competence=competence,
-            vote_trust=vote_trust(competence),
-            doubts=tuple(doubt.sentence for doubt in doubts),
-            quality_doubts=tuple(d.sentence for d in doubts if d.reason is Reason.ATYPICAL_TUBE),
+        return Reading(
+            classes=classes,
+            probabilities=verdict.probabilities,
+            winner=winner,
+            overruled=bool(clone),
+            novel=(*novel, *(() if winner else self._blind_spots(panel, tubes))),
             votes=(*detection, *(subtype if winner else ())),
             populations=tuple(populations),
-            model=model,
         )
+
+    def _known_levels(self, tubes: Mapping[str, TubeFeatures]) -> Mask:
+        """For each marker of each tube: whether the surplus cells' level was measured."""
+        return np.concatenate(
+            [
+                tubes[name].known("phenotype")[: width - 1]
+                for name, width in self.experts.surplus_widths.items()
+            ]
+        )
+
+    def _blind_spots(self, panel: Panel, tubes: Mapping[str, TubeFeatures]) -> Iterator[Doubt]:
+        """Tubes that lack a marker which a normal result cannot do without."""
+        for name, features in tubes.items():
+            if lacking := tuple(panel.tube(name).markers[column] for column in features.absent):
+                left = [e.coverage(features) for e in self.experts.detection if e.tube == name]
+                antigens = {antigen for marker in lacking for antigen in marker.split("+")}
+                if antigens & _LIGHT_CHAINS or np.mean(left) < _COVERAGE_TO_REASSURE:
+                    yield Doubt(Reason.BLIND_TUBE, name, markers=lacking)
 
     def _unknown_population(
         self,
@@ -107,7 +121,11 @@ class Committee(Record):
 def _votes(
     experts: tuple[Expert, ...], weights: Floats, tubes: Mapping[str, TubeFeatures]
 ) -> Iterator[Vote]:
-    voting = [pair for pair in zip(experts, weights, strict=True) if pair[0].tube in tubes]
+    voting = [
+        (expert, weight)
+        for expert, weight in zip(experts, weights, strict=True)
+        if expert.tube in tubes and expert.coverage(tubes[expert.tube])
+    ]
     total = sum(weight for _, weight in voting)
     for expert, weight in voting:
         probabilities = softmax(expert.scores(tubes[expert.tube])[0])
@@ -119,7 +137,3 @@ def _votes(
             probability=probabilities.max(),
             weight=weight / total if total else 1 / len(voting),
         )
-
-
-def _abnormal_share(votes: list[Vote], normal: str) -> float:
-    return min(round(sum(vote.weight for vote in votes if vote.opinion != normal), 9), 1.0)

@@ -14,6 +14,11 @@ class Reason(Enum):
     UNLIKE_CLASS = "The abnormal cells are unlike the trained {label} cases in {markers}."
     MISSING_TUBE = "Tube {tube} is missing."
     ATYPICAL_TUBE = "Tube {tube} is atypical."
+    CHANGED_SETUP = (
+        "The setup differs from that in training: {label}. "
+        "No result is confident until the model is adapted."
+    )
+    BLIND_TUBE = "Without {markers}, tube {tube} cannot rule out an abnormal population."
     OVERRULED = (
         "The experts know no such cells and favoured a normal result. "
         "The diagnosis is only the nearest trained disease."

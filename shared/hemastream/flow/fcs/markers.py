@@ -22,6 +22,16 @@ _FLAGS = re.IGNORECASE | re.VERBOSE
 _NOT_THE_STAIN = re.compile(
     rf"(?<![a-z0-9]) (?: (?:{_DYE}){{1,3}} | {_DETECTOR} | {_SIGNAL} | anti ) (?![a-z0-9])", _FLAGS
 )
+_DYE_IN_LABEL = re.compile(rf"(?<![a-z0-9]) (?:{_DYE}){{1,3}} (?![a-z0-9])", _FLAGS)
+_DYE_SPELLINGS = (
+    ("(BD)?HORIZON", ""),
+    ("PAC(IFIC)?B(LUE?)?", "PB"),
+    ("PAC(IFIC)?O(RANGE)?", "PO"),
+    ("KR(OME)?O(RANGE|R)?", "KO"),
+    ("PECY", "PC"),
+    (r"(ALEXA(FLUOR)?|AF|AX)(?=\d)", "A"),
+    (r"^AA(?=\d)", "APCA"),
+)
 
 _SPELLINGS = {
     "Kappa": r"(?:Ig[ -]?)?(?:kappa|κ) | Ig[ -]?K",
@@ -106,6 +116,15 @@ def _standard_name(found: re.Match[str]) -> str:
     else:
         name = next(name for i, name in enumerate(_SPELLINGS) if found[f"named{i}"])
     return f"cy{name}" if found["inside"] and name not in ("MPO", "TdT") else name
+
+
+def dye_of(label: str) -> str:
+    """The dye that a stain's label names, in one spelling: `CD5 Pacific Blue` has `PB`."""
+    dye = "".join(found[0] for found in _DYE_IN_LABEL.finditer(label))
+    dye = re.sub(r"[\W_]", "", dye).upper()
+    for long, short in _DYE_SPELLINGS:
+        dye = re.sub(long, short, dye)
+    return dye
 
 
 def detector_of(name: str) -> str:

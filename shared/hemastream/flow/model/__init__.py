@@ -26,8 +26,11 @@ from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
 if TYPE_CHECKING:
     from hemastream.flow.cohort import LeftOut
 
-FORMAT, VERSION = "hemastream-flow-model", 1
+FORMAT, VERSION = "hemastream-flow-model", 2
+"""Version 2 added the tubes' setup and the prior of an adapted model."""
 MODEL_FILE, ARRAYS_FILE, CARD_FILE = "model.json", "arrays.npz", "model-card.md"
+
+_Dump = tuple[dict[str, Any], list[NDArray[Any]]]
 
 
 class Knowledge(Record):
@@ -42,7 +45,8 @@ class Knowledge(Record):
 class FlowModel:
     def __init__(self, knowledge: Knowledge, left_out: Sequence["LeftOut"] = ()) -> None:
         self.knowledge = knowledge
-        self.panel = knowledge.panel
+        self._loaded: _Dump | None = None
+        self.panel = _with_gates(knowledge)
         self.classes = knowledge.committee.experts.classes
         """The normal class first."""
         self.simulated = knowledge.record.simulated
@@ -50,7 +54,7 @@ class FlowModel:
         """The cases that training passed over. They are not saved with the model."""
 
     def prepare(self, tubes: Sequence[Tube]) -> PreparedCase:
-        return prepare_case(self.panel, tubes)
+        return prepare_case(self.panel, tubes, whole=False)
 
     def check(self, case: PreparedCase | CaseSummary) -> Quality:
         tubes = self._summary(case).tubes
@@ -99,16 +103,19 @@ class FlowModel:
             stored = orjson.loads((folder / MODEL_FILE).read_bytes())
             if not isinstance(stored, dict) or stored.get("format") != FORMAT:
                 raise InputError(f"The model in {folder} is not a flow model.")
-            if stored["version"] != VERSION:
+            if stored["version"] not in range(1, VERSION + 1):
                 raise InputError(
                     f"The model in {folder} has format version {stored['version']}, "
-                    f"and this release reads only version {VERSION}."
+                    f"and this release reads only up to version {VERSION}."
                 )
             with np.load(folder / ARRAYS_FILE, allow_pickle=False) as archive:
                 arrays = [archive[name] for name in archive.files]
             if _hash(stored["model"], arrays) != stored["hash"]:
                 raise InputError(f"The model in {folder} was changed after it was saved.")
-            return cls(Knowledge.model_validate(stored["model"], context=arrays))
+            model = cls(Knowledge.model_validate(stored["model"], context=arrays))
+            # Fields added since it was saved must not change its hash, which reports refer to.
+            model._loaded = stored["model"], arrays
+            return model
         except InputError:
             raise
         except (ValueError, KeyError, EOFError, FileNotFoundError, BadZipFile, zlib.error) as error:
@@ -121,9 +128,19 @@ class FlowModel:
             raise InputError("A model trained on simulated cases scores only simulated ones.")
         return summary
 
-    def _dump(self) -> tuple[dict[str, Any], list[NDArray[Any]]]:
+    def _dump(self) -> _Dump:
+        if self._loaded:
+            return self._loaded
         arrays: list[NDArray[Any]] = []
         return self.knowledge.model_dump(mode="json", context=arrays), arrays
+
+
+def _with_gates(knowledge: Knowledge) -> Panel:
+    tubes = []
+    for tube, control in zip(knowledge.panel.tubes, knowledge.controls, strict=True):
+        gated_on = tuple(tube.markers[column] for column in control.gate.intervals)
+        tubes.append(tube.model_copy(update={"gated_on": gated_on}))
+    return knowledge.panel.model_copy(update={"tubes": tuple(tubes)})
 
 
 def _hash(content: dict[str, Any], arrays: list[NDArray[Any]]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from hemastream.arrays import Floats, Levels
 from hemastream.flow.preparation.panel import measured_columns
 from hemastream.flow.tube import Tube
+from hemastream_schemas.tubes import TubeDescription
 
 _STRETCHES = 20
 _SHORTEST_STRETCH = 100
@@ -27,6 +28,7 @@ class Acquisition:
     """For each marker, the furthest that a stretch's mean level strays, beyond chance."""
     saturation: Floats
     """For each marker, the share of events piled up at the top of the detector's range."""
+    description: TubeDescription
 
 
 def measure_acquisition(tube: Tube, markers: tuple[str, ...], levels: Levels) -> Acquisition:
@@ -38,6 +40,7 @@ def measure_acquisition(tube: Tube, markers: tuple[str, ...], levels: Levels) ->
         unevenness=_unevenness(tube, stretches),
         drift=_drift(levels, stretches),
         saturation=_saturation(tube, markers),
+        description=tube.description,
     )
 
 
@@ -78,6 +81,7 @@ def _saturation(tube: Tube, markers: tuple[str, ...]) -> Floats:
     """Ties at the highest value, since a file's stated range is often not its detector's."""
     columns = measured_columns(tube.description)
     some = tube.events[:: len(tube.events) // _EVENTS_FOR_SATURATION + 1]
-    values = np.ascontiguousarray(some.T[[columns[marker] for marker in markers]])
+    values = np.ascontiguousarray(some.T[[columns.get(marker, 0) for marker in markers]])
     shares: Floats = ((values == values.max(axis=1, keepdims=True)).sum(axis=1) - 1) / len(some)
+    shares[[marker not in columns for marker in markers]] = 0
     return shares

@@ -27,6 +27,8 @@ class PreparedTube:
     levels: Levels
     """One row per marker, one column per event, in the order of the source's events."""
     source: Tube
+    absent: tuple[tuple[int, str], ...] = ()
+    """The panel's markers that the file lacks, each after its place in the panel's tube."""
 
     def __getitem__(self, marker: str) -> Levels:
         row: Levels = self.levels[self.markers.index(marker)]
@@ -55,15 +57,19 @@ class PreparedCase:
         return CaseSummary({name: _summarise(tube) for name, tube in self.tubes.items()})
 
 
-def prepare_case(panel: Panel, tubes: Sequence[Tube]) -> PreparedCase:
-    """Tubes are known by their markers, in any order. Those of other panels are passed over."""
+def prepare_case(panel: Panel, tubes: Sequence[Tube], *, whole: bool = True) -> PreparedCase:
+    """Tubes are known by their markers, in any order. Those of other panels are passed over.
+
+    So are those that lack a marker, if they must be `whole`, as for training.
+    """
+    filled = [tube for tube in tubes if len(tube.events)]
     found: dict[str, Tube] = {}
-    for tube in tubes:
-        name = panel.recognise(tube.description)
-        if name in found:
+    for name, (first, *others) in panel.match([tube.description for tube in filled]).items():
+        if whole and panel.tube(name).lacking(filled[first].description):
+            continue
+        if others:
             raise InputError(f"Two of the case's files have the markers of tube {name}.")
-        if name is not None and len(tube.events):
-            found[name] = tube
+        found[name] = filled[first]
     if not found:
         raise InputError(why_nothing_fits(panel, tubes))
     names = [name for name in panel.tube_names if name in found]
@@ -89,12 +95,14 @@ def why_nothing_fits(panel: Panel, tubes: Sequence[Tube]) -> str:
 
 
 def _prepare_tube(panel: Panel, name: str, tube: Tube) -> PreparedTube:
-    scales, markers = panel.tube(name).scales, panel.tube(name).markers
+    columns = measured_columns(tube.description)
+    scales = [scale for scale in panel.tube(name).scales if scale.marker in columns]
+    markers = tuple(scale.marker for scale in scales)
+    absent = tuple(each for each in enumerate(panel.tube(name).markers) if each[1] not in columns)
     if panel.scale == "stored":
         events, mixing = tube.events, np.eye(tube.events.shape[1], dtype=np.float32)
     else:
         events, mixing = without_log_amplification(tube), linear_map(tube.description)
-    columns = measured_columns(tube.description)
     cofactors = np.array([[scale.cofactor or 1] for scale in scales], np.float32)
     mixing = mixing.T[[columns[marker] for marker in markers]] / cofactors
     curved = np.array([scale.cofactor is not None for scale in scales])
@@ -104,12 +112,17 @@ def _prepare_tube(panel: Panel, name: str, tube: Tube) -> PreparedTube:
     for start in range(0, len(events), _BLOCK):
         values = mixing @ events[start : start + _BLOCK].T
         _quantise(values, curved, ends, _ARCSINH, levels, start)
-    return PreparedTube(markers, levels, tube)
+    return PreparedTube(markers, levels, tube, absent)
 
 
 def _summarise(tube: PreparedTube) -> TubeSummary:
-    levels, weights = sample_events(tube.levels)
-    return TubeSummary(levels, weights, measure_acquisition(tube.source, tube.markers, tube.levels))
+    markers, rows = tube.markers, tube.levels
+    for column, marker in tube.absent:
+        markers = (*markers[:column], marker, *markers[column:])
+        rows = np.insert(rows, column, 0, axis=0)
+    levels, weights = sample_events(rows)
+    acquisition = measure_acquisition(tube.source, markers, rows)
+    return TubeSummary(levels, weights, acquisition, tuple(column for column, _ in tube.absent))
 
 
 def _arcsinh_table() -> Floats:

@@ -1,12 +1,13 @@
 """A laboratory's tubes, their markers and display scales, learned from its own files."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from hemastream.arrays import Floats
 from hemastream.errors import InputError
@@ -19,6 +20,8 @@ ScaleMode = Literal["auto", "stored"]
 """`stored` takes the files' values as already compensated and transformed."""
 
 MOST_MARKERS = 64
+MOST_LACKING = 2
+"""Stains that a file may lack and still be its tube, if it has twice as many of the others."""
 _QUANTILES = (0.002, 0.02, 0.25, 0.999)
 _EVENTS_FOR_QUANTILES = 10_000
 _HEADROOM = 0.06
@@ -51,10 +54,21 @@ class Scale(Record):
 class PanelTube(Record):
     name: str
     scales: tuple[Scale, ...]
+    gated_on: tuple[str, ...] = Field(default=(), exclude=True)
+    """The markers of the parent gate, once a model has one. No file can do without them."""
 
     @property
     def markers(self) -> tuple[str, ...]:
         return tuple(scale.marker for scale in self.scales)
+
+    def lacking(self, description: TubeDescription) -> tuple[str, ...]:
+        present = measured_columns(description)
+        return tuple(scale.marker for scale in self.scales if scale.marker not in present)
+
+    def can_spare(self, markers: Collection[str]) -> bool:
+        stains = {scale.marker for scale in self.scales if not scale.scatter}
+        few = len(markers) <= min(MOST_LACKING, len(stains) // 3)
+        return few and stains.difference(self.gated_on).issuperset(markers)
 
 
 class Panel(Record):
@@ -74,10 +88,30 @@ class Panel(Record):
         return self.tubes[self.tube_names.index(name)]
 
     def recognise(self, description: TubeDescription) -> str | None:
-        """The fullest of the panel's tubes whose markers are all in the file, if there is one."""
+        """The fullest tube whose markers are all in the file, or else the one that nearly is."""
         present = measured_columns(description).keys()
         fitting = [tube for tube in self.tubes if present >= set(tube.markers)]
-        return max(fitting, key=lambda tube: len(tube.scales)).name if fitting else None
+        if fitting:
+            return max(fitting, key=lambda tube: len(tube.scales)).name
+        gaps = {tube.name: set(tube.markers) - present for tube in self.tubes}
+        near = {
+            tube.name: len(gaps[tube.name])
+            for tube in self.tubes
+            # What all tubes have in common cannot show which one a file is.
+            if tube.can_spare(gaps[tube.name])
+            and (len(self.tubes) == 1 or present & set(tube.markers) - self.backbone)
+        }
+        nearest = [name for name, gap in near.items() if gap == min(near.values())]
+        return nearest[0] if len(nearest) == 1 else None
+
+    def match(self, files: Sequence[TubeDescription]) -> dict[str, list[int]]:
+        """By tube, the positions of its files. One that lacks more markers than another is not."""
+        found: dict[str, dict[int, list[int]]] = {}
+        for position, file in enumerate(files):
+            if name := self.recognise(file):
+                gap = len(self.tube(name).lacking(file))
+                found.setdefault(name, {}).setdefault(gap, []).append(position)
+        return {name: by_gap[min(by_gap)] for name, by_gap in found.items()}
 
 
 def measured_columns(description: TubeDescription) -> dict[str, int]:

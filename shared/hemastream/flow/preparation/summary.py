@@ -13,6 +13,8 @@ class TubeSummary:
     weights: Floats
     """The share of the tube's events that each row stands for."""
     acquisition: Acquisition
+    absent: tuple[int, ...] = ()
+    """The columns of markers that the file lacks. They hold zeros, which nothing may judge."""
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,21 @@ from hemastream.flow.preparation.summary import TubeSummary
 from hemastream.flow.quality import limits
 from hemastream.flow.quality.brightness import Brightness, find_landmarks
 from hemastream.flow.quality.checks import UsualTube, run_checks
+from hemastream.flow.quality.setup import Setup, find_changes
 from hemastream.flow.quality.strangeness import TileMining
-from hemastream_schemas.diagnoses import TubeQuality
+from hemastream_schemas.diagnoses import PanelChange, TubeQuality
+from hemastream_schemas.tubes import TubeDescription
 
 
 class TubeControl(UsualTube):
+    setup: Setup | None = None
+    """None in a model of format version 1."""
+
     @classmethod
     def learn(
         cls, tube: PanelTube, gate: Box, files: Sequence[TubeSummary], scale: ScaleMode
     ) -> "TubeControl":
-        outside, landmarks = zip(*(_look(file, gate) for file in files), strict=True)
+        outside, landmarks = zip(*(look(file, gate) for file in files), strict=True)
         runs = [file.acquisition for file in files]
 
         def limit(values: Sequence[float | Floats], at_least: float) -> Floats:
@@ -31,6 +36,7 @@ class TubeControl(UsualTube):
         usual_events = np.median([run.events for run in runs])
         return cls(
             tube=tube,
+            setup=Setup.learn([run.description for run in runs]),
             gate=gate,
             tiles=TileMining.learn(outside),
             brightness=Brightness.learn(np.array(landmarks), tube.scales),
@@ -46,8 +52,10 @@ class TubeControl(UsualTube):
         )
 
     def check(self, file: TubeSummary) -> TubeQuality:
-        outside, landmarks = _look(file, self.gate)
-        strangeness, columns = self.tiles.judge(outside)
+        outside, landmarks = look(file, self.gate)
+        if file.absent:
+            landmarks[list(file.absent)] = np.nan  # Neither under nor over any limit.
+        strangeness, columns = self.tiles.judge(outside, file.absent)
         strange = self.markers_at(columns) if strangeness > self.tiles.limit else ()
         return TubeQuality(
             tube=self.tube.name,
@@ -56,7 +64,11 @@ class TubeControl(UsualTube):
             limit=self.tiles.limit,
             findings=run_checks(self, file.acquisition, landmarks, strange),
             notes=tuple(self._notes(file.acquisition)),
+            changes=self.changes(file.acquisition.description),
         )
+
+    def changes(self, file: TubeDescription) -> tuple[PanelChange, ...]:
+        return find_changes(self.tube, self.setup, file)
 
     def _notes(self, run: Acquisition) -> Iterator[str]:
         if warning := scatter_warning(self.tube.markers):
@@ -73,7 +85,7 @@ class TubeControl(UsualTube):
             yield f"As in the training files, some events are off scale on {markers}."
 
 
-def _look(file: TubeSummary, gate: Box) -> tuple[Events, Floats]:
+def look(file: TubeSummary, gate: Box) -> tuple[Events, Floats]:
     """The events outside the gate, and the landmarks of brightness."""
     outside = everything = Events.of([file])
     if gate.intervals:

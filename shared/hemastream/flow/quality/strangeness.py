@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hemastream.arrays import Floats, Integers, Stored
+from hemastream.arrays import Floats, Integers, Mask, Stored
 from hemastream.flow.preparation.events import Events
 from hemastream.flow.quality import limits
-from hemastream.flow.quality.tiles import marker_pairs, tile_shares
+from hemastream.flow.quality.tiles import marker_pairs, pairs_without, tile_shares
 from hemastream_schemas.base import Record
 
 
@@ -46,6 +46,15 @@ class TileModel(Record):
         squares: Floats = np.square((deviations - ordinary) / self.noise)
         return squares
 
+    def completed(self, profile: Floats, known: Mask) -> Floats:
+        """The profile, with the likeliest shares in the tiles that are not known."""
+        seen = self.patterns[:, known]
+        ratios = 1 / (1 / (1 - self.shrinkage) ** 2 - 1 + 1e-9)  # Of noise to each pattern.
+        amounts = np.linalg.solve(
+            seen @ seen.T + np.diag(ratios), seen @ (profile - self.centre)[known]
+        )
+        return np.where(known, profile, self.centre + amounts @ self.patterns)
+
 
 class TileMining(Record):
     model: TileModel
@@ -68,9 +77,15 @@ class TileMining(Record):
         limit = limits.upper_limit(_strangeness(squares * reliability), limits.STRANGENESS_CHANCE)
         return cls(model=TileModel.learn(profiles[typical]), limit=limit)
 
-    def judge(self, tube: Events) -> tuple[float, Integers]:
+    def judge(self, tube: Events, absent: tuple[int, ...] = ()) -> tuple[float, Integers]:
         """The strangeness, and the columns of the markers that contribute most."""
-        squares = self.model.squared_errors(_profile(tube)) * _reliability(tube)
+        profile, reliability = _profile(tube), _reliability(tube)
+        if absent:
+            known = pairs_without(tube.levels.shape[1], absent).repeat(limits.TILES_PER_SIDE**2)
+            squares = self.model.squared_errors(self.model.completed(profile, known))
+            squares *= reliability * known / known.mean()
+        else:
+            squares = self.model.squared_errors(profile) * reliability
         pairs = marker_pairs(tube.levels.shape[1])
         by_marker = np.bincount(pairs.ravel(), squares.reshape(len(pairs), -1).sum(1).repeat(2))
         worst = np.argsort(-by_marker, kind="stable")[:3]

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from hemastream.arrays import Floats, Integers, Levels
+from hemastream.arrays import Floats, Integers, Levels, Mask
 from hemastream.flow.kernels import kernel
 
 
@@ -12,6 +12,11 @@ from hemastream.flow.kernels import kernel
 def marker_pairs(markers: int) -> Integers:
     """One row for each pair of columns, in the order of `tile_shares`."""
     return np.column_stack(np.triu_indices(markers, 1))
+
+
+def pairs_without(markers: int, absent: tuple[int, ...]) -> Mask:
+    """For each pair: whether neither of its columns is absent."""
+    return np.asarray(~np.isin(marker_pairs(markers), absent).any(axis=1))
 
 
 def tile_shares(

@@ -103,23 +103,24 @@ def current_tubes(tubes: Sequence[ReceivedTube]) -> list[ReceivedTube]:
 
 
 def choose_model(models: Iterable[FlowModel], tubes: Sequence[TubeDescription]) -> FlowModel | None:
-    """The one that knows most of the tubes and, among equals, misses fewest. It may know none.
+    """The one that knows most of the tubes and, among equals, fits best. It may know none.
 
     A model trained on simulated cases must never judge a patient: one measured tube rules it out.
     """
 
-    def fit(model: FlowModel) -> tuple[int, int]:
-        known = {model.panel.recognise(tube) for tube in tubes} - {None}
-        return len(known), -len(model.panel.tube_names)
+    def fit(model: FlowModel) -> tuple[int, ...]:
+        known = model.panel.match(tubes)
+        controls = [each for each in model.knowledge.controls if each.tube.name in known]
+        changes = [c for each in controls for c in each.changes(tubes[known[each.tube.name][-1]])]
+        lacking = sum(change.kind == "lacking" for change in changes)
+        recorded = all(each.setup for each in controls)
+        return len(known), -lacking, -len(model.panel.tube_names), -len(changes), recorded
 
     all_simulated = all(tube.simulated for tube in tubes)
-    allowed = (model for model in models if all_simulated or not model.simulated)
-    return max(allowed, key=fit, default=None)
+    allowed = [model for model in models if all_simulated or not model.simulated]
+    return allowed[0] if len(allowed) == 1 else max(allowed, key=fit, default=None)
 
 
 def _runs_by_tube(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:
-    found: dict[str, list[ReceivedTube]] = {}
-    for tube in tubes:
-        if name := model.panel.recognise(tube.stored.description):
-            found.setdefault(name, []).append(tube)
-    return found
+    found = model.panel.match([tube.stored.description for tube in tubes])
+    return {name: [tubes[position] for position in runs] for name, runs in found.items()}

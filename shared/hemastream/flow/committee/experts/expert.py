@@ -34,8 +34,16 @@ class Expert(Record):
 
     def scores(self, features: TubeFeatures) -> Floats:
         """By case and answer: log-likelihoods, give or take a constant."""
-        scores: Floats = self._deviations(features) @ self.coefficients + self.intercepts
+        intercepts = self.intercepts * self.coverage(features)
+        scores: Floats = self._deviations(features) @ self.coefficients + intercepts
         return scores
+
+    def coverage(self, features: TubeFeatures) -> float:
+        """The part of its coefficients that it can apply, though markers are absent."""
+        if not (features.absent and len(self.columns)):
+            return 1
+        sizes = np.abs(self.coefficients).sum(axis=1) + 1e-12
+        return float(sizes[features.known(self.question.source)[self.columns]].sum() / sizes.sum())
 
     def opinion(self, features: TubeFeatures) -> Floats:
         """By case and outcome. Each row adds up to zero, so no opinion is a row of zeros."""
@@ -52,6 +60,8 @@ class Expert(Record):
 
     def _deviations(self, features: TubeFeatures) -> Floats:
         deviations: Floats = features.matrix(self.question.source)[:, self.columns] - self.centre
+        if features.absent:  # What is not known speaks for no answer.
+            deviations *= features.known(self.question.source)[self.columns]
         return deviations
 
 

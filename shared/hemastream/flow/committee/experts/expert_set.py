@@ -50,7 +50,7 @@ class ExpertSet(Record):
                 populations.count(events.within(populations.gate))
                 for populations in population_sets
             )
-            tubes[name] = TubeFeatures(population_sets, counts)
+            tubes[name] = TubeFeatures(population_sets, counts, tube.absent)
         return tubes
 
     def opinions(self, tubes: Mapping[str, TubeFeatures]) -> Opinions:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hemastream.arrays import Floats, Integers, Stored
+from hemastream.arrays import Floats, Integers, Mask, Stored
 from hemastream.flow.committee import parameters as params
 from hemastream.flow.preparation.panel import Panel
 from hemastream_schemas.base import Record
@@ -40,9 +40,13 @@ class ClassPhenotypes(Record):
         limit = max(float(np.quantile(distances, params.CLASS_QUANTILE)), 2.0)
         return cls(columns=columns, centres=centres, spreads=spreads, limit=limit)
 
-    def unlike_class(self, panel: Panel, surplus: Floats, label: int) -> tuple[str, ...]:
-        """If a complete case is unlike its abnormal class, the markers most at odds with it."""
+    def unlike_class(
+        self, panel: Panel, surplus: Floats, label: int, known: Mask | None = None
+    ) -> tuple[str, ...]:
+        """If a case is unlike its class, the markers most at odds with it, of those `known`."""
         squares = ((surplus[self.columns] - self.centres[label - 1]) / self.spreads[label - 1]) ** 2
+        if known is not None:
+            squares *= known / (known.mean() or 1)
         worst = np.argsort(-squares)[: 3 if squares.mean() > self.limit else 0]
         markers = [marker for tube in panel.tubes for marker in tube.markers]
         return tuple(dict.fromkeys(markers[i] for i in worst if squares[i] >= squares.max() / 2))

@@ -56,6 +56,15 @@ class Trees(Record):
         side = (0, threshold) if node % 2 else (threshold + 1, TOP)
         return self.box(tree, parent).narrowed(int(self.markers[tree, parent]), *side)
 
+    def reachable(self, absent: Sequence[int]) -> Mask:
+        """By tree and node: whether the path to it reads none of the absent markers."""
+        blind = np.isin(self.markers, absent) & (self.thresholds < TOP)
+        reached = np.ones((len(blind), NODES), bool)
+        for depth in range(1, params.TREE_DEPTH + 1):
+            row = slice(2**depth - 1, 2 ** (depth + 1) - 1)
+            reached[:, row] = reached[:, PARENTS[row]] & ~blind[:, PARENTS[row]]
+        return reached
+
     @property
     def distinct(self) -> Mask:
         """By tree and node: whether a real split made it."""

@@ -26,6 +26,22 @@ class TubeFeatures:
     population_sets: tuple[PopulationSet, ...]
     """That of the parent gate, if there is one, then that of all events."""
     counts: tuple[PopulationCounts, ...]
+    absent: tuple[int, ...] = ()
+    """The columns of markers that the file lacks. The parent gate's are never among them."""
+
+    def known(self, source: Source) -> Mask:
+        """For each column of the source's matrix: whether it owes nothing to an absent marker."""
+        if source != "phenotype":
+            return self._countable
+        markers = np.ones(self.surplus.shape[1] - 1, bool)
+        markers[list(self.absent)] = False
+        return np.append(markers, markers.repeat(len(params.PHENOTYPE_LEVELS)))
+
+    @cached_property
+    def _countable(self) -> Mask:
+        return np.concatenate(
+            [own.trees.reachable(self.absent).ravel() for own in self.population_sets]
+        )
 
     def matrix(self, source: Source) -> Floats:
         """One row for each case."""
@@ -44,6 +60,8 @@ class TubeFeatures:
         """Of each population of the first set, against its parent and beyond chance."""
         own = self.population_sets[0]
         factors = own.beyond_chance(self.counts[0]) * own.trees.distinct
+        if self.absent:
+            factors *= own.trees.reachable(self.absent)
         return _side_by_side([self._deviations[0][0] * factors])
 
     @cached_property
@@ -72,7 +90,7 @@ class TubeFeatures:
     @cached_property
     def surplus(self) -> Floats:
         """The surplus cells' mean level of each marker, and last the logarithm of their share."""
-        levels, shares = self.population_sets[0].surplus(self.counts[0])
+        levels, shares = self.population_sets[0].surplus(self.counts[0], self.absent)
         return np.column_stack([levels, np.log(shares + self.population_sets[0].resolution)])
 
     @cached_property

@@ -9,7 +9,7 @@ from hemastream.arrays import Floats, Stored
 from hemastream.flow.committee import parameters as params
 from hemastream.flow.preparation.events import Box, Events
 from hemastream.flow.preparation.summary import TubeSummary
-from hemastream.flow.quality.tiles import marker_pairs, tile_shares
+from hemastream.flow.quality.tiles import marker_pairs, pairs_without, tile_shares
 from hemastream_schemas.base import Record
 
 _offsets = (
@@ -63,6 +63,8 @@ class ReferenceDensity(Record):
         """The window with the most unknown cells, if they are enough to be a population."""
         shares, of_events = _shares(tube, self.gate, _WINDOWS)
         excess = shares - params.DENSITY_MARGIN * self.most
+        if tube.absent:
+            excess[~pairs_without(tube.levels.shape[1], tube.absent)] = 0
         window = pair, *corner = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
         if excess[window] < (
             params.UNEXPECTED_OF_GATE if self.gate.intervals else params.UNEXPECTED_OF_EVENTS

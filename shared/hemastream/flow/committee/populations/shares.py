@@ -1,5 +1,6 @@
 """The populations that ALPODS finds within a gate, and how a case's shares of them compare."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -101,12 +102,19 @@ class PopulationSet(Record):
         factors: Floats = np.minimum(2 * np.sqrt(cells) * self.spread[0], 1)
         return factors
 
-    def surplus(self, counted: PopulationCounts) -> tuple[Floats, Floats]:
+    def surplus(self, counted: PopulationCounts, absent: Sequence[int]) -> tuple[Floats, Floats]:
         """By case: the mean levels and the share of the cells that controls do not account for."""
-        usual_most = self.controls[1, OF_GATE, :, -LEAVES:] + 1e-3
-        unexplained = 1 - usual_most / np.maximum(
-            counted.shares[OF_GATE, ..., -LEAVES:], usual_most
-        )
+        usual_most = self.controls[1, OF_GATE] + 1e-3
+        unexplained = 1 - usual_most / np.maximum(counted.shares[OF_GATE], usual_most)
+        if absent:  # Each tree ends at the last node that can be counted.
+            unexplained[..., 0] = 0
+            countable = self.trees.reachable(absent)
+            for depth in range(1, params.TREE_DEPTH + 1):
+                row = slice(2**depth - 1, 2 ** (depth + 1) - 1)
+                unexplained[..., row] = np.where(
+                    countable[:, row], unexplained[..., row], unexplained[..., PARENTS[row]]
+                )
+        unexplained = np.ascontiguousarray(unexplained[..., -LEAVES:])
         events = counted.events
         return _surplus(events.levels, events.weights, events.starts, counted.leaves, unexplained)
 
