@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hemastream.errors import InputError
+from hemastream.flow.simulation.held_back import HELD_BACK
 from hemastream.flow.simulation.panel import EMPTY, VIABILITY, Panel
 
 DEFAULT_PANEL = "flowxai"
@@ -67,6 +68,7 @@ PANELS = {
     "ten-colour-display": replace(_TEN_COLOUR, display_scale=True),
     "lst": _LST,
     "lst-display": replace(_LST, display_scale=True, height=False),
+    **HELD_BACK,
 }
 
 
