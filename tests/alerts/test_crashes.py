@@ -11,7 +11,9 @@ from datetime import UTC, datetime
 from threading import Timer
 
 import pytest
+from sqlalchemy import Connection, select
 
+from hemastream_services.alert_feed.delivery.queue import deliveries
 from hemastream_services.cli.console_store import open_console
 from hemastream_services.console.store.labs import alerts as store
 from tests.servers.server import free_port, listening
@@ -157,12 +159,7 @@ def test_kill_9_loses_no_result_alert_acknowledgement_or_escalation(hospital, we
 
         wait_until(settled)
         alerts = hospital.read(store.list_alerts)
-        owed = {(each.alert_id, "raised", "apl_alert") for each in alerts} | {
-            (each.alert_id, "escalated", number + 1)
-            for each in alerts
-            for number in range(each.escalations)
-        }
-        wait_until(lambda: owed <= set(map(summary, webhook.accepted())))
+        wait_until(lambda: all(is_told(alert, hospital, webhook) for alert in alerts))
 
     assert sorted(alert.patient.id for alert in alerts) == WITH_APL
     assert all("Fibrinogen_g_L" in s.assessment.values for s in hospital.read(store.list_scores))
@@ -174,6 +171,17 @@ def test_kill_9_loses_no_result_alert_acknowledgement_or_escalation(hospital, we
         assert history.count("acknowledged") == (alert.patient.id in ACKNOWLEDGED)
 
 
-def summary(body):
-    detail = body["escalations"] if body["reason"] == "escalated" else body["action"]
-    return body["alert_id"], body["reason"], detail
+def is_told(alert, hospital, webhook):
+    """Every reminder must be queued, but a later one or an acknowledgement may overtake it."""
+    heard = [body for body in webhook.accepted() if body["alert_id"] == alert.alert_id]
+    if not any((body["reason"], body["action"]) == ("raised", "apl_alert") for body in heard):
+        return False
+    reminded = [body["escalations"] for body in heard if body["reason"] == "escalated"]
+    if alert.status == "open" and max(reminded, default=0) < alert.escalations:
+        return False
+    queued = select(deliveries.c.id).where(
+        deliveries.c.alert_id == alert.alert_id,
+        deliveries.c.reason == "escalated",
+        deliveries.c.revision <= alert.revision,
+    )
+    return len(hospital.read(Connection.scalars, queued)) == alert.escalations
