@@ -181,6 +181,8 @@ class Notification(Message):
     details: PatientDetails | None = None
     values: dict[str, float] | None = None
     """Only if the site lets patient details out."""
+    collected_at: dict[str, AwareDatetime] | None = None
+    """Of each of `values` whose time is known, in the site's time zone."""
     raised_in: int = 0
     """The revision that last opened or re-opened the alert."""
     formerly_raised_in: int | None = None

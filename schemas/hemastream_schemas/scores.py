@@ -1,5 +1,6 @@
 """An admission's score."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
@@ -60,11 +61,17 @@ class AdmissionScored(Message):
     """The record whose results have just been moved here. Its admissions are in `replaces`."""
     historical: bool = False
     received_at: AwareDatetime
-    """When the result that made this revision arrived."""
+    """When the result, or the news of the patient, that made this revision arrived."""
+    result_received_at: AwareDatetime | None = None
+    """When the admission's last result arrived, if that was earlier."""
     replaces: tuple[str, ...] = ()
     """Former admissions that a late result has made part of this one. Their scores are void."""
     never_alerted: bool = False
     """No score of this patient has called for action so far, this one included."""
+
+    @property
+    def last_result_at(self) -> datetime:
+        return self.result_received_at or self.received_at
 
     @property
     def key(self) -> str:

@@ -2,8 +2,10 @@
 
 import pytest
 
+from hemastream_schemas.alerts import Notification
 from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.scores import DatedPanel
+from hemastream_services.alert_feed.delivery.wording import of_notification
 from tests.admissions.ward import at
 from tests.alerts.bench import Bench, score
 from tests.alerts.patients import DAY, PAGE, event, latest, restarted, showing
@@ -119,3 +121,29 @@ def test_history_says_what_changed_and_a_retracted_alert_stays_current():
     assert bench.give(showing(4, "none", panels=(cancelled,))) == []
     assert (bench.alert.status, bench.alert.panels) == ("retracted", (cancelled,))
     assert "cancelled" in bench.alert.events[0].detail
+
+
+@pytest.mark.parametrize("held_back", ["none", "order_coagulation", "apl_alert"])
+def test_blood_collected_long_after_a_recorded_death_pages_once(held_back):
+    bench = Bench()
+    bench.give(event("died"), score(1, held_back))
+    assert bench.give(showing(2, held_back, day=3, collected_at=at(20))) == []
+    assert bench.give(showing(3, "apl_alert", day=3, collected_at=at(30))) == PAGE
+    assert (bench.alert.unpaged, bench.alert.whereabouts) == (None, None)
+
+
+def test_a_page_says_when_each_value_was_collected_in_local_time():
+    bench = Bench(include_patient_details=True, timezone="Asia/Tokyo")
+    count, clotting = {"Platelets_G_L": 18}, {"Fibrinogen_g_L": 0.8}
+    panels = (
+        DatedPanel(collected_at=at(-5), values=count),
+        DatedPanel(collected_at=at(-1), values=clotting),
+    )
+    scored = score(1, "apl_alert", panels=panels)
+    assessment = scored.assessment.model_copy(update={"values": count | clotting})
+    bench.give(scored.model_copy(update={"assessment": assessment}))
+
+    stored = Notification.model_validate_json(bench.sent[-1].model_dump_json())
+    text = of_notification(stored, "https://console.example.org").text
+    assert f"Collected {at(9 - 5):%Y-%m-%d %H:%M} +0900: platelets 18" in text
+    assert f"Collected {at(9 - 1):%Y-%m-%d %H:%M} +0900: fibrinogen 0.8" in text

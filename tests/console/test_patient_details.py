@@ -2,14 +2,20 @@ from datetime import timedelta
 
 import pytest
 
+from hemastream.labs.admissions import History, Patients, add_message
+from hemastream.runtime.stages.states import state_rows
+from hemastream.runtime.storage.tables import states
 from hemastream_schemas.alerts import AlertEvent, KnownLeukaemia
 from hemastream_schemas.base import Patient
 from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.scores import DatedPanel, LatestView
 from hemastream_schemas.settings import SettingsInForce
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
+from hemastream_services.aipal_scorer.service import PatientResults
+from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.housekeeping.erasure import erase_everywhere
 from hemastream_services.console.store.labs import alerts
+from tests.admissions import ward
 from tests.console.messages import NOW, alert, score
 
 DAY = timedelta(days=1)
@@ -125,3 +131,33 @@ def test_the_period_report_counts_pages_outcomes_and_waits(site, reader):
     assert report["median_minutes_to_acknowledge"] == 12
     assert "APL confirmed" in reader.get("/statistics").text
     assert reader.get("/statistics?first_day=2999-01-01").status_code == 422
+
+
+@pytest.mark.parametrize("erased", ["OLD", "NEW"])
+def test_records_merged_before_any_result_are_erased_together(site, erased):
+    old, new = Patient(id="OLD"), Patient(id="NEW")
+    merge = ward.event("merged", 1, old, merged_into=new, details=DETAILS)
+    left, (moved,) = add_message(History(), merge, ward.Rules())
+    arrived, _ = add_message(History(), moved, ward.Rules())
+    stored = {
+        patient.key: PatientResults(patient=patient, history=history)
+        for patient, history in ((old, left), (new, arrived))
+    }
+    database = open_resources("console", site.settings).database
+    with database.write() as connection:
+        connection.execute(states.insert(), state_rows("aipal-scorer", stored))
+    site.store(score("NEW", details=DETAILS))
+
+    erase_everywhere(site.settings, Patient(id=erased), "admin")
+
+    with database.read() as connection:
+        assert not connection.execute(states.select()).all()
+    assert not list(site.read(alerts.list_scores))
+
+
+def test_a_transfer_does_not_hide_a_silent_feed_of_results(site):
+    patients, result = Patients(ward.Rules()), ward.result(0, {"Platelets_G_L": 200})
+    site.store(*patients.add(result))
+    (moved,) = patients.add(ward.event("transferred", 9, details=DETAILS))
+    site.store(moved)
+    assert site.read(alerts.last_live_result) == result.received_at

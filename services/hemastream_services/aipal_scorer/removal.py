@@ -8,6 +8,13 @@ from hemastream.labs.admissions import History
 from hemastream.runtime.stages.states import DamagedStateError, parse_state, read_states
 from hemastream_schemas.base import Patient
 from hemastream_services.aipal_scorer.service import PatientResults
+from hemastream_services.common.removal import Erasure
+
+
+def erase(request: Erasure) -> None:
+    """The console hears of a merge only if it moved results, and so misses some."""
+    if isinstance(request.whom, Patient):
+        request.keys.update(each.key for each in records_of(request.connection, request.whom))
 
 
 def records_of(connection: Connection, patient: Patient) -> list[Patient]:

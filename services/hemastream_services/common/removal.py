@@ -1,8 +1,8 @@
 """Requests to remove data. Each service that stores any has a module named `removal`.
 
 That module offers `erase(request: Erasure)`, `expire(request: Expiry)` or both. Housekeeping
-passes one request from service to service, the console first, inside one transaction. Files are
-deleted before it commits, so that a crash leaves no file without its row.
+passes one request from service to service inside one transaction, first to those that add to it.
+Files are deleted before it commits, so that a crash leaves no file without its row.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -45,7 +45,7 @@ class Erasure(Removal):
     """A patient, or the id of a case."""
     by: str
     keys: set[str] = field(default_factory=set)
-    """`key`, and those of the records that were merged with it. The console fills it in."""
+    """`key`, and those of the records that were merged with it, as far as they are found."""
     shared_case_ids: set[str] = field(default_factory=set)
     """Cases that lost this patient's tubes, and stay for another patient who has the same id."""
     letters_to_check: list[str] = field(default_factory=list)

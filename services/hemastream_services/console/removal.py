@@ -14,8 +14,9 @@ MIGRATIONS = store.MIGRATIONS
 
 
 def erase(request: Erasure) -> None:
-    request.keys.update(records_of(request.connection, request.key))
-    removed = erasure.erase(request.connection, request.whom, request.by)
+    for key in {request.key, *request.keys}:
+        request.keys |= records_of(request.connection, key)
+    removed = erasure.erase(request.connection, request.whom, request.by, request.keys)
     request.letters_to_check.extend(removed.letters_to_check)
     _record(request, removed)
 

@@ -15,10 +15,13 @@ from hemastream_schemas.alerts import (
 )
 from hemastream_schemas.base import Record
 from hemastream_schemas.patients import Leukaemia, PatientEvent
+from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.alert_feed.alerts.evidence import SIGNS_OF_APL, Sign
 
 INDUCTION = timedelta(days=42)
 """Own choice, about the length of APL's first treatment. After it, a new sign suggests relapse."""
+DEATH_DOUBTED_AFTER = timedelta(days=1)
+"""A death may be dated without a time, so a specimen of the same day proves nothing."""
 MAX_DISCHARGES = 8
 _MOVES = ("admitted", "transferred", "discharged")
 _LEUKAEMIA_OF: dict[AlertOutcome, Leukaemia] = {
@@ -87,6 +90,13 @@ class Circumstances(Record):
 
     def is_overtaken(self, event: PatientEvent) -> bool:
         return bool(event.at and self.moved_at and event.at < self.moved_at)
+
+    def death_is_disproved_by(self, score: AdmissionScored) -> bool:
+        """A death entered for the wrong patient must not silence their results for ever."""
+        if self.died_at is None or score.historical:
+            return False
+        times = filter(None, (score.collected_at, *(each.collected_at for each in score.panels)))
+        return any(time > self.died_at + DEATH_DOUBTED_AFTER for time in times)
 
     def with_outcome(self, seen: Acknowledgement, signs: Set[Sign], period: timedelta) -> Self:
         if seen.outcome == "not_leukaemia":

@@ -1,6 +1,7 @@
 """The notifications that go with a revision of an alert."""
 
 from collections.abc import Set
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from hemastream_schemas.alerts import Alert, Notification, NotificationReason
@@ -50,6 +51,7 @@ def notify(
             merged_into=merged_into,
             details=alert.details if detailed else None,
             values=_values(alert) if detailed else None,
+            collected_at=_collected_at(alert, policy.settings.timezone) if detailed else None,
             raised_in=current.urgent_since,
             formerly_raised_in=formerly if channel in current.told else None,
         )
@@ -63,6 +65,17 @@ def _values(alert: Alert) -> dict[str, float]:
     """The newest, unless they are milder than those that decided the action."""
     latest = alert.latest
     return latest.values if latest and latest.action == alert.action else alert.assessment.values
+
+
+def _collected_at(alert: Alert, timezone: tzinfo | None) -> dict[str, datetime]:
+    """The values may come from several specimens. Of equal ones, the newest counts."""
+    values = _values(alert)
+    return {
+        name: panel.collected_at.astimezone(timezone)
+        for panel in alert.panels
+        for name, value in panel.values.items()
+        if panel.collected_at and values.get(name) == value
+    }
 
 
 def _next_step(alert: Alert) -> str:

@@ -76,6 +76,8 @@ class AlertFeed:
         return self._rescore(score, state)
 
     def _rescore(self, score: AdmissionScored, state: PatientAlerts) -> Result:
+        if is_alive := state.circumstances.death_is_disproved_by(score):
+            state = _with(state, state.circumstances.model_copy(update={"died_at": None}))
         lifecycle, calls_for_action = self._lifecycle(state), score.assessment.action != "none"
         alerts = _alerts_of(score, state)
         if calls_for_action and not alerts:
@@ -91,6 +93,11 @@ class AlertFeed:
             for duplicate in alerts[1:]
             if duplicate.alert.status != "retracted"
         ]
+        if is_alive:
+            rescored = state.with_alerts(change.current for change in changes if change)
+            detail = "Blood was collected after the recorded death."
+            cause = content_id("alive", score.id)
+            changes += self._follow(rescored, cause, score.received_at, detail=detail)
         return _outcome(state.with_score(score), changes)
 
     def _on_timer(self, now: datetime, state: PatientAlerts) -> Result:

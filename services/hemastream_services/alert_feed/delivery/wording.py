@@ -1,5 +1,8 @@
 """What a notification says, to a person and to a program."""
 
+from collections.abc import Mapping
+from datetime import datetime
+
 from hemastream.labs.values import FINDINGS, QUANTITIES, describe
 from hemastream_schemas.alerts import Notification, NotificationReason
 from hemastream_schemas.patients import PatientDetails
@@ -18,7 +21,7 @@ _PREFIXES: dict[NotificationReason, str] = {
 # Fields are named one by one, so that a new field of the message cannot leak out.
 _PUBLIC = {"schema_version", "id", "alert_id", "revision", "reason", "action", "urgent"}
 _PUBLIC |= {"escalations", "next_step", "at", "merged_into"}
-_OF_THE_PATIENT = {"patient", "details", "values"}
+_OF_THE_PATIENT = {"patient", "details", "values", "collected_at"}
 
 
 def of_notification(notification: Notification, console_url: str) -> Notice:
@@ -46,21 +49,30 @@ def _title(notification: Notification) -> str:
 
 
 def _details(notification: Notification) -> list[str]:
-    if (values := notification.values) is None:
+    if notification.values is None:
         return []
     patient = notification.patient
-    named = [name for name in QUANTITIES if name in values]
-    findings_first = sorted(named, key=lambda name: name not in FINDINGS)
     return [
         f"Patient: {patient.id} {patient.authority}".rstrip(),
         *_whereabouts(notification.details or PatientDetails()),
-        ", ".join(describe(name, values[name]) for name in findings_first),
+        *_dated_values(notification.values, notification.collected_at or {}),
     ]
+
+
+def _dated_values(values: Mapping[str, float], collected_at: Mapping[str, datetime]) -> list[str]:
+    """A line for each specimen, with what a microscopist saw first."""
+    lines: dict[str, list[str]] = {}
+    named = [name for name in QUANTITIES if name in values]
+    for name in sorted(named, key=lambda name: name not in FINDINGS):
+        time = collected_at.get(name)
+        label = f"Collected {time:%Y-%m-%d %H:%M %z}: " if time else ""
+        lines.setdefault(label, []).append(describe(name, values[name]))
+    return [label + ", ".join(described) for label, described in lines.items()]
 
 
 def _whereabouts(details: PatientDetails) -> list[str]:
     lines = {
-        "Name": (details.name, details.born and f"born {details.born}"),
+        "Name": (details.name, f"born {details.born}" if details.born else ""),
         "Where": (details.site, details.ward, details.bed and f"bed {details.bed}"),
         "Call": (details.requester, details.call_back),
     }

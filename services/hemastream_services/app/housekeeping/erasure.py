@@ -6,6 +6,7 @@ from hemastream.runtime.storage.database import TIMEOUT_SECONDS, Database
 from hemastream.runtime.storage.schema import migrate
 from hemastream.runtime.storage.tables import log, states
 from hemastream_schemas.base import Patient, case_key
+from hemastream_services.aipal_scorer import removal as aipal_scorer
 from hemastream_services.alert_feed import removal as alert_feed
 from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.housekeeping.unread_tubes import erase_unread_tubes
@@ -33,8 +34,8 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Erasur
             whom=whom,
             by=by,
         )
-        for erase in (console.erase, tile_qc.erase, report_composer.erase, alert_feed.erase):
-            erase(request)
+        for service in (aipal_scorer, console, tile_qc, report_composer, alert_feed):
+            service.erase(request)
         connection.execute(states.delete().where(states.c.patient.in_(request.keys)))
         keys = {*request.keys, *map(case_key, request.case_ids)}
         erase_unread_tubes(request, keys)

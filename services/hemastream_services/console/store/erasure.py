@@ -1,6 +1,6 @@
 """Erasing a patient or a case, and removing old results. The audit log is never touched."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,7 +8,6 @@ from sqlalchemy import ColumnElement, Connection, false, func, select, tuple_
 
 from hemastream_schemas.base import Patient, case_key
 from hemastream_services.console.store.access import audit
-from hemastream_services.console.store.labs.merges import records_of
 from hemastream_services.console.store.ordering import BENCH, REVIEWED
 from hemastream_services.console.store.tables import (
     admissions,
@@ -37,11 +36,13 @@ class Removed:
     """Dead letters that contain the id. They may hold other patients too, so they were kept."""
 
 
-def erase(connection: Connection, whom: Patient | str, by: str) -> Removed:
-    """Everything about a patient under any merged record, or about the case with this id."""
+def erase(
+    connection: Connection, whom: Patient | str, by: str, merged: Set[str] = frozenset()
+) -> Removed:
+    """Everything about a patient and the `merged` keys, or about the case with this id."""
     if isinstance(whom, Patient):
         key, name = whom.key, whom.id
-        keys = records_of(connection, key)
+        keys = {key, *merged}
         named_earlier = select(reports.c.case_key).where(reports.c.patient_key.in_(keys))
         theirs: Condition = (cases.c.patient_key.in_(keys)) | (
             cases.c.patient_key.is_(None) & cases.c.case_key.in_(named_earlier)

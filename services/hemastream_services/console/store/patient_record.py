@@ -34,7 +34,7 @@ class PatientRecord:
     @property
     def details(self) -> PatientDetails | None:
         newest = max(self.scores, key=lambda score: score.revision, default=None)
-        return newest and newest.details
+        return newest.details if newest else None
 
     @property
     def known(self) -> KnownLeukaemia | None:

@@ -108,7 +108,7 @@ def _score_rows(score: AdmissionScored) -> list[Row]:
         "patient_key": score.key,
         "revision": score.revision,
         "standing": tables.IMPORTED if score.historical else tables.LIVE,
-        "received_at": score.received_at,
+        "received_at": score.last_result_at,
         "search": _search_text(score),
         # What the patient's past has moved to the bench would stay there at any threshold.
         "alert_score": 0 if assessment.action_without_context else assessment.alert_score,

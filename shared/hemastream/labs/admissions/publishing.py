@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from math import inf
 
 from hemastream.labs.admissions.assessing import MOST_NOTES, Assessor
@@ -101,6 +101,11 @@ class Publisher:
         fields = vars(self.assessor.assessment(view))
         return LatestView.model_validate(fields | {"collected_at": collected_at(view.specimen)})
 
+    def _earlier_result_at(self, assessed: AssessedStay) -> datetime | None:
+        """So that transfers, which come by another feed, cannot pass for results."""
+        last = max(report.received for each in assessed.stay.specimens for report in each.reports)
+        return datetime.fromtimestamp(last, UTC) if last < self.received_at.timestamp() else None
+
     def _score(
         self,
         name: str,
@@ -123,6 +128,7 @@ class Publisher:
             "historical": self.assessor.is_historical(assessed)
             or URGENCY[assessment.action] > assessed.urgency,
             "received_at": self.received_at,
+            "result_received_at": self._earlier_result_at(assessed),
             "replaces": summary.replaces,
             "never_alerted": self.history.never_alerted and assessment.action == "none",
         }
