@@ -147,3 +147,13 @@ def test_a_page_says_when_each_value_was_collected_in_local_time():
     text = of_notification(stored, "https://console.example.org").text
     assert f"Collected {at(9 - 5):%Y-%m-%d %H:%M} +0900: platelets 18" in text
     assert f"Collected {at(9 - 1):%Y-%m-%d %H:%M} +0900: fibrinogen 0.8" in text
+
+
+@pytest.mark.parametrize(("newest", "told"), [("apl_alert", PAGE), ("order_coagulation", [])])
+def test_after_a_trial_an_unanswered_alert_pages_if_a_new_specimen_suggests_apl(newest, told):
+    trial = Bench(mode="silent")
+    trial.give(showing(1, "apl_alert", collected_at=at(0)))
+    live = restarted(trial)
+    assert live.give(showing(2, "apl_alert", collected_at=at(0))) == []
+    again = showing(3, "apl_alert", day=1, collected_at=at(0), latest=latest(newest, day=1))
+    assert live.give(again) == told

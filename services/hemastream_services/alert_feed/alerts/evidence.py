@@ -5,7 +5,7 @@ from math import nan
 from typing import Literal
 
 from hemastream.labs.rules.table import RULES
-from hemastream_schemas.alerts import audience_of
+from hemastream_schemas.alerts import Alert, audience_of
 from hemastream_schemas.assessments import Action, Assessment
 from hemastream_schemas.scores import AdmissionScored
 
@@ -58,6 +58,13 @@ def signs_in_values(assessment: Assessment) -> set[Sign]:
         and all(values.get(name, nan) <= limit for name, limit in rule.at_most.items())
         and all(values.get(name) for name in rule.findings)
     }
+
+
+def shows_apl_again(alert: Alert, score: AdmissionScored) -> bool:
+    """A specimen that is newer than any in the alert calls for an APL alert too."""
+    view = score.latest or score
+    before, now = (alert.latest or alert).collected_at or alert.raised_at, view.collected_at
+    return (score.latest or score.assessment).action == "apl_alert" and bool(now and now > before)
 
 
 def age_of(score: AdmissionScored) -> timedelta:

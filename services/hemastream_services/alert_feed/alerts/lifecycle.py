@@ -143,6 +143,8 @@ class Lifecycle:
         # What kept it from the pager may not hold for these results.
         if before.days_old and evidence.age_of(score) <= evidence.ROUTINE_AFTER:
             return True
+        if before.unpaged == "silent_mode" and before.status == "open":
+            return not self.policy.silent and evidence.shows_apl_again(before, score)
         excused = before.unpaged in ("known_leukaemia", "too_old")
         return excused and self._unpaged(current, score) != before.unpaged
 
