@@ -15,6 +15,7 @@ from hemastream_services.aipal_scorer.service import PatientResults
 from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.housekeeping.erasure import erase_everywhere
 from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.labs.period import statistics_between
 from tests.admissions import ward
 from tests.console.messages import NOW, alert, score
 
@@ -161,3 +162,9 @@ def test_a_transfer_does_not_hide_a_silent_feed_of_results(site):
     (moved,) = patients.add(ward.event("transferred", 9, details=DETAILS))
     site.store(moved)
     assert site.read(alerts.last_live_result) == result.received_at
+
+
+def test_pages_a_day_leave_out_the_days_before_the_first_result(site):
+    site.store(*(alert(name, at=NOW - 2 * DAY, raised_in=1) for name in "ABCD"))
+    report = site.read(statistics_between, NOW - 30 * DAY, NOW, 0.7)
+    assert [rate.per_day for rate in report.rates] == [2]

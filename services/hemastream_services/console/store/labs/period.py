@@ -19,6 +19,9 @@ from hemastream_services.console.store.tables import LIVE, admissions, alert_eve
 def statistics_between(
     connection: Connection, start: datetime, end: datetime, threshold: float
 ) -> AlertStatistics:
+    # Days before the first result would make a short trial look quiet.
+    if (first := _first_result_at(connection)) and start < first < end:
+        start = first
     in_period = (calls.c.at >= start, calls.c.at < end)
     stored = connection.scalars(select(calls.c.value).where(*in_period))
     made = [Call.model_validate_json(value) for value in stored]
@@ -42,3 +45,9 @@ def statistics_between(
         for each, count in zip(tried, counts, strict=True)
     )
     return summarise(made, histories, (start, end), scored, trials)
+
+
+def _first_result_at(connection: Connection) -> datetime | None:
+    scored = select(func.min(admissions.c.received_at)).where(admissions.c.standing == LIVE)
+    times = (connection.scalar(scored), connection.scalar(select(func.min(calls.c.at))))
+    return min(filter(None, times), default=None)
