@@ -17,6 +17,8 @@ class StoredTube(Record):
     description: TubeDescription
     chunks: tuple[str, ...]
     """The events, by their hashes in the event store."""
+    name: str = ""
+    """As a manifest gives it. A model's panel has names of its own."""
 
 
 class JoinedCase(CaseMessage):
@@ -32,6 +34,9 @@ class JoinedCase(CaseMessage):
     model: str | None
     quality: Quality | None
     overview: Overview | None = None
+    """Made with the diagnosis. None if the tubes conflict, and in reports of release 0.1.0."""
+    overview_fault: str = ""
+    """Why the overview could not be made."""
     received_at: AwareDatetime
     """When the file that made this revision was found."""
 

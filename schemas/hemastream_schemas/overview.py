@@ -44,6 +44,8 @@ class AbnormalPopulation(Record):
     phenotype: tuple[Expression, ...] = ()
     aberrant: tuple[str, ...] = ()
     """The markers that set it apart from normal cells."""
+    next_test: str = ""
+    """For T cells and blasts. That for B cells depends on the differential diagnosis."""
 
 
 class Candidate(Record):

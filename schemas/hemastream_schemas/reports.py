@@ -7,6 +7,17 @@ from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
 from hemastream_schemas.overview import Expression, Restriction
 
+ReviewReason = Literal[
+    "not_scored",
+    "incomplete",
+    "challenging",
+    "atypical",
+    "light_chains",
+    "unexplained_finding",
+    "tubes_disagree",
+    "overview_failed",
+]
+
 
 class LightChains(Record):
     """Surface light chains of some B cells. Shares are 0-1."""
@@ -37,6 +48,8 @@ class Report(JoinedCase):
     headline: str = ""
     cautions: tuple[str, ...] = ()
     """Every reason for a person to look before the result is used."""
+    review_reasons: tuple[ReviewReason, ...] = ()
+    """The review rules that the case meets. Reports of release 0.1.0 do not list them."""
     phenotype: tuple[Expression, ...] = ()
     light_chains: LightChains | None = None
     """Of all B cells, where a tube has CD19, kappa and lambda."""

@@ -106,7 +106,10 @@ def test_uploaded_files_get_the_same_diagnosis_and_are_not_kept(site, flow_model
 
 def test_a_simulated_model_never_scores_an_uploaded_patient(site):
     answer = upload(site, lambda _: {"CASE NUMBER": "U1"}, simulated=False)
-    assert answer.status_code == 422
+    report = answer.json()
+    assert (report["diagnosis"], report["model"]) == (None, None)
+    assert report["headline"].startswith("No model used: ")
+    assert report["overview"]["lineages"]["B"] > 0
     assert "only simulated tubes" in answer.text
 
 

@@ -10,11 +10,11 @@ def case_of(composed, **changes):
 
 
 def recomposed(composed, model, **changes):
-    return compose_report(case_of(composed, **changes), model, composed.prepared)
+    return compose_report(case_of(composed, **changes), model, composed.prepared, composed.screened)
 
 
 def unscored(composed, status, problem):
-    blank = {"model": None, "quality": None, "diagnosis": None}
+    blank = {"model": None, "quality": None, "diagnosis": None, "overview": None}
     return compose_report(
         case_of(composed, status=status, problems=(problem,), **blank), None, None
     )

@@ -53,7 +53,7 @@ def test_a_normal_result_reassures_only_if_nothing_speaks_against_it(model, norm
         changes |= {"diagnosis": diagnosis, "quality": quality}
         return recomposed(composed, model, **changes).report.headline
 
-    assert headline() == "No abnormal population found"
+    assert headline().startswith("No abnormal B-cell ")
     assert "not excluded" in headline(tube=clogged)
     assert "not excluded" in headline(status="incomplete")
     assert "not excluded" in headline(diagnosis=sure.model_copy(update={"trust": "challenging"}))

@@ -31,7 +31,7 @@ def test_a_report_is_stored_and_written_and_a_repeat_changes_nothing(
 
 
 def test_a_case_without_a_model_is_reported_from_its_description_alone(resources, cll):
-    case = case_of(cll, status="no_model", model=None, quality=None, diagnosis=None)
+    case = case_of(cll, status="no_model", model=None, quality=None, diagnosis=None, overview=None)
     (report,) = compose(ReportSettings(), resources, case)
     assert report.headline == "Not scored: no model for this panel"
     assert b"CD79b" in resources.event_store.get(report.html)

@@ -11,6 +11,7 @@ from hemastream_services.cli import (
     dead_letters,
     erasing,
     flow_files,
+    flow_screening,
     flow_training,
     flow_validation,
     labs_intake,
@@ -54,8 +55,9 @@ _add_group(
 )
 _add_group(
     "flow",
-    "Inspect, train on, score and validate flow cytometry files.",
+    "Inspect, screen, train on, score and validate flow cytometry files.",
     flow_files.app,
+    flow_screening.app,
     flow_training.app,
     flow_validation.app,
 )

@@ -1,1 +1,1 @@
-"""Asks the committee for a diagnosis."""
+"""Makes each case's overview, and asks the committee for a diagnosis."""

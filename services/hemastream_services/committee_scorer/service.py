@@ -15,5 +15,6 @@ def build(resources: Resources) -> Service:
 
 def diagnose(resources: Resources, case: CaseChecked) -> list[CaseDiagnosed]:
     model = resources.models.flow_model(case.model) if case.model else None
-    prepared = model.prepare([resources.load_tube(tube) for tube in case.tubes]) if model else None
-    return [diagnose_case(case, model, prepared)]
+    tubes = [resources.load_tube(tube) for tube in case.tubes]
+    prepared = model.prepare(tubes) if model else None
+    return [diagnose_case(case, model, prepared, tubes).case]

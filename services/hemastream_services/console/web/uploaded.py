@@ -11,7 +11,7 @@ from hemastream.errors import InputError
 from hemastream.flow.cases.grouping import FoundFile, LabelledCase, group_files
 from hemastream.flow.cases.identity import IdentityRules
 from hemastream.flow.report import ComposedReport, compose_report
-from hemastream.flow.scoring import score_case
+from hemastream.flow.scoring import assess_case
 from hemastream_schemas.base import case_key
 from hemastream_services.console.web.context import Caller
 
@@ -22,8 +22,7 @@ _one_at_a_time = Lock()  # This bounds memory, and leaves the alert feed its sha
 def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> ComposedReport:
     if len(files) > MAX_FILES:
         raise InputError(f"A case may have {MAX_FILES} files.")
-    if not (in_use := caller.console.resources.models.flow_models()):
-        raise InputError("No flow model is in use. Train one with `hemastream flow train`.")
+    in_use = caller.console.resources.models.flow_models()
     laboratory, typed_id = caller.console.laboratory, case_id.strip()
     with _one_at_a_time:
         found = [_identified(file, laboratory.identity, typed_id) for file in files]
@@ -32,7 +31,7 @@ def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> Comp
             for file in found:
                 file.read()  # A damaged file has no id, and its own fault is the one to report.
             raise InputError(_why_not_one_case([case, *others], laboratory.join_days))
-        composed = compose_report(*score_case(in_use, case))
+        composed = compose_report(*assess_case(in_use, case))
     caller.audit_view("upload case", case_key(case.case_id))
     return composed
 

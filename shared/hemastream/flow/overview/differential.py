@@ -33,7 +33,13 @@ _PHENOTYPES = {
     LIGHT_CHAIN:"2 6 2 0  | 0 1 6 3  | 1 2 6 1  | 0 1 8 1  | 0 2 7 1  | 0 1 6 3",
 }
 # fmt: on
-_COLUMN: Mapping[Intensity, int] = {"negative": 0, "partial": 1, "dim": 1, "positive": 2, "bright": 3}
+_COLUMN: Mapping[Intensity, int] = {
+    "negative": 0,
+    "partial": 1,
+    "dim": 1,
+    "positive": 2,
+    "bright": 3,
+}
 _READ_ONE_STEP_OFF, _EXCEPTIONS = 0.12, 0.015
 """Allowances, set by judgement, for a panel that stains brighter or dimmer and for odd cases."""
 _PREVALENCE = dict(zip(LABELS, (0.45, 0.1, 0.1, 0.17, 0.13, 0.05), strict=True))
@@ -52,7 +58,7 @@ _TELLING_STAINS = {
     "HCL": ("CD103", "CD11c", "CD25"),
 }
 _CONFIRMATION = {
-    "CLL-like": "Count the clonal B cells: 5 × 10⁹/L divides CLL from MBL.",  # noqa: RUF001
+    "CLL-like": "Count the clonal B cells: 5 × 10⁹/L divides CLL from MBL.",
     "MCL": "Confirm by FISH for t(11;14), or by cyclin D1 and SOX11 in tissue.",
     "FL": "Confirm by a lymph node biopsy, or by FISH for t(14;18).",
     "MZL": "Review the smear, spleen and marrow, and test MYD88 L265P to weigh LPL.",

@@ -8,11 +8,13 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from hemastream.flow.cases.grouping import LabelledCase
+from hemastream.flow.overview import ScreenedCase
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import Findings, find
 from hemastream.flow.report.page.layout import render_page
-from hemastream.flow.scoring import score_case
+from hemastream.flow.report.review_rules import review_reasons
+from hemastream.flow.scoring import assess_case, score_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.cases import CaseDiagnosed
@@ -28,35 +30,55 @@ class ComposedReport:
     page: str
     """Self-contained HTML. `report.html` is the SHA-256 of its UTF-8 bytes."""
     prepared: PreparedCase | None
+    screened: ScreenedCase | None = None
 
 
 def compose_report(
-    case: CaseDiagnosed, model: FlowModel | None, prepared: PreparedCase | None
+    case: CaseDiagnosed,
+    model: FlowModel | None,
+    prepared: PreparedCase | None,
+    screened: ScreenedCase | None = None,
 ) -> ComposedReport:
-    """The same case gives the same bytes. One that was not scored needs no model or events."""
-    findings = Findings()
+    """The same case gives the same bytes. `screened` only gives the overview its plots."""
+    findings = _findings(case, prepared)
+    report = _report(case, model, findings)
+    page = render_page(report, findings, model.panel if model else None, prepared, screened)
+    digest = sha256(page.encode()).hexdigest()
+    return ComposedReport(report.model_copy(update={"html": digest}), page, prepared, screened)
+
+
+def describe_case(
+    case: CaseDiagnosed, model: FlowModel | None, prepared: PreparedCase | None
+) -> Report:
+    """The report without its page, which takes most of the time."""
+    return _report(case, model, _findings(case, prepared))
+
+
+def report_case(
+    model: FlowModel | None, tubes: Sequence[Tube], case_id: str, patient: Patient | None = None
+) -> ComposedReport:
+    """Check, diagnose and report a case, with no runtime. Its events are stored nowhere."""
+    case = LabelledCase(case_id, "", (), lambda: list(tubes), patient=patient)
+    return compose_report(*(score_case([model], case) if model else assess_case([], case)))
+
+
+def _findings(case: CaseDiagnosed, prepared: PreparedCase | None) -> Findings:
     if prepared and case.diagnosis:
-        findings = find(prepared, case.diagnosis, case.quality)
+        return find(prepared, case.diagnosis, case.quality)
+    return Findings()
+
+
+def _report(case: CaseDiagnosed, model: FlowModel | None, findings: Findings) -> Report:
     repeated = {name: value for name, value in case if name not in ("id", "kind")}
-    report = Report(
+    return Report(
         **repeated,
         id=content_id("report", case.id),
         simulated=model is not None and model.simulated,
         headline=wording.headline(case, findings),
         summary=wording.summary(case, findings),
         cautions=wording.cautions(case, findings),
+        review_reasons=review_reasons(case, findings.light_chains),
         phenotype=findings.phenotype,
         light_chains=findings.light_chains,
         matutes=findings.matutes,
     )
-    page = render_page(report, findings, model.panel if model else None, prepared)
-    digest = sha256(page.encode()).hexdigest()
-    return ComposedReport(report.model_copy(update={"html": digest}), page, prepared)
-
-
-def report_case(
-    model: FlowModel, tubes: Sequence[Tube], case_id: str, patient: Patient | None = None
-) -> ComposedReport:
-    """Check, diagnose and report a case, with no runtime. Its events are stored nowhere."""
-    case = LabelledCase(case_id, "", (), lambda: list(tubes), patient=patient)
-    return compose_report(*score_case([model], case))

@@ -2,26 +2,39 @@
 
 from typing import Literal
 
+from hemastream.flow.scoring.cross_check import tubes_disagree, unexplained_findings
 from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.diagnoses import QualityFinding, TubeQuality
-from hemastream_schemas.reports import LightChains, Report
+from hemastream_schemas.reports import LightChains, Report, ReviewReason
 
 Case = CaseDiagnosed | Report
 
 
+def review_reasons(case: Case, chains: LightChains | None) -> tuple[ReviewReason, ...]:
+    """The rules that the case meets. Any one of them sends it to a person."""
+    diagnosis = case.diagnosis
+    met: dict[ReviewReason, bool] = {
+        "not_scored": diagnosis is None,
+        "incomplete": case.status == "incomplete",
+        "challenging": diagnosis is not None and diagnosis.trust == "challenging",
+        "atypical": is_atypical(case),
+        "light_chains": has_unexplained_light_chains(case, chains),
+        "unexplained_finding": bool(unexplained_findings(case, diagnosis)),
+        "tubes_disagree": tubes_disagree(case),
+        "overview_failed": bool(case.overview_fault),
+    }
+    return tuple(reason for reason, applies in met.items() if applies)
+
+
 def needs_review(report: Report) -> bool:
     """The label must not be used, or shown alone, until a person has looked."""
-    return is_doubted(report) or has_unexplained_light_chains(report, report.light_chains)
+    return bool(report.review_reasons or review_reasons(report, report.light_chains))
 
 
-def is_doubted(case: Case) -> bool:
-    """It was not scored, is incomplete, was hard for the model, or has an atypical tube."""
-    return (
-        case.diagnosis is None
-        or case.status != "complete"
-        or case.diagnosis.trust == "challenging"
-        or is_atypical(case)
-    )
+def may_be_suggested(report: Report) -> bool:
+    """A reviewer may be offered the label to confirm."""
+    doubted_normal = outcome(report, report.light_chains) == "review"
+    return not doubted_normal and not unexplained_findings(report, report.diagnosis)
 
 
 def is_atypical(case: Case) -> bool:
@@ -37,9 +50,9 @@ def has_unexplained_light_chains(case: Case, chains: LightChains | None) -> bool
 
 def outcome(case: Case, chains: LightChains | None) -> Literal["abnormal", "review", "normal"]:
     """A normal result reassures only when nothing speaks against it."""
-    if case.diagnosis and not case.diagnosis.normal:
+    if (case.diagnosis and not case.diagnosis.normal) or (case.overview and case.overview.findings):
         return "abnormal"
-    return "review" if is_doubted(case) or has_unexplained_light_chains(case, chains) else "normal"
+    return "review" if review_reasons(case, chains) else "normal"
 
 
 def faults_to_report(tube: TubeQuality) -> list[QualityFinding]:

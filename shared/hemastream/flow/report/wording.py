@@ -3,13 +3,19 @@
 from collections.abc import Iterable, Iterator
 
 from hemastream.flow.preparation.panel import PanelTube
-from hemastream.flow.report import review_rules
+from hemastream.flow.report import overview_wording, review_rules
 from hemastream.flow.report.findings import Findings, distinguishing_markers, is_raised
 from hemastream.flow.report.review_rules import Case
 from hemastream.flow.report.staining import FEWEST_EVENTS
+from hemastream.flow.scoring.cross_check import (
+    explained_by,
+    overview_doubts,
+    tubes_disagree,
+    unexplained_findings,
+)
 from hemastream.presentation.text import SMALLEST_SHARE, capitalised, percent, two_digits
 from hemastream_schemas.diagnoses import Condition, Diagnosis, Population
-from hemastream_schemas.overview import Expression
+from hemastream_schemas.overview import Expression, Overview
 from hemastream_schemas.reports import LightChains, Report
 
 _ENTITIES = {
@@ -28,6 +34,7 @@ _NOT_SCORED = {
     "incomplete": "Not scored: the case is incomplete",
     "complete": "Not scored",
 }
+_DISAGREEMENT = "; the tubes disagree"
 _INTENSITIES = {
     "negative": "−",
     "partial": " partial",
@@ -60,27 +67,54 @@ def trust_and_advice(report: Report) -> str:
 def headline(case: Case, findings: Findings) -> str:
     diagnosis = case.diagnosis
     if diagnosis is None:
-        return _NOT_SCORED[case.status]
+        return _overview_headline(case.overview) if case.overview else _NOT_SCORED[case.status]
     prefix = "Incomplete case: " if case.status == "incomplete" else ""
+    unexplained = overview_wording.findings_in_words(unexplained_findings(case, diagnosis))
     if not diagnosis.normal:
         if not prefix and review_rules.is_atypical(case):
             prefix = "Atypical measurement: "
         verb = "possibly" if diagnosis.trust == "challenging" else "consistent with"
         finding = f"abnormal, {verb} {entity(diagnosis.label)}"
+        finding += f"; also {unexplained}" if unexplained else ""
+    elif unexplained:
+        finding = f"needs review: {unexplained}"
     elif review_rules.outcome(case, findings.light_chains) == "review":
         finding = "needs review; an abnormal population is not excluded"
     else:
-        finding = "no abnormal population found"
-    return capitalised(prefix + finding)
+        trained = map(explained_by, diagnosis.probabilities.keys() - {diagnosis.label})
+        examined = overview_wording.examined(case.overview) or set().union(*trained)
+        finding = overview_wording.nothing_found(examined)
+    return capitalised(prefix + finding + (_DISAGREEMENT if tubes_disagree(case) else ""))
+
+
+def _overview_headline(overview: Overview) -> str:
+    if overview.findings:
+        finding = overview_wording.findings_in_words(overview.findings)
+        finding += f"; possibly {entity(overview.likeliest)}" if overview.likeliest else ""
+    elif overview.disagreements or not overview.detection_limits:
+        finding = "an abnormal population is not excluded"
+    else:
+        finding = overview_wording.nothing_found(overview_wording.examined(overview))
+    return f"No model used: {finding}{_DISAGREEMENT if overview.disagreements else ''}"
 
 
 def summary(case: Case, findings: Findings) -> str:
     title = headline(case, findings)
-    if case.diagnosis is None:
+    if case.diagnosis is None and case.overview is None:
         return f"{title}. This report says nothing about the patient."
-    detail = description(case.diagnosis, findings)
-    sentences = (title, detail, scope(case))
+    sentences = [title, detail(case, findings), scope(case)]
+    if case.overview and review_rules.outcome(case, findings.light_chains) != "abnormal":
+        sentences.append(overview_wording.detection_limits(case.overview))
+        sentences.append(overview_wording.blind_spots(case.overview))
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def detail(case: Case, findings: Findings) -> str:
+    """What stands under the headline."""
+    if case.diagnosis:
+        return description(case.diagnosis, findings)
+    found = case.overview.findings if case.overview else ()
+    return ". ".join(phenotype(each.phenotype) for each in found if each.phenotype)
 
 
 def summary_after_headline(headline: str, summary: str) -> str:
@@ -93,6 +127,8 @@ def scope(case: Case) -> str:
     if not (case.diagnosis and case.diagnosis.normal and case.quality and case.quality.tubes):
         return ""
     sought = ", ".join(sorted(case.diagnosis.probabilities.keys() - {case.diagnosis.label}))
+    if case.overview and case.overview.detection_limits:
+        return f"The model knows only {sought}"
     events = min(tube.events for tube in case.quality.tubes)
     return (
         f"The model knows only {sought}. Other diseases are not excluded, nor is a small clone: "
@@ -150,9 +186,9 @@ def _range(low: float, high: float) -> str:
 
 
 def ratio(chains: LightChains) -> str:
-    if chains.ratio is None or chains.ratio > 100:
+    if chains.ratio is None:
         return ">100" if chains.kappa_share else "not measurable"
-    return "<0.01" if chains.ratio < 0.01 else two_digits(chains.ratio)
+    return overview_wording.ratio(chains.ratio)
 
 
 def rule(conditions: Iterable[Condition], tube: PanelTube) -> str:
@@ -180,6 +216,7 @@ def cautions(case: Case, findings: Findings) -> tuple[str, ...]:
         )
     if diagnosis := case.diagnosis:
         sentences += [doubt for doubt in diagnosis.doubts if doubt not in diagnosis.quality_doubts]
+    sentences += overview_doubts(case)
     return tuple(dict.fromkeys(sentences))
 
 

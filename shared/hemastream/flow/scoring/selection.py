@@ -13,6 +13,7 @@ from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.cases import CaseStatus, StoredTube
 from hemastream_schemas.tubes import TubeDescription
 
+NO_MODEL = "No model in use knows this panel, so the case was not scored."
 _DIFFERENT_RUNS = (
     "The tubes come from different runs, and their files name no patient. "
     "Check that they are all from one sample."
@@ -73,7 +74,7 @@ def select(
 
     model = choose_model(models, [tube.stored.description for tube in current])
     if model is None or not (found := _runs_by_tube(current, model)):
-        problems.append("No model in use knows this panel, so the case was not scored.")
+        problems.append(NO_MODEL)
         return Selection("no_model", current, problems, patient)
 
     missing = [name for name in model.panel.tube_names if name not in found]

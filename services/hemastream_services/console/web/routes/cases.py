@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from hemastream.errors import InputError
 from hemastream.flow.report.findings import shown_populations
 from hemastream.flow.report.page.plots import COLOURS
-from hemastream.flow.report.review_rules import is_atypical, outcome
+from hemastream.flow.report.review_rules import is_atypical, may_be_suggested
 from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
@@ -65,8 +65,8 @@ def show(
         given = reviews.reviews_of(connection, report.key)
         letters = dead_letters.open_letters_about(connection, report.key)
     suggestions = [review.diagnosis for review in given if review.revision == report.revision]
-    # A normal result that needs review must not be confirmed by one careless tap.
-    if report.diagnosis and outcome(report, report.light_chains) != "review":
+    # A doubted normal result, or half of the findings, must not be confirmed by one careless tap.
+    if report.diagnosis and may_be_suggested(report):
         suggestions.append(report.diagnosis.label)
     return render(
         caller,

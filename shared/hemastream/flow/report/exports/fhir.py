@@ -4,9 +4,12 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from hemastream.flow.report import wording
+from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.review_rules import needs_review
+from hemastream.flow.scoring.cross_check import named
+from hemastream.presentation.text import capitalised
 from hemastream_schemas.base import Patient
+from hemastream_schemas.overview import Overview
 from hemastream_schemas.reports import Report
 
 Json = dict[str, Any]
@@ -14,6 +17,7 @@ Json = dict[str, Any]
 _TERMINOLOGY = "http://terminology.hl7.org/CodeSystem"
 _HAEMATOLOGY = {"system": f"{_TERMINOLOGY}/v2-0074", "code": "HM", "display": "Hematology"}
 _TEST_DATA = {"system": f"{_TERMINOLOGY}/v3-ActReason", "code": "HTEST"}
+_PERCENT = {"unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
 _FORMAT = {"system": "urn:hemastream:export-version", "code": "1"}
 
 
@@ -53,9 +57,9 @@ def to_fhir(report: Report, page: str | None = None) -> Json:
 
 
 def _status(report: Report) -> str:
-    if report.diagnosis is None:
+    if report.diagnosis is None and report.overview is None:
         return "registered"
-    return "preliminary" if report.status == "complete" else "partial"
+    return "partial" if report.status == "incomplete" else "preliminary"
 
 
 def _subject(patient: Patient) -> Json:
@@ -64,21 +68,59 @@ def _subject(patient: Patient) -> Json:
 
 
 def _observations(report: Report) -> Iterator[tuple[str, Json]]:
-    if not report.diagnosis:
+    if not (report.diagnosis or report.overview):
         return
     yield "finding", _observed("Finding", valueString=report.headline)
-    yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
     yield "needs-review", _observed("Needs review", valueBoolean=needs_review(report))
-    yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
-    yield "model", _observed("Model", valueString=report.diagnosis.model)
+    if report.diagnosis:
+        yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
+        yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
+        yield "model", _observed("Model", valueString=report.diagnosis.model)
+    if report.overview:
+        yield from _overview_observations(report.overview)
     if report.phenotype:
         yield "phenotype", _observed("Phenotype", valueString=wording.phenotype(report.phenotype))
-    if report.light_chains and report.light_chains.ratio is not None:
-        quantity = {"value": report.light_chains.ratio}
+    ratios = (
+        report.overview and report.overview.kappa_to_lambda,
+        report.light_chains and report.light_chains.ratio,
+    )
+    if (ratio := next((each for each in ratios if each is not None), None)) is not None:
+        quantity = {"value": round(ratio, 3)}
         yield "light-chains", _observed("B-cell kappa to lambda ratio", valueQuantity=quantity)
     if report.matutes:
         score = sum(criterion.met for criterion in report.matutes)
         yield "matutes", _observed("Matutes score", valueInteger=score)
+
+
+def _overview_observations(overview: Overview) -> Iterator[tuple[str, Json]]:
+    for lineage, (name, share) in overview_wording.differential_count(overview).items():
+        yield f"lineage-{lineage}", _share(capitalised(name), share)
+    if overview.cd4_to_cd8 is not None:
+        quantity = {"value": round(overview.cd4_to_cd8, 3)}
+        yield "cd4-to-cd8", _observed("T-cell CD4 to CD8 ratio", valueQuantity=quantity)
+    for number, finding in enumerate(overview.findings, start=1):
+        notes = (
+            capitalised(named(finding)),
+            wording.phenotype(finding.phenotype),
+            finding.next_test,
+        )
+        yield f"population-{number}", _share("Abnormal population", finding.share) | _notes(*notes)
+    for number, each in enumerate(overview.differential, start=1):
+        reasons = {"For": each.supported_by, "Against": each.spoken_against_by}
+        listed = [f"{side}: {', '.join(seen)}" for side, seen in reasons.items() if seen]
+        candidate = _observed(f"Differential diagnosis {number}", valueString=each.label)
+        yield f"differential-{number}", candidate | _notes(*listed, each.next_test)
+    limits = (overview_wording.detection_limits(overview), overview_wording.blind_spots(overview))
+    yield "limits", _observed("Limits", valueString=" ".join(f"{each}." for each in limits if each))
+
+
+def _share(name: str, share: float) -> Json:
+    quantity = {"value": round(100 * share, 2), **_PERCENT}
+    return _observed(f"{name} per 100 leucocytes", valueQuantity=quantity)
+
+
+def _notes(*texts: str) -> Json:
+    return {"note": [{"text": text} for text in texts if text]} if any(texts) else {}
 
 
 def _observed(name: str, **value: object) -> Json:

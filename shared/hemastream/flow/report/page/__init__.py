@@ -1,1 +1,1 @@
-"""The report as one self-contained page: `layout` fills it, and `plots` draws its dot plots."""
+"""The report as one self-contained page: `layout` fills it, and the others draw its dot plots."""

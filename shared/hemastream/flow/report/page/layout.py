@@ -6,13 +6,17 @@ from datetime import UTC
 from html import escape
 
 from hemastream.flow.fcs.compensation import MEANINGS
+from hemastream.flow.overview import ScreenedCase
 from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
 from hemastream.flow.preparation.panel import Panel, PanelTube
-from hemastream.flow.report import wording
+from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
+from hemastream.flow.report.page import overview_plots
 from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, Layer, draw
 from hemastream.flow.report.review_rules import outcome
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, channel_with
+from hemastream.flow.scoring.cross_check import named
+from hemastream.flow.scoring.overviewing import tube_names
 from hemastream_schemas.diagnoses import Population
 from hemastream_schemas.reports import Report
 
@@ -28,7 +32,11 @@ class _PopulationView:
 
 
 def render_page(
-    report: Report, findings: Findings, panel: Panel | None, prepared: PreparedCase | None
+    report: Report,
+    findings: Findings,
+    panel: Panel | None,
+    prepared: PreparedCase | None,
+    screened: ScreenedCase | None,
 ) -> str:
     views, light_chain_plot = [], ""
     if panel and prepared:
@@ -39,17 +47,26 @@ def render_page(
     return TEMPLATES.get_template("report.html").render(
         report=report,
         diagnosis=report.diagnosis,
-        description=wording.description(report.diagnosis, findings) if report.diagnosis else "",
+        description=wording.detail(report, findings),
+        overview=report.overview,
+        standard_plots=overview_plots.standard_plots(screened) if screened else [],
+        finding_plots={
+            finding.population: overview_plots.finding_plots(screened, finding)
+            for finding in screened.findings
+        }
+        if screened
+        else {},
+        finding_colour=overview_plots.finding_colour,
+        lineage_colours=overview_plots.LINEAGE_COLOURS,
+        named=named,
+        overview_words=overview_wording,
         outcome=outcome(report, report.light_chains),
         received=f"{report.received_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         running_title=_css_escaped(_running_title(report)),
         populations=views,
         light_chain_plot=light_chain_plot,
         b_cell_share=float(findings.b_cells.mask.mean()) if findings.b_cells else 0,
-        tubes=[
-            (panel.recognise(tube.description) if panel else None, tube.description)
-            for tube in report.tubes
-        ],
+        tubes=list(zip(tube_names(report, panel), report.tubes, strict=True)),
         as_stored=panel is not None and panel.scale == "stored",
         compensation=MEANINGS,
         words=wording,

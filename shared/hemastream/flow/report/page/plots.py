@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
-from hemastream.arrays import Mask
+from hemastream.arrays import Levels, Mask
 from hemastream.errors import InputError
 from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
 from hemastream.flow.preparation.panel import Panel, PanelTube, Scale
@@ -40,6 +40,14 @@ class Layer:
     outline: Sequence[Condition] = ()
 
 
+@dataclass(frozen=True)
+class Axis:
+    marker: str
+    levels: Levels
+    """Each event's place on it, from 0 to 255."""
+    ticks: Sequence[tuple[float, str]]
+
+
 def dot_plot(
     panel: Panel, prepared: PreparedCase, diagnosis: Diagnosis | None, tube: str, x: str, y: str
 ) -> str:
@@ -58,20 +66,25 @@ def dot_plot(
 
 
 def draw(scales: PanelTube, tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> str:
+    """On the panel's scales, which are labelled in the instrument's values."""
+    across, up = (Axis(m, tube[m], _ticks(scales.scales[scales.markers.index(m)])) for m in (x, y))
+    return draw_axes(across, up, layers)
+
+
+def draw_axes(x: Axis, y: Axis, layers: Sequence[Layer]) -> str:
     """Later layers lie on top."""
-    x_ticks, y_ticks = (_ticks(scales.scales[scales.markers.index(marker)]) for marker in (x, y))
     outlines = [
-        (layer.colour, _extent(layer.outline, x), _extent(layer.outline, y))
+        (layer.colour, _extent(layer.outline, x.marker), _extent(layer.outline, y.marker))
         for layer in layers
-        if any(condition.marker in (x, y) for condition in layer.outline)
+        if any(condition.marker in (x.marker, y.marker) for condition in layer.outline)
     ]
     return TEMPLATES.get_template("plot.svg").render(
-        x=x.replace("+", "/"),
-        y=y.replace("+", "/"),
-        x_ticks=x_ticks,
-        y_ticks=y_ticks,
+        x=x.marker.replace("+", "/"),
+        y=y.marker.replace("+", "/"),
+        x_ticks=x.ticks,
+        y_ticks=y.ticks,
         outlines=outlines,
-        raster=b64encode(_raster(tube, x, y, layers)).decode(),
+        raster=b64encode(_raster(x.levels, y.levels, layers)).decode(),
     )
 
 
@@ -80,9 +93,9 @@ def _extent(conditions: Sequence[Condition], marker: str) -> tuple[int, int]:
     return max((c.low for c in own), default=0), min((c.high for c in own), default=255) + 1
 
 
-def _raster(tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> bytes:
-    pixels = (~tube[y]).astype(np.uint16) << 8 | tube[x]
-    background = pixels[:: (len(pixels) - 1) // _MOST_BACKGROUND_EVENTS + 1]
+def _raster(x: Levels, y: Levels, layers: Sequence[Layer]) -> bytes:
+    pixels = (~y).astype(np.uint16) << 8 | x
+    background = pixels[:: max(len(pixels) - 1, 0) // _MOST_BACKGROUND_EVENTS + 1]
     counts = np.bincount(background, minlength=2**16)
     if len(background) < _FEW_EVENTS:  # too few to pile up, so each is drawn dark
         counts *= len(_GREY_OF_COUNT)

@@ -1,0 +1,130 @@
+"""The plots that a cytometrist looks at first, as far as the panel allows them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from hemastream.arrays import Mask
+from hemastream.flow.overview import ScreenedCase
+from hemastream.flow.overview.gated import Finding, GatedTube
+from hemastream.flow.report.findings import SCATTER
+from hemastream.flow.report.page.plots import Axis, Layer, draw_axes
+from hemastream.flow.scoring.cross_check import CELLS_OF, lineage_name
+from hemastream_schemas.overview import Lineage
+
+LINEAGE_COLOURS: dict[Lineage, str] = {
+    "granulocytes": "#b3b9c2",
+    "monocytes": "#86b98f",
+    "lymphocytes": "#8f9bb8",
+    "T": "#6aa5dc",
+    "NK": "#3fb3b0",
+    "B": "#2b3a67",
+    "blasts": "#9a8347",
+}
+"""Quiet, so that the findings stand out. Later ones lie on top."""
+_FINDING_COLOURS = ("#e0201b", "#e07800", "#c21fb4", "#6d28d9")
+
+_STANDARD: tuple[tuple[Lineage | None, tuple[tuple[str, str], ...]], ...] = (
+    (None, (("CD45", "SSC"),)),
+    (None, (("FSC", "SSC"),)),
+    ("lymphocytes", (("CD19", "CD3"), ("CD20", "CD3"), ("CD19", "SSC"), ("CD3", "SSC"))),
+    ("B", (("Kappa", "Lambda"),)),
+    ("T", (("CD4", "CD8"),)),
+    (None, (("CD34", "CD117"), ("CD34", "SSC"), ("CD117", "SSC"))),
+    ("lymphocytes", (("CD19", "CD5"),)),
+    ("B", (("CD20", "CD10"), ("CD20", "CD38"))),
+    ("T", (("CD3", "CD7"), ("CD3", "CD5"))),
+    ("lymphocytes", (("CD3", "CD56"),)),
+    (None, (("CD14", "CD64"), ("CD33", "CD13"))),
+)
+"""The cells of each plot, and its axes in order of preference."""
+_MOST_PLOTS = 8
+_ANCHORS = {"B": ("CD19", "CD20"), "T": ("CD3",), "blasts": ("CD45",)}
+_OFF_SCALE, _MARGIN = 0.002, 0.06
+_NARROWEST_DECADES = 2.5
+"""A channel without positive cells must not be stretched until its noise looks like staining."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    caption: str
+    svg: str
+
+
+def finding_colour(position: int) -> str:
+    return _FINDING_COLOURS[position % len(_FINDING_COLOURS)]
+
+
+def standard_plots(case: ScreenedCase) -> list[Plot]:
+    """Each from the tube that shows the largest finding, if that one has the markers."""
+    best = [finding.population.tube for finding in case.findings]
+    shown = {name for finding in case.findings for name in finding.cells}
+    tubes = [tube for tube in case.tubes.values() if len(tube)]
+    tubes.sort(key=lambda tube: (tube.name not in best[:1], tube.name not in shown))
+    chosen = (next(_possible(tubes, parent, axes), None) for parent, axes in _STANDARD)
+    return [_plot(case, *each) for each in islice(filter(None, chosen), _MOST_PLOTS)]
+
+
+def finding_plots(case: ScreenedCase, finding: Finding) -> list[Plot]:
+    """Two plots of the markers that set it apart, each against the marker of its lineage."""
+    population, cells = finding.population, CELLS_OF[finding.population.kind]
+    tube = case.tubes[population.tube]
+    stained = [each.marker for each in population.phenotype if each.intensity != "negative"]
+    markers = [*_ANCHORS[cells], *population.aberrant, *stained, "SSC"]
+    markers = [m for m in markers if m not in _ANCHORS[cells][1:] or not _channel(tube, markers[0])]
+    channels = list(dict.fromkeys(filter(None, (_channel(tube, marker) for marker in markers))))
+    parent: Lineage | None = "lymphocytes" if "lymphocytes" in tube.masks else None
+    parent = None if cells == "blasts" else parent
+    return [_plot(case, tube, parent, channels[0], other) for other in channels[1:3]]
+
+
+def _possible(
+    tubes: Sequence[GatedTube], parent: Lineage | None, axes: Sequence[tuple[str, str]]
+) -> Iterator[tuple[GatedTube, Lineage | None, str, str]]:
+    for across, up in axes:
+        for tube in tubes:
+            x, y = _channel(tube, across), _channel(tube, up)
+            if x and y and x != y and (parent is None or parent in tube.masks):
+                yield tube, parent, x, y
+
+
+def _channel(tube: GatedTube, marker: str) -> str | None:
+    return marker if marker in tube.values else tube.channel(marker)
+
+
+def _plot(case: ScreenedCase, tube: GatedTube, parent: Lineage | None, x: str, y: str) -> Plot:
+    shown = tube.masks[parent] if parent else np.ones(len(tube), bool)
+    layers = [(tube.masks[k], colour) for k, colour in LINEAGE_COLOURS.items() if k in tube.masks]
+    for position, finding in enumerate(case.findings):
+        if (cells := finding.cells.get(tube.name)) is not None:
+            layers.append((cells, finding_colour(position)))
+            # Abnormal cells often lie outside the gate of their normal kin.
+            kin = CELLS_OF[finding.population.kind]
+            if parent == kin or (parent == "lymphocytes" and kin != "blasts"):
+                shown = shown | cells
+    svg = draw_axes(
+        _axis(tube, x, shown),
+        _axis(tube, y, shown),
+        [Layer(cells[shown], colour) for cells, colour in layers],
+    )
+    return Plot(f"Tube {tube.name}, {lineage_name(parent) if parent else 'leucocytes'}", svg)
+
+
+def _axis(tube: GatedTube, channel: str, shown: Mask) -> Axis:
+    """It spans all of the tube's leucocytes, so a marker has one scale in every plot of a tube."""
+    ordered = np.sort(tube.values[channel])
+    off = int(_OFF_SCALE * len(ordered))
+    low, high = float(ordered[off]), float(ordered[-1 - off])
+    if channel in SCATTER:
+        low, high = 0, max(high, 1e-6)
+    else:
+        high = max(high, low + _NARROWEST_DECADES)
+        low -= _MARGIN * (high - low)
+    per_level = (1 + _MARGIN) * (high - low) / 256
+    levels = np.clip((tube.values[channel][shown] - low) / per_level, 0, 255).astype(np.uint8)
+    step = math.ceil((high - low) / 6)
+    marks = range(math.ceil(low), math.floor(low + 256 * per_level) + 1, step)
+    return Axis(channel, levels, [(round((m - low) / per_level, 1), f"{m:g}") for m in marks])
