@@ -1,92 +1,137 @@
-"""Divides B cells into nested subsets: small clusters first, then the nearest two at a time.
+"""One tube's B cells in nested subsets, and the normal cells that they are read against."""
 
-Every subset is a candidate for a clone, so nothing has to decide how many populations there are.
-"""
+from functools import cached_property
 
 import numpy as np
 
 from hemastream.arrays import Floats, Integers, Mask
-from hemastream.flow.kernels import kernel
+from hemastream.flow.overview import b_cells_parameters as parameters
+from hemastream.flow.overview.b_cells_clustering import nested_subsets
+from hemastream.flow.overview.gated import GatedTube
+from hemastream.flow.overview.histograms import Histogram
+from hemastream.flow.overview.phenotypes import Reference, middle, read_expression, reference_for
+from hemastream_schemas.overview import Expression
 
-_MOST_CLUSTERS = 10
-"""Room for the five normal stages of B cells, a clone or two, and stray events."""
-_CELLS_PER_CLUSTER = 15
-_ROUNDS = 6
-
-
-def nested_subsets(cells: Floats) -> tuple[Integers, Mask]:
-    """Each cell's cluster, and for each subset the clusters that it holds. The last holds all.
-
-    `cells` has one row for each cell.
-    """
-    count = min(_MOST_CLUSTERS, len(cells) // _CELLS_PER_CLUSTER + 1)
-    clusters, centres, sizes = _k_means(np.ascontiguousarray(cells, np.float32), count)
-    return clusters, _merge_nearest(centres, sizes)
+KAPPA, LAMBDA, NEITHER, BOTH = range(4)
+CHAINS = ("Kappa", "Lambda")
+ON_ALL_B_CELLS = ("CD19", "CD20", "CD22", "CD79b", "FMC7", "HLA-DR")
+ON_T_CELLS = ("CD3", "CD5", "CD43", "CD45", "CD81")
 
 
-@kernel
-def _k_means(cells: Floats, count: int) -> tuple[Integers, Floats, Floats]:
-    """Each start is the cell farthest from the earlier ones, so a small clone gets its own."""
-    total, markers = cells.shape
-    columns = np.ascontiguousarray(cells.T)
-    clusters = np.zeros(total, np.int32)
-    nearest = np.full(total, np.inf, np.float32)
-    centres = np.empty((count, markers), np.float32)
-    sizes = np.zeros(count, np.float32)
-    for cluster in range(count):
-        centres[cluster] = cells[np.argmax(nearest)]
-        _claim(columns, centres[cluster], cluster, nearest, clusters)
-    for done in range(_ROUNDS + 1):
-        if done:
-            nearest[:] = np.inf
-            for cluster in np.flatnonzero(sizes):
-                _claim(columns, centres[cluster], cluster, nearest, clusters)
-        centres[:], sizes[:] = 0, 0
-        for cell in range(total):
-            sizes[clusters[cell]] += 1
-            for marker in range(markers):
-                centres[clusters[cell], marker] += cells[cell, marker]
-        for cluster in np.flatnonzero(sizes):
-            centres[cluster] /= sizes[cluster]
-    return clusters, centres, sizes
+class BCells:
+    """A subset is a mask over the clusters. Arrays of cells cover the B cells alone."""
+
+    def __init__(self, tube: GatedTube) -> None:
+        self.tube = tube
+        self.rows = np.flatnonzero(tube.masks["B"])
+        self.channels = tube.markers("B")
+        self.values = {m: tube.values[c].take(self.rows) for m, c in self.channels.items()}
+        self._references: dict[str, Reference] = {}
+        features = self._features()
+        self.clusters, centres, self.subsets = nested_subsets(np.stack(list(features.values())))
+        self.levels: dict[str, Floats] = dict(zip(features, centres.T, strict=True))
+        self.sizes = np.bincount(self.clusters, minlength=len(centres))
+
+    def _features(self) -> dict[str, Floats]:
+        """Without the light chains, which would part any normal subset into two false clones."""
+        features = {}
+        for marker, values in self.values.items():
+            if marker not in CHAINS:  # differences among negative cells are noise or spillover
+                floor = self.tube.backgrounds[self.channels[marker]].level
+                features[marker] = values if marker == "CD45" else np.maximum(values, floor)
+        for name in ("FSC", "SSC"):
+            if name in self.tube.values:
+                scatter = np.maximum(self.tube.values[name].take(self.rows), 0.5)
+                features[name] = parameters.SCATTER_WEIGHT * np.log10(scatter)
+        return {name: values.astype(np.float32, copy=False) for name, values in features.items()}
+
+    def means(self, subsets: Mask) -> Floats:
+        """For one subset or several, the mean of each of `levels`."""
+        weights = subsets * self.sizes
+        sums = weights @ np.array(list(self.levels.values())).T
+        means: Floats = sums / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
+        return means
+
+    @cached_property
+    def chains(self) -> Integers | None:
+        """Each cell's light chain, if the tube shows both."""
+        if not all(chain in self.values for chain in CHAINS):
+            return None
+        kappa, lambda_ = (self.values[chain] for chain in CHAINS)
+        backgrounds = [self.tube.backgrounds[self.channels[chain]] for chain in CHAINS]
+        has_kappa, has_lambda = (self.values[c] > self.reference(c).edge for c in CHAINS)
+        stained = has_kappa | has_lambda
+        lean = kappa - lambda_ - np.float32(backgrounds[0].level - backgrounds[1].level)
+        lean -= Histogram(lean, stained, -4, 4, 0.1).valley(-0.3, 0.3)
+        chains = np.where(stained, BOTH, NEITHER)
+        chains[has_kappa & (lean > parameters.DIAGONAL)] = KAPPA
+        chains[has_lambda & (lean < -parameters.DIAGONAL)] = LAMBDA
+        return chains
+
+    @cached_property
+    def chain_counts(self) -> Integers:
+        """By cluster and light chain. All are zero if the tube has no light chains."""
+        pairs = np.empty(0, int) if self.chains is None else 4 * self.clusters + self.chains
+        return np.bincount(pairs, minlength=4 * len(self.sizes)).reshape(-1, 4)
+
+    @cached_property
+    def _other_lymphocytes(self) -> Integers:
+        masks = self.tube.masks
+        others = np.flatnonzero(masks.get("T", masks["lymphocytes"] & ~masks["B"]))
+        return others[:: len(others) // 256 + 1]
+
+    def on_t_cells(self, channel: str) -> float | None:
+        """Without a T-cell marker, most of the other lymphocytes are T cells all the same."""
+        others = self._other_lymphocytes
+        if len(others) < parameters.FEWEST_CELLS:
+            return None
+        return middle(self.tube.values[channel].take(others))
+
+    def reference(self, marker: str) -> Reference:
+        if marker not in self._references:
+            self._references[marker] = self._reference(marker)
+        return self._references[marker]
+
+    def _reference(self, marker: str) -> Reference:
+        channel = self.channels[marker]
+        negative, spread, _ = self.tube.backgrounds[channel]
+        control = self.on_t_cells(channel) if marker in ON_T_CELLS else None
+        if marker == "CD45" and control is None:
+            control = middle(self.values[marker])
+        if control is None or marker in ("CD3", "CD45"):
+            return reference_for(marker, negative, spread, control)
+        # A tube may hold no lymphocyte without the marker, and its lowest peak is then stained.
+        negative = min(negative, control - 1.3)
+        usual = control if marker == "CD81" else control - parameters.BELOW_T_CELLS
+        return reference_for(marker, negative, spread, control, usual)
+
+    def phenotype(self, cells: Mask, normal: Mask) -> dict[str, Expression]:
+        """Dim and bright are judged by the normal B cells, where enough of them are left."""
+        own, others = (_thinned(np.flatnonzero(mask)) for mask in (cells, normal))
+        expressions = {}
+        for marker, values in self.values.items():
+            reference, peers = self.reference(marker), others
+            if marker in CHAINS and self.chains is not None:
+                peers = others[self.chains[others] == CHAINS.index(marker)]
+            if marker in ON_ALL_B_CELLS + CHAINS and len(peers) >= parameters.FEWEST_CELLS:
+                usual = middle(values.take(peers))
+                reference = reference._replace(usual=usual) if usual > reference.edge else reference
+            expressions[marker] = read_expression(
+                marker, self.tube.name, values.take(own), reference
+            )
+        return expressions
+
+    def are_large(self, cells: Mask) -> bool:
+        if "SSC" not in self.tube.values:
+            return False
+        side = middle(self.tube.values["SSC"].take(self.rows[cells]))
+        return side > parameters.LARGE_CELLS * (self.on_t_cells("SSC") or 1)
+
+    def in_tube(self, cells: Mask) -> Mask:
+        mask = np.zeros(len(self.tube), bool)
+        mask[self.rows[cells]] = True
+        return mask
 
 
-@kernel
-def _claim(
-    columns: Floats, centre: Floats, cluster: int, nearest: Floats, clusters: Integers
-) -> None:
-    distances = np.zeros(len(nearest), np.float32)
-    for marker in range(len(centre)):
-        row, middle = columns[marker], centre[marker]
-        for cell in range(len(row)):
-            distances[cell] += (row[cell] - middle) * (row[cell] - middle)
-    for cell in range(len(nearest)):
-        closer = distances[cell] < nearest[cell]
-        clusters[cell] = cluster if closer else clusters[cell]
-        nearest[cell] = min(distances[cell], nearest[cell])
-
-
-@kernel
-def _merge_nearest(centres: Floats, sizes: Floats) -> Mask:
-    """Centroid linkage, which keeps a small population apart from a large one."""
-    left = list(np.flatnonzero(sizes))
-    held = np.eye(len(sizes), dtype=np.bool_)
-    subsets = np.zeros((2 * len(left) - 1, len(sizes)), np.bool_)
-    for row, cluster in enumerate(left):
-        subsets[row, cluster] = True
-    for row in range(len(left), len(subsets)):
-        least, kept, joined = np.inf, 0, 0
-        for one in left:
-            for other in left:
-                if one < other:
-                    distance = 0.0
-                    for marker in range(centres.shape[1]):
-                        distance += (centres[one, marker] - centres[other, marker]) ** 2
-                    if distance < least:
-                        least, kept, joined = distance, one, other
-        sizes[kept] += sizes[joined]
-        centres[kept] += (centres[joined] - centres[kept]) * (sizes[joined] / sizes[kept])
-        held[kept] |= held[joined]
-        subsets[row] = held[kept]
-        left.remove(joined)
-    return subsets
+def _thinned(rows: Integers) -> Integers:
+    return rows[:: len(rows) // 500 + 1]

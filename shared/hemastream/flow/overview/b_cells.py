@@ -1,0 +1,233 @@
+"""Finds clones of mature B cells, and joins what several tubes show of each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import log
+
+import numpy as np
+
+from hemastream.arrays import Mask
+from hemastream.flow.fcs.markers import marker_order
+from hemastream.flow.overview import b_cells_parameters as parameters
+from hemastream.flow.overview.b_cells_patterns import Patterns
+from hemastream.flow.overview.b_cells_subsets import (
+    CHAINS,
+    KAPPA,
+    LAMBDA,
+    NEITHER,
+    ON_ALL_B_CELLS,
+    BCells,
+)
+from hemastream.flow.overview.gated import Finding, GatedTube, Search
+from hemastream.flow.overview.phenotypes import restriction_of
+from hemastream_schemas.overview import AbnormalPopulation, Expression, FindingKind, Restriction
+
+_NOT_ON_NORMAL_B_CELLS = ("CD5", "CD10", "CD11c", "CD43", "CD103", "CD123")
+_SHOW_A_PATTERN = (
+    *({"CD5", other} for other in ("CD20", "CD22", "CD79b", "CD81", "FMC7", "CD43")),
+    {"CD10", "CD20"},
+    {"CD11c", "CD103"},
+    {"CD11c", "CD25"},
+)
+
+
+@dataclass(frozen=True)
+class _View:
+    cells: BCells
+    patterns: Patterns
+
+
+@dataclass
+class _Clone:
+    view: _View
+    subset: Mask
+    restriction: Restriction | None
+    elsewhere: list[tuple[_View, Mask]] = field(default_factory=list)
+
+    @property
+    def members(self) -> Mask:
+        """The subset's cells, without those of the other light chain."""
+        cells = self.view.cells
+        members: Mask = self.subset[cells.clusters]
+        if self.restriction in ("kappa", "lambda"):
+            members &= cells.chains != (LAMBDA if self.restriction == "kappa" else KAPPA)
+        return members
+
+    @property
+    def size(self) -> float:
+        """Each cell with the other chain stands for some normal cells with the clone's."""
+        counts, kappa = self.subset @ self.view.cells.chain_counts, parameters.NORMAL_KAPPA
+        normal = {"kappa": counts[LAMBDA] / (1 - kappa), "lambda": counts[KAPPA] / kappa}
+        return float(self.subset @ self.view.cells.sizes - normal.get(self.restriction or "", 0))
+
+    @property
+    def share(self) -> float:
+        return self.size / len(self.view.cells.tube)
+
+
+def find(tubes: Sequence[GatedTube]) -> Search:
+    cells = [
+        BCells(tube)
+        for tube in tubes
+        if "B" in tube.masks and np.count_nonzero(tube.masks["B"]) >= parameters.FEWEST_CELLS
+    ]
+    views = [_View(each, Patterns(each)) for each in cells]
+    candidates = [clone for view in views for clone in _restricted(view)]
+    candidates += [clone for view in views for clone in _aberrant(view)]
+    clones: list[_Clone] = []
+    for clone in sorted(candidates, key=lambda clone: (not clone.restriction, -clone.size)):
+        if not any(_is_part_of(clone, known) for known in clones):
+            others = (view for view in views if view is not clone.view)
+            matches = ((view, _counterpart(clone, view)) for view in others)
+            clone.elsewhere = [(view, subset) for view, subset in matches if subset is not None]
+            clones.append(clone)
+    return Search(tuple(map(_finding, clones)), _detection_limits(tubes), _kappa_to_lambda(cells))
+
+
+def _kappa_to_lambda(tubes: Sequence[BCells]) -> float | None:
+    """Of the tube that shows most. If no cell has lambda, the ratio is at least this."""
+    counts = max((cells.chain_counts.sum(axis=0)[:NEITHER] for cells in tubes), key=sum, default=())
+    if sum(counts) < parameters.FEWEST_CELLS:
+        return None
+    return float(counts[KAPPA] / max(counts[LAMBDA], 1))
+
+
+def _detection_limits(tubes: Sequence[GatedTube]) -> dict[FindingKind, float]:
+    """A clone that looks like the normal B cells must also outweigh them, so it needs more."""
+    limits: dict[FindingKind, float] = {}
+    for tube in tubes:
+        if "B" in tube.masks and len(tube) >= parameters.FEWEST_CELLS:
+            markers = tube.markers("B").keys()
+            sought: dict[FindingKind, bool] = {
+                "light_chain_restriction": markers >= set(CHAINS),
+                "aberrant_b": any(markers >= needed for needed in _SHOW_A_PATTERN),
+            }
+            for kind in filter(sought.get, sought):
+                limits[kind] = min(limits.get(kind, 1), parameters.FEWEST_CELLS / len(tube))
+    return limits
+
+
+def _restricted(view: _View) -> Iterator[_Clone]:
+    """The subsets whose light chains are least like those of normal cells, without overlap."""
+    cells = view.cells
+    if cells.chains is None:
+        return
+    counts = cells.chain_counts[:, : NEITHER + 1]
+    # Precursors and plasma cells count only if they show a chain, as Burkitt lymphoma's cells do.
+    usable = view.patterns.mature | (counts[:, NEITHER] < 0.3 * cells.sizes)
+    subsets = cells.subsets & usable
+    ranked = []
+    for subset, counted, size in zip(
+        subsets, (subsets @ counts).tolist(), (subsets @ cells.sizes).tolist(), strict=True
+    ):
+        if size >= parameters.FEWEST_CELLS and (found := _restriction(view, subset, size, counted)):
+            ranked.append((_evidence(counted, _POLYTYPIC), _Clone(view, subset, found)))
+    taken = np.zeros(len(usable), bool)
+    for _, clone in sorted(ranked, key=lambda each: -each[0]):
+        if not (clone.subset & taken).any():
+            taken |= clone.subset
+            yield clone
+
+
+_POLYTYPIC = (
+    parameters.NORMAL_KAPPA * (1 - parameters.NORMAL_WITHOUT_CHAIN),
+    (1 - parameters.NORMAL_KAPPA) * (1 - parameters.NORMAL_WITHOUT_CHAIN),
+    parameters.NORMAL_WITHOUT_CHAIN,
+)
+
+
+def _restriction(view: _View, subset: Mask, size: int, counts: list[int]) -> Restriction | None:
+    kappas, lambdas, neither = counts
+    sizes, patterns = view.cells.sizes, view.patterns
+    found = restriction_of(kappas / size, lambdas / size)
+    if found in ("kappa", "lambda"):
+        usual = parameters.NORMAL_KAPPA_RANGE[found == "kappa"]
+        whole = size >= sizes @ patterns.mature
+        skewed = whole or max(kappas, lambdas) >= parameters.SUBSET_RATIO * min(kappas, lambdas)
+        sure = _evidence((kappas, lambdas), (usual, 1 - usual)) >= parameters.LEAST_EVIDENCE
+        return found if skewed and sure else None
+    if neither < parameters.ABSENT_FROM * size:
+        return None
+    many = size >= max(parameters.ABSENT_OF_B_CELLS * sizes.sum(), 2 * parameters.FEWEST_CELLS)
+    return "absent" if many or 2 * (sizes @ (subset & patterns.aberrant)) > size else None
+
+
+def _evidence(counts: Sequence[int], expected: Sequence[float]) -> float:
+    """The log likelihood ratio of the counts' own shares against the expected ones."""
+    total = sum(counts)
+    return sum(n * log(n / total / share) for n, share in zip(counts, expected, strict=True) if n)
+
+
+def _aberrant(view: _View) -> Iterator[_Clone]:
+    """Where a tube has light chains they decide, since a polytypic subset is no clone."""
+    subset = view.patterns.aberrant
+    if view.cells.chains is None and subset @ view.cells.sizes >= parameters.FEWEST_CELLS:
+        yield _Clone(view, subset, None)
+
+
+def _is_part_of(clone: _Clone, known: _Clone) -> bool:
+    if {clone.restriction, known.restriction} == {"kappa", "lambda"}:
+        return False
+    cells = clone.view.cells
+    for view, subset in [(known.view, known.subset), *known.elsewhere]:
+        if view is clone.view:
+            apart = np.abs(cells.means(subset) - cells.means(clone.subset)).max()
+            return bool((subset & clone.subset).any() or apart < parameters.SAME_CLONE_WITHIN)
+    return False
+
+
+def _counterpart(clone: _Clone, view: _View) -> Mask | None:
+    """The subset of another tube that is most like the clone in size and in shared markers."""
+    here, there = clone.view.cells, view.cells
+    subsets = np.vstack([there.subsets & view.patterns.mature, there.subsets, view.patterns.aberrant])
+    sizes = np.maximum(subsets @ there.sizes, 0.5)
+    size_off = np.log(sizes / len(there.tube) / clone.share)
+    cost = size_off**2 / (parameters.SIZE_ERROR**2 + 2 / clone.size)
+    # Dyes may differ between tubes, so each level is taken from that of all the tube's B cells.
+    own = dict(zip(here.levels, here.means(clone.subset) - here.means(here.subsets[-1]), strict=True))
+    levels = (there.means(subsets) - there.means(there.subsets[-1])).T
+    for marker, level in zip(there.levels, levels, strict=True):
+        if marker in own:
+            cost += ((level - own[marker]) / parameters.LEVEL_ERROR) ** 2
+    cost -= 4 * ((subsets & view.patterns.aberrant) @ there.sizes) / sizes
+    cost[np.abs(size_off) > log(parameters.SAME_SIZE_WITHIN)] = np.inf
+    best = int(cost.argmin())
+    return subsets[best] if np.isfinite(cost[best]) else None
+
+
+def _finding(clone: _Clone) -> Finding:
+    expressions: dict[str, Expression] = {}
+    masks = {}
+    for view, subset in [(clone.view, clone.subset), *clone.elsewhere]:
+        cells = view.cells
+        members = clone.members if view is clone.view else subset[cells.clusters]
+        expressions = cells.phenotype(members, _normal(view, subset)) | expressions
+        masks[cells.tube.name] = cells.in_tube(members)
+    phenotype = tuple(expressions[marker] for marker in sorted(expressions, key=marker_order))
+    aberrant = [each.marker for each in phenotype if _is_aberrant(each)]
+    population = AbnormalPopulation(
+        kind="light_chain_restriction" if clone.restriction else "aberrant_b",
+        share=clone.share,
+        tube=clone.view.cells.tube.name,
+        restriction=clone.restriction,
+        phenotype=phenotype,
+        aberrant=(*aberrant, *(["SSC"] if clone.view.cells.are_large(clone.members) else [])),
+    )
+    return Finding(population, masks)
+
+
+def _normal(view: _View, clone: Mask) -> Mask:
+    """The other mature B cells, without clusters that may be the clone's fringe."""
+    cells = view.cells
+    others = view.patterns.mature & ~view.patterns.aberrant & ~clone
+    if others @ cells.sizes < 0.2 * (clone @ cells.sizes):
+        apart = np.abs(cells.means(np.eye(len(clone), dtype=bool)) - cells.means(clone)).max(axis=1)
+        others &= apart > parameters.CLEARLY_DIM_BY
+    normal: Mask = others[cells.clusters]
+    return normal
+
+
+def _is_aberrant(expression: Expression) -> bool:
+    if expression.marker in ON_ALL_B_CELLS:
+        return expression.intensity != "positive"
+    return expression.marker in _NOT_ON_NORMAL_B_CELLS and expression.intensity != "negative"

@@ -1,0 +1,47 @@
+"""The numbers of the search for abnormal B cells. Stains are in decades.
+
+Unless a comment names a convention, a number was set by judgement and checked on plots of
+measured and simulated cases.
+"""
+
+FEWEST_CELLS = 20
+"""The customary limit of detection in flow cytometry."""
+SCATTER_WEIGHT = 2.5
+"""Makes a decade of scatter vary within a population about as much as a decade of a stain."""
+
+# Light chains
+NORMAL_KAPPA = 0.6
+"""The share of normal B cells with kappa: a ratio of 1.5."""
+NORMAL_KAPPA_RANGE = (0.45, 0.7)
+"""Ratios of 0.8 to 2.3. A clone must be too skewed to be a chance sample from either end."""
+LEAST_EVIDENCE = 7.0
+"""A log likelihood ratio, or a chance of about 1 in 10,000. Twenty kappa cells just reach it."""
+SUBSET_RATIO = 4.0
+"""Stricter than the customary 3 for all B cells, since many subsets are tried."""
+NORMAL_WITHOUT_CHAIN = 0.08
+ABSENT_FROM = 0.7
+"""The share of a subset's cells with neither chain."""
+ABSENT_OF_B_CELLS = 0.25
+"""The customary limit. A smaller subset needs an aberrant phenotype too."""
+DIAGONAL = 0.1
+"""Cells this near the line between the chains carry both, from serum, and count for neither."""
+
+# Phenotypes
+CD45_IMMATURE_BY = 0.4
+CD38_OF_PRECURSORS = 1.65
+"""Above the negative cells. Haematogones and plasma cells are brighter than this."""
+CLEARLY_DIM_BY = 0.55
+NEAR_T_CELLS = 0.65
+"""CD5 or CD43 within this of the T cells is more than normal B cells have."""
+BELOW_T_CELLS = 0.25
+"""A lymphoma's usual CD5 and CD43 are this much dimmer than the T cells'."""
+MOST_B_CELLS = 0.6
+LARGE_CELLS = 1.55
+"""Side scatter, as a multiple of the other lymphocytes'."""
+
+# One clone in several tubes
+SAME_CLONE_WITHIN = 0.9
+"""Pieces of one clone differ by less than this in every marker."""
+SIZE_ERROR, LEVEL_ERROR = 0.2, 0.1
+"""How much a clone's log share and its stains differ between tubes."""
+SAME_SIZE_WITHIN = 2.5
