@@ -18,9 +18,16 @@ from hemastream.flow.overview.b_cells_subsets import (
     ON_ALL_B_CELLS,
     BCells,
 )
+from hemastream.flow.overview.differential import differential
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
 from hemastream.flow.overview.phenotypes import restriction_of
-from hemastream_schemas.overview import AbnormalPopulation, Expression, FindingKind, Restriction
+from hemastream_schemas.overview import (
+    AbnormalPopulation,
+    Candidate,
+    Expression,
+    FindingKind,
+    Restriction,
+)
 
 _NOT_ON_NORMAL_B_CELLS = ("CD5", "CD10", "CD11c", "CD43", "CD103", "CD123")
 _SHOW_A_PATTERN = (
@@ -29,6 +36,13 @@ _SHOW_A_PATTERN = (
     {"CD11c", "CD103"},
     {"CD11c", "CD25"},
 )
+
+
+@dataclass(frozen=True)
+class BCellSearch(Search):
+    kappa_to_lambda: float | None = None
+    differential: tuple[Candidate, ...] = ()
+    """Of the largest clone."""
 
 
 @dataclass(frozen=True)
@@ -65,23 +79,25 @@ class _Clone:
         return self.size / len(self.view.cells.tube)
 
 
-def find(tubes: Sequence[GatedTube]) -> Search:
+def find(tubes: Sequence[GatedTube]) -> BCellSearch:
     cells = [
         BCells(tube)
         for tube in tubes
         if "B" in tube.masks and np.count_nonzero(tube.masks["B"]) >= parameters.FEWEST_CELLS
     ]
     views = [_View(each, Patterns(each)) for each in cells]
-    candidates = [clone for view in views for clone in _restricted(view)]
-    candidates += [clone for view in views for clone in _aberrant(view)]
+    suspects = [clone for view in views for clone in _restricted(view)]
+    suspects += [clone for view in views for clone in _aberrant(view)]
     clones: list[_Clone] = []
-    for clone in sorted(candidates, key=lambda clone: (not clone.restriction, -clone.size)):
+    for clone in sorted(suspects, key=lambda clone: (not clone.restriction, -clone.size)):
         if not any(_is_part_of(clone, known) for known in clones):
             others = (view for view in views if view is not clone.view)
             matches = ((view, _counterpart(clone, view)) for view in others)
             clone.elsewhere = [(view, subset) for view, subset in matches if subset is not None]
             clones.append(clone)
-    return Search(tuple(map(_finding, clones)), _detection_limits(tubes), _kappa_to_lambda(cells))
+    findings = tuple(_finding(clone) for clone in sorted(clones, key=lambda clone: -clone.share))
+    candidates = differential(findings[0].population) if findings else ()
+    return BCellSearch(findings, _detection_limits(tubes), _kappa_to_lambda(cells), candidates)
 
 
 def _kappa_to_lambda(tubes: Sequence[BCells]) -> float | None:
@@ -114,7 +130,7 @@ def _restricted(view: _View) -> Iterator[_Clone]:
         return
     counts = cells.chain_counts[:, : NEITHER + 1]
     # Precursors and plasma cells count only if they show a chain, as Burkitt lymphoma's cells do.
-    usable = view.patterns.mature | (counts[:, NEITHER] < 0.3 * cells.sizes)
+    usable = view.patterns.mature | view.patterns.genuine & (counts[:, NEITHER] < 0.3 * cells.sizes)
     subsets = cells.subsets & usable
     ranked = []
     for subset, counted, size in zip(
@@ -122,11 +138,29 @@ def _restricted(view: _View) -> Iterator[_Clone]:
     ):
         if size >= parameters.FEWEST_CELLS and (found := _restriction(view, subset, size, counted)):
             ranked.append((_evidence(counted, _POLYTYPIC), _Clone(view, subset, found)))
+    kappas, lambdas, _ = counts.sum(axis=0)
+    lowest, highest = parameters.NORMAL_RATIOS
+    whole_is_skewed = not lowest * lambdas <= kappas <= highest * lambdas
     taken = np.zeros(len(usable), bool)
     for _, clone in sorted(ranked, key=lambda each: -each[0]):
         if not (clone.subset & taken).any():
             taken |= clone.subset
-            yield clone
+            if whole_is_skewed or _stands_apart(clone):
+                yield clone
+
+
+def _stands_apart(clone: _Clone) -> bool:
+    """Spillover from a light chain's dye skews the fringe of normal cells, but leaves no gap."""
+    if clone.restriction == "absent":
+        return True
+    cells = clone.view.cells
+    with_chain = cells.chains == (KAPPA if clone.restriction == "kappa" else LAMBDA)
+    inside = clone.subset[cells.clusters]
+    rest = with_chain & ~inside
+    if np.count_nonzero(rest) < parameters.FEWEST_CELLS / 2:
+        apart = np.abs(cells.means(clone.subset) - cells.means(~clone.subset)).max()
+        return bool(apart > parameters.SAME_CLONE_WITHIN)
+    return cells.separation(with_chain & inside, rest) >= parameters.LEAST_SEPARATION
 
 
 _POLYTYPIC = (
@@ -179,12 +213,16 @@ def _is_part_of(clone: _Clone, known: _Clone) -> bool:
 def _counterpart(clone: _Clone, view: _View) -> Mask | None:
     """The subset of another tube that is most like the clone in size and in shared markers."""
     here, there = clone.view.cells, view.cells
-    subsets = np.vstack([there.subsets & view.patterns.mature, there.subsets, view.patterns.aberrant])
+    subsets = np.vstack(
+        [there.subsets & view.patterns.mature, there.subsets, view.patterns.aberrant]
+    )
     sizes = np.maximum(subsets @ there.sizes, 0.5)
     size_off = np.log(sizes / len(there.tube) / clone.share)
     cost = size_off**2 / (parameters.SIZE_ERROR**2 + 2 / clone.size)
     # Dyes may differ between tubes, so each level is taken from that of all the tube's B cells.
-    own = dict(zip(here.levels, here.means(clone.subset) - here.means(here.subsets[-1]), strict=True))
+    own = dict(
+        zip(here.levels, here.means(clone.subset) - here.means(here.subsets[-1]), strict=True)
+    )
     levels = (there.means(subsets) - there.means(there.subsets[-1])).T
     for marker, level in zip(there.levels, levels, strict=True):
         if marker in own:

@@ -18,6 +18,10 @@ LEAST_EVIDENCE = 7.0
 """A log likelihood ratio, or a chance of about 1 in 10,000. Twenty kappa cells just reach it."""
 SUBSET_RATIO = 4.0
 """Stricter than the customary 3 for all B cells, since many subsets are tried."""
+NORMAL_RATIOS = (0.6, 2.7)
+"""While the ratio of all B cells is in this range, a skewed subset must also stand apart."""
+LEAST_SEPARATION = 3.8
+"""In standard deviations. Cutting one normal distribution in two gives 2.7."""
 NORMAL_WITHOUT_CHAIN = 0.08
 ABSENT_FROM = 0.7
 """The share of a subset's cells with neither chain."""

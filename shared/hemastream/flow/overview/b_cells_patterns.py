@@ -16,7 +16,9 @@ class Patterns:
     def __init__(self, cells: BCells) -> None:
         self._cells = cells
         self._none = np.zeros(len(cells.sizes), bool)
-        self.mature = ~self._precursors_or_plasma_cells() & self._clearly("CD19")
+        self.genuine = self._clearly("CD19") & ~self._above("CD3", -parameters.CLEARLY_DIM_BY)
+        """Not stray cells at the edge of the gate, nor B cells stuck to T cells."""
+        self.mature = self.genuine & ~self._precursors_or_plasma_cells()
         self.aberrant = (
             (self._cll() | self._mantle() | self._follicular() | self._hairy())
             & self.mature

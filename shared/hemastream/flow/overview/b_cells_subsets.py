@@ -28,9 +28,10 @@ class BCells:
         self.values = {m: tube.values[c].take(self.rows) for m, c in self.channels.items()}
         self._references: dict[str, Reference] = {}
         features = self._features()
-        self.clusters, centres, self.subsets = nested_subsets(np.stack(list(features.values())))
-        self.levels: dict[str, Floats] = dict(zip(features, centres.T, strict=True))
-        self.sizes = np.bincount(self.clusters, minlength=len(centres))
+        self._columns = np.stack(list(features.values()))
+        self.clusters, self._centres, self.subsets = nested_subsets(self._columns)
+        self.levels: dict[str, Floats] = dict(zip(features, self._centres.T, strict=True))
+        self.sizes = np.bincount(self.clusters, minlength=len(self._centres))
 
     def _features(self) -> dict[str, Floats]:
         """Without the light chains, which would part any normal subset into two false clones."""
@@ -48,9 +49,16 @@ class BCells:
     def means(self, subsets: Mask) -> Floats:
         """For one subset or several, the mean of each of `levels`."""
         weights = subsets * self.sizes
-        sums = weights @ np.array(list(self.levels.values())).T
+        sums = weights @ self._centres
         means: Floats = sums / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
         return means
+
+    def separation(self, some: Mask, others: Mask) -> float:
+        """How many standard deviations lie between two groups of cells, along the line between."""
+        one, other = (self._columns[:, _thinned(np.flatnonzero(mask))] for mask in (some, others))
+        line = one.mean(axis=1) - other.mean(axis=1)
+        spread = np.sqrt(((line @ one).var() + (line @ other).var()) / 2)
+        return float(line @ line / max(spread, 1e-6))
 
     @cached_property
     def chains(self) -> Integers | None:

@@ -6,6 +6,7 @@ from statistics import median
 
 import numpy as np
 
+from hemastream.flow.overview import b_cells
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
 from hemastream.flow.overview.gating import gate_tube
 from hemastream.flow.preparation.panel import ScaleMode
@@ -26,7 +27,8 @@ class ScreenedCase:
 
 def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> ScreenedCase:
     gated = [gate_tube(name, tube, scale) for name, tube in tubes.items()]
-    searches = [search(gated) for search in _SEARCHES]
+    b_search = b_cells.find(gated)
+    searches = [b_search, *(search(gated) for search in _SEARCHES)]
     findings = sorted(
         (finding for search in searches for finding in search.findings),
         key=lambda finding: -finding.population.share,
@@ -35,6 +37,8 @@ def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> Screene
         tubes=tuple(tube.summary for tube in gated),
         lineages=_lineages(gated),
         cd4_to_cd8=_cd4_to_cd8(gated),
+        kappa_to_lambda=b_search.kappa_to_lambda,
+        differential=b_search.differential,
         findings=tuple(finding.population for finding in findings),
         detection_limits={k: v for search in searches for k, v in search.detection_limits.items()},
     )
