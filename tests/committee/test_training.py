@@ -49,7 +49,7 @@ def test_a_saved_model_holds_no_case_id_and_no_row_for_each_case(saved):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "x"}, "not a flow model"),
         ({"hash": ""}, "changed"),
     ],
