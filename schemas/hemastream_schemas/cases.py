@@ -31,6 +31,8 @@ class JoinedCase(CaseMessage):
     problems: tuple[str, ...] = ()
     """Sentences on missing, extra, replaced or conflicting tubes."""
     tubes: tuple[StoredTube, ...]
+    added_tubes: tuple[StoredTube, ...] = ()
+    """Those beyond the model's panel, which only the overview reads."""
     model: str | None
     quality: Quality | None
     overview: Overview | None = None
@@ -39,6 +41,10 @@ class JoinedCase(CaseMessage):
     """Why the overview could not be made."""
     received_at: AwareDatetime
     """When the file that made this revision was found."""
+
+    @property
+    def all_tubes(self) -> tuple[StoredTube, ...]:
+        return self.tubes + self.added_tubes
 
 
 class CaseChecked(JoinedCase):

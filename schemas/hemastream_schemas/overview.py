@@ -32,6 +32,8 @@ class TubeOverview(Record):
     leucocytes: int
     lineages: dict[Lineage, float]
     """Shares of the leucocytes, for the lineages that this tube's markers can show."""
+    as_stored: bool = False
+    """The values were taken as already compensated and on a display scale."""
 
 
 class AbnormalPopulation(Record):

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from hemastream.flow.report import report_case, to_fhir
 from hemastream.flow.report.page.overview_plots import finding_colour
-from hemastream.flow.simulation import simulate_cohort, write_cohort
+from hemastream.flow.simulation import simulate_case, simulate_cohort, write_cohort
 from hemastream.flow.tube import Tube
 from hemastream_schemas.cases import CaseChecked
 from hemastream_services.cli.main import app
@@ -108,3 +108,11 @@ def test_screening_a_folder_prints_a_table_and_each_finding(manifest):
     assert "Lymph" in printed
     assert printed.count("No model used: ") == 3
     assert "are not looked for" in printed
+
+
+def test_a_tube_beyond_the_panel_is_screened_too(model, normal):
+    added = simulate_case("normal", 0, events=8000, panel="ten-colour", add={"myeloid_blasts": 0.2})
+    tubes = [tube.source for tube in normal.prepared.tubes.values()]
+    report = report_case(model, [*tubes, added[1]], "SIM-002").report
+    assert [tube.tube for tube in report.overview.tubes] == ["1", "2", "3", "extra 1"]
+    assert report.overview.tubes[-1].lineages["blasts"] > 0.1

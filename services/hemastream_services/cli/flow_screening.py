@@ -79,6 +79,7 @@ def _print_for_a_person(done: list[tuple["Report", "Overview"]]) -> None:
 
     print_table(_HEADINGS, ([report.case_id, *figures(overview)] for report, overview in done))
     lines = ["Per 100 leucocytes. The blast gate also holds normal cells.", ""]
+    unseen = {f"{words.blind_spots(overview)}." for _, overview in done}
     for report, overview in done:
         details = [*report.cautions]
         for finding in overview.findings:
@@ -87,7 +88,9 @@ def _print_for_a_person(done: list[tuple["Report", "Overview"]]) -> None:
         details += [f"{each.label}? {each.next_test}" for each in overview.differential[:2]]
         if not overview.findings and overview.detection_limits:
             details.append(f"{words.detection_limits(overview)}.")
+        if len(unseen) > 1:
+            details.append(f"{words.blind_spots(overview)}.")
         lines += [f"{report.case_id}. {report.headline}."]
         lines += [f"  {detail}" for detail in details if detail]
-    lines += ["", *dict.fromkeys(f"{words.blind_spots(overview)}." for _, overview in done)]
+    lines += ["", *unseen] if len(unseen) == 1 else []
     typer.echo(printable("\n".join(lines)))

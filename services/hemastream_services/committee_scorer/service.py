@@ -15,6 +15,6 @@ def build(resources: Resources) -> Service:
 
 def diagnose(resources: Resources, case: CaseChecked) -> list[CaseDiagnosed]:
     model = resources.models.flow_model(case.model) if case.model else None
-    tubes = [resources.load_tube(tube) for tube in case.tubes]
+    tubes = [resources.load_tube(tube) for tube in case.all_tubes]
     prepared = model.prepare(tubes) if model else None
     return [diagnose_case(case, model, prepared, tubes).case]

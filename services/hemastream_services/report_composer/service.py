@@ -20,7 +20,8 @@ def build(settings: ReportSettings, resources: Resources) -> Service:
 def compose(settings: ReportSettings, resources: Resources, case: CaseDiagnosed) -> list[Report]:
     """The page and the files are durable before the report is announced."""
     model = resources.models.flow_model(case.model) if case.model else None
-    tubes = list(map(resources.load_tube, case.tubes)) if case.diagnosis or case.overview else []
+    drawn = case.all_tubes if case.diagnosis or case.overview else ()
+    tubes = [resources.load_tube(tube) for tube in drawn]
     prepared = model.prepare(tubes) if model and case.diagnosis else None
     # No message carries events, so they are gated again, but only to be drawn.
     screened, _ = screen(case, model, tubes if case.overview else [])

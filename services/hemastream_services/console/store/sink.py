@@ -171,7 +171,7 @@ def _report_row(report: Report) -> Row:
 
 
 def _blob_rows(report: Report) -> list[Row]:
-    is_events = {chunk: True for tube in report.tubes for chunk in tube.chunks}
+    is_events = {chunk: True for tube in report.all_tubes for chunk in tube.chunks}
     if report.html:
         is_events[report.html] = False
     return [

@@ -75,7 +75,8 @@ def assess_case(
         problems += [_why_not_scored(models, tubes)] if models else []
         problems += [f"{empty} file(s) hold no events."] if (empty := _empty(tubes)) else []
         selection = replace(selection, problems=problems)
-    model, used = selection.model, [events[tube.stored.id] for tube in selection.tubes]
+    model = selection.model
+    used = [events[tube.stored.id] for tube in (*selection.tubes, *selection.added)]
     prepared = model.prepare(used) if model else None
     checked = check_case(case.case_id, case.sample, selection, prepared, 1, now)
     return diagnose_case(checked, model, prepared, used, scale)
@@ -98,15 +99,17 @@ def check_case(
     elif selection.identity_doubt:
         problems.append(selection.identity_doubt)
     tubes = tuple(tube.stored for tube in selection.tubes)
+    added = tuple(tube.stored for tube in selection.added)
     model_hash = model.hash if model else None
     return CaseChecked(
-        id=content_id(case_id, revision, [tube.id for tube in tubes], problems, model_hash),
+        id=content_id(case_id, revision, [tube.id for tube in tubes + added], problems, model_hash),
         case_id=case_id,
         revision=revision,
         patient=selection.patient,
         status=selection.status,
         problems=tuple(problems),
         tubes=tubes,
+        added_tubes=added,
         model=model_hash,
         quality=quality,
         received_at=received_at,
@@ -120,7 +123,7 @@ def diagnose_case(
     tubes: Sequence[Tube],
     scale: ScaleMode = "auto",
 ) -> ScoredCase:
-    """The overview of the case's `tubes`, and the committee's diagnosis checked against it.
+    """The overview of all the case's `tubes`, and the committee's diagnosis checked against it.
 
     A case that could not be checked passes through, so that its report can say why.
     """

@@ -31,8 +31,8 @@ def screen(
 
 
 def tube_names(case: JoinedCase, panel: Panel | None) -> list[str]:
-    """As the panel names the case's tubes, or else as the manifest does, or else their numbers."""
+    """Of all the case's tubes: as the panel names them, or the manifest does, or their numbers."""
     names = [(panel and panel.recognise(tube.description)) or tube.name for tube in case.tubes]
-    if all(names) and len(set(names)) == len(names):
-        return names
-    return [str(number) for number in range(1, len(names) + 1)]
+    if not all(names) or len(set(names)) < len(names):
+        names = [str(number) for number in range(1, len(names) + 1)]
+    return names + [f"extra {number}" for number in range(1, len(case.added_tubes) + 1)]

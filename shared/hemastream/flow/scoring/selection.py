@@ -52,6 +52,8 @@ class Selection:
     model: FlowModel | None = None
     identity_doubt: str = ""
     """Why the tubes may not all be from one sample."""
+    added: Sequence[ReceivedTube] = ()
+    """The tubes beyond the model's panel."""
 
 
 def select(
@@ -84,14 +86,16 @@ def select(
         for name, runs in found.items()
         if len(runs) > 1
     ]
-    if unknown := len(current) - sum(map(len, found.values())):
-        problems.append(f"{unknown} tube(s) are not part of this panel and were not used.")
+    if added := [tube for tube in current if not any(tube in runs for runs in found.values())]:
+        problems.append(
+            f"{len(added)} tube(s) are not part of this panel. Only the overview used them."
+        )
     latest = [found[name][-1] for name in model.panel.tube_names if name in found]
     days_differ = not listed and len({possible_days(tube.acquired) for tube in latest}) > 1
     runs_differ = days_differ or len(set(map(len, found.values()))) > 1
     doubt = _DIFFERENT_RUNS if runs_differ and not all(tube.patient for tube in latest) else ""
     status: CaseStatus = "incomplete" if missing else "complete"
-    return Selection(status, latest, problems, patient, model, doubt)
+    return Selection(status, latest, problems, patient, model, doubt, added)
 
 
 def current_tubes(tubes: Sequence[ReceivedTube]) -> list[ReceivedTube]:

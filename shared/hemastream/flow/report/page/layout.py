@@ -66,8 +66,8 @@ def render_page(
         populations=views,
         light_chain_plot=light_chain_plot,
         b_cell_share=float(findings.b_cells.mask.mean()) if findings.b_cells else 0,
-        tubes=list(zip(tube_names(report, panel), report.tubes, strict=True)),
-        as_stored=panel is not None and panel.scale == "stored",
+        tubes=list(zip(tube_names(report, panel), report.all_tubes, strict=True)),
+        as_stored=_used_as_stored(report, panel),
         compensation=MEANINGS,
         words=wording,
     )
@@ -80,6 +80,16 @@ def below_review(page: str, finding: str) -> str:
         "<p>What follows is the report as it was before that review.</p></section>"
     )
     return page.replace("<main>", f"<main>{review}", 1)
+
+
+def _used_as_stored(report: Report, panel: Panel | None) -> set[str]:
+    if panel:
+        return set(tube_names(report, panel)) if panel.scale == "stored" else set()
+    return (
+        {tube.tube for tube in report.overview.tubes if tube.as_stored}
+        if report.overview
+        else set()
+    )
 
 
 def _running_title(report: Report) -> str:

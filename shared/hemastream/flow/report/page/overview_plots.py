@@ -35,8 +35,8 @@ _STANDARD: tuple[tuple[Lineage | None, tuple[tuple[str, str], ...]], ...] = (
     ("T", (("CD4", "CD8"),)),
     (None, (("CD34", "CD117"), ("CD34", "SSC"), ("CD117", "SSC"))),
     ("lymphocytes", (("CD19", "CD5"),)),
-    ("B", (("CD20", "CD10"), ("CD20", "CD38"))),
-    ("T", (("CD3", "CD7"), ("CD3", "CD5"))),
+    ("B", (("CD20", "CD10"), ("CD19", "CD10"), ("CD20", "CD38"))),
+    ("lymphocytes", (("CD3", "CD7"), ("CD3", "CD5"))),
     ("lymphocytes", (("CD3", "CD56"),)),
     (None, (("CD14", "CD64"), ("CD33", "CD13"))),
 )
@@ -97,10 +97,12 @@ def _channel(tube: GatedTube, marker: str) -> str | None:
 
 def _plot(case: ScreenedCase, tube: GatedTube, parent: Lineage | None, x: str, y: str) -> Plot:
     shown = tube.masks[parent] if parent else np.ones(len(tube), bool)
-    layers = [(tube.masks[k], colour) for k, colour in LINEAGE_COLOURS.items() if k in tube.masks]
+    layers = [
+        (tube.masks[k], colour, False) for k, colour in LINEAGE_COLOURS.items() if k in tube.masks
+    ]
     for position, finding in enumerate(case.findings):
         if (cells := finding.cells.get(tube.name)) is not None:
-            layers.append((cells, finding_colour(position)))
+            layers.append((cells, finding_colour(position), True))
             # Abnormal cells often lie outside the gate of their normal kin.
             kin = CELLS_OF[finding.population.kind]
             if parent == kin or (parent == "lymphocytes" and kin != "blasts"):
@@ -108,7 +110,7 @@ def _plot(case: ScreenedCase, tube: GatedTube, parent: Lineage | None, x: str, y
     svg = draw_axes(
         _axis(tube, x, shown),
         _axis(tube, y, shown),
-        [Layer(cells[shown], colour) for cells, colour in layers],
+        [Layer(cells[shown], colour, stands_out=bold) for cells, colour, bold in layers],
     )
     return Plot(f"Tube {tube.name}, {lineage_name(parent) if parent else 'leucocytes'}", svg)
 
@@ -121,7 +123,7 @@ def _axis(tube: GatedTube, channel: str, shown: Mask) -> Axis:
     if channel in SCATTER:
         low, high = 0, max(high, 1e-6)
     else:
-        high = max(high, low + _NARROWEST_DECADES)
+        high = max(high, low + (1 if channel == "CD45" else _NARROWEST_DECADES))
         low -= _MARGIN * (high - low)
     per_level = (1 + _MARGIN) * (high - low) / 256
     levels = np.clip((tube.values[channel][shown] - low) / per_level, 0, 255).astype(np.uint8)

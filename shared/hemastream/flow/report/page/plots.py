@@ -38,6 +38,8 @@ class Layer:
     mask: Mask
     colour: str
     outline: Sequence[Condition] = ()
+    stands_out: bool = True
+    """Its dots are enlarged if they are few."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ def _raster(x: Levels, y: Levels, layers: Sequence[Layer]) -> bytes:
     for index, layer in enumerate(layers, start=len(_GREYS)):
         own = pixels.compress(layer.mask)
         image[own] = index
-        if len(own) < _SPARSE:  # a small clone must not be overlooked
+        if (
+            len(own if layer.stands_out else pixels) < _SPARSE
+        ):  # a small clone must not be overlooked
             across, down = own + (own % 256 < 255), np.where(own < 255 * 256, 256, 0)
             image[across] = image[own + down] = image[across + down] = index
     picture = Image.frombuffer("P", (256, 256), image.tobytes(), "raw", "P", 0, 1)
