@@ -11,6 +11,7 @@ from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.overview import b_cells_parameters as parameters
 from hemastream.flow.overview.b_cells_patterns import Patterns
 from hemastream.flow.overview.b_cells_subsets import (
+    BOTH,
     CHAINS,
     KAPPA,
     LAMBDA,
@@ -50,6 +51,12 @@ class _View:
     cells: BCells
     patterns: Patterns
 
+    @property
+    def shows_chains(self) -> bool:
+        """Not if most B cells stain for both, as in a sample that was poorly washed."""
+        both = self.cells.chain_counts[:, BOTH].sum()
+        return self.cells.chains is not None and bool(2 * both < len(self.cells.rows))
+
 
 @dataclass
 class _Clone:
@@ -86,8 +93,9 @@ def find(tubes: Sequence[GatedTube]) -> BCellSearch:
         if "B" in tube.masks and np.count_nonzero(tube.masks["B"]) >= parameters.FEWEST_CELLS
     ]
     views = [_View(each, Patterns(each)) for each in cells]
+    has_chains = any(view.shows_chains for view in views)
     suspects = [clone for view in views for clone in _restricted(view)]
-    suspects += [clone for view in views for clone in _aberrant(view)]
+    suspects += [clone for view in views for clone in _aberrant(view, has_chains)]
     clones: list[_Clone] = []
     for clone in sorted(suspects, key=lambda clone: (not clone.restriction, -clone.size)):
         if not any(_is_part_of(clone, known) for known in clones):
@@ -97,25 +105,27 @@ def find(tubes: Sequence[GatedTube]) -> BCellSearch:
             clones.append(clone)
     findings = tuple(_finding(clone) for clone in sorted(clones, key=lambda clone: -clone.share))
     candidates = differential(findings[0].population) if findings else ()
-    return BCellSearch(findings, _detection_limits(tubes), _kappa_to_lambda(cells), candidates)
+    limits = _detection_limits(tubes, {v.cells.tube.name for v in views if not v.shows_chains})
+    return BCellSearch(findings, limits, _kappa_to_lambda(views), candidates)
 
 
-def _kappa_to_lambda(tubes: Sequence[BCells]) -> float | None:
+def _kappa_to_lambda(views: Sequence[_View]) -> float | None:
     """Of the tube that shows most. If no cell has lambda, the ratio is at least this."""
-    counts = max((cells.chain_counts.sum(axis=0)[:NEITHER] for cells in tubes), key=sum, default=())
+    by_tube = ((view.patterns.mature @ view.cells.chain_counts)[:NEITHER] for view in views)
+    counts = max(by_tube, key=sum, default=())
     if sum(counts) < parameters.FEWEST_CELLS:
         return None
     return float(counts[KAPPA] / max(counts[LAMBDA], 1))
 
 
-def _detection_limits(tubes: Sequence[GatedTube]) -> dict[FindingKind, float]:
+def _detection_limits(tubes: Sequence[GatedTube], unreadable: set[str]) -> dict[FindingKind, float]:
     """A clone that looks like the normal B cells must also outweigh them, so it needs more."""
     limits: dict[FindingKind, float] = {}
     for tube in tubes:
         if "B" in tube.masks and len(tube) >= parameters.FEWEST_CELLS:
             markers = tube.markers("B").keys()
             sought: dict[FindingKind, bool] = {
-                "light_chain_restriction": markers >= set(CHAINS),
+                "light_chain_restriction": markers >= set(CHAINS) and tube.name not in unreadable,
                 "aberrant_b": any(markers >= needed for needed in _SHOW_A_PATTERN),
             }
             for kind in filter(sought.get, sought):
@@ -130,7 +140,9 @@ def _restricted(view: _View) -> Iterator[_Clone]:
         return
     counts = cells.chain_counts[:, : NEITHER + 1]
     # Precursors and plasma cells count only if they show a chain, as Burkitt lymphoma's cells do.
-    usable = view.patterns.mature | view.patterns.genuine & (counts[:, NEITHER] < 0.3 * cells.sizes)
+    clear = (cells.chain_contrast > parameters.CLEAR_CHAIN) & (counts[:, NEITHER] < cells.sizes / 4)
+    clear &= ~view.patterns.large
+    usable = view.patterns.mature | (view.patterns.genuine & clear)
     subsets = cells.subsets & usable
     ranked = []
     for subset, counted, size in zip(
@@ -138,7 +150,7 @@ def _restricted(view: _View) -> Iterator[_Clone]:
     ):
         if size >= parameters.FEWEST_CELLS and (found := _restriction(view, subset, size, counted)):
             ranked.append((_evidence(counted, _POLYTYPIC), _Clone(view, subset, found)))
-    kappas, lambdas, _ = counts.sum(axis=0)
+    kappas, lambdas, _ = usable @ counts
     lowest, highest = parameters.NORMAL_RATIOS
     whole_is_skewed = not lowest * lambdas <= kappas <= highest * lambdas
     taken = np.zeros(len(usable), bool)
@@ -192,10 +204,10 @@ def _evidence(counts: Sequence[int], expected: Sequence[float]) -> float:
     return sum(n * log(n / total / share) for n, share in zip(counts, expected, strict=True) if n)
 
 
-def _aberrant(view: _View) -> Iterator[_Clone]:
+def _aberrant(view: _View, has_chains: bool) -> Iterator[_Clone]:
     """Where a tube has light chains they decide, since a polytypic subset is no clone."""
-    subset = view.patterns.aberrant
-    if view.cells.chains is None and subset @ view.cells.sizes >= parameters.FEWEST_CELLS:
+    subset = view.patterns.aberrant | (view.patterns.dominant & (not has_chains))
+    if not view.shows_chains and subset @ view.cells.sizes >= parameters.FEWEST_CELLS:
         yield _Clone(view, subset, None)
 
 

@@ -27,18 +27,25 @@ ABSENT_FROM = 0.7
 """The share of a subset's cells with neither chain."""
 ABSENT_OF_B_CELLS = 0.25
 """The customary limit. A smaller subset needs an aberrant phenotype too."""
-DIAGONAL = 0.1
-"""Cells this near the line between the chains carry both, from serum, and count for neither."""
+DIAGONAL, BOTH_CHAINS_WITHIN = 0.05, 0.25
+"""A cell this near the line between the chains counts for neither. The second limit is for cells
+that stain for both, as dead cells and those coated with serum immunoglobulin do."""
+STICKY_FROM = 0.35
+"""A cluster with this share of such cells binds any antibody, and is set aside."""
+CLEAR_CHAIN = 0.8
+"""Cells that look like precursors need this much more of one chain than of the other."""
 
 # Phenotypes
-CD45_IMMATURE_BY = 0.4
-CD38_OF_PRECURSORS = 1.65
-"""Above the negative cells. Haematogones and plasma cells are brighter than this."""
+CD45_IMMATURE_BY, CD45_LATE_PRECURSORS_BY = 0.4, 0.12
+CD38_OF_PRECURSORS = 0.2
+"""Above the usual level of a stain. Haematogones and plasma cells are brighter than this."""
 CLEARLY_DIM_BY = 0.55
 NEAR_T_CELLS = 0.65
 """CD5 or CD43 within this of the T cells is more than normal B cells have."""
 BELOW_T_CELLS = 0.25
 """A lymphoma's usual CD5 and CD43 are this much dimmer than the T cells'."""
+T_CELL_HEIGHT = 1.3
+"""T cells are at least this far above the negative cells for their own markers."""
 MOST_B_CELLS = 0.6
 LARGE_CELLS = 1.55
 """Side scatter, as a multiple of the other lymphocytes'."""

@@ -4,10 +4,11 @@ import numpy as np
 
 from hemastream.arrays import Mask
 from hemastream.flow.overview import b_cells_parameters as parameters
-from hemastream.flow.overview.b_cells_subsets import BCells
+from hemastream.flow.overview.b_cells_subsets import BOTH, BCells
 
 _DIM_IN_CLL = ("CD20", "CD22", "CD79b", "CD81", "FMC7")
 _FEWEST_IN_A_CLUSTER = 8
+_FULL_WITHIN = 0.3
 
 
 class Patterns:
@@ -17,13 +18,16 @@ class Patterns:
         self._cells = cells
         self._none = np.zeros(len(cells.sizes), bool)
         self.genuine = self._clearly("CD19") & ~self._above("CD3", -parameters.CLEARLY_DIM_BY)
-        """Not stray cells at the edge of the gate, nor B cells stuck to T cells."""
+        """Not stray cells at the gate's edge, B cells stuck to T cells, or dead cells."""
+        self.genuine &= cells.chain_counts[:, BOTH] <= parameters.STICKY_FROM * cells.sizes
+        side = cells.levels.get("SSC", np.zeros(len(cells.sizes)))
+        self.large = 10 ** (side / parameters.SCATTER_WEIGHT) > parameters.LARGE_CELLS
         self.mature = self.genuine & ~self._precursors_or_plasma_cells()
         self.aberrant = (
-            (self._cll() | self._mantle() | self._follicular() | self._hairy())
-            & self.mature
-            & (cells.sizes >= _FEWEST_IN_A_CLUSTER)
+            (self._cll() | self._hairy()) & self.mature & (cells.sizes >= _FEWEST_IN_A_CLUSTER)
         )
+        self.dominant = self._mantle() | self._follicular()
+        """A phenotype that some normal B cells have, but not most. Light chains overrule it."""
 
     def _has(self, marker: str) -> bool:
         return marker in self._cells.levels
@@ -64,22 +68,25 @@ class Patterns:
         return clusters if enough else self._none
 
     def _precursors_or_plasma_cells(self) -> Mask:
-        cells, found = self._cells, self._stained("CD34").copy()
+        cells, cd10 = self._cells, self._stained("CD10")
+        full_cd20 = self._above("CD20", -_FULL_WITHIN)
+        dimness = np.zeros(len(cells.sizes))
         if self._has("CD45"):
-            limit = cells.reference("CD45").usual - parameters.CD45_IMMATURE_BY
-            found |= cells.levels["CD45"] < limit
-        if self._has("CD38"):
-            negative = cells.tube.backgrounds[cells.channels["CD38"]].level
-            found |= cells.levels["CD38"] > negative + parameters.CD38_OF_PRECURSORS
-        if self._has("CD20"):
-            found |= self._stained("CD10") & ~self._above("CD20", -parameters.CLEARLY_DIM_BY)
-        return found & ~(self._near_t_cells("CD5") & ~self._stained("CD10"))
+            dimness = cells.reference("CD45").usual - cells.levels["CD45"]
+        found = self._stained("CD34") | self._above("CD38", parameters.CD38_OF_PRECURSORS)
+        found |= (dimness > parameters.CD45_IMMATURE_BY) & (cd10 | ~full_cd20)
+        late = (cd10 | self._above("CD38", -_FULL_WITHIN)) & ~full_cd20
+        found |= late & (self._has("CD20") | (dimness > parameters.CD45_LATE_PRECURSORS_BY))
+        return found & ~(self._near_t_cells("CD5") & ~cd10)
 
     def _cll(self) -> Mask:
         """Normal B cells with CD5 keep their CD20 and CD79b, and have little CD43."""
         signs = sum((self._dim(marker).astype(int) for marker in _DIM_IN_CLL), self._none * 0)
         signs += self._near_t_cells("CD43")
-        return self._stained("CD5") & (signs + self._near_t_cells("CD5") >= 2) & (signs >= 1)
+        signs += self._near_t_cells("CD5") & (signs >= 1)
+        # Dead T cells take up a little of every antibody, which mimics all of the above.
+        sticky = self._stained("CD10") | self._stained("CD103") | self._dim("CD19")
+        return self._stained("CD5") & (signs >= 2) & ~sticky
 
     def _mantle(self) -> Mask:
         """Normal B cells with CD5 are a dim minority."""
@@ -88,7 +95,9 @@ class Patterns:
     def _follicular(self) -> Mask:
         """Late haematogones and germinal centres have CD10 too, but with bright CD38."""
         cd10 = self._above("CD10", -parameters.CLEARLY_DIM_BY) & self.mature
-        return self._most(cd10 & self._above("CD20", -parameters.CLEARLY_DIM_BY))
+        return self._most(cd10 & self._above("CD20", -_FULL_WITHIN))
 
     def _hairy(self) -> Mask:
-        return self._above("CD11c", 0) & (self._stained("CD103") | self._above("CD25", -0.3))
+        return self._above("CD11c", 0) & (
+            self._stained("CD103") | self._above("CD25", -_FULL_WITHIN)
+        )

@@ -1,6 +1,7 @@
 """One tube's B cells in nested subsets, and the normal cells that they are read against."""
 
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -16,6 +17,8 @@ KAPPA, LAMBDA, NEITHER, BOTH = range(4)
 CHAINS = ("Kappa", "Lambda")
 ON_ALL_B_CELLS = ("CD19", "CD20", "CD22", "CD79b", "FMC7", "HLA-DR")
 ON_T_CELLS = ("CD3", "CD5", "CD43", "CD45", "CD81")
+_QUARTILE_IN_SPREADS = 0.674
+_NOT_ON_T_CELLS = (*CHAINS, "CD10", "CD19", "CD20", "CD22", "CD23", "CD79b", "FMC7", "IgM")
 
 
 class BCells:
@@ -38,7 +41,7 @@ class BCells:
         features = {}
         for marker, values in self.values.items():
             if marker not in CHAINS:  # differences among negative cells are noise or spillover
-                floor = self.tube.backgrounds[self.channels[marker]].level
+                floor = self.reference(marker).negative
                 features[marker] = values if marker == "CD45" else np.maximum(values, floor)
         for name in ("FSC", "SSC"):
             if name in self.tube.values:
@@ -61,19 +64,31 @@ class BCells:
         return float(line @ line / max(spread, 1e-6))
 
     @cached_property
+    def _lean(self) -> Floats:
+        """Each cell's kappa less its lambda, from the emptiest line near the plot's diagonal."""
+        kappa, lambda_ = (self.values[c] - np.float32(self.reference(c).negative) for c in CHAINS)
+        lean = kappa - lambda_
+        lean -= Histogram(lean, np.maximum(kappa, lambda_) > 0.5, -4, 4, 0.1).valley(-0.2, 0.2)
+        return lean
+
+    @cached_property
+    def chain_contrast(self) -> Floats:
+        """By cluster, how much brighter a cell's one chain is than its other."""
+        contrast: Floats = np.bincount(self.clusters, np.abs(self._lean), len(self.sizes))
+        return contrast / np.maximum(self.sizes, 1)
+
+    @cached_property
     def chains(self) -> Integers | None:
         """Each cell's light chain, if the tube shows both."""
         if not all(chain in self.values for chain in CHAINS):
             return None
-        kappa, lambda_ = (self.values[chain] for chain in CHAINS)
-        backgrounds = [self.tube.backgrounds[self.channels[chain]] for chain in CHAINS]
         has_kappa, has_lambda = (self.values[c] > self.reference(c).edge for c in CHAINS)
-        stained = has_kappa | has_lambda
-        lean = kappa - lambda_ - np.float32(backgrounds[0].level - backgrounds[1].level)
-        lean -= Histogram(lean, stained, -4, 4, 0.1).valley(-0.3, 0.3)
-        chains = np.where(stained, BOTH, NEITHER)
-        chains[has_kappa & (lean > parameters.DIAGONAL)] = KAPPA
-        chains[has_lambda & (lean < -parameters.DIAGONAL)] = LAMBDA
+        margin = np.where(
+            has_kappa & has_lambda, parameters.BOTH_CHAINS_WITHIN, parameters.DIAGONAL
+        )
+        chains = np.where(has_kappa | has_lambda, BOTH, NEITHER)
+        chains[has_kappa & (self._lean > margin)] = KAPPA
+        chains[has_lambda & (self._lean < -margin)] = LAMBDA
         return chains
 
     @cached_property
@@ -102,16 +117,37 @@ class BCells:
 
     def _reference(self, marker: str) -> Reference:
         channel = self.channels[marker]
-        negative, spread, _ = self.tube.backgrounds[channel]
+        negative, spread = self._negative_cells(marker)
         control = self.on_t_cells(channel) if marker in ON_T_CELLS else None
         if marker == "CD45" and control is None:
             control = middle(self.values[marker])
         if control is None or marker in ("CD3", "CD45"):
             return reference_for(marker, negative, spread, control)
         # A tube may hold no lymphocyte without the marker, and its lowest peak is then stained.
-        negative = min(negative, control - 1.3)
+        negative = min(negative, control - parameters.T_CELL_HEIGHT)
         usual = control if marker == "CD81" else control - parameters.BELOW_T_CELLS
         return reference_for(marker, negative, spread, control, usual)
+
+    def _negative_cells(self, marker: str) -> tuple[float, float]:
+        """Their level and spread. A large, dim clone must not pass for its own background."""
+        channel, tube = self.channels[marker], self.tube
+        level, spread, cutoff = tube.backgrounds[channel]
+        if marker in _NOT_ON_T_CELLS:
+            others = np.sort(tube.values[channel].take(self._other_lymphocytes))
+            others = others if channel == marker else others[others < cutoff]
+            if len(others) >= parameters.FEWEST_CELLS:
+                low, level, high = (float(others[len(others) * n // 4]) for n in (1, 2, 3))
+                spread = min(level - low, high - level) / _QUARTILE_IN_SPREADS
+        elif marker == "CD5" and len(self._granulocytes) >= parameters.FEWEST_CELLS:
+            level = min(level, middle(tube.values[channel].take(self._granulocytes)))
+        elif marker == "CD38":  # most lymphocytes have some, so the other channels stand in
+            levels, spreads, _ = map(median, zip(*tube.backgrounds.values(), strict=True))
+            level, spread = min(level, levels + spreads), min(spread, spreads)
+        return level, spread
+
+    @cached_property
+    def _granulocytes(self) -> Integers:
+        return _thinned(np.flatnonzero(self.tube.masks.get("granulocytes", ())))
 
     def phenotype(self, cells: Mask, normal: Mask) -> dict[str, Expression]:
         """Dim and bright are judged by the normal B cells, where enough of them are left."""
@@ -123,7 +159,7 @@ class BCells:
                 peers = others[self.chains[others] == CHAINS.index(marker)]
             if marker in ON_ALL_B_CELLS + CHAINS and len(peers) >= parameters.FEWEST_CELLS:
                 usual = middle(values.take(peers))
-                reference = reference._replace(usual=usual) if usual > reference.edge else reference
+                reference = reference.with_usual(usual) if usual > reference.edge else reference
             expressions[marker] = read_expression(
                 marker, self.tube.name, values.take(own), reference
             )

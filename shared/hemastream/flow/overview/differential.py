@@ -17,11 +17,11 @@ _PHENOTYPES = {
     "CD10":     "10 0 0 0 | 9 1 0 0  | 2 3 5 0  | 10 0 0 0 | 9 1 0 0  | 9 1 0 0",
     "CD11c":    "6 4 0 0  | 9 1 0 0  | 10 0 0 0 | 5 2 3 0  | 8 2 0 0  | 0 0 4 6",
     "CD19":     "0 1 9 0  | 0 2 8 0  | 0 4 6 0  | 0 0 8 2  | 0 1 9 0  | 0 0 5 5",
-    "CD20":     "1 7 2 0  | 0 0 8 2  | 0 1 7 2  | 0 0 7 3  | 0 1 8 1  | 0 0 4 6",
+    "CD20":     "1 8 1 0  | 0 0 8 2  | 0 1 7 2  | 0 0 7 3  | 0 1 8 1  | 0 0 4 6",
     "CD22":     "2 6 2 0  | 0 3 7 0  | 0 3 7 0  | 0 1 8 1  | 0 7 3 0  | 0 0 3 7",
     "CD23":     "1 2 6 1  | 9 1 0 0  | 7 2 1 0  | 7 2 1 0  | 7 3 0 0  | 8 2 0 0",
     "CD25":     "4 5 1 0  | 4 5 1 0  | 8 2 0 0  | 7 2 1 0  | 1 6 3 0  | 0 2 7 1",
-    "CD38":     "6 2 2 0  | 2 3 5 0  | 2 3 5 0  | 7 3 0 0  | 4 4 2 0  | 9 1 0 0",
+    "CD38":     "6 2 2 0  | 2 3 5 0  | 2 4 4 0  | 7 3 0 0  | 4 4 2 0  | 9 1 0 0",
     "CD43":     "0 2 8 0  | 2 4 4 0  | 10 0 0 0 | 8 1 1 0  | 9 1 0 0  | 8 1 1 0",
     "CD79b":    "4 5 1 0  | 0 1 7 2  | 1 1 7 1  | 0 1 8 1  | 0 1 8 1  | 1 1 7 1",
     "CD81":     "3 6 1 0  | 0 2 8 0  | 0 1 8 1  | 0 2 8 0  | 0 2 8 0  | 1 3 6 0",
@@ -30,7 +30,7 @@ _PHENOTYPES = {
     "CD200":    "0 0 6 4  | 9 1 0 0  | 6 3 1 0  | 4 4 2 0  | 2 4 4 0  | 0 0 4 6",
     "FMC7":     "7 2 1 0  | 1 2 7 0  | 1 2 7 0  | 1 1 7 1  | 2 3 5 0  | 1 1 6 2",
     "IgM":      "4 5 1 0  | 1 1 5 3  | 4 1 4 1  | 1 2 6 1  | 1 1 5 3  | 5 1 3 1",
-    LIGHT_CHAIN:"2 6 2 0  | 0 1 6 3  | 1 2 6 1  | 0 1 8 1  | 0 2 7 1  | 0 1 6 3",
+    LIGHT_CHAIN:"2 7 1 0  | 0 1 6 3  | 1 2 6 1  | 0 1 8 1  | 0 2 7 1  | 0 1 6 3",
 }
 # fmt: on
 _COLUMN: Mapping[Intensity, int] = {
@@ -40,11 +40,11 @@ _COLUMN: Mapping[Intensity, int] = {
     "positive": 2,
     "bright": 3,
 }
-_READ_ONE_STEP_OFF, _EXCEPTIONS = 0.12, 0.015
-"""Allowances, set by judgement, for a panel that stains brighter or dimmer and for odd cases."""
-_PREVALENCE = dict(zip(LABELS, (0.45, 0.1, 0.1, 0.17, 0.13, 0.05), strict=True))
+_MISREAD, _EXCEPTIONS = (0.05, 0.12, 0.18), 0.015
+"""By judgement: how often each column is read as its neighbour, and a floor for odd cases."""
+_PREVALENCE = dict(zip(LABELS, (0.4, 0.12, 0.12, 0.17, 0.13, 0.06), strict=True))
 """Roughly their shares of the clones in blood and marrow."""
-_LARGE_CELLS = dict(zip(LABELS, (0.03, 0.06, 0.04, 0.15, 0.05, 0.85), strict=True))
+_LARGE_CELLS = dict(zip(LABELS, (0.03, 0.06, 0.04, 0.1, 0.05, 0.85), strict=True))
 """How often the cells have clearly more side scatter than lymphocytes."""
 _STILL_POSSIBLE = log(30)
 _USUAL, _UNUSUAL = 0.4, 0.13
@@ -68,12 +68,12 @@ _CONFIRMATION = {
 
 
 def _chances(cases: str) -> tuple[float, ...]:
-    shares = [int(count) / 10 for count in cases.split()]
-    beside = [shares[0], *shares, shares[-1]]
-    return tuple(
-        _EXCEPTIONS + share + _READ_ONE_STEP_OFF * (beside[i] + beside[i + 2] - 2 * share)
-        for i, share in enumerate(shares)
-    )
+    counted = [int(count) / 10 for count in cases.split()]
+    chances = [share + _EXCEPTIONS for share in counted]
+    for low, misread in enumerate(_MISREAD):
+        moved = misread * (counted[low] - counted[low + 1])
+        chances[low], chances[low + 1] = chances[low] - moved, chances[low + 1] + moved
+    return tuple(chances)
 
 
 _CHANCES = {
@@ -111,6 +111,8 @@ def _evidence(clone: AbnormalPopulation) -> dict[str, Mapping[str, float]]:
     }
     if "SSC" in clone.aberrant:
         evidence["High side scatter"] = _LARGE_CELLS
+    else:
+        evidence["Low side scatter"] = {label: 1 - large for label, large in _LARGE_CELLS.items()}
     return evidence
 
 

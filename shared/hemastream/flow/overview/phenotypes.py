@@ -17,7 +17,7 @@ _SHIFT_SPREADS, _EDGE_SPREADS = 1.5, 2.5
 _OF_CONTROL = 0.28
 """Lineages differ in background, so a stain must reach this far towards the positive cells."""
 _PARTIAL_FROM = 0.3
-_DIM_BY, _BRIGHT_BY = 0.42, 0.35
+_DIM_BY, _BRIGHT_BY, _BRIGHT_BY_ASSUMED = 0.38, 0.35, 0.55
 _USUAL_HEIGHT = 1.35
 _USUAL_HEIGHTS = {"CD20": 1.7, "CD11c": 1.45, "CD38": 1.45, "HLA-DR": 1.7}
 """Above the negative cells. They are assumed where no normal cell shows the usual level."""
@@ -27,20 +27,18 @@ _CD45_NEGATIVE_BY = 1.6
 class Reference(NamedTuple):
     """What one marker is read against."""
 
+    negative: float
     shifted: float
     """A population whose median is above this is stained."""
     edge: float
     """A cell above this is positive."""
     usual: float
     """The level that is neither dim nor bright."""
+    bright: float
 
-    @property
-    def dim(self) -> float:
-        return self.usual - _DIM_BY
-
-    @property
-    def bright(self) -> float:
-        return self.usual + _BRIGHT_BY
+    def with_usual(self, level: float) -> "Reference":
+        """With the level that normal cells in the tube show, in place of an assumed one."""
+        return self._replace(usual=level, bright=level + _BRIGHT_BY)
 
 
 def reference_for(
@@ -52,13 +50,18 @@ def reference_for(
 ) -> Reference:
     """`control` is the level of normal cells that carry the marker, if the tube has some."""
     if marker == "CD45" and control is not None:  # a tube may hold no cell without it
-        return Reference(control - _CD45_NEGATIVE_BY, control - _CD45_NEGATIVE_BY, control)
+        edge = control - _CD45_NEGATIVE_BY
+        return Reference(min(negative, edge), edge, edge, control, control + _BRIGHT_BY)
     least = max(_LEAST_SHIFT, _OF_CONTROL * (control - negative) if control is not None else 0)
-    return Reference(
-        negative + max(least, _SHIFT_SPREADS * spread),
-        negative + max(least, _EDGE_SPREADS * spread),
-        negative + _USUAL_HEIGHTS.get(marker, _USUAL_HEIGHT) if usual is None else usual,
+    assumed = negative + _USUAL_HEIGHTS.get(marker, _USUAL_HEIGHT)
+    reference = Reference(
+        negative,
+        shifted=negative + max(least, _SHIFT_SPREADS * spread),
+        edge=negative + max(least, _EDGE_SPREADS * spread),
+        usual=assumed,
+        bright=assumed + _BRIGHT_BY_ASSUMED,
     )
+    return reference if usual is None else reference.with_usual(usual)
 
 
 def read_expression(marker: str, tube: str, values: Floats, reference: Reference) -> Expression:
@@ -67,7 +70,7 @@ def read_expression(marker: str, tube: str, values: Floats, reference: Reference
     intensity: Intensity
     if level <= reference.shifted:
         intensity = "partial" if positive >= _PARTIAL_FROM else "negative"
-    elif level < reference.dim:
+    elif level < reference.usual - _DIM_BY:
         intensity = "dim"
     else:
         intensity = "bright" if level > reference.bright else "positive"
