@@ -19,6 +19,7 @@ from hemastream_services.cli.output import (
 app = typer.Typer()
 
 LEFT_OUT_FILE = "left-out.csv"
+SUSPECTS_FILE = "suspect-labels.csv"
 
 
 class Scale(StrEnum):
@@ -56,18 +57,26 @@ def train(
     model.save(out)
     with (out / LEFT_OUT_FILE).open("w", newline="", encoding="utf-8") as file:
         write_csv(file, ("case_id", "reason"), ((c.case_id, c.reason) for c in model.left_out))
+    with (out / SUSPECTS_FILE).open("w", newline="", encoding="utf-8") as file:
+        rows = (
+            (s.case_id, s.diagnosis, s.called, f"{s.probability:.4f}", "yes" if s.excused else "no")
+            for s in model.suspects
+        )
+        write_csv(file, ("case_id", "diagnosis", "called", "label_probability", "left_out"), rows)
 
     for tube in model.panel.tubes:
         if warning := scatter_warning(tube.markers):
             typer.echo(printable(f"Tube {tube.name}: {warning} See `flow inspect`."), err=True)
     used = len(cases) - len(model.left_out)
     if as_json:
-        counts = {"cases": used, "left_out": len(model.left_out)}
+        counts = {"cases": used, "left_out": len(model.left_out), "suspect": len(model.suspects)}
         print_json([{"schema_version": 1, "model": model.hash, "classes": model.classes, **counts}])
         return
     typer.echo(printable(f"Learned {', '.join(model.classes)} from {used} cases."))
     if model.left_out:
         typer.echo(f"Left out {len(model.left_out)}: {out / LEFT_OUT_FILE} says why.")
+    if model.suspects:
+        typer.echo(f"Suspect labels: {len(model.suspects)}. Check those in {out / SUSPECTS_FILE}.")
     typer.echo(f"Model {model.hash} is described in {out / CARD_FILE}.")
     typer.echo("Next: `flow evaluate` validates, and `models install` installs.")
 

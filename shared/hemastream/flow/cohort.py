@@ -1,5 +1,6 @@
 """Reads labelled cases one at a time and keeps a small summary of each."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,8 @@ from hemastream.flow.tube import Tube
 from hemastream.progress import Progress, silent
 
 _CASES_FOR_THE_PANEL = 32
+# By judgement: fewer cases with one tube, or with more, are accidents and not a way of working.
+_FEWEST_OF_A_KIND, _SMALLEST_SHARE_OF_A_KIND = 3, 0.03
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,23 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
+class SuspectLabel:
+    case_id: str
+    diagnosis: str
+    """As the manifest has it."""
+    called: str
+    probability: float
+    """Of the label's class, from experts who had not seen the case."""
+    excused: bool
+    """Whether the case was kept out of learning and out of the limits of trust."""
+
+
+@dataclass(frozen=True)
 class Cohort:
-    """Complete cases on one panel. No label had a part in making their summaries."""
+    """Cases with every tube of one panel, or with just its screening tube.
+
+    No label had a part in making their summaries.
+    """
 
     panel: Panel
     cases: list[SummarisedCase]
@@ -40,6 +58,16 @@ class Cohort:
     def subset(self, positions: Iterable[int]) -> "Cohort":
         return replace(self, cases=[self.cases[position] for position in positions], left_out=[])
 
+    def shared_tubes(self) -> "Cohort":
+        """With only the tubes that every case has, for methods that cannot do without one."""
+        names = set(self.panel.tube_names).intersection(*(c.summary.tubes for c in self.cases))
+        tubes = tuple(tube for tube in self.panel.tubes if tube.name in names)
+        cases = [
+            replace(case, summary=CaseSummary({t.name: case.summary.tubes[t.name] for t in tubes}))
+            for case in self.cases
+        ]
+        return replace(self, panel=self.panel.model_copy(update={"tubes": tubes}), cases=cases)
+
 
 def summarise_cohort(
     cases: Sequence[LabelledCase], *, scale: ScaleMode = "auto", progress: Progress = silent
@@ -47,11 +75,13 @@ def summarise_cohort(
     """Cases that are unreadable, incomplete or of another panel are left out, unless most are."""
     if not cases:
         raise InputError("There are no cases to learn from.")
-    panel = learn_panel(_some_named_tubes(cases, progress), scale)
+    screening_tube, worked_up = _screening(cases)
+    panel = learn_panel(_some_named_tubes(worked_up, progress), scale)
     summarised, left_out = [], []
     for done, case in enumerate(cases, start=1):
         try:
-            summarised.append(SummarisedCase(case.case_id, case.diagnosis, _summary(panel, case)))
+            summary = _summary(panel, case, screening_tube)
+            summarised.append(SummarisedCase(case.case_id, case.diagnosis, summary))
         except (InputError, OSError) as error:
             left_out.append(LeftOut(case.case_id, str(error)))
         progress("Reading cases", done, len(cases))
@@ -66,6 +96,17 @@ def summarise_cohort(
 def evenly_spaced(count: int, most: int) -> list[int]:
     positions: list[int] = np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
     return positions
+
+
+def _screening(cases: Sequence[LabelledCase]) -> tuple[str | None, Sequence[LabelledCase]]:
+    """The tube at which many cases stop, if there is one, and the cases that show the panel."""
+    fewest = max(_FEWEST_OF_A_KIND, _SMALLEST_SHARE_OF_A_KIND * len(cases))
+    alone = Counter(case.tube_names[0] for case in cases if len(case.tube_names) == 1)
+    for tube, count in alone.most_common(1):
+        further = [case for case in cases if tube in case.tube_names and len(case.tube_names) > 1]
+        if min(count, len(further)) >= fewest:
+            return tube, further
+    return None, cases
 
 
 def _some_named_tubes(
@@ -83,8 +124,10 @@ def _some_named_tubes(
         raise InputError(f"The cases' files cannot be read. The first is {failures[0]}")
 
 
-def _summary(panel: Panel, case: LabelledCase) -> CaseSummary:
+def _summary(panel: Panel, case: LabelledCase, screening_tube: str | None) -> CaseSummary:
     prepared = prepare_case(panel, case.read())
-    if missing := [name for name in panel.tube_names if name not in prepared.tubes]:
+    missing = [name for name in panel.tube_names if name not in prepared.tubes]
+    screened = len(case.tube_names) == 1 and list(prepared.tubes) == [screening_tube]
+    if missing and not screened:
         raise InputError(f"No file has the markers of tube {', '.join(missing)}.")
     return prepared.summary

@@ -15,6 +15,7 @@ from hemastream.flow.committee.explanation import explain
 from hemastream.flow.committee.novelty.checks import Novelty
 from hemastream.flow.committee.populations.features import TubeFeatures
 from hemastream.flow.committee.reading import Reading
+from hemastream.flow.committee.single_tube import SingleTube
 from hemastream.flow.committee.trust import TrustRule
 from hemastream.flow.preparation.panel import Panel
 from hemastream.flow.preparation.summary import CaseSummary
@@ -33,12 +34,15 @@ class Committee(Record):
     combiner: Combiner
     trust: TrustRule
     novelty: Novelty
+    single_tubes: dict[str, SingleTube] = Field(default_factory=dict)
+    """For a case that has just that tube."""
 
     def diagnose(
         self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
     ) -> Diagnosis:
         sound = [tube.tube for tube in quality.tubes if not tube.findings]
-        return self.read(panel, case, sound, explained).conclude(self.trust, quality, model)
+        _, rule = self._judges(case.tubes)
+        return self.read(panel, case, sound, explained).conclude(rule, quality, model)
 
     def read(
         self, panel: Panel, case: CaseSummary, sound: Collection[str], explained: bool
@@ -48,14 +52,18 @@ class Committee(Record):
         opinions = self.experts.opinions(tubes)
         missing = [name for name in panel.tube_names if name not in case.tubes]
         whole = not (missing or any(tube.absent for tube in tubes.values()))
-        verdict = self.combiner.decide(opinions, complete=whole)
+        combiner, _ = self._judges(tubes)
+        verdict = combiner.decide(opinions, complete=whole)
         clone = None
         # Experts know only the clones that they were taught. Any other is still not normal.
         if verdict.winner == 0 and (clone := self.novelty.clear_clone(panel, case, sound)):
-            verdict = self.combiner.decide(opinions, complete=whole, abnormal=True)
+            verdict = combiner.decide(opinions, complete=whole, abnormal=True)
         winner, classes = verdict.winner, self.experts.classes
 
-        reason, unknown = self._unknown_population(panel, case, tubes, winner, clone)
+        # Only a tube that had controls can be compared with them.
+        detecting = self.experts.detecting_tubes
+        compared = {name: own for name, own in tubes.items() if name in detecting} or tubes
+        reason, unknown = self._unknown_population(panel, case, compared, winner, clone)
         novel = []
         if unknown:
             markers = tuple(condition.marker for condition in unknown.conditions)
@@ -68,9 +76,9 @@ class Committee(Record):
             if unlike := phenotypes.unlike_class(panel, opinions.surplus[0], winner, known):
                 novel.append(Doubt(Reason.UNLIKE_CLASS, label=classes[winner], markers=unlike))
 
-        detection = list(_votes(self.experts.detection, self.combiner.detection.weights, tubes))
-        subtype = _votes(self.experts.subtype, self.combiner.subtype.weights, tubes)
-        populations = explain(panel, self.experts, tubes, verdict) if explained else []
+        detection = list(_votes(self.experts.detection, combiner.detection.weights, tubes))
+        subtype = _votes(self.experts.subtype, combiner.subtype.weights, tubes)
+        populations = explain(panel, self.experts, compared, verdict) if explained else []
         if unknown:
             populations.insert(
                 0 if reason is Reason.UNLIKE_CONTROLS else _PLACE_OF_THE_UNKNOWN, unknown
@@ -80,10 +88,16 @@ class Committee(Record):
             probabilities=verdict.probabilities,
             winner=winner,
             overruled=bool(clone),
-            novel=(*novel, *(() if winner else self._blind_spots(panel, tubes))),
+            novel=(*novel, *(() if winner else self._blind_spots(panel, compared))),
             votes=(*detection, *(subtype if winner else ())),
             populations=tuple(populations),
         )
+
+    def _judges(self, tubes: Collection[str]) -> tuple[Combiner, TrustRule]:
+        first, *others = tubes
+        if not others and (single := self.single_tubes.get(first)):
+            return single.applied_to(self.combiner), single.trust
+        return self.combiner, self.trust
 
     def _known_levels(self, tubes: Mapping[str, TubeFeatures]) -> Mask:
         """For each marker of each tube: whether the surplus cells' level was measured."""

@@ -20,7 +20,11 @@ class TrustRule(Record):
 
     @classmethod
     def learn(cls, probabilities: Floats, classes: Integers) -> "TrustRule":
-        """From out-of-fold probabilities. A call counts as right only if its subtype is."""
+        """From out-of-fold probabilities. A call counts as right only if its subtype is.
+
+        A case of class -1 does not count.
+        """
+        probabilities, classes = probabilities[classes >= 0], classes[classes >= 0]
         probability, calls = probabilities.max(axis=1), call(probabilities)
         right = calls == classes
 

@@ -24,7 +24,7 @@ from hemastream_schemas.base import Record
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
 
 if TYPE_CHECKING:
-    from hemastream.flow.cohort import LeftOut
+    from hemastream.flow.cohort import LeftOut, SuspectLabel
 
 FORMAT, VERSION = "hemastream-flow-model", 2
 """Version 2 added the tubes' setup and the prior of an adapted model."""
@@ -43,7 +43,12 @@ class Knowledge(Record):
 
 
 class FlowModel:
-    def __init__(self, knowledge: Knowledge, left_out: Sequence["LeftOut"] = ()) -> None:
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        left_out: Sequence["LeftOut"] = (),
+        suspects: Sequence["SuspectLabel"] = (),
+    ) -> None:
         self.knowledge = knowledge
         self._loaded: _Dump | None = None
         self.panel = _with_gates(knowledge)
@@ -52,6 +57,8 @@ class FlowModel:
         self.simulated = knowledge.record.simulated
         self.left_out = tuple(left_out)
         """The cases that training passed over. They are not saved with the model."""
+        self.suspects = tuple(suspects)
+        """The labels that training doubts, the least likely first. Nor are these saved."""
 
     def prepare(self, tubes: Sequence[Tube]) -> PreparedCase:
         return prepare_case(self.panel, tubes, whole=False)

@@ -1,6 +1,6 @@
 """The model card: what a model was trained on, what it learned and how it did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import numpy as np
@@ -25,6 +25,10 @@ class TrainingRecord(Record):
     """Out of fold, by true class and called class."""
     by_trust: dict[Trust, tuple[int, int]]
     """Out of fold: the calls made, and those that were right."""
+    suspect: int = 0
+    excused: int = 0
+    screened: int = 0
+    """Cases with only the screening tube."""
 
     @classmethod
     def of(
@@ -37,6 +41,9 @@ class TrainingRecord(Record):
         probabilities: Floats,
         trust: TrustRule,
         simulated: bool,
+        suspect: int = 0,
+        excused: int = 0,
+        screened: int = 0,
     ) -> "TrainingRecord":
         calls = call(probabilities)
         confusion = np.zeros((len(given), len(given)), int)
@@ -47,6 +54,9 @@ class TrainingRecord(Record):
             given=given.tolist(),
             unusable=unusable,
             atypical=atypical,
+            suspect=suspect,
+            excused=excused,
+            screened=screened,
             confusion=confusion.tolist(),
             by_trust={
                 degree: (
@@ -71,6 +81,7 @@ def write_card(model_hash: str, panel: Panel, committee: Committee, record: Trai
         "## Training cases",
         _cases(classes, committee.trust, record),
         f"Left out: {record.unusable} unreadable or incomplete, and {record.atypical} atypical.",
+        *_remarks(panel, committee, record),
         "## Panel",
         _panel(panel, committee),
         "Values are taken as stored."
@@ -93,6 +104,20 @@ def write_card(model_hash: str, panel: Panel, committee: Committee, record: Trai
         "Train again after a change of antibodies, dyes or instrument.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _remarks(panel: Panel, committee: Committee, record: TrainingRecord) -> Iterator[str]:
+    if record.suspect:
+        yield (
+            f"Suspect labels: {record.suspect}, which training listed for the laboratory to check. "
+            f"{record.excused} of them were left out of learning, the limits of trust and the "
+            "results below. If those labels are right, the model is trusted too much."
+        )
+    if record.screened:
+        yield f"{record.screened} cases had only the screening tube."
+    for tube in panel.tube_names:
+        if tube not in committee.experts.detecting_tubes:
+            yield f"Tube {tube} had too few controls: it helps to name a disease, not to find one."
 
 
 def _cases(classes: Sequence[str], trust: TrustRule, record: TrainingRecord) -> str:

@@ -8,24 +8,25 @@ from threadpoolctl import threadpool_limits
 
 from hemastream.arrays import Integers
 from hemastream.errors import InputError
-from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, summarise_cohort
+from hemastream.flow.cohort import Cohort, LeftOut, SummarisedCase, SuspectLabel, summarise_cohort
+from hemastream.flow.committee.combiner.pooling import call
 from hemastream.flow.committee.labels import Labels, assign_classes
-from hemastream.flow.committee.learning import learn_committee
-from hemastream.flow.committee.populations.gate import learn_gate
+from hemastream.flow.committee.learning import Learned, learn_committee
 from hemastream.flow.manifest import LabelledCase
 from hemastream.flow.model import FlowModel, Knowledge
 from hemastream.flow.model.card import TrainingRecord
 from hemastream.flow.preparation.panel import ScaleMode
 from hemastream.flow.preparation.summary import CaseSummary
 from hemastream.flow.quality.control import TubeControl
-from hemastream.flow.training.selection import half_abnormal, keep_every_class, representatives
+from hemastream.flow.training.quality import learn_quality
+from hemastream.flow.training.selection import keep_every_class, representatives
 from hemastream.progress import Progress, silent
 
 FEWEST_CONTROLS = 3
 FEWEST_ABNORMAL = 2
+FEWEST_WORKED_UP = 5
 MOST_CLASSES = 40
 MOST_REPRESENTATIVES = 3000
-_CASES_FOR_QUALITY = 1000
 
 
 def train(
@@ -52,16 +53,17 @@ def fit(
     """All that depends on labels. Without `tile_mining`, atypical cases are learned from too."""
     labels, classes = _classes(cohort.cases, normal)
     summaries = [case.summary for case in cohort.cases]
+    _require_worked_up_cases(cohort, classes)
     # Threads would add up in a varying order, and the model's hash would vary with it.
     with threadpool_limits(1):
-        controls = _learn_quality(cohort, classes, progress)
+        controls = learn_quality(cohort, classes, progress)
         reasons = _find_atypical(summaries, controls, progress) if tile_mining else {}
         typical = keep_every_class(
             np.array([i not in reasons for i in range(len(classes))]), classes
         )
         chosen = representatives(classes, typical, MOST_REPRESENTATIVES)
         gates = {control.tube.name: control.gate for control in controls}
-        committee, probabilities = learn_committee(
+        learned = learn_committee(
             cohort.panel,
             [summaries[i] for i in chosen],
             classes[chosen],
@@ -76,17 +78,23 @@ def fit(
         )
         for i in sorted(set(range(len(classes))) - set(chosen))
     ]
+    suspects = _suspects([cohort.cases[i] for i in chosen], classes[chosen], learned)
+    left_out += [LeftOut(s.case_id, "Its label is suspect.") for s in suspects if s.excused]
+    committee, kept = learned.committee, ~learned.excused
     record = TrainingRecord.of(
         given=np.bincount(classes),
         unusable=len(cohort.left_out),
         atypical=int((~typical).sum()),
-        classes=classes[chosen],
-        probabilities=probabilities,
+        classes=classes[chosen][kept],
+        probabilities=learned.probabilities[kept],
+        suspect=len(suspects),
+        excused=int(learned.excused.sum()),
+        screened=sum(len(summaries[i].tubes) < len(cohort.panel.tubes) for i in chosen),
         trust=committee.trust,
         simulated=any(t.acquisition.simulated for case in summaries for t in case.tubes.values()),
     )
     knowledge = Knowledge(panel=cohort.panel, controls=controls, committee=committee, record=record)
-    return FlowModel(knowledge, left_out)
+    return FlowModel(knowledge, left_out, suspects)
 
 
 def _classes(
@@ -111,20 +119,31 @@ def _classes(
     return labels, np.array([labels.classes.index(label) for label in labels.of_cases])
 
 
-def _learn_quality(
-    cohort: Cohort, classes: Integers, progress: Progress
-) -> tuple[TubeControl, ...]:
-    chosen = representatives(classes, np.ones(len(classes), bool), _CASES_FOR_QUALITY)
-    controls = []
-    for done, tube in enumerate(cohort.panel.tubes, start=1):
-        files = [cohort.cases[i].summary.tubes[tube.name] for i in chosen]
-        backbone = np.isin(tube.markers, list(cohort.panel.backbone))
-        gate = learn_gate(files, classes[chosen], backbone)
-        if not gate.intervals:
-            files = [files[i] for i in half_abnormal(classes[chosen])]
-        controls.append(TubeControl.learn(tube, gate, files, cohort.panel.scale))
-        progress("Learning gates and tile mining", done, len(cohort.panel.tubes))
-    return tuple(controls)
+def _require_worked_up_cases(cohort: Cohort, classes: Integers) -> None:
+    complete = np.array([len(c.summary.tubes) == len(cohort.panel.tubes) for c in cohort.cases])
+    count = int(np.sum(complete & (classes > 0)))
+    if not complete.all() and count < FEWEST_WORKED_UP:
+        raise InputError(
+            f"Only {count} abnormal cases have more than the screening tube, and the other tubes "
+            f"need {FEWEST_WORKED_UP}. Add cases, or list only the screening tube in the manifest."
+        )
+
+
+def _suspects(
+    cases: Sequence[SummarisedCase], classes: Integers, learned: Learned
+) -> list[SuspectLabel]:
+    names, calls = learned.committee.experts.classes, call(learned.probabilities)
+    found = [
+        SuspectLabel(
+            cases[i].case_id,
+            cases[i].diagnosis,
+            names[calls[i]],
+            float(learned.probabilities[i, classes[i]]),
+            bool(learned.excused[i]),
+        )
+        for i in np.flatnonzero(learned.suspect)
+    ]
+    return sorted(found, key=lambda suspect: suspect.probability)
 
 
 def _find_atypical(
@@ -133,7 +152,7 @@ def _find_atypical(
     """The reasons, by position."""
     reasons = {}
     for position, case in enumerate(cases):
-        checked = [control.check(case.tubes[control.tube.name]) for control in controls]
+        checked = [c.check(case.tubes[c.tube.name]) for c in controls if c.tube.name in case.tubes]
         found = [f"Tube {tube.tube}: {each.reason}" for tube in checked for each in tube.findings]
         if found:
             reasons[position] = " ".join(found)

@@ -36,7 +36,7 @@ def map_cohort(
     progress: Progress = silent,
 ) -> ValidationReport:
     """Diagnoses only colour the map. By default there are as many clusters as diagnoses."""
-    cohort = cases.without_copies(cohort)
+    cohort = cases.without_copies(cohort).shared_tubes()
     if len(cohort.cases) < FEWEST_CASES:
         raise InputError(f"A map needs {FEWEST_CASES} cases, and has {len(cohort.cases)}.")
     facts, warnings = {**(sources or {}), **cases.facts(cohort)}, list(cases.cautions(cohort))

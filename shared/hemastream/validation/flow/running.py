@@ -43,7 +43,9 @@ class Study:
         # The cores are shared out between trials, and one thread always adds up alike.
         with threadpool_limits(1):
             if trial.method in _BASELINES:
-                summaries = [case.summary for case in labelled]
+                # Which tubes a case has would give its diagnosis away.
+                shared = self.cohort.shared_tubes().cases
+                summaries = [shared[i].summary for i in trial.train]
                 diagnoses = [case.diagnosis for case in labelled]
                 baseline = _BASELINES[trial.method].fit(summaries, diagnoses, trial.round)
                 return [Call(label) for label in baseline.predict(unseen)]

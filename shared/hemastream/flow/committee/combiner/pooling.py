@@ -65,16 +65,18 @@ class Combiner(Record):
 
     @classmethod
     def learn(cls, opinions: Opinions, classes: Integers) -> tuple["Combiner", Floats]:
-        """From opinions of experts who never saw the cases. Also gives the cases' probabilities."""
-        abnormal = classes > 0
-        counts = np.bincount(classes)
-        detection = Pool.learn(opinions.detection, abnormal.astype(int), np.zeros(2))
-        subtype = Pool.learn(
-            opinions.subtype[abnormal], classes[abnormal] - 1, np.log(counts[1:]) / 2
-        )
-        forest, unseen = grow_forest(opinions.for_forest(), classes, params.FOREST_TREES)
-        both = _both(_pooled(detection, subtype, opinions), unseen)
-        final = Pool.learn(both, classes, np.zeros(len(counts)))
+        """From opinions of experts who never saw the cases. Also gives the cases' probabilities.
+
+        A case of class -1 is judged but not learned from.
+        """
+        known, inputs = classes >= 0, opinions.for_forest()
+        detection, subtype = learn_pools(opinions, classes)
+        voted = np.empty((len(classes), classes.max() + 1))
+        forest, voted[known] = grow_forest(inputs[known], classes[known], params.FOREST_TREES)
+        for case in np.flatnonzero(~known):
+            voted[case], _ = forest.predict(inputs[case])
+        both = _both(pooled(detection, subtype, opinions), voted)
+        final = Pool.learn(both[known], classes[known], np.zeros(voted.shape[1]))
         combiner = cls(detection=detection, subtype=subtype, forest=forest, final=final)
         return combiner, final.probabilities(both)
 
@@ -83,10 +85,10 @@ class Combiner(Record):
 
         The forest knows no case with a tube missing, so it is not used for those.
         """
-        pooled = _pooled(self.detection, self.subtype, opinions)[0]
+        by_pools = pooled(self.detection, self.subtype, opinions)[0]
         inputs = opinions.for_forest()[0]
         voted, added = self.forest.predict(inputs)
-        probabilities = self.final.probabilities(_both(pooled, voted)) if complete else pooled
+        probabilities = self.final.probabilities(_both(by_pools, voted)) if complete else by_pools
         pool_weight, forest_weight = self.final.weights if complete else (1, 0)
         winner = int(_likeliest_disease(probabilities) if abnormal else call(probabilities))
 
@@ -112,13 +114,23 @@ def _likeliest_disease(probabilities: Floats) -> Integers:
     return disease
 
 
-def _pooled(detection: Pool, subtype: Pool, opinions: Opinions) -> Floats:
+def learn_pools(opinions: Opinions, classes: Integers) -> tuple[Pool, Pool]:
+    """For detection and for the subtype. A case of class -1 is not learned from."""
+    known, abnormal = classes >= 0, classes > 0
+    diseases = classes[abnormal] - 1
+    return (
+        Pool.learn(opinions.detection[known], abnormal[known].astype(int), np.zeros(2)),
+        Pool.learn(opinions.subtype[abnormal], diseases, np.log(np.bincount(diseases)) / 2),
+    )
+
+
+def pooled(detection: Pool, subtype: Pool, opinions: Opinions) -> Floats:
     normal, abnormal = np.hsplit(detection.probabilities(opinions.detection), 2)
     return np.hstack([normal, abnormal * subtype.probabilities(opinions.subtype)])
 
 
-def _both(pooled: Floats, voted: Floats) -> Floats:
-    return np.log(np.stack([pooled + params.POOL_FLOOR, voted + params.FOREST_FLOOR], axis=-2))
+def _both(by_pools: Floats, voted: Floats) -> Floats:
+    return np.log(np.stack([by_pools + params.POOL_FLOOR, voted + params.FOREST_FLOOR], axis=-2))
 
 
 def _in_log_odds(voted: Floats, added: Floats, winner: int) -> Floats:

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from hemastream.arrays import Floats
+from hemastream.arrays import Floats, Integers
 from hemastream.flow.committee.experts.expert import Expert
 from hemastream.flow.committee.populations.features import TubeFeatures
 from hemastream.flow.committee.populations.shares import PopulationSet
@@ -27,6 +27,19 @@ class Opinions:
     surplus: Floats
     """By case: each tube's surplus cells, as in `TubeFeatures.surplus`, side by side."""
 
+    def of(self, cases: Integers) -> "Opinions":
+        return Opinions(self.detection[cases], self.subtype[cases], self.surplus[cases])
+
+    def blank(self, cases: int) -> "Opinions":
+        """No opinion from the same experts, on so many cases."""
+        parts = self.detection, self.subtype, self.surplus
+        return Opinions(*(np.zeros((cases, *part.shape[1:])) for part in parts))
+
+    def add(self, cases: Integers, other: "Opinions") -> None:
+        self.detection[cases] += other.detection
+        self.subtype[cases] += other.subtype
+        self.surplus[cases] += other.surplus
+
     def for_forest(self) -> Floats:
         cases = len(self.surplus)
         return np.hstack([self.detection[..., 1], self.subtype.reshape(cases, -1), self.surplus])
@@ -41,6 +54,11 @@ class ExpertSet(Record):
     surplus_widths: dict[str, int]
     detection: tuple[Expert, ...]
     subtype: tuple[Expert, ...]
+
+    @property
+    def detecting_tubes(self) -> set[str]:
+        """Those that had enough controls to learn what is normal."""
+        return {expert.tube for expert in self.detection}
 
     def measure(self, case: CaseSummary) -> dict[str, TubeFeatures]:
         tubes = {}

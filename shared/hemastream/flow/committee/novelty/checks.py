@@ -15,6 +15,7 @@ from hemastream.flow.committee.populations.reference_density import (
     ReferenceDensity,
     UnexpectedPopulation,
 )
+from hemastream.flow.committee.training_tubes import cases_with
 from hemastream.flow.preparation.events import TOP, Box, Events
 from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.preparation.summary import CaseSummary, TubeSummary
@@ -44,12 +45,15 @@ class Novelty(Record):
         """`surplus` and each case's `largest_deviation` must be out of fold."""
         of_controls, of_all_cases = {}, {}
         for name, population_sets in experts.population_sets.items():
-            tubes = [case.tubes[name] for case in cases]
-            controls = list(compress(tubes, classes == 0))
+            having = cases_with(name, cases)
+            tubes, own = [cases[position].tubes[name] for position in having], classes[having]
+            # In a tube without controls, only cells that no case had are unexpected.
+            usual_cases = own == 0 if name in experts.detecting_tubes else own >= 0
+            controls = list(compress(tubes, usual_cases))
             of_controls[name] = tuple(
                 ReferenceDensity.of_controls(controls, a.gate) for a in population_sets
             )
-            of_all_cases[name] = of_controls[name][-1].including(compress(tubes, classes > 0))
+            of_all_cases[name] = of_controls[name][-1].including(compress(tubes, own > 0))
         usual = np.quantile(deviations[classes == 0], params.SPLIT_QUANTILE)
         return cls(
             of_controls=of_controls,
