@@ -86,12 +86,14 @@ PROBABLE_IN_CLASS = 2  # judged
 PROBABLY_NORMAL_FROM = 0.9  # judged: further tests correct a subtype, but none follows a normal
 
 # Suspect labels
-DOUBTFUL_BELOW = 0.1  # judged: probability of a label that sets its case aside for a second look
+DOUBTFUL_BELOW = 0.05  # judged: probability of a label that sets its case aside for a second look
 SECOND_LOOK_FROM = 0.01  # judged: part of the cases that must be doubtful to train again
 SUSPECT_BELOW = 0.02  # judged: probability of a suspect label; what `confident` leaves to others
 EXCUSED_OF_ALL = 0.1  # judged: with more suspects than this part of the cases, none is excused
 EXCUSED_OF_CLASS = 0.3  # judged: likewise among the cases with one label
 EXCUSED_OF_CONFUSION = 0.15  # judged: likewise for those of them that were called one class
+FEWEST_SLIPS = 3  # judged: other suspects needed to excuse any disease that was called normal
+MISSED_PER_SLIP = 3  # judged: and such diseases may be this many times what the others predict
 
 # Screening first
 FEWEST_TUBE_CONTROLS = 12  # judged: controls that a further tube needs to help in detection

@@ -29,4 +29,16 @@ def excusable(suspect: Mask, probabilities: Floats, classes: Integers) -> Mask:
     shares = confusions[classes] / np.bincount(classes)[classes, None]
     scattered = shares[np.arange(len(classes)), calls] <= params.EXCUSED_OF_CONFUSION
     excused: Mask = suspect & scattered & (shares.sum(axis=1) <= params.EXCUSED_OF_CLASS)
-    return excused
+    missed = excused & (calls == 0)
+    return excused if _slips_explain(missed, excused & ~missed, classes) else excused & ~missed
+
+
+def _slips_explain(missed: Mask, others: Mask, classes: Integers) -> bool:
+    """Whether the diseases called normal are no more than the archive's other slips predict.
+
+    A clone too small to see looks just like a wrong label, and excusing it would make normal
+    calls too sure. Slips befall every class, so the other suspects show how common they are.
+    """
+    predicted = others.sum() * np.sum(classes == 0) / np.sum(classes > 0)
+    shown = others.sum() >= params.FEWEST_SLIPS
+    return bool(shown and missed.sum() <= params.MISSED_PER_SLIP * predicted)
