@@ -26,12 +26,12 @@ from hemastream.flow.training import train
 from hemastream_schemas.overview import Overview
 
 PARTS = ("simulated", "added", "public", "review")
-DEVELOPMENT_PANELS = ("flowxai", "ten-colour", "ten-colour-display", "lst", "lst-display")
+DEVELOPMENT_PANELS = ("flowxai", "ten-colour", "lst", "lst-display")
 REVIEW_PANELS = ("flowxai", "ten-colour")
 FIRST_SEED = 14_000
 EVENTS = 20_000
-CONTROLS, LYMPHOMAS, OF_EACH_ADDITION = 100, 130, 10
-TRAINING_CASES, REVIEWED_CASES = 160, 60
+CONTROLS, LYMPHOMAS, OF_EACH_ADDITION = 100, 100, 5
+TRAINING_CASES, REVIEWED_CASES = 128, 40
 
 HEALTHY = {"normal": 1.0}
 ILL = {diagnosis: share for diagnosis, share in MIX.items() if diagnosis != "normal"}
