@@ -269,7 +269,7 @@ def _finding(clone: _Clone) -> Finding:
 def _normal(view: _View, clone: Mask) -> Mask:
     """The other mature B cells, without clusters that may be the clone's fringe."""
     cells = view.cells
-    others = view.patterns.mature & ~view.patterns.aberrant & ~clone
+    others = view.patterns.mature & ~view.patterns.aberrant & ~view.patterns.large & ~clone
     if others @ cells.sizes < 0.2 * (clone @ cells.sizes):
         apart = np.abs(cells.means(np.eye(len(clone), dtype=bool)) - cells.means(clone)).max(axis=1)
         others &= apart > parameters.CLEARLY_DIM_BY

@@ -7,8 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.arrays import Floats, Mask
+from hemastream.flow.overview.phenotypes import (
+    Reference,
+    read_expression,
+    reference_for,
+    restriction_of,
+)
 from hemastream.flow.preparation.levels import PreparedTube
-from hemastream_schemas.overview import Expression, Intensity, Restriction
+from hemastream_schemas.overview import Expression
 from hemastream_schemas.reports import LightChains
 
 FEWEST_EVENTS = 20
@@ -18,12 +24,15 @@ _SMOOTHING = np.exp(-0.5 * ((_LEVELS[:, None] - _LEVELS) / 4) ** 2)
 _MOST_EVENTS = 10_000
 _SIMILAR_SCATTER = 25
 _NARROWEST_PEAK = 10
-_HIGHEST_THRESHOLD = 130
-_CD45_DIM_BY, _CD45_IMMATURE_BY, _CD45_NEGATIVE_BY = 40, 60, 120
-"""Levels below the tube's lymphocytes, since a tube may hold no cell without CD45."""
-_DIM_BELOW, _BRIGHT_ABOVE = 0.34, 0.76
-"""Shares of the scale between the threshold of positivity and its top."""
-_PARTIAL_FROM, _POSITIVE_FROM = 0.3, 0.6
+_HIGHEST_NEGATIVE, _HIGHEST_THRESHOLD = 100, 130
+"""Where every cell has the antigen, the dimmest peak is not a negative one."""
+_LEVELS_PER_DECADE = 72
+"""A panel's scale spans three to four decades."""
+_HALF_WIDTH_IN_SPREADS = 1.177
+_WITH_CONTROL = ("CD3", "CD5", "CD45")
+"""The brightest of the other cells are T cells, which show what a real stain looks like."""
+_CD45_IMMATURE_BY = 60
+"""Levels below the tube's lymphocytes."""
 
 
 @dataclass(frozen=True)
@@ -52,32 +61,28 @@ class Staining:
             others = similar if np.count_nonzero(similar) >= 10 * FEWEST_EVENTS else others
         return _thinned(self.tube, others if others.any() else self.mask)
 
-    def above_negative(self, marker: str) -> Floats:
-        """Each cell's staining, from 0 at the threshold of positivity to 1 at the scale's top."""
+    def _in_decades(self, marker: str) -> tuple[Floats, Reference]:
         row = self.tube.markers.index(marker)
         others = self._others[row]
-        if marker == "CD45":
-            threshold = float(_lymphocyte_level(others)) - _CD45_NEGATIVE_BY
-            span = (_CD45_NEGATIVE_BY - _CD45_DIM_BY) / _DIM_BELOW
-        else:
-            threshold = float(_threshold(others))
-            span = 255 - threshold
-        staining: Floats = (self._cells[row] - threshold) / span
-        return staining
+        negative, spread = _negative_cells(others)
+        control = _brightest(others) / _LEVELS_PER_DECADE if marker in _WITH_CONTROL else None
+        reference = reference_for(
+            marker, negative / _LEVELS_PER_DECADE, spread / _LEVELS_PER_DECADE, control
+        )
+        return self._cells[row] / _LEVELS_PER_DECADE, reference
+
+    def _above_negative(self, marker: str) -> Floats:
+        values, reference = self._in_decades(marker)
+        return values - reference.edge
 
     def expression(self, marker: str) -> Expression:
-        staining = self.above_negative(marker)
-        positive = float(np.mean(staining > 0))
-        intensity = _intensity(positive, float(np.median(staining)))
-        return Expression(
-            marker=marker, tube=self.name, intensity=intensity, positive=round(positive, 3)
-        )
+        return read_expression(marker, self.name, *self._in_decades(marker))
 
     def light_chains(self) -> LightChains | None:
         markers = channel_with(self.tube, "Kappa"), channel_with(self.tube, "Lambda")
         if not markers[0] or not markers[1] or markers[0] == markers[1]:
             return None
-        kappa, lambda_ = self.above_negative(markers[0]), self.above_negative(markers[1])
+        kappa, lambda_ = self._above_negative(markers[0]), self._above_negative(markers[1])
         kappas = float(np.mean((kappa > 0) & (kappa >= lambda_)))
         lambdas = float(np.mean((lambda_ > 0) & (lambda_ > kappa)))
         return LightChains(
@@ -86,7 +91,7 @@ class Staining:
             kappa_share=round(kappas, 4),
             lambda_share=round(lambdas, 4),
             ratio=round(kappas / lambdas, 3) if lambdas else None,
-            restriction=_restriction(kappas, lambdas),
+            restriction=restriction_of(kappas, lambdas),
         )
 
 
@@ -107,17 +112,18 @@ def b_cells(name: str, tube: PreparedTube) -> Staining | None:
     if "CD3" in tube.markers:
         mask &= ~_clearly_positive(tube, "CD3")
     if "CD45" in tube.markers:  # precursors and plasma cells have no light chain to show
-        mask &= tube["CD45"] > _lymphocyte_level(tube["CD45"]) - _CD45_IMMATURE_BY
+        mask &= tube["CD45"] > _brightest(tube["CD45"]) - _CD45_IMMATURE_BY
     return Staining(name, tube, mask)
 
 
 def _clearly_positive(tube: PreparedTube, marker: str) -> Mask:
-    threshold = _threshold(tube[marker])
+    negative, spread = _negative_cells(tube[marker])
+    threshold = min(int(negative + 2.6 * spread), _HIGHEST_THRESHOLD)
     return tube[marker] > threshold + (255 - threshold) // 5
 
 
-def _lymphocyte_level(cd45: NDArray[np.uint8]) -> int:
-    return int(np.searchsorted(np.bincount(cd45).cumsum(), 0.95 * len(cd45)))
+def _brightest(levels: NDArray[np.uint8]) -> int:
+    return int(np.searchsorted(np.bincount(levels).cumsum(), 0.95 * len(levels)))
 
 
 def _thinned(tube: PreparedTube, mask: Mask) -> NDArray[np.uint8]:
@@ -125,8 +131,8 @@ def _thinned(tube: PreparedTube, mask: Mask) -> NDArray[np.uint8]:
     return tube.levels.take(columns[:: len(columns) // _MOST_EVENTS + 1], axis=1)
 
 
-def _threshold(levels: NDArray[np.uint8]) -> int:
-    """The upper edge of the dimmest peak, judged by its narrower flank."""
+def _negative_cells(levels: NDArray[np.uint8]) -> tuple[float, float]:
+    """The level and the spread of the dimmest peak, judged by its narrower flank."""
     counts = np.bincount(levels, minlength=256)
     counts[0] = counts[1]  # what lies off the scale piles up here, and is no peak
     density = _SMOOTHING @ counts
@@ -135,18 +141,4 @@ def _threshold(levels: NDArray[np.uint8]) -> int:
     peak = int(np.argmax(falling & substantial))
     low = np.flatnonzero(density < density[peak] / 2)
     half_width = max(np.abs(low - peak).min(initial=255), _NARROWEST_PEAK)
-    # Where every cell has the antigen, the dimmest peak is not a negative one.
-    return min(peak + int(2.2 * half_width), _HIGHEST_THRESHOLD)
-
-
-def _intensity(positive: float, median: float) -> Intensity:
-    if positive < _POSITIVE_FROM:
-        return "negative" if positive < _PARTIAL_FROM else "partial"
-    return "dim" if median < _DIM_BELOW else "bright" if median > _BRIGHT_ABOVE else "positive"
-
-
-def _restriction(kappas: float, lambdas: float) -> Restriction:
-    """The usual limits: a ratio above 3 or below 0.3, or a quarter of cells with neither chain."""
-    if kappas + lambdas >= 0.3 and not 0.3 * lambdas <= kappas <= 3 * lambdas:
-        return "kappa" if kappas > lambdas else "lambda"
-    return "absent" if kappas + lambdas < 0.75 else "polytypic"
+    return min(peak, _HIGHEST_NEGATIVE), float(half_width) / _HALF_WIDTH_IN_SPREADS
