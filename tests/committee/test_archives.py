@@ -11,15 +11,12 @@ from hemastream.flow.cases.grouping import LabelledCase
 from hemastream.flow.cohort import summarise_cohort
 from hemastream.flow.committee.suspects import contradicted, excusable
 from hemastream.flow.model import FlowModel
+from hemastream.flow.overview import screen_case
 from hemastream.flow.preparation.summary import CaseSummary
-from hemastream.flow.scoring import score_case
-from hemastream.flow.scoring.screening import completed_by_screening
+from hemastream.flow.scoring import score_case, screening
 from hemastream.flow.simulation import simulate_cohort
 from hemastream.flow.training import fit, train
-from hemastream_schemas.overview import Overview
 from tests.committee.cohorts import clear_case, cohort, judge, model, unseen
-
-CLEAR = Overview(tubes=(), lineages={})
 
 
 def first_tube(summary):
@@ -107,33 +104,28 @@ def test_too_few_worked_up_cases_are_refused_with_the_cause():
         train([screened(case) if case.diagnosis == "normal" else case for case in cases])
 
 
-def completed(diagnosis, overview=CLEAR, screening_tube="1"):
-    case = LabelledCase("A", "", ("1",), lambda: clear_case(diagnosis)[:1])
-    scored = score_case([model()], case)
-    checked = completed_by_screening(
-        scored.case, model(), scored.prepared, overview, screening_tube
-    )
-    return checked, model().diagnose(scored.prepared, checked.quality)
+def screen(tubes, screening_tube="1"):
+    case = LabelledCase("A", "", ("1",), lambda: tubes[:1])
+    return score_case([model()], case, screening_tube).case
 
 
 def test_a_normal_screening_tube_completes_its_case():
-    case, diagnosis = completed("normal")
+    case = screen(clear_case("normal"))
     assert (case.status, case.problems, case.quality.missing_tubes) == ("complete", (), ())
-    assert diagnosis.normal
-    assert diagnosis.trust != "challenging"
+    assert case.diagnosis.normal
+    assert case.diagnosis.trust != "challenging"
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    [
-        ("CLL",),
-        ("normal", CLEAR.model_copy(update={"findings": ("any",)})),
-        ("normal", None),
-        ("normal", CLEAR, None),
-        ("normal", CLEAR, "2"),
-    ],
+    ("diagnosis", "setting"), [("CLL", "1"), ("normal", None), ("normal", "2")]
 )
-def test_any_other_single_tube_leaves_its_case_incomplete(arguments):
-    case, diagnosis = completed(*arguments)
+def test_any_other_single_tube_leaves_its_case_incomplete(diagnosis, setting):
+    case = screen(clear_case(diagnosis), setting)
     assert case.status == "incomplete"
-    assert "Tube 2 is missing." in diagnosis.doubts
+    assert "Tube 2 is missing." in case.diagnosis.doubts
+
+
+def test_a_finding_of_the_overview_keeps_a_normal_screening_tube_incomplete(monkeypatch):
+    of_a_lymphoma = screen_case({"1": clear_case("CLL")[0]})
+    monkeypatch.setattr(screening, "screen", lambda *_: (of_a_lymphoma, ""))
+    assert screen(clear_case("normal")).status == "incomplete"

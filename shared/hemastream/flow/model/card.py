@@ -101,7 +101,7 @@ def write_card(model_hash: str, panel: Panel, committee: Committee, record: Trai
         ),
         "## Limits",
         "It knows only the classes above. A disease that resembles one of them is given its name. "
-        "Train again after a change of antibodies, dyes or instrument.",
+        "After a change of antibodies, dyes or instrument, run `hemastream flow adapt`.",
     ]
     return "\n\n".join(sections) + "\n"
 

@@ -20,6 +20,7 @@ from hemastream.flow.preparation.levels import PreparedCase, why_nothing_fits
 from hemastream.flow.preparation.panel import ScaleMode
 from hemastream.flow.scoring.cross_check import cross_checked
 from hemastream.flow.scoring.overviewing import screen
+from hemastream.flow.scoring.screening import completed_by_screening
 from hemastream.flow.scoring.selection import (
     NO_MODEL,
     ReceivedTube,
@@ -40,16 +41,21 @@ class ScoredCase(NamedTuple):
     screened: ScreenedCase | None
 
 
-def score_case(models: Sequence[FlowModel], case: LabelledCase) -> ScoredCase:
+def score_case(
+    models: Sequence[FlowModel], case: LabelledCase, screening_tube: str | None = None
+) -> ScoredCase:
     """Raises `InputError` where the stream would report that the case was not scored."""
-    scored = assess_case(models, case)
+    scored = assess_case(models, case, screening_tube=screening_tube)
     if scored.model is None:
         raise InputError(_why_not_scored(models, case.read()))
     return scored
 
 
 def assess_case(
-    models: Sequence[FlowModel], case: LabelledCase, scale: ScaleMode = "auto"
+    models: Sequence[FlowModel],
+    case: LabelledCase,
+    scale: ScaleMode = "auto",
+    screening_tube: str | None = None,
 ) -> ScoredCase:
     """The overview, and a diagnosis if one of the models fits. A model has its own `scale`."""
     now = datetime.now(UTC)
@@ -79,6 +85,7 @@ def assess_case(
     used = [events[tube.stored.id] for tube in (*selection.tubes, *selection.added)]
     prepared = model.prepare(used) if model else None
     checked = check_case(case.case_id, case.sample, selection, prepared, 1, now)
+    checked = completed_by_screening(checked, model, prepared, used, screening_tube)
     return diagnose_case(checked, model, prepared, used, scale)
 
 
