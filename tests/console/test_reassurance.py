@@ -2,7 +2,8 @@
 
 import pytest
 
-from hemastream.flow.report import to_fhir
+from hemastream.flow.report import report_case, to_fhir
+from hemastream.flow.simulation import simulate_case
 from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from tests.console.harness import listed, run
 from tests.console.messages import normal_report
@@ -58,3 +59,19 @@ def test_a_correction_heads_the_printed_report_and_the_fhir_conclusion(site, flo
     assert "Corrected on review: &lt;b&gt;MCL" in page.partition(f"<h2>{report.headline}")[0]
     conclusion = client.get("/api/reports/C1/fhir").json()["conclusion"]
     assert "Corrected on review: <b>MCL" in conclusion.partition(report.headline)[0]
+
+
+def test_with_no_model_a_finding_heads_the_worklist_and_no_label_is_filled_in(site):
+    for case_id, diagnosis in (("CLEAR", "normal"), ("CLONE", "CLL")):
+        report = report_case(None, simulate_case(diagnosis, 2, events=4000), case_id).report
+        site.store(report)
+    rows = listed("reports", "list")
+    assert [(row["case_id"], row["needs_review"], row["trust"]) for row in rows] == [
+        ("CLONE", True, None),
+        ("CLEAR", True, None),
+    ]
+    client = site.client("reviewer")
+    assert "No model used: kappa-restricted B cells" in client.get("/cases").text
+    form = client.get(f"/cases/{report.key}").text
+    assert 'list="diagnoses" value=""' in form
+    assert '<option value="CLL-like">' in form

@@ -24,7 +24,12 @@ def test_cll_reads_as_a_haematologist_would_write_it(cll):
         report.summary,
     )
     assert report.light_chains.ratio > 20
-    assert sum(criterion.met for criterion in report.matutes) >= 4
+
+
+def test_a_typical_cll_has_a_high_matutes_score_with_or_without_a_model(model):
+    tubes = simulate_case("CLL", 0, events=8000)
+    for used in (model, None):
+        assert sum(each.met for each in report_case(used, tubes, "SIM-004").report.matutes) >= 4
 
 
 def test_mantle_cell_lymphoma_scores_low(model):
@@ -57,13 +62,14 @@ def test_a_normal_result_reassures_only_if_nothing_speaks_against_it(model, norm
     assert "not excluded" in headline(tube=clogged)
     assert "not excluded" in headline(status="incomplete")
     assert "not excluded" in headline(diagnosis=sure.model_copy(update={"trust": "challenging"}))
-    assert "not excluded" in headline(cll), "its B cells are light-chain restricted"
+    assert headline(cll).startswith("Needs review: kappa-restricted B cells")
+    assert "not excluded" in headline(cll, overview=None), "its light chains are restricted"
 
 
 def test_a_normal_result_says_what_it_cannot_exclude(normal):
     for text in (normal.report.summary, normal.page):
         assert "knows only CLL-like, MCL. Other diseases are not excluded" in text
-        assert "20 cells are 0.25% of these events" in text
+        assert re.search(r"detection limit, in leucocytes, is 0\.\d+% for abnormal B", text)
 
 
 def test_b_cells_without_light_chains_do_not_reassure(normal, sure):
@@ -99,7 +105,8 @@ def test_a_sound_tube_describes_the_clone_before_a_spoiled_one(model, cll):
         tube.model_copy(update={"findings": clog if tube.tube == lead.tube else ()})
         for tube in quality.tubes
     )
-    report = recomposed(cll, model, quality=quality.model_copy(update={"tubes": tubes})).report
+    spoiled = quality.model_copy(update={"tubes": tubes})
+    report = recomposed(cll, model, quality=spoiled, overview=None).report
     assert next(each.tube for each in report.phenotype if each.marker == "CD19") != lead.tube
 
 

@@ -18,7 +18,7 @@ S = TypeVar("S", bound=Select[Any])
 # These numbers are stored in the tables, so a new one must leave the others as they are.
 ACTIONS: tuple[Action, ...] = ("apl_alert", "order_coagulation", "leukaemia_review", "none")
 BENCH = 2 * len(ACTIONS)
-NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(4)
+UNEXPLAINED, NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(-1, 4)
 
 
 def alert_urgency(alert: Alert) -> int:
@@ -32,7 +32,10 @@ def is_only_listed(alert: Alert) -> bool:
     return alert.historical or alert.unpaged is not None
 
 
-def case_urgency(trust: Trust | None, needs_review: bool) -> int:
+def case_urgency(trust: Trust | None, needs_review: bool, unexplained: bool) -> int:
+    """With no model every case needs review, so a finding must not wait behind clear cases."""
+    if unexplained:
+        return UNEXPLAINED
     if needs_review:
         return NEEDS_A_PERSON
     return CONFIDENT if trust == "confident" else PROBABLE

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, Table
 
 from hemastream.flow.report.review_rules import is_atypical, needs_review
+from hemastream.flow.scoring.cross_check import unexplained_findings
 from hemastream.labs.alert_statistics import Call
 from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
@@ -154,7 +155,9 @@ def _case_row(report: Report) -> Row:
         "headline": report.headline,
         "summary": report.summary,
         "reviewed_diagnosis": None,
-        "urgency": case_urgency(trust, doubted),
+        "urgency": case_urgency(
+            trust, doubted, bool(unexplained_findings(report, report.diagnosis))
+        ),
         "received_at": report.received_at,
         "search": searchable(report.case_id, patient_id, label),
     }

@@ -11,7 +11,7 @@ from hemastream.flow.cases.grouping import LabelledCase
 from hemastream.flow.overview import ScreenedCase
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report import wording
-from hemastream.flow.report.findings import Findings, find
+from hemastream.flow.report.findings import Findings, find, with_overview
 from hemastream.flow.report.page.layout import render_page
 from hemastream.flow.report.review_rules import review_reasons
 from hemastream.flow.scoring import assess_case, score_case
@@ -63,9 +63,10 @@ def report_case(
 
 
 def _findings(case: CaseDiagnosed, prepared: PreparedCase | None) -> Findings:
+    findings = Findings()
     if prepared and case.diagnosis:
-        return find(prepared, case.diagnosis, case.quality)
-    return Findings()
+        findings = find(prepared, case.diagnosis, case.quality)
+    return with_overview(findings, case)
 
 
 def _report(case: CaseDiagnosed, model: FlowModel | None, findings: Findings) -> Report:

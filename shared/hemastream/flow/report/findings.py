@@ -1,11 +1,13 @@
 """What the deciding populations look like: phenotype, light chains and the Matutes score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, channel_with
+from hemastream.flow.scoring.cross_check import CELLS_OF, unexplained_findings
+from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
 from hemastream_schemas.overview import Expression, Restriction
 from hemastream_schemas.reports import Criterion, LightChains
@@ -76,6 +78,23 @@ def find(prepared: PreparedCase, diagnosis: Diagnosis, quality: Quality | None) 
     )
 
 
+def with_overview(findings: Findings, case: CaseDiagnosed) -> Findings:
+    """One population gets one phenotype: the overview's, which is read from cleaner gates."""
+    found = list(case.overview.findings) if case.overview else []
+    if case.diagnosis:
+        size = findings.clone.share_of_events if findings.clone else 0
+        unexplained = unexplained_findings(case, case.diagnosis)
+        found = [f for f in found if f not in unexplained and _alike_in_size(f.share, size)]
+    if not found or not (first := found[0]).phenotype:
+        return findings
+    return replace(
+        findings,
+        phenotype=first.phenotype,
+        clone_restriction=None if first.restriction == "polytypic" else first.restriction,
+        matutes=matutes_criteria(first.phenotype) if CELLS_OF[first.kind] == "B" else (),
+    )
+
+
 def _abnormal_populations(diagnosis: Diagnosis, atypical_tubes: set[str]) -> list[Population]:
     """The weightiest raised population, then those in other tubes that may be the same cells."""
     by_tube: dict[str, Population] = {}
@@ -84,11 +103,13 @@ def _abnormal_populations(diagnosis: Diagnosis, atypical_tubes: set[str]) -> lis
             by_tube.setdefault(population.tube, population)
     # What stands out in a spoiled tube may be the spoiling, so a sound tube leads.
     found = sorted(by_tube.values(), key=lambda population: population.tube in atypical_tubes)
-    return found[:1] + [other for other in found[1:] if _alike_in_size(found[0], other)]
+    return [
+        each for each in found if _alike_in_size(found[0].share_of_events, each.share_of_events)
+    ]
 
 
-def _alike_in_size(one: Population, other: Population) -> bool:
-    smaller, larger = sorted((one.share_of_events, other.share_of_events))
+def _alike_in_size(one: float, other: float) -> bool:
+    smaller, larger = sorted((one, other))
     return smaller * _SAME_CLONE_WITHIN >= larger
 
 

@@ -127,11 +127,12 @@ def scope(case: Case) -> str:
     if not (case.diagnosis and case.diagnosis.normal and case.quality and case.quality.tubes):
         return ""
     sought = ", ".join(sorted(case.diagnosis.probabilities.keys() - {case.diagnosis.label}))
+    known = f"The model knows only {sought}. Other diseases are not excluded"
     if case.overview and case.overview.detection_limits:
-        return f"The model knows only {sought}"
+        return known
     events = min(tube.events for tube in case.quality.tubes)
     return (
-        f"The model knows only {sought}. Other diseases are not excluded, nor is a small clone: "
+        f"{known}, nor is a small clone: "
         f"{FEWEST_EVENTS} cells are {percent(min(FEWEST_EVENTS / events, 1))} of these events"
     )
 

@@ -82,7 +82,7 @@ def cases_with_id(connection: Connection, patient_id: str) -> list[CaseSummary]:
 
 
 def count_needing_a_person(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).where(cases.c.urgency == NEEDS_A_PERSON)) or 0
+    return connection.scalar(select(func.count()).where(cases.c.urgency <= NEEDS_A_PERSON)) or 0
 
 
 def find_report(connection: Connection, key: str, revision: int | None = None) -> Report | None:
