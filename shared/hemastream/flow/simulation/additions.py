@@ -156,7 +156,7 @@ def _parse(text: str) -> tuple[str, float | None]:
 
 def added_cells(add: Mapping[str, float | None], rng: Generator) -> dict[str, list[Cells]]:
     """The living cells of each addition, as shares of the leucocytes."""
-    added = {}
+    added: dict[str, list[Cells]] = {}
     for asked, share in sorted(add.items()):
         name = str(rng.choice(FAMILIES[asked])) if asked in FAMILIES else asked
         if addition := _POPULATIONS.get(name):

@@ -132,7 +132,7 @@ def _sample(
 
 
 def _shares(cells: list[Cells]) -> tuple[dict[Lineage, float], dict[str, float]]:
-    lineages: dict[Lineage, float] = defaultdict(float, blasts=0.0)
+    lineages: dict[Lineage, float] = defaultdict(float, {"blasts": 0.0})
     populations: dict[str, float] = defaultdict(float)
     for population in scaled([c for c in cells if c.name != "erythroblasts"], 1):
         populations[population.name] += float(population.share)
