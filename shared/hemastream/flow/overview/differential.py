@@ -47,7 +47,7 @@ _PREVALENCE = dict(zip(LABELS, (0.4, 0.12, 0.12, 0.17, 0.13, 0.06), strict=True)
 _LARGE_CELLS = dict(zip(LABELS, (0.03, 0.06, 0.04, 0.1, 0.05, 0.85), strict=True))
 """How often the cells have clearly more side scatter than lymphocytes."""
 _STILL_POSSIBLE = log(30)
-_USUAL, _UNUSUAL = 0.4, 0.13
+_USUAL, _UNUSUAL = 0.4, 0.16
 
 _TELLING_STAINS = {
     "CLL-like": ("CD5", "CD23", "CD200"),
@@ -119,21 +119,19 @@ def _evidence(clone: AbnormalPopulation) -> dict[str, Mapping[str, float]]:
 def _candidate(
     label: str, evidence: Mapping[str, Mapping[str, float]], stained: Iterable[str]
 ) -> Candidate:
-    """A reason must tell diseases apart: what all of them show supports none."""
-    telling = {
-        seen: chances[label]
-        for seen, chances in evidence.items()
-        if max(chances.values()) >= 3 * min(chances.values())
-    }
+    """An observation supports a disease only if it also speaks against two of the others."""
+    supporting, opposing = [], []
+    for seen, chances in evidence.items():
+        _, second_lowest, *_, highest = sorted(chances.values())
+        if chances[label] >= max(_USUAL, 3 * second_lowest):
+            supporting.append(seen)
+        elif chances[label] <= _UNUSUAL and highest >= _USUAL:
+            opposing.append(seen)
     lacking = [marker for marker in _TELLING_STAINS[label] if marker not in stained]
     stain = f"Stain for {', '.join(lacking)}. " if lacking else ""
     return Candidate(
         label=label,
-        supported_by=tuple(seen for seen, chance in telling.items() if chance >= _USUAL),
-        spoken_against_by=tuple(
-            seen
-            for seen, chance in telling.items()
-            if chance <= _UNUSUAL and max(evidence[seen].values()) >= _USUAL
-        ),
+        supported_by=tuple(supporting),
+        spoken_against_by=tuple(opposing),
         next_test=stain + _CONFIRMATION[label],
     )
