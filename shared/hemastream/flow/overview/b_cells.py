@@ -208,7 +208,20 @@ def _aberrant(view: _View, has_chains: bool) -> Iterator[_Clone]:
     """Where a tube has light chains they decide, since a polytypic subset is no clone."""
     subset = view.patterns.aberrant | (view.patterns.dominant & (not has_chains))
     if not view.shows_chains and subset @ view.cells.sizes >= parameters.FEWEST_CELLS:
-        yield _Clone(view, subset, None)
+        yield _Clone(view, _with_fringe(view, subset), None)
+
+
+def _with_fringe(view: _View, core: Mask) -> Mask:
+    """A pattern may hold only for part of a clone. The rest adjoins it with no gap between."""
+    cells = view.cells
+    for subset in cells.subsets[::-1] & view.patterns.mature:
+        fringe = subset & ~core
+        if not 0 < fringe @ cells.sizes <= 2 * ((subset & core) @ cells.sizes):
+            continue
+        apart = cells.separation(core[cells.clusters], fringe[cells.clusters])
+        if apart < parameters.LEAST_SEPARATION:
+            return core | fringe
+    return core
 
 
 def _is_part_of(clone: _Clone, known: _Clone) -> bool:

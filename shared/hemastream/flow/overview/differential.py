@@ -7,6 +7,8 @@ from hemastream_schemas.overview import AbnormalPopulation, Candidate, Intensity
 
 LABELS = ("CLL-like", "MCL", "FL", "MZL", "LPL", "HCL")
 LIGHT_CHAIN = "Light chain"
+_Observation = tuple[str, str]
+"""What was looked at, and how it looked."""
 
 # Of ten cases of each disease, how many are negative, dim, positive and bright. The series behind
 # them are listed in docs/flow-findings.md, which also says which rows are approximate.
@@ -46,6 +48,8 @@ _PREVALENCE = dict(zip(LABELS, (0.4, 0.12, 0.12, 0.17, 0.13, 0.06), strict=True)
 """Roughly their shares of the clones in blood and marrow."""
 _LARGE_CELLS = dict(zip(LABELS, (0.03, 0.06, 0.04, 0.1, 0.05, 0.85), strict=True))
 """How often the cells have clearly more side scatter than lymphocytes."""
+_TOGETHER, _TOGETHER_WEIGHT = ("CD20", "CD79b", "FMC7", "IgM", LIGHT_CHAIN), 0.75
+"""These rise and fall together, so each counts for less than a stain of its own."""
 _STILL_POSSIBLE = log(30)
 _USUAL, _UNUSUAL = 0.4, 0.16
 
@@ -85,18 +89,18 @@ _CHANCES = {
 def differential(clone: AbnormalPopulation) -> tuple[Candidate, ...]:
     """The diseases that fit, the likeliest first. There are always two, since it is never sure."""
     evidence = _evidence(clone)
-    fit = {
-        label: log(_PREVALENCE[label]) + sum(log(each[label]) for each in evidence.values())
-        for label in LABELS
-    }
+    fit = {label: log(share) for label, share in _PREVALENCE.items()}
+    for (marker, _), chances in evidence.items():
+        for label in LABELS:
+            fit[label] += log(chances[label]) * (_TOGETHER_WEIGHT if marker in _TOGETHER else 1)
     ranked = sorted(LABELS, key=lambda label: -fit[label])
     ranked[2:] = [label for label in ranked[2:] if fit[ranked[0]] - fit[label] < _STILL_POSSIBLE]
     stained = {antigen for each in clone.phenotype for antigen in each.marker.split("+")}
     return tuple(_candidate(label, evidence, stained) for label in ranked)
 
 
-def _evidence(clone: AbnormalPopulation) -> dict[str, Mapping[str, float]]:
-    """Each observation in words, with its chance in each disease."""
+def _evidence(clone: AbnormalPopulation) -> dict[_Observation, Mapping[str, float]]:
+    """Each observation, with its chance in each disease."""
     columns: dict[str, Intensity] = {}
     for each in clone.phenotype:
         if each.marker.lower() == clone.restriction:
@@ -105,28 +109,28 @@ def _evidence(clone: AbnormalPopulation) -> dict[str, Mapping[str, float]]:
             columns[each.marker] = each.intensity
     if clone.restriction == "absent":
         columns[LIGHT_CHAIN] = "negative"
-    evidence: dict[str, Mapping[str, float]] = {
-        f"{marker} {seen}": {label: _CHANCES[marker][label][_COLUMN[seen]] for label in LABELS}
+    evidence: dict[_Observation, Mapping[str, float]] = {
+        (marker, seen): {label: _CHANCES[marker][label][_COLUMN[seen]] for label in LABELS}
         for marker, seen in columns.items()
     }
     if "SSC" in clone.aberrant:
-        evidence["High side scatter"] = _LARGE_CELLS
+        evidence["Side scatter", "high"] = _LARGE_CELLS
     else:
-        evidence["Low side scatter"] = {label: 1 - large for label, large in _LARGE_CELLS.items()}
+        evidence["Side scatter", "low"] = {label: 1 - large for label, large in _LARGE_CELLS.items()}
     return evidence
 
 
 def _candidate(
-    label: str, evidence: Mapping[str, Mapping[str, float]], stained: Iterable[str]
+    label: str, evidence: Mapping[_Observation, Mapping[str, float]], stained: Iterable[str]
 ) -> Candidate:
     """An observation supports a disease only if it also speaks against two of the others."""
     supporting, opposing = [], []
     for seen, chances in evidence.items():
         _, second_lowest, *_, highest = sorted(chances.values())
         if chances[label] >= max(_USUAL, 3 * second_lowest):
-            supporting.append(seen)
+            supporting.append(" ".join(seen))
         elif chances[label] <= _UNUSUAL and highest >= _USUAL:
-            opposing.append(seen)
+            opposing.append(" ".join(seen))
     lacking = [marker for marker in _TELLING_STAINS[label] if marker not in stained]
     stain = f"Stain for {', '.join(lacking)}. " if lacking else ""
     return Candidate(

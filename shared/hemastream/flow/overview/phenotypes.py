@@ -16,6 +16,7 @@ _SHIFT_SPREADS, _EDGE_SPREADS = 1.5, 2.5
 """A whole population shows a shift that would not make a single cell positive."""
 _OF_CONTROL = 0.28
 """Lineages differ in background, so a stain must reach this far towards the positive cells."""
+_CONTROL_SPREADS = 4.0
 _PARTIAL_FROM = 0.3
 _DIM_BY, _BRIGHT_BY, _BRIGHT_BY_ASSUMED = 0.38, 0.35, 0.55
 _USUAL_HEIGHT = 1.35
@@ -53,6 +54,8 @@ def reference_for(
         edge = control - _CD45_NEGATIVE_BY
         return Reference(min(negative, edge), edge, edge, control, control + _BRIGHT_BY)
     least = max(_LEAST_SHIFT, _OF_CONTROL * (control - negative) if control is not None else 0)
+    if control is not None and control > negative + 1:  # poor compensation widens the negative peak
+        spread = min(spread, (control - negative) / _CONTROL_SPREADS)
     assumed = negative + _USUAL_HEIGHTS.get(marker, _USUAL_HEIGHT)
     reference = Reference(
         negative,
