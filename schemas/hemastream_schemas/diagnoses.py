@@ -45,6 +45,10 @@ class Quality(Record):
     def atypical(self) -> bool:
         return any(tube.findings for tube in self.tubes)
 
+    @property
+    def sound_tubes(self) -> list[str]:
+        return [tube.tube for tube in self.tubes if not tube.findings]
+
 
 class Condition(Record):
     """`low <= level <= high` on the panel's 0-255 display scale."""

@@ -40,9 +40,8 @@ class Committee(Record):
     def diagnose(
         self, panel: Panel, case: CaseSummary, quality: Quality, model: str, explained: bool
     ) -> Diagnosis:
-        sound = [tube.tube for tube in quality.tubes if not tube.findings]
         _, rule = self._judges(case.tubes)
-        return self.read(panel, case, sound, explained).conclude(rule, quality, model)
+        return self.read(panel, case, quality.sound_tubes, explained).conclude(rule, quality, model)
 
     def read(
         self, panel: Panel, case: CaseSummary, sound: Collection[str], explained: bool

@@ -21,6 +21,10 @@ class Reading:
     votes: tuple[Vote, ...]
     populations: tuple[Population, ...]
 
+    @property
+    def label(self) -> str:
+        return self.classes[self.winner]
+
     def conclude(self, rule: TrustRule, quality: Quality, model: str) -> Diagnosis:
         flaws = [Doubt(Reason.MISSING_TUBE, name) for name in quality.missing_tubes]
         flaws += [Doubt(Reason.ATYPICAL_TUBE, tube.tube) for tube in quality.tubes if tube.findings]
@@ -41,7 +45,7 @@ class Reading:
         )
         competence = min(round(sum(abnormal), 9), 1.0)
         return Diagnosis(
-            label=self.classes[self.winner],
+            label=self.label,
             normal=self.winner == 0,
             trust=trust,
             probabilities=dict(zip(self.classes, self.probabilities.tolist(), strict=True)),

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from hemastream.errors import InputError
 from hemastream.flow.committee.committee import Committee
+from hemastream.flow.committee.prior import Adaptation
+from hemastream.flow.model.adaptation_card import describe_adaptation
 from hemastream.flow.model.card import TrainingRecord, write_card
 from hemastream.flow.preparation.levels import PreparedCase, prepare_case
 from hemastream.flow.preparation.panel import Panel
@@ -40,6 +42,7 @@ class Knowledge(Record):
     controls: tuple[TubeControl, ...]
     committee: Committee
     record: TrainingRecord
+    adaptation: Adaptation | None = None
 
 
 class FlowModel:
@@ -52,7 +55,8 @@ class FlowModel:
         self.knowledge = knowledge
         self._loaded: _Dump | None = None
         self.panel = _with_gates(knowledge)
-        self.classes = knowledge.committee.experts.classes
+        adaptation = knowledge.adaptation
+        self.classes = (adaptation.blend if adaptation else knowledge.committee.experts).classes
         """The normal class first."""
         self.simulated = knowledge.record.simulated
         self.left_out = tuple(left_out)
@@ -79,7 +83,12 @@ class FlowModel:
     ) -> Diagnosis:
         """A case and its summary get the same decision. Only the case gets exact shares."""
         committee, summary = self.knowledge.committee, self._summary(case)
-        diagnosis = committee.diagnose(self.panel, summary, quality, self.hash, explain)
+        judge = self.knowledge.adaptation
+        diagnosis = (
+            judge.diagnose(committee, self.panel, summary, quality, self.hash, explain)
+            if judge
+            else committee.diagnose(self.panel, summary, quality, self.hash, explain)
+        )
         if isinstance(case, CaseSummary):
             return diagnosis
         recounted = tuple(_recount(case, population) for population in diagnosis.populations)
@@ -92,7 +101,10 @@ class FlowModel:
     @property
     def card(self) -> str:
         """The model card, in Markdown."""
-        return write_card(self.hash, self.panel, self.knowledge.committee, self.knowledge.record)
+        card = write_card(self.hash, self.panel, self.knowledge.committee, self.knowledge.record)
+        if adaptation := self.knowledge.adaptation:
+            return card.replace("\n## ", f"\n{describe_adaptation(adaptation)}\n\n## ", 1)
+        return card
 
     def save(self, folder: Path) -> None:
         content, arrays = self._dump()
