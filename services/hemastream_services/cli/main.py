@@ -10,6 +10,7 @@ from hemastream_services.cli import (
     alerts,
     dead_letters,
     erasing,
+    flow_adapting,
     flow_files,
     flow_screening,
     flow_training,
@@ -59,6 +60,7 @@ _add_group(
     flow_files.app,
     flow_screening.app,
     flow_training.app,
+    flow_adapting.app,
     flow_validation.app,
 )
 _add_group("models", "Install models and choose which are in use.", models.app)

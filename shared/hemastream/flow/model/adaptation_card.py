@@ -10,11 +10,11 @@ def describe_adaptation(adaptation: Adaptation) -> str:
         f"## Adaptation\n\nAdapted from model {adaptation.prior.model}. That model's opinion has "
         f"the weight {old:.2f}, and that of the experts trained on the new cases {new:.2f}. "
         f"Together they know {markdown_text(', '.join(adaptation.blend.classes))}. "
-        "The sections below describe the new experts alone.\n\n" + _tubes(adaptation.prior)
+        "The sections below describe the new experts alone.\n\n" + aligned_tubes(adaptation.prior)
     )
 
 
-def _tubes(prior: Prior) -> str:
+def aligned_tubes(prior: Prior) -> str:
     rows = {
         tube.name: [tube.name, "none", "", ", ".join(tube.markers)] for tube in prior.panel.tubes
     }
