@@ -19,7 +19,7 @@ from hemastream.flow.overview.b_cells_subsets import (
     ON_ALL_B_CELLS,
     BCells,
 )
-from hemastream.flow.overview.differential import differential
+from hemastream.flow.overview.differential import TELLING_MARKERS, differential
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
 from hemastream.flow.overview.phenotypes import restriction_of
 from hemastream_schemas.overview import (
@@ -31,6 +31,7 @@ from hemastream_schemas.overview import (
 )
 
 _NOT_ON_NORMAL_B_CELLS = ("CD5", "CD10", "CD11c", "CD43", "CD103", "CD123")
+_DESCRIBE_A_CLONE = {*TELLING_MARKERS, *CHAINS} - {"CD19"}
 _SHOW_A_PATTERN = (
     *({"CD5", other} for other in ("CD20", "CD22", "CD79b", "CD81", "FMC7", "CD43")),
     {"CD10", "CD20"},
@@ -87,11 +88,7 @@ class _Clone:
 
 
 def find(tubes: Sequence[GatedTube]) -> BCellSearch:
-    cells = [
-        BCells(tube)
-        for tube in tubes
-        if "B" in tube.masks and np.count_nonzero(tube.masks["B"]) >= parameters.FEWEST_CELLS
-    ]
+    cells = (BCells(tube) for tube in tubes if _is_worth_searching(tube))
     views = [_View(each, Patterns(each)) for each in cells]
     has_chains = any(view.shows_chains for view in views)
     suspects = [clone for view in views for clone in _restricted(view)]
@@ -107,6 +104,13 @@ def find(tubes: Sequence[GatedTube]) -> BCellSearch:
     candidates = differential(findings[0].population) if findings else ()
     limits = _detection_limits(tubes, {v.cells.tube.name for v in views if not v.shows_chains})
     return BCellSearch(findings, limits, _kappa_to_lambda(views), candidates)
+
+
+def _is_worth_searching(tube: GatedTube) -> bool:
+    """A tube for T cells often has CD19, but nothing that would describe a clone."""
+    if "B" not in tube.masks or _DESCRIBE_A_CLONE.isdisjoint(tube.markers("B")):
+        return False
+    return bool(np.count_nonzero(tube.masks["B"]) >= parameters.FEWEST_CELLS)
 
 
 def _kappa_to_lambda(views: Sequence[_View]) -> float | None:

@@ -20,6 +20,7 @@ class Patterns:
         self.genuine = self._clearly("CD19") & ~self._above("CD3", -parameters.CLEARLY_DIM_BY)
         """Not stray cells at the gate's edge, B cells stuck to T cells, or dead cells."""
         self.genuine &= cells.chain_counts[:, BOTH] <= parameters.STICKY_FROM * cells.sizes
+        self.genuine &= ~self._faint()
         side = cells.levels.get("SSC", np.zeros(len(cells.sizes)))
         self.large = 10 ** (side / parameters.SCATTER_WEIGHT) > parameters.LARGE_CELLS
         self.mature = self.genuine & ~self._precursors_or_plasma_cells()
@@ -61,6 +62,14 @@ class Patterns:
         if normal.sum() >= max(parameters.FEWEST_CELLS, 0.1 * len(cells.rows)):
             usual = float(normal @ cells.levels[marker] / normal.sum())
         return cells.levels[marker] < usual - parameters.CLEARLY_DIM_BY
+
+    def _faint(self) -> Mask:
+        """NK cells and monocytes stray into the gate, and bring a false light chain with them."""
+        if not (self._has("CD19") and self._has("CD20")):
+            return self._none
+        weak = ~self._above("CD19", -parameters.CLEARLY_DIM_BY)
+        weak &= ~self._above("CD20", -parameters.CLEARLY_DIM_BY)
+        return weak & ~self._stained("CD5") & ~self._stained("CD10")
 
     def _most(self, clusters: Mask) -> Mask:
         sizes = self._cells.sizes

@@ -35,6 +35,7 @@ _PHENOTYPES = {
     LIGHT_CHAIN:"2 7 1 0  | 0 1 6 3  | 1 2 6 1  | 0 1 8 1  | 0 2 7 1  | 0 1 6 3",
 }
 # fmt: on
+TELLING_MARKERS = _PHENOTYPES.keys() - {LIGHT_CHAIN}
 _COLUMN: Mapping[Intensity, int] = {
     "negative": 0,
     "partial": 1,
