@@ -10,13 +10,20 @@ from hemastream_services.cli.flow_training import Scale
 from hemastream_services.cli.output import JsonFlag, print_error, print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from hemastream_schemas.overview import Overview
+    from hemastream_schemas.overview import Lineage, Overview
     from hemastream_schemas.reports import Report
 
 app = typer.Typer()
 
-_HEADINGS = ("Case", "Gran", "Mono", "Lymph", "T", "B", "NK", "Blast", "CD4:8", "κ:λ")
-_LINEAGES = ("granulocytes", "monocytes", "lymphocytes", "T", "B", "NK", "blasts")
+_COLUMNS: dict["Lineage", str] = {
+    "granulocytes": "Gran",
+    "monocytes": "Mono",
+    "lymphocytes": "Lymph",
+    "T": "T",
+    "B": "B",
+    "NK": "NK",
+    "blasts": "Blast",
+}
 
 
 @app.command()
@@ -70,14 +77,15 @@ def _print_for_a_person(done: list[tuple["Report", "Overview"]]) -> None:
     from hemastream.presentation.text import capitalised, percent
 
     def figures(overview: "Overview") -> list[str]:
-        shares = [overview.lineages.get(lineage) for lineage in _LINEAGES]
+        shares = [overview.lineages.get(lineage) for lineage in _COLUMNS]
         ratios = (overview.cd4_to_cd8, overview.kappa_to_lambda)
         return [
             *("-" if share is None else percent(share, "") for share in shares),
             *("-" if ratio is None else words.ratio(ratio) for ratio in ratios),
         ]
 
-    print_table(_HEADINGS, ([report.case_id, *figures(overview)] for report, overview in done))
+    headings = ("Case", *_COLUMNS.values(), "CD4:8", "κ:λ")
+    print_table(headings, ([report.case_id, *figures(overview)] for report, overview in done))
     lines = ["Per 100 leucocytes. The blast gate also holds normal cells.", ""]
     unseen = {f"{words.blind_spots(overview)}." for _, overview in done}
     for report, overview in done:

@@ -81,8 +81,8 @@ def _observations(report: Report) -> Iterator[tuple[str, Json]]:
     if report.phenotype:
         yield "phenotype", _observed("Phenotype", valueString=wording.phenotype(report.phenotype))
     ratios = (
-        report.overview and report.overview.kappa_to_lambda,
-        report.light_chains and report.light_chains.ratio,
+        report.overview.kappa_to_lambda if report.overview else None,
+        report.light_chains.ratio if report.light_chains else None,
     )
     if (ratio := next((each for each in ratios if each is not None), None)) is not None:
         quantity = {"value": round(ratio, 3)}
