@@ -1,7 +1,7 @@
 """Finds clones of mature B cells, and joins what several tubes show of each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import log
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from hemastream.arrays import Mask
 from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.overview import b_cells_parameters as parameters
+from hemastream.flow.overview.b_cells_clones import Clone, View
 from hemastream.flow.overview.b_cells_patterns import Patterns
+from hemastream.flow.overview.b_cells_restriction import restricted_subsets
 from hemastream.flow.overview.b_cells_subsets import (
-    BOTH,
     CHAINS,
     KAPPA,
     LAMBDA,
@@ -21,13 +22,11 @@ from hemastream.flow.overview.b_cells_subsets import (
 )
 from hemastream.flow.overview.differential import TELLING_MARKERS, differential
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
-from hemastream.flow.overview.phenotypes import restriction_of
 from hemastream_schemas.overview import (
     AbnormalPopulation,
     Candidate,
     Expression,
     FindingKind,
-    Restriction,
 )
 
 _NOT_ON_NORMAL_B_CELLS = ("CD5", "CD10", "CD11c", "CD43", "CD103", "CD123")
@@ -47,53 +46,13 @@ class BCellSearch(Search):
     """Of the largest clone."""
 
 
-@dataclass(frozen=True)
-class _View:
-    cells: BCells
-    patterns: Patterns
-
-    @property
-    def shows_chains(self) -> bool:
-        """Not if most B cells stain for both, as in a sample that was poorly washed."""
-        both = self.cells.chain_counts[:, BOTH].sum()
-        return self.cells.chains is not None and bool(2 * both < len(self.cells.rows))
-
-
-@dataclass
-class _Clone:
-    view: _View
-    subset: Mask
-    restriction: Restriction | None
-    elsewhere: list[tuple[_View, Mask]] = field(default_factory=list)
-
-    @property
-    def members(self) -> Mask:
-        """The subset's cells, without those of the other light chain."""
-        cells = self.view.cells
-        members: Mask = self.subset[cells.clusters]
-        if self.restriction in ("kappa", "lambda"):
-            members &= cells.chains != (LAMBDA if self.restriction == "kappa" else KAPPA)
-        return members
-
-    @property
-    def size(self) -> float:
-        """Each cell with the other chain stands for some normal cells with the clone's."""
-        counts, kappa = self.subset @ self.view.cells.chain_counts, parameters.NORMAL_KAPPA
-        normal = {"kappa": counts[LAMBDA] / (1 - kappa), "lambda": counts[KAPPA] / kappa}
-        return float(self.subset @ self.view.cells.sizes - normal.get(self.restriction or "", 0))
-
-    @property
-    def share(self) -> float:
-        return self.size / len(self.view.cells.tube)
-
-
 def find(tubes: Sequence[GatedTube]) -> BCellSearch:
     cells = (BCells(tube) for tube in tubes if _is_worth_searching(tube))
-    views = [_View(each, Patterns(each)) for each in cells]
+    views = [View(each, Patterns(each)) for each in cells]
     has_chains = any(view.shows_chains for view in views)
-    suspects = [clone for view in views for clone in _restricted(view)]
+    suspects = [clone for view in views for clone in restricted_subsets(view)]
     suspects += [clone for view in views for clone in _aberrant(view, has_chains)]
-    clones: list[_Clone] = []
+    clones: list[Clone] = []
     for clone in sorted(suspects, key=lambda clone: (not clone.restriction, -clone.size)):
         if not any(_is_part_of(clone, known) for known in clones):
             others = (view for view in views if view is not clone.view)
@@ -113,7 +72,7 @@ def _is_worth_searching(tube: GatedTube) -> bool:
     return bool(np.count_nonzero(tube.masks["B"]) >= parameters.FEWEST_CELLS)
 
 
-def _kappa_to_lambda(views: Sequence[_View]) -> float | None:
+def _kappa_to_lambda(views: Sequence[View]) -> float | None:
     """Of the tube that shows most. If no cell has lambda, the ratio is at least this."""
     by_tube = ((view.patterns.mature @ view.cells.chain_counts)[:NEITHER] for view in views)
     counts = max(by_tube, key=sum, default=())
@@ -137,85 +96,14 @@ def _detection_limits(tubes: Sequence[GatedTube], unreadable: set[str]) -> dict[
     return limits
 
 
-def _restricted(view: _View) -> Iterator[_Clone]:
-    """The subsets whose light chains are least like those of normal cells, without overlap."""
-    cells = view.cells
-    if cells.chains is None:
-        return
-    counts = cells.chain_counts[:, : NEITHER + 1]
-    # Precursors and plasma cells count only if they show a chain, as Burkitt lymphoma's cells do.
-    clear = (cells.chain_contrast > parameters.CLEAR_CHAIN) & (counts[:, NEITHER] < cells.sizes / 4)
-    clear &= ~view.patterns.large
-    usable = view.patterns.mature | (view.patterns.genuine & clear)
-    subsets = cells.subsets & usable
-    ranked = []
-    for subset, counted, size in zip(
-        subsets, (subsets @ counts).tolist(), (subsets @ cells.sizes).tolist(), strict=True
-    ):
-        if size >= parameters.FEWEST_CELLS and (found := _restriction(view, subset, size, counted)):
-            ranked.append((_evidence(counted, _POLYTYPIC), _Clone(view, subset, found)))
-    kappas, lambdas, _ = usable @ counts
-    lowest, highest = parameters.NORMAL_RATIOS
-    whole_is_skewed = not lowest * lambdas <= kappas <= highest * lambdas
-    taken = np.zeros(len(usable), bool)
-    for _, clone in sorted(ranked, key=lambda each: -each[0]):
-        if not (clone.subset & taken).any():
-            taken |= clone.subset
-            if whole_is_skewed or _stands_apart(clone):
-                yield clone
-
-
-def _stands_apart(clone: _Clone) -> bool:
-    """Spillover from a light chain's dye skews the fringe of normal cells, but leaves no gap."""
-    if clone.restriction == "absent":
-        return True
-    cells = clone.view.cells
-    with_chain = cells.chains == (KAPPA if clone.restriction == "kappa" else LAMBDA)
-    inside = clone.subset[cells.clusters]
-    rest = with_chain & ~inside
-    if np.count_nonzero(rest) < parameters.FEWEST_CELLS / 2:
-        apart = np.abs(cells.means(clone.subset) - cells.means(~clone.subset)).max()
-        return bool(apart > parameters.SAME_CLONE_WITHIN)
-    return cells.separation(with_chain & inside, rest) >= parameters.LEAST_SEPARATION
-
-
-_POLYTYPIC = (
-    parameters.NORMAL_KAPPA * (1 - parameters.NORMAL_WITHOUT_CHAIN),
-    (1 - parameters.NORMAL_KAPPA) * (1 - parameters.NORMAL_WITHOUT_CHAIN),
-    parameters.NORMAL_WITHOUT_CHAIN,
-)
-
-
-def _restriction(view: _View, subset: Mask, size: int, counts: list[int]) -> Restriction | None:
-    kappas, lambdas, neither = counts
-    sizes, patterns = view.cells.sizes, view.patterns
-    found = restriction_of(kappas / size, lambdas / size)
-    if found in ("kappa", "lambda"):
-        usual = parameters.NORMAL_KAPPA_RANGE[found == "kappa"]
-        whole = size >= sizes @ patterns.mature
-        skewed = whole or max(kappas, lambdas) >= parameters.SUBSET_RATIO * min(kappas, lambdas)
-        sure = _evidence((kappas, lambdas), (usual, 1 - usual)) >= parameters.LEAST_EVIDENCE
-        return found if skewed and sure else None
-    if neither < parameters.ABSENT_FROM * size:
-        return None
-    many = size >= max(parameters.ABSENT_OF_B_CELLS * sizes.sum(), 2 * parameters.FEWEST_CELLS)
-    return "absent" if many or 2 * (sizes @ (subset & patterns.aberrant)) > size else None
-
-
-def _evidence(counts: Sequence[int], expected: Sequence[float]) -> float:
-    """The log likelihood ratio of the counts' own shares against the expected ones."""
-    total = sum(counts)
-    return sum(n * log(n / total / share) for n, share in zip(counts, expected, strict=True) if n)
-
-
-def _aberrant(view: _View, has_chains: bool) -> Iterator[_Clone]:
+def _aberrant(view: View, has_chains: bool) -> Iterator[Clone]:
     """Where a tube has light chains they decide, since a polytypic subset is no clone."""
     subset = view.patterns.aberrant | (view.patterns.dominant & (not has_chains))
     if not view.shows_chains and subset @ view.cells.sizes >= parameters.FEWEST_CELLS:
-        yield _Clone(view, _with_fringe(view, subset), None)
+        yield Clone(view, _with_fringe(view, subset), None)
 
 
-def _with_fringe(view: _View, core: Mask) -> Mask:
+def _with_fringe(view: View, core: Mask) -> Mask:
     """A pattern may hold only for part of a clone. The rest adjoins it with no gap between."""
     cells = view.cells
     for subset in cells.subsets[::-1] & view.patterns.mature:
@@ -228,7 +116,7 @@ def _with_fringe(view: _View, core: Mask) -> Mask:
     return core
 
 
-def _is_part_of(clone: _Clone, known: _Clone) -> bool:
+def _is_part_of(clone: Clone, known: Clone) -> bool:
     if {clone.restriction, known.restriction} == {"kappa", "lambda"}:
         return False
     cells = clone.view.cells
@@ -239,7 +127,7 @@ def _is_part_of(clone: _Clone, known: _Clone) -> bool:
     return False
 
 
-def _counterpart(clone: _Clone, view: _View) -> Mask | None:
+def _counterpart(clone: Clone, view: View) -> Mask | None:
     """The subset of another tube that is most like the clone in size and in shared markers."""
     here, there = clone.view.cells, view.cells
     subsets = np.vstack(
@@ -262,7 +150,7 @@ def _counterpart(clone: _Clone, view: _View) -> Mask | None:
     return subsets[best] if np.isfinite(cost[best]) else None
 
 
-def _finding(clone: _Clone) -> Finding:
+def _finding(clone: Clone) -> Finding:
     expressions: dict[str, Expression] = {}
     masks = {}
     for view, subset in [(clone.view, clone.subset), *clone.elsewhere]:
@@ -283,7 +171,7 @@ def _finding(clone: _Clone) -> Finding:
     return Finding(population, masks)
 
 
-def _normal(view: _View, clone: Mask) -> Mask:
+def _normal(view: View, clone: Mask) -> Mask:
     """The other mature B cells, without clusters that may be the clone's fringe."""
     cells = view.cells
     others = view.patterns.mature & ~view.patterns.aberrant & ~view.patterns.large & ~clone

@@ -117,7 +117,9 @@ def _evidence(clone: AbnormalPopulation) -> dict[_Observation, Mapping[str, floa
     if "SSC" in clone.aberrant:
         evidence["Side scatter", "high"] = _LARGE_CELLS
     else:
-        evidence["Side scatter", "low"] = {label: 1 - large for label, large in _LARGE_CELLS.items()}
+        evidence["Side scatter", "low"] = {
+            label: 1 - large for label, large in _LARGE_CELLS.items()
+        }
     return evidence
 
 
