@@ -100,8 +100,8 @@ def test_the_panel_keeps_its_further_tubes_when_most_cases_were_only_screened():
 
 def test_too_few_worked_up_cases_are_refused_with_the_cause():
     cases = simulate_cohort(15, 56, events=1000, mix={"normal": 4, "CLL": 1})
-    with pytest.raises(InputError, match="Only 3 abnormal cases have more than the screening"):
-        train([screened(case) if case.diagnosis == "normal" else case for case in cases])
+    with pytest.raises(InputError, match="further tubes need 2 abnormal cases"):
+        train([screened(case) if case.diagnosis == "CLL" else case for case in cases])
 
 
 def screen(tubes, screening_tube="1"):

@@ -23,6 +23,7 @@ def trained(tmp_path_factory):
 def test_training_writes_a_card_and_lists_what_it_left_out(trained):
     assert "| CLL-like |" in (trained / "model-card.md").read_text(encoding="utf-8")
     assert "SIM-56-0003" in (trained / "left-out.csv").read_text(encoding="utf-8")
+    assert "label_probability" in (trained / "suspect-labels.csv").read_text(encoding="utf-8")
 
 
 def test_a_manifest_is_scored_without_the_training_libraries(trained, tmp_path):

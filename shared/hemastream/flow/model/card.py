@@ -110,8 +110,8 @@ def _remarks(panel: Panel, committee: Committee, record: TrainingRecord) -> Iter
     if record.suspect:
         yield (
             f"Suspect labels: {record.suspect}, which training listed for the laboratory to check. "
-            f"{record.excused} of them were left out of learning, the limits of trust and the "
-            "results below. If those labels are right, the model is trusted too much."
+            "Of these, left out of learning, the limits of trust and the results below: "
+            f"{record.excused}. If those labels are right, the model is trusted too much."
         )
     if record.screened:
         yield f"{record.screened} cases had only the screening tube."

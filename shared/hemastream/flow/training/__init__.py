@@ -24,7 +24,6 @@ from hemastream.progress import Progress, silent
 
 FEWEST_CONTROLS = 3
 FEWEST_ABNORMAL = 2
-FEWEST_WORKED_UP = 5
 MOST_CLASSES = 40
 MOST_REPRESENTATIVES = 3000
 
@@ -122,10 +121,10 @@ def _classes(
 def _require_worked_up_cases(cohort: Cohort, classes: Integers) -> None:
     complete = np.array([len(c.summary.tubes) == len(cohort.panel.tubes) for c in cohort.cases])
     count = int(np.sum(complete & (classes > 0)))
-    if not complete.all() and count < FEWEST_WORKED_UP:
+    if not complete.all() and count < FEWEST_ABNORMAL:
         raise InputError(
-            f"Only {count} abnormal cases have more than the screening tube, and the other tubes "
-            f"need {FEWEST_WORKED_UP}. Add cases, or list only the screening tube in the manifest."
+            f"The further tubes need {FEWEST_ABNORMAL} abnormal cases that have them, but have "
+            f"{count}. Add cases, or list only the screening tube in the manifest."
         )
 
 
