@@ -23,7 +23,7 @@ from hemastream.flow.training import fit, train
 TRAINING_CASES, SWAP_CASES, NEW_CASES, TEST_CASES = 512, 600, 32, 150
 EVENTS, GAIN_SHIFT = 10_000, 0.15
 TRAINING_SEED = 101
-PANELS = ("flowxai-cd200", "flowxai-new-dye", "flowxai-new-instrument", "ten-colour", "lst")
+PANELS = ("flowxai-cd200", "flowxai-new-instrument", "ten-colour", "lst")
 
 
 def main() -> None:

@@ -60,10 +60,10 @@ def adapt(
     cases = [replace(case, diagnosis=each) for case, each in zip(cohort.cases, truth, strict=True)]
     cohort = replace(cohort, cases=cases)
     with threadpool_limits(1):
-        prior = _prior(old, cohort)
+        prior = _prior(old, cohort, names[0])
         folds = np.empty(len(classes), int)
         folds[np.argsort(classes, kind="stable")] = np.arange(len(classes)) % FOLDS
-        pairs = _read_out_of_fold(prior, cohort, folds, names[0], progress)
+        pairs = _read_out_of_fold(old, cohort, folds, names[0], progress)
         opinions = np.array([log_probabilities(names, *pair) for pair in pairs])
         blends = [
             _learn_blend(names, opinions[folds != fold], classes[folds != fold])
@@ -79,7 +79,7 @@ def adapt(
     record = new.knowledge.record.model_copy(update={"simulated": old.simulated or new.simulated})
     knowledge = new.knowledge.model_copy(update={"adaptation": adaptation, "record": record})
     return Adapted(
-        FlowModel(knowledge, new.left_out),
+        FlowModel(knowledge, new.left_out, new.suspects),
         truth,
         tuple(each.label for each in blended),
         tuple(each.label if each.winner else names[0] for _, each in pairs),
@@ -107,9 +107,10 @@ def _labels(old: FlowModel, cohort: Cohort, normal: str | None) -> tuple[str, ..
     return tuple(spellings.get(label.casefold(), label) for label in labels.of_cases)
 
 
-def _prior(old: FlowModel, cohort: Cohort) -> Prior:
-    cases = [case.summary for case in cohort.cases]
-    views = [align(control, cohort.panel, cases) for control in old.knowledge.controls]
+def _prior(old: FlowModel, cohort: Cohort, normal: str) -> Prior:
+    controls = [case.summary for case in cohort.cases if case.diagnosis == normal]
+    known = old.knowledge.committee.experts.population_sets
+    views = [align(tube, known[tube.name], cohort.panel, controls) for tube in old.panel.tubes]
     if not any(views):
         gates = sorted({marker for tube in old.panel.tubes for marker in tube.gated_on})
         raise InputError(
@@ -125,12 +126,13 @@ def _prior(old: FlowModel, cohort: Cohort) -> Prior:
 
 
 def _read_out_of_fold(
-    prior: Prior, cohort: Cohort, folds: Integers, normal: str, progress: Progress
+    old: FlowModel, cohort: Cohort, folds: Integers, normal: str, progress: Progress
 ) -> list[tuple[Reading | None, Reading]]:
     readings = {}
     for fold in range(FOLDS):
         progress("Cross-validating", fold, FOLDS)
-        model = fit(cohort.subset(np.flatnonzero(folds != fold)), normal=normal)
+        others = cohort.subset(np.flatnonzero(folds != fold))
+        model, prior = fit(others, normal=normal), _prior(old, others, normal)
         for position in np.flatnonzero(folds == fold):
             case = cohort.cases[position].summary
             sound = model.check(case).sound_tubes

@@ -8,6 +8,7 @@ import numpy as np
 from hemastream.arrays import Floats, Stored
 from hemastream.flow.committee.combiner.pooling import call
 from hemastream.flow.committee.committee import Committee
+from hemastream.flow.committee.doubts import Reason
 from hemastream.flow.committee.experts.expert import softmax
 from hemastream.flow.committee.reading import Reading
 from hemastream.flow.committee.trust import TrustRule
@@ -75,9 +76,11 @@ class Prior(Record):
         sound = [name for name, view in views.items() if view.source in sound]
         reading = self.committee.read(self.panel, shown, sound, explained)
         sources = {name: view.source for name, view in views.items()}
+        # What the new panel lacks is for the committee that was trained on it to make up for.
+        novel = [doubt for doubt in reading.novel if doubt.reason is not Reason.BLIND_TUBE]
         return replace(
             reading,
-            novel=tuple(replace(d, tube=sources.get(d.tube, "")) for d in reading.novel),
+            novel=tuple(replace(d, tube=sources.get(d.tube, "")) for d in novel),
             votes=tuple(v.model_copy(update={"tube": sources[v.tube]}) for v in reading.votes),
             populations=tuple(views[p.tube].restate(p, panel) for p in reading.populations),
         )

@@ -31,12 +31,6 @@ class Brightness(Record):
             lowest=lowest, highest=limits.upper_limit(landmarks, *limits.BRIGHTNESS_FIT) + slack
         )
 
-    @property
-    def usual(self) -> Floats:
-        """The middle of the limits."""
-        middle: Floats = (self.lowest + self.highest) / 2
-        return middle
-
     def judge(self, landmarks: Floats) -> tuple[Mask, Mask]:
         """For each marker: whether it is too dim, and whether too bright.
 

@@ -27,7 +27,7 @@ class TubeControl(UsualTube):
     def learn(
         cls, tube: PanelTube, gate: Box, files: Sequence[TubeSummary], scale: ScaleMode
     ) -> "TubeControl":
-        outside, landmarks = zip(*(look(file, gate) for file in files), strict=True)
+        outside, landmarks = zip(*(_look(file, gate) for file in files), strict=True)
         runs = [file.acquisition for file in files]
 
         def limit(values: Sequence[float | Floats], at_least: float) -> Floats:
@@ -52,7 +52,7 @@ class TubeControl(UsualTube):
         )
 
     def check(self, file: TubeSummary) -> TubeQuality:
-        outside, landmarks = look(file, self.gate)
+        outside, landmarks = _look(file, self.gate)
         if file.absent:
             landmarks[list(file.absent)] = np.nan  # Neither under nor over any limit.
         strangeness, columns = self.tiles.judge(outside, file.absent)
@@ -85,7 +85,7 @@ class TubeControl(UsualTube):
             yield f"As in the training files, some events are off scale on {markers}."
 
 
-def look(file: TubeSummary, gate: Box) -> tuple[Events, Floats]:
+def _look(file: TubeSummary, gate: Box) -> tuple[Events, Floats]:
     """The events outside the gate, and the landmarks of brightness."""
     outside = everything = Events.of([file])
     if gate.intervals:

@@ -102,8 +102,8 @@ class Bridging:
             ),
             aligned_tubes(prior),
             "## Results",
-            f"The adapted and the newly trained model are cross-validated in {FOLDS} folds. Scales "
-            "were aligned on all cases, without their labels. A case that the old model cannot "
+            f"The adapted and the newly trained model are cross-validated in {FOLDS} folds. "
+            "A case that the old model cannot "
             "score counts as wrong. The 95% intervals are Wilson's, and a bootstrap for the MCC "
             "(Matthews' correlation, where 1 is perfect and 0 is chance).",
             markdown_table(*self.table),
