@@ -87,7 +87,7 @@ def test_a_normal_headline_claims_only_what_was_examined(reported):
     only_b = reported("NC", limits={B: 0.002})
     assert only_b.headline == "No abnormal B-cell population found"
     assert "0.2% for abnormal B cells" in only_b.summary
-    assert "cannot show abnormal T cells and excess blasts" in only_b.summary
+    assert "cannot show abnormal T cells or excess blasts" in only_b.summary
     assert reported("NC").headline == (
         "No abnormal B-cell or T-cell population and no excess of blasts found"
     )

@@ -31,6 +31,10 @@ def nothing_found(examined: Collection[Cells]) -> str:
     return f"{in_words(absent)} found"
 
 
+def limits(overview: Overview) -> str:
+    return ". ".join(filter(None, (detection_limits(overview), blind_spots(overview))))
+
+
 def detection_limits(overview: Overview) -> str:
     limits = [f"{percent(limit)} for {_SOUGHT[each]}" for each, limit in _limits(overview).items()]
     return f"The detection limit, in leucocytes, is {in_words(limits)}" if limits else ""
@@ -40,7 +44,7 @@ def blind_spots(overview: Overview) -> str:
     unseen = [name for cells, name in _SOUGHT.items() if cells not in _limits(overview)]
     if "B" in _limits(overview) and "light_chain_restriction" not in overview.detection_limits:
         unseen.insert(0, "light-chain restriction")
-    panel = f"These tubes cannot show {in_words(unseen)}. " if unseen else ""
+    panel = f"These tubes cannot show {' or '.join(unseen)}. " if unseen else ""
     return panel + _NEVER_SOUGHT
 
 

@@ -104,8 +104,7 @@ def summary(case: Case, findings: Findings) -> str:
         return f"{title}. This report says nothing about the patient."
     sentences = [title, detail(case, findings), scope(case)]
     if case.overview and review_rules.outcome(case, findings.light_chains) != "abnormal":
-        sentences.append(overview_wording.detection_limits(case.overview))
-        sentences.append(overview_wording.blind_spots(case.overview))
+        sentences.append(overview_wording.limits(case.overview))
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 

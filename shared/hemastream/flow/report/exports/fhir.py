@@ -110,8 +110,7 @@ def _overview_observations(overview: Overview) -> Iterator[tuple[str, Json]]:
         listed = [f"{side}: {', '.join(seen)}" for side, seen in reasons.items() if seen]
         candidate = _observed(f"Differential diagnosis {number}", valueString=each.label)
         yield f"differential-{number}", candidate | _notes(*listed, each.next_test)
-    limits = (overview_wording.detection_limits(overview), overview_wording.blind_spots(overview))
-    yield "limits", _observed("Limits", valueString=" ".join(f"{each}." for each in limits if each))
+    yield "limits", _observed("Limits", valueString=f"{overview_wording.limits(overview)}.")
 
 
 def _share(name: str, share: float) -> Json:
