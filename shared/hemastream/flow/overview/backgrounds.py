@@ -12,20 +12,22 @@ def stain_histogram(values: Floats, chosen: Mask) -> Histogram:
 
 def find_background(values: Floats, lymphocytes: Mask, highest: float) -> Background:
     """From the lymphocytes' lowest peak or, if all are stained, from the other events'."""
-    for chosen in (lymphocytes, ~lymphocytes):
+    # Values cut off at the bottom of the scale pile up into a false peak, so they come last.
+    on_scale = values > values.min(initial=highest)
+    for chosen in (lymphocytes & on_scale, ~lymphocytes & on_scale, ~on_scale):
         histogram = stain_histogram(values, chosen)
         peaks = histogram.peaks(0.01)
         if peaks and peaks[0] <= highest:
             return _from_peaks(histogram, peaks)
-    return Background(highest - parameters.LINEAGE_STAIN, 0.2, highest)
+    return Background(highest - parameters.CLEAR_STAIN, 0.2, highest)
 
 
 def _from_peaks(histogram: Histogram, peaks: list[float]) -> Background:
-    # Values cut off at the scale's end, or overcompensated, make a false peak below the real one.
+    # Overcompensated cells make a false peak below the real one.
     unstained = [peak for peak in peaks if peak <= max(peaks[0], 0) + parameters.LEAST_STAIN]
     level = unstained[-1]
     spread = histogram.spread(level)
     cutoff = level + max(parameters.POSITIVE_SPREADS * spread, parameters.LEAST_STAIN)
-    if stained := [peak for peak in peaks if peak >= level + parameters.LINEAGE_STAIN]:
+    if stained := [peak for peak in peaks if peak >= level + parameters.CLEAR_STAIN]:
         cutoff = histogram.valley(level + parameters.LEAST_STAIN, stained[0], cutoff)
     return Background(level, spread, cutoff)

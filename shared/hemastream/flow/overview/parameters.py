@@ -24,29 +24,43 @@ SCATTER_SMOOTHING = 0.025
 DOUBLET_PULSE = 1.35
 """Pulse length as a multiple of that of single cells of like height. Two cells give up to 2."""
 DEAD_ABOVE_LIVE = (0.7, 1.6)
-DEBRIS_FORWARD = (0.4, 0.7)
-CD45_NEGATIVE = (1.2, 1.7)
-"""Below the lymphocytes."""
+DEBRIS_FORWARD = (0.5, 0.85)
+LYMPHOCYTE_FORWARD = (0.2, 0.55)
+"""Events with the CD45 and side scatter of lymphocytes may be this small."""
+SMALLEST_CELL = 0.3
+"""Without CD45: the least forward scatter of a lymphocyte, as a share of the large cells'."""
+CD45_NEGATIVE = (1.1, 1.6)
+"""Below the lymphocytes, like the other levels of CD45."""
 
-# Lineages
+# Regions of CD45 against side scatter
 CD45_BRIGHT = 0.35
-"""Lymphocytes and monocytes are within this of the brightest leucocytes."""
 CD45_DIM = (0.35, 0.65)
-"""Where the blast gate begins, below the lymphocytes."""
+"""Where the blast gate begins."""
 LYMPHOCYTE_SIDE = (1.4, 2.3)
-GRANULOCYTE_SIDE = (2.6, 5.0)
 BLAST_SIDE = 2.8
+MONOCYTE_SIDE = 3.7
+"""A peak above this is granulocytes. One below it is too if its CD45 is dim."""
+BELOW_GRANULOCYTES = (0.45, 0.8)
+"""Where monocytes end, as a share of the granulocytes' side scatter."""
+GRANULOCYTE_SIDE = (4.0, 6.0)
+"""The same, for a tube with no peak of granulocytes."""
 LARGE_LYMPHOCYTE_SIDE = 4.0
 """Hairy cells and large lymphoma cells scatter as monocytes do."""
+
+# Stains, above the unstained lymphocytes
 POSITIVE_SPREADS = 3.0
 LEAST_STAIN = 0.35
-"""A cutoff is at least this far above the unstained cells."""
-LINEAGE_STAIN = 0.7
-"""A lineage's own marker lifts its cells at least this far."""
+LINEAGE_STAIN = 0.5
+CLEAR_STAIN = 0.7
+PRECURSOR_STAIN = 1.0
+"""Of a marker that makes a cell a blast whatever its CD45."""
 HIGHEST_BACKGROUND = {"linear": 1.0, "stored": 2.3}
-"""A peak above this is stained, even if it is the lowest."""
+"""Above the scale's zero. A peak beyond this is stained, even if it is the lowest."""
 
 # Agreement between tubes
-DISAGREEMENT_ERRORS = 4.0
-GATING_ERROR = 0.03
-"""Of a share's arcsine root... """
+DISAGREEMENT_ERRORS = 3.7
+GATING_ERROR = 0.007
+"""Between tubes of one sample, in the arcsine of a share's root: 0.7 points at a share of half.
+Chosen with the line above on simulated cases and the measured two-tube marrows."""
+UNLIKE_GATING_ERROR = 0.03
+"""The same for tubes that gate the lineage with different markers."""

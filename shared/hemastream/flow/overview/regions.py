@@ -1,78 +1,122 @@
-"""Divides the plot of CD45 against side scatter, starting from the tube's own lymphocytes."""
+"""Divides a tube's cells by CD45 and scatter, as far as it has them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import log10
 
 import numpy as np
 
 from hemastream.arrays import Floats, Mask
 from hemastream.flow.overview import parameters
+from hemastream.flow.overview.anchor import least_granular, lymphocyte_core, median
 from hemastream.flow.overview.backgrounds import stain_histogram
 from hemastream.flow.overview.histograms import Histogram
+from hemastream_schemas.overview import Lineage
 
 
 @dataclass(frozen=True)
 class Regions:
-    """Scatter and CD45 are relative to the lymphocytes. Masks cover debris too."""
+    scatter: Mapping[str, Floats]
+    """As multiples of the lymphocytes' scatter."""
+    lymphoid: Mask
+    """The cells that may be lymphocytes."""
+    larger: Mask
+    """Other cells that a marker may yet show to be lymphocytes."""
+    debris: Mask | None = None
+    cd45_negative: Mask | None = None
+    """Debris of the size of a cell, which a marker may yet show to be blasts."""
+    lineages: Mapping[Lineage, Mask] = field(default_factory=dict)
 
-    scatter: dict[str, Floats]
-    small: Mask
-    """Too small to be a cell."""
-    cd45_negative: Mask
-    lymphocytes: Mask
-    monocytes: Mask
-    granulocytes: Mask
-    blasts: Mask
+
+def find_regions(scatter: Mapping[str, Floats], cd45: Floats | None, cells: Mask) -> Regions:
+    if "SSC" in scatter:
+        if cd45 is not None:
+            return _by_cd45_and_scatter(scatter, cd45, cells)
+        return _by_scatter(scatter, cells)
+    if cd45 is None:
+        return Regions({}, cells, cells & False)
+    dimness = stain_histogram(cd45, cells).quantile(0.9) - cd45
+    negative = cells & (dimness > parameters.CD45_NEGATIVE[1])
+    return Regions({}, cells & ~negative, cells & False, debris=negative)
 
 
-def find_regions(scatter: dict[str, Floats], cd45: Floats, cells: Mask) -> Regions:
-    side = _decades(scatter["SSC"])
-    core = _lymphocyte_core(side, cd45, cells)
-    relative = {name: v / max(_median(v, core), 1e-6) for name, v in scatter.items()}
-    side = side - _median(side, core)
-    dimness = _median(cd45, core) - cd45
+def _by_cd45_and_scatter(scatter: Mapping[str, Floats], cd45: Floats, events: Mask) -> Regions:
+    core = lymphocyte_core(_decades(scatter["SSC"]), cd45, events)
+    scatter = _relative(scatter, core)
+    side, dimness = _decades(scatter["SSC"]), median(cd45.compress(core)) - cd45
 
-    small = np.zeros(len(cells), bool)
-    if "FSC" in relative:
-        forward = Histogram(relative["FSC"], cells & (side < 0.3), 0, 2, 0.03)
-        small = relative["FSC"] < forward.valley(*parameters.DEBRIS_FORWARD)
-    cells = cells & ~small
-    negative = dimness > stain_histogram(dimness, cells).valley(*parameters.CD45_NEGATIVE)
-    cells = cells & ~negative
+    low_side = side < _valley(
+        side, events & (dimness < parameters.CD45_BRIGHT), parameters.LYMPHOCYTE_SIDE
+    )
+    very_dim = dimness > parameters.CD45_DIM[1]
+    small = _too_small(scatter, events, low_side & ~very_dim)
+    cells = events & ~small
+    negative = cells & (dimness > stain_histogram(dimness, cells).valley(*parameters.CD45_NEGATIVE))
+    cells &= ~negative
 
-    bright = cells & (dimness < parameters.CD45_BRIGHT)
-    low_side = side < _scatter_valley(side, bright, parameters.LYMPHOCYTE_SIDE)
     dim = dimness > stain_histogram(dimness, cells & low_side).valley(*parameters.CD45_DIM)
-    # Granulocytes are both more granular and dimmer than monocytes, so the line between them leans.
-    leaning = side + 0.3 * (np.maximum(dimness, 0.2) - 0.45)
-    granular = leaning > _scatter_valley(leaning, cells & ~low_side, parameters.GRANULOCYTE_SIDE)
-    granular &= ~low_side
-    monocyte_dim = dimness > parameters.CD45_DIM[1]
-    blasts = (low_side & dim) | (monocyte_dim & (side < log10(parameters.BLAST_SIDE)))
-    granular = (granular | monocyte_dim) & ~blasts
+    granular = ~low_side & (side > _granulocyte_limit(side, dimness, cells & ~low_side))
+    blast_side = ~granular & (side < log10(parameters.BLAST_SIDE))
+    blasts = cells & ((low_side & dim) | (very_dim & blast_side))
+    lymphocytes = cells & low_side & ~dim
+    myeloid = cells & ~blasts & ~lymphocytes
+    monocytes = myeloid & ~granular & ~very_dim
     return Regions(
-        relative,
-        small,
-        negative,
-        low_side & ~dim,
-        ~(low_side | granular | blasts),
-        granular,
-        blasts,
+        scatter,
+        lymphocytes,
+        larger=monocytes & (scatter["SSC"] < parameters.LARGE_LYMPHOCYTE_SIDE),
+        debris=small | negative,
+        cd45_negative=negative & blast_side,
+        lineages={
+            "granulocytes": myeloid & ~monocytes,
+            "monocytes": monocytes,
+            "lymphocytes": lymphocytes,
+            "blasts": blasts,
+        },
     )
 
 
-def _lymphocyte_core(side: Floats, cd45: Floats, cells: Mask) -> Mask:
-    """The least granular of the cells that are brightest for CD45."""
-    top = stain_histogram(cd45, cells).quantile(0.98)
-    bright = cells & (cd45 > top - parameters.CD45_BRIGHT - 0.15)
-    middle = _median(side, bright)
-    histogram = Histogram(side, bright, middle - 1.5, middle + 1.5, parameters.SCATTER_SMOOTHING)
-    lowest = min(histogram.peaks(0.03), default=middle)
-    alike = cells & (np.abs(side - lowest) < 0.12)
-    histogram = stain_histogram(cd45, alike)
-    level = max(histogram.peaks(0.02), default=histogram.mode())
-    core: Mask = alike & (np.abs(cd45 - level) < 0.2)
-    return core if core.any() else bright
+def _by_scatter(scatter: Mapping[str, Floats], events: Mask) -> Regions:
+    """Scatter alone cannot tell lymphocytes from blasts or red cells, so it names no lineage."""
+    side, sized = _decades(scatter["SSC"]), events
+    if "FSC" in scatter:
+        largest = np.quantile(scatter["FSC"].compress(events), 0.9)
+        sized = events & (scatter["FSC"] >= min(largest, parameters.SMALLEST_CELL * largest))
+    scatter = _relative(scatter, sized & (np.abs(side - least_granular(side, sized)) < 0.1))
+    side = _decades(scatter["SSC"])
+    low_side = side < _valley(side, sized, parameters.LYMPHOCYTE_SIDE)
+    small = _too_small(scatter, events, events & False)
+    cells = events & ~small
+    larger = cells & ~low_side & (scatter["SSC"] < parameters.BLAST_SIDE)
+    return Regions(scatter, cells & low_side, larger, small if "FSC" in scatter else None)
+
+
+def _too_small(scatter: Mapping[str, Floats], events: Mask, like_lymphocytes: Mask) -> Mask:
+    small = events & False
+    if (forward := scatter.get("FSC")) is not None:
+        for group, between in (
+            (events & like_lymphocytes, parameters.LYMPHOCYTE_FORWARD),
+            (events & ~like_lymphocytes, parameters.DEBRIS_FORWARD),
+        ):
+            small |= group & (forward < Histogram(forward, group, 0, 2, 0.04).valley(*between))
+    return small
+
+
+def _granulocyte_limit(side: Floats, dimness: Floats, myeloid: Mask) -> float:
+    """The side scatter between monocytes and granulocytes, either of which may be absent."""
+    histogram = _side_histogram(side, myeloid)
+    peak = max(histogram.peaks(0.15), default=0.0)
+    dim = median(dimness.compress(myeloid & (np.abs(side - peak) < 0.05))) > parameters.CD45_BRIGHT
+    if peak < log10(parameters.BLAST_SIDE if dim else parameters.MONOCYTE_SIDE):
+        return histogram.valley(*map(log10, parameters.GRANULOCYTE_SIDE))
+    low, high = (peak + log10(share) for share in parameters.BELOW_GRANULOCYTES)
+    # Cells just above the lymphocytes are few too, but that valley lies below the monocytes.
+    monocytes = _side_histogram(side, myeloid & (side < high) & (dimness < parameters.CD45_BRIGHT))
+    return histogram.valley(min(max(low, monocytes.quantile(0.3)), high), high)
+
+
+def _relative(scatter: Mapping[str, Floats], core: Mask) -> dict[str, Floats]:
+    return {name: v / max(median(v.compress(core)), 1e-6) for name, v in scatter.items()}
 
 
 def _decades(values: Floats) -> Floats:
@@ -80,11 +124,9 @@ def _decades(values: Floats) -> Floats:
     return logarithms
 
 
-def _median(values: Floats, chosen: Mask) -> float:
-    ordered = np.sort(values.compress(chosen))
-    return float(ordered[len(ordered) // 2]) if len(ordered) else 0.0
+def _side_histogram(side: Floats, chosen: Mask) -> Histogram:
+    return Histogram(side, chosen, -0.5, 1.7, parameters.SCATTER_SMOOTHING)
 
 
-def _scatter_valley(side: Floats, chosen: Mask, between: tuple[float, float]) -> float:
-    histogram = Histogram(side, chosen, -1, 1.5, parameters.SCATTER_SMOOTHING)
-    return histogram.valley(log10(between[0]), log10(between[1]))
+def _valley(side: Floats, chosen: Mask, between: tuple[float, float]) -> float:
+    return _side_histogram(side, chosen).valley(*map(log10, between))
