@@ -124,6 +124,16 @@ def test_a_phenotype_is_enough_where_there_are_no_light_chains(markers, cell, co
     assert search.detection_limits == {"aberrant_b": 20 / 5000}
 
 
+def test_cll_with_dim_cd45_is_not_taken_for_precursors():
+    [clone] = clones(tube(WITHOUT_CHAINS, *polytypic(200), (900, CLL | {"CD45": 1.5, "CD5": 1.1})))
+    assert clone.share == pytest.approx(0.18, rel=0.1)
+
+
+def test_nk_cells_at_the_edge_of_the_gate_are_no_kappa_clone():
+    strays = {"CD45": 2.0, "CD19": 0.6, "CD38": 1.0, "Kappa": 1.4}
+    assert clones(tube(WITH_CHAINS, *polytypic(200), (300, strays))) == []
+
+
 def test_a_clone_in_several_tubes_is_one_finding_with_one_phenotype():
     cells = (*polytypic(300), (300, CLL | {"Kappa": 0.8}))
     [finding] = b_cells.find(

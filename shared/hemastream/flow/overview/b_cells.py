@@ -112,7 +112,8 @@ def _with_fringe(view: View, core: Mask) -> Mask:
             continue
         apart = cells.separation(core[cells.clusters], fringe[cells.clusters])
         if apart < parameters.LEAST_SEPARATION:
-            return core | fringe
+            whole: Mask = core | fringe
+            return whole
     return core
 
 

@@ -67,9 +67,13 @@ class Patterns:
         """NK cells and monocytes stray into the gate, and bring a false light chain with them."""
         if not (self._has("CD19") and self._has("CD20")):
             return self._none
-        weak = ~self._above("CD19", -parameters.CLEARLY_DIM_BY)
-        weak &= ~self._above("CD20", -parameters.CLEARLY_DIM_BY)
-        return weak & ~self._stained("CD5") & ~self._stained("CD10")
+        cells, with_cd20 = self._cells, self._above("CD20", -parameters.CLEARLY_DIM_BY)
+        usual = cells.reference("CD19").usual
+        if with_cd20 @ cells.sizes >= parameters.FEWEST_CELLS:
+            usual = float(np.average(cells.levels["CD19"], weights=with_cd20 * cells.sizes))
+        weak = ~with_cd20 & (cells.levels["CD19"] < usual - parameters.CLEARLY_DIM_BY)
+        faint: Mask = weak & ~self._stained("CD5") & ~self._stained("CD10")
+        return faint
 
     def _most(self, clusters: Mask) -> Mask:
         sizes = self._cells.sizes
@@ -86,7 +90,10 @@ class Patterns:
         found |= (dimness > parameters.CD45_IMMATURE_BY) & (cd10 | ~full_cd20)
         late = (cd10 | self._above("CD38", -_FULL_WITHIN)) & ~full_cd20
         found |= late & (self._has("CD20") | (dimness > parameters.CD45_LATE_PRECURSORS_BY))
-        return found & ~(self._near_t_cells("CD5") & ~cd10)
+        # CLL is often dim for CD45 too. Precursors and plasma cells have CD38 and lack CD5.
+        if self._has("CD38"):
+            found &= self._stained("CD38") | self._stained("CD34")
+        return found & ~(self._stained("CD5") & ~cd10)
 
     def _cll(self) -> Mask:
         """Normal B cells with CD5 keep their CD20 and CD79b, and have little CD43."""
