@@ -6,14 +6,14 @@ from statistics import median
 
 import numpy as np
 
-from hemastream.flow.overview import b_cells
+from hemastream.flow.overview import b_cells, blasts, t_cells
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
 from hemastream.flow.overview.gating import gate_tube
 from hemastream.flow.preparation.panel import ScaleMode
 from hemastream.flow.tube import Tube
 from hemastream_schemas.overview import Lineage, Overview
 
-_SEARCHES: tuple[Callable[[Sequence[GatedTube]], Search], ...] = ()
+_SEARCHES: tuple[Callable[[Sequence[GatedTube]], Search], ...] = (t_cells.find, blasts.find)
 _FEWEST_FOR_A_RATIO = 20
 
 
