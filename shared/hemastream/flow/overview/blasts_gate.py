@@ -74,12 +74,21 @@ class BlastGate:
     @cached_property
     def b_precursors(self) -> Mask:
         cells = self.b_cells & ~self._bystanders
+        if not cells.any() or self._is_mature(cells):
+            return self.none
+        return cells
+
+    def _is_mature(self, cells: Mask) -> bool:
+        """The dim end of the mature B cells, as in CLL, which the search for clones covers."""
         mature = self.tube.masks.get("B", self.none)
-        if cells.any() and self.share(mature) > 2 * self.share(cells):
+        if self.share(mature) > 2 * self.share(cells):
             dimmest = float(self.tube.values["CD45"].compress(mature).min())
             if self.level("CD45", cells) > dimmest - parameters.NEAR_MATURE:
-                return self.none
-        return cells if self.part(self._whole, cells) > 0.3 else self.none
+                return True
+        if self.share(mature) < self.share(cells) / 4:
+            return False
+        chains = (self.stained(self.tube.channel(chain, "B")) for chain in ("Kappa", "Lambda"))
+        return any(self.part(marked, cells) > 0.5 for marked in (self.stained("CD5"), *chains))
 
     @cached_property
     def unexplained(self) -> Mask:
@@ -89,12 +98,17 @@ class BlastGate:
     def progenitors(self) -> Mask:
         """With CD34 or CD117, however bright their CD45."""
         marked = self.stained("CD34") | self.stained("CD117")
-        return marked & self._whole & ~self._granular if marked.any() else self.none
+        if not marked.any():
+            return self.none
+        # Monocytes and granulocytes glow more than the lymphocytes that set the cutoffs.
+        clearly = [self.stained(marker, parameters.CLEARLY_STAINED) for marker in ("CD34", "CD117")]
+        marked = (marked & self._region) | clearly[0] | clearly[1]
+        return marked & self._whole & ~self._granular
 
     @cached_property
     def promyelocytes(self) -> Mask:
         """Those of APL scatter as granulocytes do, so they miss the blast gate."""
-        return self.stained("CD117", parameters.STAINED_IF_GRANULAR) & self._granular
+        return self.stained("CD117", parameters.CLEARLY_STAINED) & self._granular
 
     @cached_property
     def without_lineage(self) -> Mask:

@@ -18,7 +18,7 @@ MOST_WITHOUT_LINEAGE = 0.3
 """Cells in the lymphocyte gate with no lymphocyte's marker. NK cells may be among them."""
 
 STAINED = 0.7
-STAINED_IF_GRANULAR = 1.1
+CLEARLY_STAINED = 1.2
 """Above the negative lymphocytes. Granular cells glow more by themselves."""
 BRIGHT = {"CD123": 1.6, "CD38": 2.5}
 """Above the negative cells, on basophils and dendritic cells, and on plasma cells."""

@@ -71,7 +71,8 @@ def _exceeds(t_cells: TCells, share: float, normally: float) -> bool:
 def _detection_limit(t_cells: TCells) -> float:
     """What a clone would have to add to these T cells, for the loss that is hardest to see."""
     normally = max(parameters.NORMALLY_WITHOUT.values())
-    return min(max(_least_share(t_cells), t_cells.share * normally / (1 - normally)), 1.0)
+    added = t_cells.share * normally / (1 - normally)
+    return min(max(_least_share(t_cells), parameters.MOST_EFFECTORS, added), 1.0)
 
 
 def _antigen_losses(t_cells: TCells, gamma_delta: float) -> Iterator[_Suspect]:
@@ -87,6 +88,8 @@ def _antigen_losses(t_cells: TCells, gamma_delta: float) -> Iterator[_Suspect]:
                 share -= pool.share(cells & t_cells.gamma_delta)
                 if subset == UNSORTED and "TCRgd" not in pool.channels:
                     share -= gamma_delta
+            if marker == "CD5" and subset != "CD4" and share < parameters.MOST_EFFECTORS:
+                continue
             if _exceeds(t_cells, share, normally) and not _is_reactive(t_cells, marker, cells):
                 yield _Suspect(t_cells, subset, cells, (marker,))
 
@@ -156,7 +159,8 @@ def _losses_between_tubes(
         if not here or abs(here - there) > parameters.TUBES_ALIKE * there:
             continue
         missing = counted.share - other.share * there / here - gamma_delta
-        if _exceeds(counted, missing, parameters.NORMALLY_WITHOUT["CD5"]):
+        normally = parameters.NORMALLY_WITHOUT["CD5"]
+        if missing >= parameters.MOST_EFFECTORS and _exceeds(counted, missing, normally):
             # The tube cannot tell them from NK cells, so an even part stands for them.
             without = np.flatnonzero(~other.cells)
             size = min(round(missing * len(pool.tube)), len(without))

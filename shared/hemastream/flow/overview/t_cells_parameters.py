@@ -22,6 +22,8 @@ REFERENCE_SHARE = 0.04
 
 NORMALLY_WITHOUT = {"CD3": 0.08, "CD2": 0.1, "CD5": 0.2, "CD7": 0.25}
 """Of the T cells. Memory cells lose CD7, and CD8 effector cells dim CD5."""
+MOST_EFFECTORS = 0.06
+"""Of the leucocytes. CD8 cells with little CD5 expand with age, however few the other T cells."""
 NORMALLY_BOTH = 0.15
 NORMALLY_NEITHER = 0.2
 """Of the T cells, with both or neither of CD4 and CD8, once gamma-delta cells are set aside."""
