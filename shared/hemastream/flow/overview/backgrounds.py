@@ -10,22 +10,32 @@ def stain_histogram(values: Floats, chosen: Mask) -> Histogram:
     return Histogram(values, chosen, *parameters.STAIN_LIMITS, parameters.STAIN_SMOOTHING)
 
 
-def find_background(values: Floats, lymphocytes: Mask, highest: float) -> Background:
+def find_background(values: Floats, lymphocytes: Mask, source: str) -> Background:
     """From the lymphocytes' lowest peak or, if all are stained, from the other events'."""
-    # Values cut off at the bottom of the scale pile up into a false peak, so they come last.
-    on_scale = values > values.min(initial=highest)
-    for chosen in (lymphocytes & on_scale, ~lymphocytes & on_scale, ~on_scale):
-        histogram = stain_histogram(values, chosen)
-        peaks = histogram.peaks(0.01)
-        if peaks and peaks[0] <= highest:
-            return _from_peaks(histogram, peaks)
+    noise, highest = parameters.BACKGROUND[source]
+    # Values cut off at the bottom of the scale pile up into a false peak.
+    on_scale = values > values.min()
+    own = _lowest_peak(stain_histogram(values, lymphocytes & on_scale), noise)
+    if own and own.level <= noise:
+        return own
+    others = stain_histogram(values, ~lymphocytes & on_scale)
+    # Lymphocytes that outshine the other cells are a dim clone, which hides the unstained ones.
+    plausible = (
+        max(others.quantile(0.5), noise) + parameters.LEAST_STAIN if others.total else highest
+    )
+    if own and own.level <= min(highest, plausible):
+        return own
+    if (other := _lowest_peak(others, noise)) and other.level <= highest:
+        return other
     return Background(highest - parameters.CLEAR_STAIN, 0.2, highest)
 
 
-def _from_peaks(histogram: Histogram, peaks: list[float]) -> Background:
-    # Overcompensated cells make a false peak below the real one.
-    unstained = [peak for peak in peaks if peak <= max(peaks[0], 0) + parameters.LEAST_STAIN]
-    level = unstained[-1]
+def _lowest_peak(histogram: Histogram, noise: float) -> Background | None:
+    peaks = histogram.peaks(0.01)
+    if not peaks:
+        return None
+    # Noise and errors of compensation can split the unstained cells into several peaks.
+    level = max(peak for peak in peaks if peak <= max(peaks[0] + parameters.LEAST_STAIN, noise))
     spread = histogram.spread(level)
     cutoff = level + max(parameters.POSITIVE_SPREADS * spread, parameters.LEAST_STAIN)
     if stained := [peak for peak in peaks if peak >= level + parameters.CLEAR_STAIN]:

@@ -32,8 +32,9 @@ def gate_tube(name: str, tube: Tube, scale: ScaleMode = "auto") -> GatedTube:
         return _ungated(name, tube)
 
     regions = find_regions(scaled.scatter, stains.get("CD45"), cells)
-    highest = parameters.HIGHEST_BACKGROUND[scaled.source]
-    backgrounds = {m: find_background(v, regions.lymphoid, highest) for m, v in stains.items()}
+    backgrounds = {
+        m: find_background(v, regions.lymphoid, scaled.source) for m, v in stains.items()
+    }
     masks = find_lineages(stains, backgrounds, regions)
     debris = None if regions.debris is None else _without(regions.debris, masks.get("blasts"))
     kept = np.flatnonzero(_without(cells, debris))
@@ -48,6 +49,7 @@ def gate_tube(name: str, tube: Tube, scale: ScaleMode = "auto") -> GatedTube:
         doublets=None if doublets is None else _share(doublets),
         dead=None if dead is None else _share(dead),
         leucocytes=round(len(kept) * len(tube.events) / sampled),
+        as_stored=scaled.source == "stored",
         lineages={lineage: _share(mask) for lineage, mask in masks.items()},
     )
     values = {marker: row.take(kept) for marker, row in {**regions.scatter, **stains}.items()}

@@ -96,7 +96,7 @@ class _Stains:
         limit = self._limit(channel, parameters.CLEAR_STAIN)
         histogram = stain_histogram(values, larger)
         unstained = min(histogram.peaks(0.03), default=limit)
-        if unstained < self.backgrounds[channel].level + parameters.PRECURSOR_STAIN:
+        if unstained < self.backgrounds[channel].level + parameters.AUTOFLUORESCENCE:
             limit = max(limit, unstained + parameters.LINEAGE_STAIN)
             limit = histogram.valley(limit, limit + parameters.LINEAGE_STAIN)
         small = self.regions.lymphoid & self.any_above([channel], parameters.LINEAGE_STAIN)

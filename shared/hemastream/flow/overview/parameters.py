@@ -33,13 +33,13 @@ CD45_NEGATIVE = (1.1, 1.6)
 """Below the lymphocytes, like the other levels of CD45."""
 
 # Regions of CD45 against side scatter
-CD45_BRIGHT = 0.35
+CD45_BRIGHT = 0.3
 CD45_DIM = (0.35, 0.65)
 """Where the blast gate begins."""
 LYMPHOCYTE_SIDE = (1.4, 2.3)
 BLAST_SIDE = 2.8
-MONOCYTE_SIDE = 3.7
-"""A peak above this is granulocytes. One below it is too if its CD45 is dim."""
+MONOCYTE_SIDE = (2.6, 3.7)
+"""A peak above these is granulocytes. One between them is too if its CD45 is dim."""
 BELOW_GRANULOCYTES = (0.45, 0.8)
 """Where monocytes end, as a share of the granulocytes' side scatter."""
 GRANULOCYTE_SIDE = (4.0, 6.0)
@@ -52,15 +52,21 @@ POSITIVE_SPREADS = 3.0
 LEAST_STAIN = 0.35
 LINEAGE_STAIN = 0.5
 CLEAR_STAIN = 0.7
-PRECURSOR_STAIN = 1.0
+AUTOFLUORESCENCE = 1.0
+"""Unstained monocytes are at most this much brighter."""
+PRECURSOR_STAIN = 1.3
 """Of a marker that makes a cell a blast whatever its CD45."""
-HIGHEST_BACKGROUND = {"linear": 1.0, "stored": 2.3}
-"""Above the scale's zero. A peak beyond this is stained, even if it is the lowest."""
+BACKGROUND = {"linear": (0.35, 1.0), "stored": (1.6, 2.3)}
+"""From the scale's zero. A peak below the first is unstained, and one beyond the second stained."""
 
 # Agreement between tubes
 DISAGREEMENT_ERRORS = 3.7
-GATING_ERROR = 0.007
-"""Between tubes of one sample, in the arcsine of a share's root: 0.7 points at a share of half.
+GATING_ERROR = 0.015
+"""Between tubes of one sample, in the arcsine of a share's root: 1.5 points at a share of half.
 Chosen with the line above on simulated cases and the measured two-tube marrows."""
 UNLIKE_GATING_ERROR = 0.03
 """The same for tubes that gate the lineage with different markers."""
+MANY_BLASTS = 0.2
+"""Above this share blasts run into the neighbouring gates, which are then not compared."""
+FEW_DEAD = 0.02
+"""Removing up to this share of events leaves a tube comparable with one that has no dye."""

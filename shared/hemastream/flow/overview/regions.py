@@ -107,7 +107,7 @@ def _granulocyte_limit(side: Floats, dimness: Floats, myeloid: Mask) -> float:
     histogram = _side_histogram(side, myeloid)
     peak = max(histogram.peaks(0.15), default=0.0)
     dim = median(dimness.compress(myeloid & (np.abs(side - peak) < 0.05))) > parameters.CD45_BRIGHT
-    if peak < log10(parameters.BLAST_SIDE if dim else parameters.MONOCYTE_SIDE):
+    if peak < log10(parameters.MONOCYTE_SIDE[0 if dim else 1]):
         return histogram.valley(*map(log10, parameters.GRANULOCYTE_SIDE))
     low, high = (peak + log10(share) for share in parameters.BELOW_GRANULOCYTES)
     # Cells just above the lymphocytes are few too, but that valley lies below the monocytes.
@@ -120,7 +120,7 @@ def _relative(scatter: Mapping[str, Floats], core: Mask) -> dict[str, Floats]:
 
 
 def _decades(values: Floats) -> Floats:
-    logarithms: Floats = np.log10(np.maximum(values, np.float32(1e-6)))
+    logarithms: Floats = np.log(np.maximum(values, 1e-6)) * np.float32(1 / np.log(10))
     return logarithms
 
 

@@ -44,8 +44,8 @@ def scale_tube(tube: Tube, scale: ScaleMode) -> ScaledTube:
         stains *= parameters.DISPLAY_DECADES / _brightest(np.sort(_thinned(stains)))
     elif stains.size:
         stains /= _cofactors(np.sort(_thinned(stains)), [channels[i] for i in stained])
-        np.arcsinh(stains, out=stains)
-        stains *= np.float32(1 / np.log(10))
+        for stain in stains:
+            _to_decades(stain)
     return ScaledTube(
         rows,
         {channels[i].marker: row for i, row in zip(stained, stains, strict=True)},
@@ -64,6 +64,12 @@ def _sample(events: Floats) -> tuple[Integers, Floats]:
         rows = rows[np.isfinite(sample).all(axis=1)]
         sample = events.take(rows, axis=0)
     return rows, sample
+
+
+def _to_decades(values: Floats) -> None:
+    """The arcsinh over ln 10, in place. Written out, it is several times as fast as numpy's."""
+    decades = np.log(np.abs(values) + np.sqrt(values * values + 1))
+    np.copysign(decades * np.float32(1 / np.log(10)), values, out=values)
 
 
 def _thinned(values: Floats) -> Floats:
@@ -96,7 +102,8 @@ def _cofactors(ordered: Floats, channels: list[Channel]) -> Floats:
 
 
 def _pulse(channels: tuple[Channel, ...], values: Floats) -> tuple[Floats, Floats] | None:
-    for marker in ("FSC", "SSC"):
+    spare = any(channel.role == "unused" for channel in channels)
+    for marker in ("FSC", "SSC") if spare else ():
         detectors = {detector_of(c.name) for c in channels if c.marker == marker}
         signals = {
             signal_of(c.name): values[i]

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
 from hemastream.flow.overview import b_cells, blasts, t_cells
+from hemastream.flow.overview.agreement import case_lineages, find_disagreements
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
 from hemastream.flow.overview.gating import gate_tube
 from hemastream.flow.preparation.panel import ScaleMode
 from hemastream.flow.tube import Tube
-from hemastream_schemas.overview import Lineage, Overview
+from hemastream_schemas.overview import Overview
 
 _SEARCHES: tuple[Callable[[Sequence[GatedTube]], Search], ...] = (t_cells.find, blasts.find)
 _FEWEST_FOR_A_RATIO = 20
@@ -35,7 +35,8 @@ def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> Screene
     )
     overview = Overview(
         tubes=tuple(tube.summary for tube in gated),
-        lineages=_lineages(gated),
+        lineages=case_lineages(gated),
+        disagreements=find_disagreements(gated),
         cd4_to_cd8=_cd4_to_cd8(gated),
         kappa_to_lambda=b_search.kappa_to_lambda,
         differential=b_search.differential,
@@ -43,14 +44,6 @@ def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> Screene
         detection_limits={k: v for search in searches for k, v in search.detection_limits.items()},
     )
     return ScreenedCase(overview, {tube.name: tube for tube in gated}, tuple(findings))
-
-
-def _lineages(tubes: Sequence[GatedTube]) -> dict[Lineage, float]:
-    shares: dict[Lineage, list[float]] = {}
-    for tube in tubes:
-        for lineage, share in tube.summary.lineages.items():
-            shares.setdefault(lineage, []).append(share)
-    return {lineage: median(each) for lineage, each in shares.items()}
 
 
 def _cd4_to_cd8(tubes: Sequence[GatedTube]) -> float | None:

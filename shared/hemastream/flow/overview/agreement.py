@@ -1,0 +1,73 @@
+"""Compares the tubes of a case, which should all hold the same cells."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from math import asin, sqrt
+from statistics import median
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from hemastream.flow.overview import parameters
+from hemastream.flow.overview.gated import GatedTube
+from hemastream.flow.overview.lineages import gating_channels
+from hemastream_schemas.overview import Disagreement, Lineage
+
+_LINEAGES: tuple[Lineage, ...] = get_args(Lineage)
+
+
+class _Count(NamedTuple):
+    share: float
+    cells: int
+    gated_by: tuple[str, ...]
+
+
+def case_lineages(tubes: Sequence[GatedTube]) -> dict[Lineage, float]:
+    """The median of the tubes' shares. Tubes that can tell leucocytes by CD45 are preferred."""
+    shares = {}
+    for lineage in _LINEAGES:
+        showing = [tube for tube in tubes if lineage in tube.masks]
+        if best := [tube for tube in showing if "lymphocytes" in tube.masks] or showing:
+            shares[lineage] = median(tube.summary.lineages[lineage] for tube in best)
+    return shares
+
+
+def find_disagreements(tubes: Sequence[GatedTube]) -> tuple[Disagreement, ...]:
+    found = []
+    # Which dim cells are blasts depends on a tube's markers, so they count as lymphocytes.
+    passed_over = {"blasts"}
+    if all(tube.summary.lineages.get("blasts", 0) > parameters.MANY_BLASTS for tube in tubes):
+        passed_over |= {"monocytes", "lymphocytes"}
+    for lineage in _LINEAGES:
+        showing = [tube for tube in tubes if lineage in tube.masks]
+        if lineage in passed_over or len(showing) < 2:
+            continue
+        counts = [_count(tube, lineage) for tube in showing]
+        if any(_differ(*pair) for pair in combinations(counts, 2)):
+            shares = {tube.name: tube.summary.lineages[lineage] for tube in showing}
+            found.append(Disagreement(lineage=lineage, shares=shares))
+    return tuple(found)
+
+
+def _count(tube: GatedTube, lineage: Lineage) -> _Count:
+    """The lineage's share, drawn so that it depends least on the tube's other markers."""
+    cells = tube.masks[lineage]
+    channels = gating_channels(tube.backgrounds).get(lineage, ())
+    if (blasts := tube.masks.get("blasts")) is not None:
+        if lineage == "lymphocytes":
+            cells = cells | blasts
+        elif lineage == "B":
+            cells = cells | (blasts & tube.positive(channels[0]))
+    cleaned_by = [m for m in ("CD45", "SSC", "FSC") if m in tube.values]
+    if (tube.summary.dead or 0) > parameters.FEW_DEAD:
+        cleaned_by.append("viability")
+    return _Count(int(np.count_nonzero(cells)) / len(tube), len(tube), (*channels, *cleaned_by))
+
+
+def _differ(one: _Count, other: _Count) -> bool:
+    """In the arcsine of a share's root, counting error is the same for every share."""
+    alike = one.gated_by == other.gated_by
+    gating = parameters.GATING_ERROR if alike else parameters.UNLIKE_GATING_ERROR
+    error = sqrt(0.25 / one.cells + 0.25 / other.cells + gating**2)
+    difference = abs(asin(sqrt(one.share)) - asin(sqrt(other.share)))
+    return difference > parameters.DISAGREEMENT_ERRORS * error

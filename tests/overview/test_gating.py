@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+
+from hemastream.flow.overview import screen_case
+from hemastream.flow.overview.gating import gate_tube
+from hemastream.flow.simulation import simulate_case
+from hemastream.flow.tube import Tube
+from hemastream_schemas.tubes import Channel
+
+LYMPHOCYTE = {"FSC": 70e3, "SSC": 18e3, "CD45": 30e3}
+CELLS = {
+    "granulocytes": {"FSC": 130e3, "SSC": 130e3, "CD45": 5e3},
+    "monocytes": {"FSC": 120e3, "SSC": 50e3, "CD45": 18e3, "CD4": 2e3},
+    "helper": LYMPHOCYTE | {"CD3": 2e4, "CD4": 2e4},
+    "cytotoxic": LYMPHOCYTE | {"CD3": 2e4, "CD8": 2e4},
+    "gamma-delta": LYMPHOCYTE | {"CD3": 2e4, "TCRgd": 1e4},
+    "B": LYMPHOCYTE | {"CD19": 1e4, "CD20": 2e4, "Kappa": 1e4},
+    "NK": LYMPHOCYTE | {"CD56": 6e3},
+    "blasts": {"FSC": 90e3, "SSC": 24e3, "CD45": 4e3},
+    "debris": {"FSC": 15e3, "SSC": 9e3},
+    "dead": LYMPHOCYTE | {"7AAD": 3e4},
+    "doublets": LYMPHOCYTE | {"FSC": 140e3, "SSC": 36e3},
+}
+BLOOD = {
+    "granulocytes": 56,
+    "monocytes": 8,
+    "helper": 14,
+    "cytotoxic": 7,
+    "gamma-delta": 3,
+    "B": 7,
+    "NK": 5,
+}
+PLAIN = ["FSC", "SSC", "CD45", "CD3", "CD4", "CD8", "CD19", "CD56"]
+LST = ["FSC", "SSC", "CD45", "CD3", "CD4+CD20", "CD8+Lambda", "CD19+TCRgd", "CD56+Kappa"]
+SHARES = {
+    "granulocytes": 0.56,
+    "monocytes": 0.08,
+    "lymphocytes": 0.36,
+    "T": 0.24,
+    "B": 0.07,
+    "NK": 0.05,
+    "blasts": 0,
+}
+DESCRIPTION = simulate_case("normal", 0, events=100)[0].description
+
+
+def tube_of(mix, markers=PLAIN, events=5000, seed=0, display=False):
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(list(mix), events, p=np.array(list(mix.values())) / sum(mix.values()))
+    channels, columns = [], {}
+    for marker in markers:
+        medians = np.array([sum(CELLS[k].get(m, 0) for m in marker.split("+")) for k in kinds])
+        role = "scatter" if marker in ("FSC", "SSC") else "fluorescence"
+        values = medians * rng.lognormal(0, 0.1 if role == "scatter" else 0.25, events)
+        if marker == "FSC-H":
+            role, values = "unused", columns["FSC"] / np.where(kinds == "doublets", 1.9, 1)
+        elif role == "fluorescence":
+            values += rng.normal(30, 60, events)
+            if display:
+                values = np.clip(400 * np.arcsinh(values / 150) + 700, 0, 4095)
+        columns[marker] = values
+        channels.append(Channel(name=marker, label="", marker=marker, role=role, range=2**18))
+    changes = {"channels": tuple(channels), "compensation": "absent", "spillover": None}
+    return Tube(DESCRIPTION.model_copy(update=changes), np.float32(list(columns.values())).T)
+
+
+@pytest.mark.parametrize("markers", [PLAIN, LST])
+@pytest.mark.parametrize("display", [False, True])
+def test_lineages_are_right_on_either_scale_and_with_shared_channels(markers, display):
+    overview = screen_case({"1": tube_of(BLOOD, markers, display=display)}).overview
+    assert overview.tubes[0].as_stored == display
+    assert overview.lineages == pytest.approx(SHARES, abs=0.02)
+    assert overview.cd4_to_cd8 == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize("lineage", ["B", "blasts"])
+def test_a_clone_of_most_cells_does_not_move_the_gates(lineage):
+    shares = gate_tube("1", tube_of(BLOOD | {lineage: 550})).summary.lineages
+    assert shares[lineage] == pytest.approx(0.85, abs=0.025)
+    assert shares["T"] == pytest.approx(0.037, abs=0.01)
+
+
+def test_debris_doublets_and_dead_cells_are_counted_and_left_out():
+    mix = BLOOD | {"debris": 10, "doublets": 5, "dead": 10}
+    summary = gate_tube("1", tube_of(mix, [*PLAIN, "FSC-H", "7AAD"])).summary
+    assert (summary.debris, summary.doublets, summary.dead) == pytest.approx(
+        (0.08, 0.04, 0.08), abs=0.015
+    )
+    assert summary.lineages == pytest.approx(SHARES, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("markers", "shown"),
+    [
+        (["FSC", "SSC", "CD3", "CD19"], {"T", "B"}),
+        (["CD45", "CD3"], {"T"}),
+        (
+            ["FSC", "SSC", "CD45", "CD19+TCRgd"],
+            {"granulocytes", "monocytes", "lymphocytes", "blasts"},
+        ),
+        (["FSC", "SSC"], set()),
+    ],
+)
+def test_a_tube_names_only_the_lineages_that_it_can_show(markers, shown):
+    lineages = screen_case({"1": tube_of(BLOOD, markers)}).overview.lineages
+    assert lineages == pytest.approx({name: SHARES[name] for name in shown}, abs=0.02)
+
+
+@pytest.mark.parametrize(("events", "value"), [(0, 1), (10, 1), (500, np.nan)])
+def test_too_few_usable_events_give_no_lineages(events, value):
+    tube = Tube(tube_of(BLOOD, events=5).description, np.full((events, 8), value, np.float32))
+    overview = screen_case({"1": tube}).overview
+    assert not overview.lineages
+    assert not overview.detection_limits
+
+
+@pytest.mark.parametrize("events", [300, 5000])
+def test_tubes_of_one_sample_agree(events):
+    for seed in range(5):
+        tubes = {
+            "1": tube_of(BLOOD, PLAIN, events, seed),
+            "2": tube_of(BLOOD, LST, events, seed + 9),
+        }
+        assert not screen_case(tubes).overview.disagreements
+
+
+def test_a_tube_from_another_person_disagrees():
+    tubes = {"1": tube_of(BLOOD), "2": tube_of(BLOOD | {"B": 1}, seed=1)}
+    assert "B" in [each.lineage for each in screen_case(tubes).overview.disagreements]
