@@ -140,7 +140,7 @@ def _suspects(
             float(learned.probabilities[i, classes[i]]),
             bool(learned.excused[i]),
         )
-        for i in np.flatnonzero(learned.suspect)
+        for i in np.flatnonzero(learned.suspect).tolist()
     ]
     return sorted(found, key=lambda suspect: suspect.probability)
 
