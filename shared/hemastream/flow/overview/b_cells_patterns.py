@@ -21,8 +21,9 @@ class Patterns:
         """Not stray cells at the gate's edge, B cells stuck to T cells, or dead cells."""
         self.genuine &= cells.chain_counts[:, BOTH] <= parameters.STICKY_FROM * cells.sizes
         self.genuine &= ~self._faint()
-        side = cells.levels.get("SSC", np.zeros(len(cells.sizes)))
-        self.large = 10 ** (side / parameters.SCATTER_WEIGHT) > parameters.LARGE_CELLS
+        self.large = self._none
+        if self._has("SSC"):
+            self.large = 10 ** (cells.levels["SSC"] / parameters.SCATTER_WEIGHT) > cells.large_from
         self.mature = self.genuine & ~self._precursors_or_plasma_cells()
         self.aberrant = (
             (self._cll() | self._hairy()) & self.mature & (cells.sizes >= _FEWEST_IN_A_CLUSTER)
@@ -71,7 +72,8 @@ class Patterns:
         usual = cells.reference("CD19").usual
         if with_cd20 @ cells.sizes >= parameters.FEWEST_CELLS:
             usual = float(np.average(cells.levels["CD19"], weights=with_cd20 * cells.sizes))
-        weak = ~with_cd20 & (cells.levels["CD19"] < usual - parameters.CLEARLY_DIM_BY)
+        margin = np.where(self._stained("CD20"), parameters.CLEARLY_DIM_BY, _FULL_WITHIN)
+        weak = ~with_cd20 & (cells.levels["CD19"] < usual - margin)
         faint: Mask = weak & ~self._stained("CD5") & ~self._stained("CD10")
         return faint
 

@@ -165,11 +165,16 @@ class BCells:
             )
         return expressions
 
+    @cached_property
+    def large_from(self) -> float:
+        """The side scatter above which cells are too large or granular for lymphocytes."""
+        return parameters.LARGE_CELLS * (self.on_t_cells("SSC") or 1)
+
     def are_large(self, cells: Mask) -> bool:
         if "SSC" not in self.tube.values:
             return False
         side = middle(self.tube.values["SSC"].take(self.rows[cells]))
-        return side > parameters.LARGE_CELLS * (self.on_t_cells("SSC") or 1)
+        return side > self.large_from
 
     def in_tube(self, cells: Mask) -> Mask:
         mask = np.zeros(len(self.tube), bool)
