@@ -116,3 +116,12 @@ def test_a_tube_beyond_the_panel_is_screened_too(model, normal):
     report = report_case(model, [*tubes, added[1]], "SIM-002").report
     assert [tube.tube for tube in report.overview.tubes] == ["1", "2", "3", "extra 1"]
     assert report.overview.tubes[-1].lineages["blasts"] > 0.1
+
+
+@pytest.mark.parametrize(("added", "words"), [("blasts", "blasts"), ("t_clone", "T cells")])
+def test_a_disease_that_the_model_never_saw_is_in_the_headline(model, added, words):
+    tubes = simulate_case("normal", 2, events=10_000, add=[added])
+    report = report_case(model, tubes, "SIM-005").report
+    assert f"{words} (" in report.headline
+    assert "unexplained_finding" in report.review_reasons
+    assert report.diagnosis.trust != "confident"
