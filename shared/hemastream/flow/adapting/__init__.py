@@ -4,7 +4,6 @@ The old committee reads the shared markers through aligned scales (`alignment`),
 learns from the new cases alone, and cross-validation weighs one against the other.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +15,6 @@ from hemastream.arrays import Floats, Integers
 from hemastream.errors import InputError
 from hemastream.flow.adapting.alignment import align
 from hemastream.flow.cohort import Cohort
-from hemastream.flow.committee.combiner.pooling import call
 from hemastream.flow.committee.experts.expert import softmax
 from hemastream.flow.committee.labels import assign_classes
 from hemastream.flow.committee.prior import Adaptation, Blend, Prior, log_probabilities

@@ -104,7 +104,7 @@ class Bridging:
             "## Results",
             f"The adapted and the newly trained model are cross-validated in {FOLDS} folds. "
             "A case that the old model cannot "
-            "score counts as wrong. The 95% intervals are Wilson's, and a bootstrap for the MCC "
+            "score counts as wrong. The 95% intervals are Wilson's, and a cautious bootstrap for the MCC "
             "(Matthews' correlation, where 1 is perfect and 0 is chance).",
             markdown_table(*self.table),
             "## Cases that changed their call",
@@ -131,8 +131,10 @@ def _as_before(old: FlowModel, case: LabelledCase) -> tuple[str, list[tuple[str,
 def _measure(adapted: Adapted, called: Sequence[str]) -> dict[str, Estimate]:
     names = [*adapted.model.classes, NOT_SCORED]
     truth, calls = (np.array([names.index(x) for x in each]) for each in (adapted.truth, called))
-    draws = np.random.default_rng(0).integers(len(truth), size=(RESAMPLES, len(truth)))
-    resampled = [mcc(confusion(truth[draw], calls[draw], len(names))) for draw in draws]
+    # One imagined miss is drawn too, or a few cases without error would give no interval at all.
+    pairs = np.column_stack([np.append(truth, truth.max()), np.append(calls, 0)])
+    draws = np.random.default_rng(0).choice(pairs, (RESAMPLES, len(truth)))
+    resampled = [mcc(confusion(draw[:, 0], draw[:, 1], len(names))) for draw in draws]
     abnormal = (calls > 0) & (calls != names.index(NOT_SCORED))
     return {
         "right": proportion(calls == truth),
