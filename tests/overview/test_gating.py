@@ -106,7 +106,7 @@ def test_a_tube_names_only_the_lineages_that_it_can_show(markers, shown):
     assert lineages == pytest.approx({name: SHARES[name] for name in shown}, abs=0.02)
 
 
-@pytest.mark.parametrize(("events", "value"), [(0, 1), (10, 1), (500, np.nan)])
+@pytest.mark.parametrize(("events", "value"), [(0, 1), (10, 1), (500, np.nan), (500, 5)])
 def test_too_few_usable_events_give_no_lineages(events, value):
     tube = Tube(tube_of(BLOOD, events=5).description, np.full((events, 8), value, np.float32))
     overview = screen_case({"1": tube}).overview

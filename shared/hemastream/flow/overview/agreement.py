@@ -26,8 +26,9 @@ def case_lineages(tubes: Sequence[GatedTube]) -> dict[Lineage, float]:
     """The median of the tubes' shares. Tubes that can tell leucocytes by CD45 are preferred."""
     shares = {}
     for lineage in _LINEAGES:
-        showing = [tube for tube in tubes if lineage in tube.masks]
-        if best := [tube for tube in showing if "lymphocytes" in tube.masks] or showing:
+        showing = [tube for tube in tubes if lineage in tube.summary.lineages]
+        with_cd45 = [tube for tube in showing if "lymphocytes" in tube.summary.lineages]
+        if best := with_cd45 or showing:
             shares[lineage] = median(tube.summary.lineages[lineage] for tube in best)
     return shares
 
@@ -39,7 +40,7 @@ def find_disagreements(tubes: Sequence[GatedTube]) -> tuple[Disagreement, ...]:
     if all(tube.summary.lineages.get("blasts", 0) > parameters.MANY_BLASTS for tube in tubes):
         passed_over |= {"monocytes", "lymphocytes"}
     for lineage in _LINEAGES:
-        showing = [tube for tube in tubes if lineage in tube.masks]
+        showing = [tube for tube in tubes if lineage in tube.summary.lineages]
         if lineage in passed_over or len(showing) < 2:
             continue
         counts = [_count(tube, lineage) for tube in showing]

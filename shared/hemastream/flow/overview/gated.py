@@ -30,7 +30,8 @@ class GatedTube:
     backgrounds: Mapping[str, Background]
     """By stained channel."""
     masks: Mapping[Lineage, Mask]
-    """Only the lineages that the tube can show. T, B and NK cells are also lymphocytes."""
+    """Only the lineages that the tube can show. T, B and NK cells are also lymphocytes.
+    Without CD45 or side scatter, the lymphocytes are only a reference and are not counted."""
 
     @property
     def name(self) -> str:

@@ -52,6 +52,8 @@ def gate_tube(name: str, tube: Tube, scale: ScaleMode = "auto") -> GatedTube:
         as_stored=scaled.source == "stored",
         lineages={lineage: _share(mask) for lineage, mask in masks.items()},
     )
+    if masks:
+        masks.setdefault("lymphocytes", regions.lymphoid.take(kept))
     values = {marker: row.take(kept) for marker, row in {**regions.scatter, **stains}.items()}
     return GatedTube(summary, scaled.rows.take(kept), values, backgrounds, masks)
 

@@ -48,7 +48,7 @@ def scale_tube(tube: Tube, scale: ScaleMode) -> ScaledTube:
             _to_decades(stain)
     return ScaledTube(
         rows,
-        {channels[i].marker: row for i, row in zip(stained, stains, strict=True)},
+        {channels[i].marker: row for i, row in zip(stained, stains, strict=True) if _varies(row)},
         {c.marker: values[i] for i, c in enumerate(channels) if c.role == "scatter"},
         _pulse(channels, values),
         "stored" if stored else "linear",
@@ -70,6 +70,11 @@ def _to_decades(values: Floats) -> None:
     """The arcsinh over ln 10, in place. Written out, it is several times as fast as numpy's."""
     decades = np.log(np.abs(values) + np.sqrt(values * values + 1))
     np.copysign(decades * np.float32(1 / np.log(10)), values, out=values)
+
+
+def _varies(values: Floats) -> bool:
+    """A detector that was switched off shows nothing, not even that cells are negative."""
+    return bool((values != values[:1]).any())
 
 
 def _thinned(values: Floats) -> Floats:
