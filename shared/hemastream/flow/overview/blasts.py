@@ -9,7 +9,7 @@ from hemastream.arrays import Mask
 from hemastream.flow.overview import blasts_parameters as parameters
 from hemastream.flow.overview.blasts_gate import BlastGate, unlike_haematogones
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
-from hemastream.flow.overview.phenotypes import middle, read_expression, reference_for
+from hemastream.flow.overview.phenotypes import read_expression, reference_for
 from hemastream_schemas.overview import AbnormalPopulation, Expression
 
 _URGENT = "Look at a film today"
@@ -78,7 +78,7 @@ def _finding(excesses: Sequence[_Excess], gates: Sequence[BlastGate]) -> Finding
             in_gate = gate.unexplained | gate.progenitors
             if gate.holds(in_gate, parameters.MOST_B_PRECURSORS):
                 cells[gate.tube.name] = in_gate
-    tubes = {gate.tube.name: gate.tube for gate in gates}
+    tubes = {gate.tube.name: gate for gate in gates}
     phenotype: dict[str, Expression] = {}
     for name, mask in cells.items():
         for expression in _phenotype(tubes[name], mask, best.b_lineage, set(phenotype)):
@@ -95,18 +95,18 @@ def _finding(excesses: Sequence[_Excess], gates: Sequence[BlastGate]) -> Finding
 
 
 def _phenotype(
-    tube: GatedTube, cells: Mask, b_lineage: bool, known: set[str]
+    gate: BlastGate, cells: Mask, b_lineage: bool, known: set[str]
 ) -> Iterator[Expression]:
     """On cells of unknown lineage, a channel with two antibodies is read as a whole."""
+    tube = gate.tube
     channels = tube.markers("B") if b_lineage else {name: name for name in tube.backgrounds}
     rows = np.flatnonzero(cells)
     rows = rows[:: len(rows) // 500 + 1]
     for marker, channel in channels.items():
         if marker in known:
             continue
-        values, background, control = tube.values[channel], tube.backgrounds[channel], None
-        if marker == "CD45" and tube.masks["lymphocytes"].any():
-            control = middle(values.compress(tube.masks["lymphocytes"]))
+        values, background = tube.values[channel], tube.backgrounds[channel]
+        control = gate.lymphocyte_cd45 if marker == "CD45" else None
         reference = reference_for(marker, background.level, background.spread, control)
         yield read_expression(marker, tube.name, values.take(rows), reference)
 

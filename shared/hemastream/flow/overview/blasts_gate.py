@@ -92,7 +92,21 @@ class BlastGate:
 
     @cached_property
     def unexplained(self) -> Mask:
-        return self._region & self._whole & ~(self.b_cells | self._bystanders)
+        return self._region & self._whole & ~(self.b_cells | self._bystanders | self._erythroid)
+
+    @cached_property
+    def lymphocyte_cd45(self) -> float | None:
+        lymphocytes = self.tube.masks["lymphocytes"]
+        return self.level("CD45", lymphocytes) if lymphocytes.any() else None
+
+    @cached_property
+    def _erythroid(self) -> Mask:
+        """Unlysed red cells and erythroblasts: next to no CD45, and no larger than lymphocytes."""
+        values = self.tube.values
+        if self.lymphocyte_cd45 is None or "FSC" not in values:
+            return self.none
+        faint = values["CD45"] < self.lymphocyte_cd45 - parameters.ERYTHROID_CD45
+        return faint & (values["FSC"] < parameters.ERYTHROID_FORWARD)
 
     @cached_property
     def progenitors(self) -> Mask:
@@ -125,9 +139,9 @@ class BlastGate:
 def unlike_haematogones(gate: BlastGate) -> Iterator[str]:
     """The markers in which a tube's B precursors differ from normal ones."""
     tube, cells = gate.tube, gate.b_precursors
-    lymphocytes, monocytes = tube.masks["lymphocytes"], tube.masks["monocytes"]
-    if lymphocytes.any():
-        dimness = gate.level("CD45", lymphocytes) - gate.level("CD45", cells)
+    monocytes = tube.masks["monocytes"]
+    if gate.lymphocyte_cd45 is not None:
+        dimness = gate.lymphocyte_cd45 - gate.level("CD45", cells)
         if dimness > parameters.HAEMATOGONE_CD45:
             yield "CD45"
     if "CD38" in tube.backgrounds:
