@@ -10,7 +10,7 @@ from hemastream.flow.simulation import FAMILIES, simulate_case
 
 
 def gated(add=(), panel="ten-colour", events=5000):
-    tubes = simulate_case("NC", 3, events=events, panel=panel, add=add)
+    tubes = simulate_case("normal", 3, events=events, panel=panel, add=add)
     return [gate_tube(str(number), tube) for number, tube in enumerate(tubes, 1)]
 
 
