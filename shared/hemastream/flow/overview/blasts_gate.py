@@ -26,7 +26,7 @@ class BlastGate:
         return np.count_nonzero(cells) / len(self.tube)
 
     def part(self, chosen: Mask, cells: Mask) -> float:
-        return np.count_nonzero(chosen & cells) / max(np.count_nonzero(cells), 1)
+        return self.share(chosen & cells) / self.share(cells) if cells.any() else 0.0
 
     def least(self, share: float) -> float:
         """A tube with few cells needs a larger share."""
@@ -92,7 +92,12 @@ class BlastGate:
 
     @cached_property
     def unexplained(self) -> Mask:
-        return self._region & self._whole & ~(self.b_cells | self._bystanders | self._erythroid)
+        cells = self._region
+        if self.lymphocyte_cd45 is not None:
+            # Blasts that straddle the gate's edge are told from lymphocytes by their markers.
+            dim = self.tube.values["CD45"] < self.lymphocyte_cd45 - parameters.DIM_CD45
+            cells = cells | (dim & self.without_lineage)
+        return cells & self._whole & ~(self.b_cells | self._bystanders | self._erythroid)
 
     @cached_property
     def lymphocyte_cd45(self) -> float | None:
@@ -146,8 +151,8 @@ def unlike_haematogones(gate: BlastGate) -> Iterator[str]:
             yield "CD45"
     if "CD38" in tube.backgrounds:
         least = tube.backgrounds["CD38"].level + parameters.HAEMATOGONE_CD38
-        if gate.holds(monocytes & gate.stained("CD38"), 0):
-            least = gate.level("CD38", monocytes & gate.stained("CD38"))
+        if gate.holds(monocytes, 0):
+            least = gate.level("CD38", monocytes)
         if gate.level("CD38", cells) < least:
             yield "CD38"
     if "CD10" in tube.backgrounds and gate.part(gate.stained("CD10"), cells) < 0.5:

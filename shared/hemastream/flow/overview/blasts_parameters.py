@@ -26,6 +26,8 @@ SMALLEST_FORWARD = 0.8
 """Times the lymphocytes'. Dying cells and erythroblasts are smaller."""
 ERYTHROID_CD45, ERYTHROID_FORWARD = 1.0, 1.25
 """Below the lymphocytes, and times theirs. Read from red cells in EuroFlow's screening tube."""
+DIM_CD45 = 0.3
+"""Below the lymphocytes: half as bright."""
 HIGHEST_SIDE = 3.0
 """Times the lymphocytes'. Cells above this are granular."""
 NEAR_MATURE = 0.2

@@ -43,7 +43,9 @@ def find(tubes: Sequence[GatedTube]) -> Search:
         return Search()
     gamma_delta = max(each.lymphocytes.share(each.gamma_delta) for each in shown)
     stained = {marker for each in shown for marker in each.lymphocytes.channels}
-    suspects = [s for each in shown for s in _antigen_losses(each, gamma_delta)]
+    # A tube with CD3 knows its T cells best, so CD5 is read there if it can be.
+    readable = with_cd3 if any("CD5" in each.normal for each in with_cd3) else shown
+    suspects = [s for each in readable for s in _antigen_losses(each, gamma_delta)]
     suspects += [s for each in with_cd3 for s in _odd_subsets(each)]
     suspects = (
         suspects
@@ -82,7 +84,7 @@ def _antigen_losses(t_cells: TCells, gamma_delta: float) -> Iterator[_Suspect]:
             normally = parameters.NORMALLY_WITHOUT[marker]
             if not _exceeds(t_cells, pool.share(members), normally):
                 continue
-            cells = _dimmed(t_cells, marker, members)
+            cells = _dimmed(t_cells, marker, subset)
             share = pool.share(cells)
             if marker != "CD3":  # Gamma-delta cells normally have little of the others.
                 share -= pool.share(cells & t_cells.gamma_delta)
@@ -94,9 +96,12 @@ def _antigen_losses(t_cells: TCells, gamma_delta: float) -> Iterator[_Suspect]:
                 yield _Suspect(t_cells, subset, cells, (marker,))
 
 
-def _dimmed(t_cells: TCells, marker: str, members: Mask) -> Mask:
+def _dimmed(t_cells: TCells, marker: str, subset: str) -> Mask:
     """A peak of its own, well below the normal cells. Their mere tail is not one."""
     values, normal = t_cells.lymphocytes[marker], t_cells.normal[marker]
+    members = t_cells.subsets[subset]
+    if marker == "CD5" and subset == "CD8":
+        normal -= parameters.CD5_LOWER_ON_CD8
     histogram = stain_histogram(values, members)
     dim = [peak for peak in histogram.peaks(0.05) if peak <= normal - parameters.DIM_BY]
     if dim:
@@ -112,7 +117,12 @@ def _dimmed(t_cells: TCells, marker: str, members: Mask) -> Mask:
 def _activated(t_cells: TCells) -> Mask:
     """With every sign of activation that the tube can show."""
     pool = t_cells.lymphocytes
-    signs = [pool[m] > level for m, level in parameters.ACTIVATED.items() if m in pool.channels]
+    resting = t_cells.subsets["CD4"]
+    signs = [
+        pool[marker] > by + (middle(pool[marker].compress(resting)) if resting.any() else 0)
+        for marker, by in parameters.ACTIVATED.items()
+        if marker in pool.channels
+    ]
     activated: Mask = np.all(signs, axis=0) if signs else pool.none
     return activated
 

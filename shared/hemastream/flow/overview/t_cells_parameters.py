@@ -12,6 +12,8 @@ STAINED = 0.7
 """Above the negative cells, for an antigen that defines a subset."""
 DIM_BY = 0.48
 """Below normal T cells: a third as bright, which is a clear shift by eye."""
+CD5_LOWER_ON_CD8 = 0.1
+"""Healthy CD8 cells have less CD5 than the CD4 cells that set its normal level."""
 PILED_UP = 1.2
 """Dim cells without a peak must be this many times those in the band just above them. The tail of
 a bell curve reaches that only at a standard deviation of over 0.4 decades."""
@@ -38,7 +40,7 @@ SKEWED_RATIOS = {"CD4": 6.0, "CD8": 3.5}
 LARGE_SUBSET = 0.25
 """A subset with this share of the leucocytes needs only the skewed ratio to the other one, on a
 panel that lacks CD5 or CD7. Chosen so that under 1% of simulated controls reach both."""
-ACTIVATED = {"CD38": 1.3, "HLA-DR": 0.8}
-"""Above the negative cells. Resting T cells have some CD38."""
+ACTIVATED = {"CD38": 0.6, "HLA-DR": 0.7}
+"""Above the CD4 cells, which are mostly at rest and yet have some CD38."""
 TUBES_ALIKE = 0.15
 """Tubes are compared only if their shares of lymphocytes differ by less than this part."""
