@@ -77,8 +77,10 @@ class Bridging:
         yield from cautions(self.cohort)
         if untested := [c for c in self.adapted.model.classes if c not in self.adapted.truth]:
             yield f"No new case is {' or '.join(untested)}, so nothing here tests those calls."
-        if self.measures["adapted"]["right"].value < self.measures["new"]["right"].value:
-            yield "The adapted model was right less often than one trained on the new cases alone."
+        right = {name: measures["right"].value for name, measures in self.measures.items()}
+        for name, rival in (("old", "the old one"), ("new", "one trained on the new cases alone")):
+            if right["adapted"] < right[name]:
+                yield f"The adapted model was right less often than {rival}."
 
     @property
     def markdown(self) -> str:
@@ -104,8 +106,8 @@ class Bridging:
             "## Results",
             f"The adapted and the newly trained model are cross-validated in {FOLDS} folds. "
             "A case that the old model cannot "
-            "score counts as wrong. The 95% intervals are Wilson's, and a cautious bootstrap for the MCC "
-            "(Matthews' correlation, where 1 is perfect and 0 is chance).",
+            "score counts as wrong. The 95% intervals are Wilson's, and a cautious bootstrap for "
+            "the MCC (Matthews' correlation, where 1 is perfect and 0 is chance).",
             markdown_table(*self.table),
             "## Cases that changed their call",
             markdown_table(["Case", "Diagnosis", *_MODELS.values()], self.changed)
