@@ -1,5 +1,7 @@
 """Peaks and valleys of one channel's values, which is how gates are placed."""
 
+from typing import SupportsFloat
+
 import numpy as np
 
 from hemastream.arrays import Floats, Mask
@@ -21,7 +23,7 @@ class Histogram:
         width = smoothing * max(1, (1000 / max(self.total, 1)) ** 0.2) / self._step
         self._density = _smooth(self._counts, width)
 
-    def _value(self, position: float) -> float:
+    def _value(self, position: SupportsFloat) -> float:
         return self._low + (float(position) + 0.5) * self._step
 
     def _position(self, value: float) -> int:
