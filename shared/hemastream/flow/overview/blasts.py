@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Mask
+from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.overview import blasts_parameters as parameters
 from hemastream.flow.overview.blasts_gate import BlastGate, unlike_haematogones
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
@@ -87,7 +88,7 @@ def _finding(excesses: Sequence[_Excess], gates: Sequence[BlastGate]) -> Finding
         kind="excess_blasts",
         share=best.gate.share(best.cells),
         tube=best.gate.tube.name,
-        phenotype=tuple(phenotype.values()),
+        phenotype=tuple(phenotype[marker] for marker in sorted(phenotype, key=marker_order)),
         aberrant=best.aberrant,
         next_test=_next_test(phenotype, best.b_lineage),
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemastream.arrays import Mask
+from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.overview import t_cells_parameters as parameters
 from hemastream.flow.overview.backgrounds import stain_histogram
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
@@ -211,7 +212,7 @@ def _finding(suspects: Sequence[_Suspect], stained: set[str]) -> Finding:
         kind="aberrant_t",
         share=best.share,
         tube=pool.tube.name,
-        phenotype=tuple(_phenotype(best)),
+        phenotype=tuple(sorted(_phenotype(best), key=lambda each: marker_order(each.marker))),
         aberrant=tuple(dict.fromkeys(marker for each in same for marker in each.aberrant)),
         next_test=_CLONALITY + (f"; stain for {', '.join(lacking)}" if lacking else ""),
     )
