@@ -26,6 +26,8 @@ class JoinedCase(CaseMessage):
 
     revision: int
     """A late or repeated tube makes a higher one."""
+    sample: int = 1
+    """Which use of the id in its files this is. A later one has the number in its `case_id`."""
     patient: Patient | None = None
     status: CaseStatus
     problems: tuple[str, ...] = ()

@@ -21,7 +21,13 @@ from hemastream_schemas.reports import Report
 from hemastream_schemas.results import LabResult
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.settings import SettingsInForce
-from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
+from hemastream_schemas.tubes import (
+    CaseDeadline,
+    EventChunk,
+    RescoreRequested,
+    TubeAcquired,
+    TubeWithdrawn,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,7 @@ class Topic:
 FLOW_TUBES = Topic(
     "flow.tubes",
     "Each tube's description and events, keyed by case.",
-    (TubeAcquired, EventChunk, CaseDeadline),
+    (TubeAcquired, EventChunk, CaseDeadline, TubeWithdrawn, RescoreRequested),
 )
 FLOW_QC = Topic("flow.qc", "Joined cases with their quality verdict.", (CaseChecked,))
 FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiagnosed,))

@@ -81,3 +81,18 @@ class CaseDeadline(CaseMessage):
     kind: Literal["case_deadline"] = "case_deadline"
     due_at: AwareDatetime
     fired_at: AwareDatetime
+
+
+class TubeWithdrawn(CaseMessage):
+    """A reviewer says that a tube is not this case's. `case_id` is the id in the files."""
+
+    kind: Literal["tube_withdrawn"] = "tube_withdrawn"
+    tube_id: str
+    at: AwareDatetime
+
+
+class RescoreRequested(CaseMessage):
+    """A model has been put into use that knows the panel of a case which had none."""
+
+    kind: Literal["rescore_requested"] = "rescore_requested"
+    sample: int

@@ -19,6 +19,8 @@ REVIEWERS = {
     "POST /cases/{case}/review",
     "POST /patients/{patient_key}/end-known-leukaemia",
     "POST /api/patients/{patient_key}/end-known-leukaemia",
+    "POST /cases/{case}/tubes/{tube_id}/withdraw",
+    "POST /api/reports/{case}/tubes/{tube_id}/withdraw",
     "GET /upload",
     "POST /upload",
     "POST /api/alerts/{alert_id}/acknowledge",
@@ -53,6 +55,7 @@ def ask(client, route, **options):
         "alert_id": alert("SECRET").alert_id,
         "case": report("SECRET").key,
         "patient_key": score("SECRET").key,
+        "tube_id": "unknown",
         "letter_id": letter(score("SECRET")).id,
     }
     # A stream would never end, so it is given a position that is refused after the role's check.

@@ -73,7 +73,7 @@ ROUTES = (
         "console",
         "console",
         (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, SETTINGS, DEAD_LETTERS),
-        (LAB_ALERT_EVENTS,),
+        (LAB_ALERT_EVENTS, FLOW_TUBES),
     ),
 )
 

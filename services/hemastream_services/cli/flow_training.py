@@ -84,7 +84,10 @@ def train(
 @app.command()
 def score(
     sources: Annotated[list[Path], typer.Argument(help="Manifests, FCS or LMD files, or folders.")],
-    model_dir: Annotated[Path, typer.Option("--model", help="A folder written by `flow train`.")],
+    model_dir: Annotated[
+        Path | None,
+        typer.Option("--model", help="A folder from `flow train`. By default, the models in use."),
+    ] = None,
     reports: Annotated[
         Path | None, typer.Option(help="Also write each case's report to this folder.")
     ] = None,
@@ -94,16 +97,24 @@ def score(
     from hemastream.flow.manifest import find_cases
     from hemastream.flow.model import FlowModel
     from hemastream.flow.scoring import score_case
+    from hemastream.model_store import ModelStore
     from hemastream_services.app.settings import load_settings
 
-    model, settings = FlowModel.load(model_dir), load_settings()
-    if model.simulated:
+    settings = load_settings()
+    in_use = ModelStore(settings.models_dir).flow_models
+    models = [FlowModel.load(model_dir)] if model_dir else in_use()
+    if not models:
+        raise InputError(
+            f"No flow model is in use in {settings.data_dir}. Give one with --model, or use "
+            "`hemastream flow screen`, which needs none."
+        )
+    if all(model.simulated for model in models):
         typer.echo("This model was trained on simulated cases: it is not for patients.", err=True)
     cases = find_cases(sources, settings.export, settings.qc.join_days)
     rows = []
     for case in cases:
         try:
-            scored = score_case([model], case)
+            scored = score_case(models, case)
             if reports:
                 from hemastream.flow.report import compose_report, write_report
 

@@ -7,6 +7,7 @@ from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import sink
 from hemastream_services.common.resources import Resources
 from hemastream_services.console.laboratory import Laboratory
+from hemastream_services.console.rescoring import rescore_when_models_change
 from hemastream_services.console.settings import ConsoleSettings
 from hemastream_services.console.store import ready
 from hemastream_services.console.store.sink import store
@@ -26,5 +27,9 @@ def build(settings: ConsoleSettings, laboratory: Laboratory, resources: Resource
     )
     return Service(
         stages={"console": sink(store, after_commit=console.watch.wake)},
-        workers={"console-web": serve, "console-changes": console.watch.run},
+        workers={
+            "console-web": serve,
+            "console-changes": console.watch.run,
+            "console-rescoring": partial(rescore_when_models_change, resources),
+        },
     )

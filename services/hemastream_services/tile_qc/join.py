@@ -1,21 +1,28 @@
 """Joins chunks into tubes and tubes into cases, in whatever order they arrive."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from hemastream.errors import InputError
 from hemastream.flow.cases.samples import case_id_of, number_samples
 from hemastream.flow.scoring import check_case
 from hemastream.flow.scoring.selection import ReceivedTube, Selection, current_tubes, select
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseChecked, StoredTube
-from hemastream_schemas.tubes import CaseDeadline, EventChunk, TubeAcquired
+from hemastream_schemas.tubes import (
+    CaseDeadline,
+    EventChunk,
+    RescoreRequested,
+    TubeAcquired,
+    TubeWithdrawn,
+)
 from hemastream_services.common.resources import Resources
 from hemastream_services.tile_qc.settings import QcSettings
 from hemastream_services.tile_qc.state import CaseState
 
-TubeMessage = TubeAcquired | EventChunk | CaseDeadline
+TubeMessage = TubeAcquired | EventChunk | CaseDeadline | TubeWithdrawn | RescoreRequested
 
 
 @dataclass(frozen=True)
@@ -30,12 +37,32 @@ class CaseJoin:
                 return Outcome()
             latest = {tube.sample for tube in before.tubes[-1:] if tube.sample}
             return self._report(before, before.waiting or latest, timed_out=True)
+        if isinstance(message, TubeWithdrawn):
+            return self._withdraw(before, message)
+        if isinstance(message, RescoreRequested):
+            return self._rescore(before, message.sample)
         if isinstance(message, EventChunk):
             after = self._with_chunk(before, message)
         else:
             after = self._with_tube(before, message)
         was, now = _tubes_to_score(before), _tubes_to_score(after)
         return self._report(after, {sample for sample in now if now[sample] != was.get(sample)})
+
+    def _withdraw(self, state: CaseState, request: TubeWithdrawn) -> Outcome[CaseState]:
+        """The report that used the tube is replaced at once, even if the case is now incomplete."""
+        tube = next((each for each in state.tubes if each.stored.id == request.tube_id), None)
+        if tube is None or tube.sample is None:
+            raise InputError("The tube to withdraw is no longer part of this case.")
+        if state.is_withdrawn(tube) or state.withdrawn.get(request.tube_id) == request.at:
+            return Outcome()
+        withdrawn = state.withdrawn | {request.tube_id: max(request.at, tube.last_sent_at)}
+        state = state.model_copy(update={"withdrawn": withdrawn})
+        return self._report(state, {tube.sample}, timed_out=True)
+
+    def _rescore(self, state: CaseState, sample: int) -> Outcome[CaseState]:
+        if sample in state.scored_by or not self._select(state, sample).model:
+            return Outcome()
+        return self._report(state, {sample}, timed_out=True)
 
     def _with_samples(self, state: CaseState) -> CaseState:
         numbers = number_samples(((t, t.sample) for t in state.tubes), self.settings.join_days)
@@ -70,11 +97,10 @@ class CaseJoin:
         reports: list[CaseChecked] = []
         waiting = set(state.waiting | samples)
         for sample in sorted(samples):
-            tubes = state.tubes_of(sample)
-            selection = self._select(state, tubes)
+            selection = self._select(state, sample)
             if timed_out or selection.status != "incomplete":
                 waiting.remove(sample)
-                if tubes:  # They may have been erased meanwhile.
+                if any(tube.sample == sample for tube in state.tubes):  # Or else it was erased.
                     revision = state.revision + len(reports) + 1
                     reports.append(self._check(state, sample, selection, revision))
         due_at = None
@@ -82,13 +108,22 @@ class CaseJoin:
             latest = max(tube.last_sent_at for tube in state.tubes)
             due_at = latest + timedelta(seconds=self.settings.case_timeout_seconds)
         revision = state.revision + len(reports)
-        done = {"waiting": frozenset(waiting), "due_at": due_at, "revision": revision}
+        models = state.scored_by | {each.sample: each.model for each in reports}
+        done = {
+            "waiting": frozenset(waiting),
+            "due_at": due_at,
+            "revision": revision,
+            "scored_by": {sample: model for sample, model in models.items() if model},
+        }
         return Outcome(state.model_copy(update=done), reports)
 
-    def _select(self, state: CaseState, tubes: Sequence[ReceivedTube]) -> Selection:
+    def _select(self, state: CaseState, sample: int) -> Selection:
+        tubes = state.tubes_of(sample)
         whole = [tube for tube in tubes if state.is_whole(tube)]
         cut = len(tubes) - len(whole)
         problems = [f"The events of {cut} tube(s) did not all arrive."] if cut else []
+        if withdrawn := sum(tube.sample == sample for tube in state.tubes) - len(tubes):
+            problems.append(f"A reviewer withdrew {withdrawn} tube(s) from this case.")
         if not whole:
             patient = next((tube.patient for tube in reversed(tubes) if tube.patient), None)
             return Selection("incomplete", [], problems, patient)
@@ -100,7 +135,7 @@ class CaseJoin:
     ) -> CaseChecked:
         tubes = (self.resources.load_tube(tube.stored) for tube in selection.tubes)
         prepared = selection.model.prepare(list(tubes)) if selection.model else None
-        received_at = max(tube.last_sent_at for tube in state.tubes_of(sample))
+        received_at = max(tube.last_sent_at for tube in state.tubes if tube.sample == sample)
         case_id = case_id_of(sample, state.case_id)
         return check_case(case_id, sample, selection, prepared, revision, received_at)
 

@@ -40,6 +40,10 @@ def case_id_of(sample: int, case_id: str) -> str:
     return case_id if sample == 1 else f"{case_id} ({sample})"
 
 
+def id_in_files(sample: int, case_id: str) -> str:
+    return case_id if sample == 1 else reused_id_of(case_id)
+
+
 def reused_id_of(case_id: str) -> str:
     """The id in the files, if `case_id_of` made this one for a later sample."""
     return case_id.rpartition(" (")[0] or case_id

@@ -112,6 +112,7 @@ def check_case(
         id=content_id(case_id, revision, [tube.id for tube in tubes + added], problems, model_hash),
         case_id=case_id,
         revision=revision,
+        sample=sample,
         patient=selection.patient,
         status=selection.status,
         problems=tuple(problems),

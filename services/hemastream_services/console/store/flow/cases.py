@@ -81,6 +81,13 @@ def cases_with_id(connection: Connection, patient_id: str) -> list[CaseSummary]:
     return [CaseSummary.model_validate(row) for row in rows]
 
 
+def keys_waiting_for_a_model(connection: Connection, only: str | None = None) -> list[str]:
+    """Of the unreviewed cases, the newest first."""
+    query = select(cases.c.case_key).where(cases.c.status == "no_model", cases.c.urgency < REVIEWED)
+    query = query.where(cases.c.case_key == only) if only else query
+    return list(connection.scalars(query.order_by(cases.c.received_at.desc())))
+
+
 def count_needing_a_person(connection: Connection) -> int:
     return connection.scalar(select(func.count()).where(cases.c.urgency <= NEEDS_A_PERSON)) or 0
 

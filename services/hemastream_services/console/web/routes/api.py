@@ -16,6 +16,7 @@ from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report
 from hemastream_services.console import exports
+from hemastream_services.console.rescoring import withdraw_tube
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.access.users import holder_of
 from hemastream_services.console.store.flow import reviews
@@ -173,6 +174,12 @@ def list_reviews(caller: CurrentCaller, report: FoundReport) -> list[Review]:
 def review_case(caller: CurrentCaller, report: FoundReport, verdict: Verdict) -> None:
     with caller.console.resources.database.write() as connection:
         reviews.add_review(connection, report, verdict, caller.user.name)
+
+
+@reviewing.post("/reports/{case}/tubes/{tube_id}/withdraw", status_code=202)
+def withdraw(caller: CurrentCaller, report: FoundReport, tube_id: str) -> None:
+    """The case gets a new revision without the tube, a moment later."""
+    withdraw_tube(caller.console.resources.outbox, report, tube_id, caller.user.name)
 
 
 @administering.get("/reviews.zip", response_class=Response)

@@ -19,7 +19,7 @@ from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.downloads import sandboxed
 from hemastream_services.console.web.responses.rendering import render
-from hemastream_services.console.web.routes.api import review_case
+from hemastream_services.console.web.routes.api import review_case, withdraw
 from hemastream_services.console.web.routes.lookups import FoundReport, Paging, page_of_cases
 from hemastream_services.console.web.security import router_for
 from hemastream_services.console.web.uploaded import report_on
@@ -87,6 +87,12 @@ def review(
 ) -> Response:
     review_case(caller, report, verdict)
     return RedirectResponse(f"/cases/{report.key}#review", 303)
+
+
+@reviewing.post("/cases/{case}/tubes/{tube_id}/withdraw")
+def withdraw_from_page(caller: CurrentCaller, report: FoundReport, tube_id: str) -> Response:
+    withdraw(caller, report, tube_id)
+    return RedirectResponse(f"/cases/{report.key}", 303)
 
 
 @reviewing.get("/upload")
