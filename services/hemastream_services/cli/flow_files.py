@@ -146,7 +146,7 @@ def export(
     failed = False
     for case in find_cases(sources, settings.export, settings.qc.join_days):
         try:
-            composed = compose_report(*score_case([model], case))
+            composed = compose_report(*score_case([model], case, settings.qc.screening_tube))
         except (InputError, OSError) as error:
             print_error(f"Case {case.case_id}: {error}")
             failed = True

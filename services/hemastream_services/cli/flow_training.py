@@ -114,7 +114,7 @@ def score(
     rows = []
     for case in cases:
         try:
-            scored = score_case(models, case)
+            scored = score_case(models, case, settings.qc.screening_tube)
             if reports:
                 from hemastream.flow.report import compose_report, write_report
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from hemastream.errors import InputError
 from hemastream.flow.cases.samples import case_id_of, number_samples
 from hemastream.flow.scoring import check_case
+from hemastream.flow.scoring.screening import completed_by_screening
 from hemastream.flow.scoring.selection import ReceivedTube, Selection, current_tubes, select
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.base import content_id
@@ -98,7 +99,7 @@ class CaseJoin:
         waiting = set(state.waiting | samples)
         for sample in sorted(samples):
             selection = self._select(state, sample)
-            if timed_out or selection.status != "incomplete":
+            if timed_out or self._waits_for_no_tube(state, sample, selection):
                 waiting.remove(sample)
                 if any(tube.sample == sample for tube in state.tubes):  # Or else it was erased.
                     revision = state.revision + len(reports) + 1
@@ -130,14 +131,23 @@ class CaseJoin:
         selection = select(whole, self.resources.models.flow_models())
         return replace(selection, problems=[*selection.problems, *problems])
 
+    def _waits_for_no_tube(self, state: CaseState, sample: int, selection: Selection) -> bool:
+        if selection.status != "incomplete":
+            return True
+        if not self.settings.screening_tube or len(selection.tubes) != 1:
+            return False
+        return self._check(state, sample, selection, state.revision + 1).status == "complete"
+
     def _check(
         self, state: CaseState, sample: int, selection: Selection, revision: int
     ) -> CaseChecked:
-        tubes = (self.resources.load_tube(tube.stored) for tube in selection.tubes)
-        prepared = selection.model.prepare(list(tubes)) if selection.model else None
+        tubes = [self.resources.load_tube(tube.stored) for tube in selection.tubes]
+        prepared = selection.model.prepare(tubes) if selection.model else None
         received_at = max(tube.last_sent_at for tube in state.tubes if tube.sample == sample)
         case_id = case_id_of(sample, state.case_id)
-        return check_case(case_id, sample, selection, prepared, revision, received_at)
+        checked = check_case(case_id, sample, selection, prepared, revision, received_at)
+        screening_tube = self.settings.screening_tube
+        return completed_by_screening(checked, selection.model, prepared, tubes, screening_tube)
 
 
 def deadline_of(state: CaseState, now: datetime) -> CaseDeadline:
