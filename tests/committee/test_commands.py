@@ -47,6 +47,8 @@ def test_a_folder_is_scored_and_reported(trained, tmp_path):
     (printed,) = hemastream_json(*arguments)
     report = json.loads((tmp_path / "SIM-58-0001.json").read_bytes())
     assert report["diagnosis"]["label"] == printed["diagnosis"]
+    assert printed["needs_review"] == bool(report["review_reasons"])
+    assert printed["headline"] == report["headline"]
     assert (tmp_path / "SIM-58-0001.html").is_file()
 
 

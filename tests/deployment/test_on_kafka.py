@@ -69,7 +69,8 @@ def test_input_is_accepted_without_a_broker_and_drains_when_it_returns(site):
         site.drop_files(replace(work, results={}))
         intake.start()
         send_over_mllp(site, work)
-        site.wait_until(lambda: intake.total("hemastream_lag_messages") == 40)
+        # The results wait in the outbox, and so does the account of their feed.
+        site.wait_until(lambda: (intake.total("hemastream_lag_messages") or 0) >= 40)
         site.wait_until(lambda: intake.answers("/readyz", 503) and export.answers("/readyz", 503))
         assert intake.answers("/healthz")
     finally:

@@ -96,6 +96,8 @@ def score(
     """Diagnose cases. One that cannot be scored is named, and the exit code is then 1."""
     from hemastream.flow.manifest import find_cases
     from hemastream.flow.model import FlowModel
+    from hemastream.flow.report import compose_report, describe_case, write_report
+    from hemastream.flow.report.review_rules import needs_review
     from hemastream.flow.scoring import score_case
     from hemastream.model_store import ModelStore
     from hemastream_services.app.settings import load_settings
@@ -116,10 +118,11 @@ def score(
         try:
             scored = score_case(models, case, settings.qc.screening_tube)
             if reports:
-                from hemastream.flow.report import compose_report, write_report
-
                 composed = compose_report(*scored)
-                write_report(reports, composed.report, composed.page)
+                report = composed.report
+                write_report(reports, report, composed.page)
+            else:
+                report = describe_case(scored.case, scored.model, scored.prepared)
         except (InputError, OSError) as error:
             print_error(f"Case {case.case_id}: {error}")
             continue
@@ -133,12 +136,16 @@ def score(
                 "diagnosis": diagnosis.label,
                 "trust": diagnosis.trust,
                 "atypical": quality.atypical,
+                "needs_review": needs_review(report),
+                "headline": report.headline,
                 "problems": scored.case.problems,
                 "quality": quality.model_dump(),
             }
             print_json([fields | diagnosis.model_dump(exclude={"label", "trust"})])
         remarks = [finding.reason for tube in quality.tubes for finding in tube.findings]
         remarks = list(dict.fromkeys([*scored.case.problems, *diagnosis.doubts, *remarks]))
+        if needs_review(report):
+            remarks.insert(0, f"{report.headline}.")
         probability = f"{diagnosis.probabilities[diagnosis.label]:.2f}"
         rows.append(
             (case.case_id, diagnosis.label, probability, diagnosis.trust, " ".join(remarks))
