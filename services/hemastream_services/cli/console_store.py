@@ -22,9 +22,20 @@ Rows = Iterable["BaseModel | Mapping[str, object]"]
 def open_console() -> "Resources":
     from hemastream_services.app.catalogue import open_resources
     from hemastream_services.app.settings import load_settings
+    from hemastream_services.common.resources import DATABASE_FILE
     from hemastream_services.console.store import ready
 
-    return ready(open_resources("console", load_settings()))
+    settings = load_settings()
+    file = settings.data_dir.resolve() / DATABASE_FILE
+    is_new = settings.database_url is None and not file.exists()
+    resources = ready(open_resources("console", settings))
+    if is_new:
+        typer.echo(
+            f"There was no database, so a new one was made: {file}. If Hemastream is already set "
+            "up, run this in its folder or set HEMASTREAM_DATA_DIR.",
+            err=True,
+        )
+    return resources
 
 
 def operator() -> str:
@@ -51,8 +62,13 @@ def print_rows(found: Rows, columns: Sequence[str], as_json: bool, source: "Conn
         print_table([name.replace("_", " ").capitalize() for name in columns], cells)
     else:
         # In the wrong folder, an empty table would pass for good news.
-        url = source.engine.url
-        typer.echo(f"None in {url.database if url.get_backend_name() == 'sqlite' else url}.")
+        typer.echo(f"None in {location_of(source)}.")
+
+
+def location_of(connection: "Connection") -> str:
+    """The database's file, or its address without the password."""
+    url = connection.engine.url
+    return str(url.database if url.get_backend_name() == "sqlite" else url)
 
 
 def _for_people(column: str, value: object) -> object:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from hemastream.errors import InputError
-from hemastream_services.cli.console_store import open_console, operator, print_rows
+from hemastream_services.cli.console_store import location_of, open_console, operator, print_rows
 from hemastream_services.cli.output import JsonFlag
 
 app = typer.Typer()
@@ -30,7 +30,7 @@ def add(
     password_hash = hash_password(_read_password()) if password else None
     with open_console().database.write() as connection:
         user = add_user(connection, name, role, password_hash, operator())
-    typer.echo(f"Added {user.name} as {user.role}.")
+    typer.echo(f"Added {user.name} as {user.role} in {location_of(connection)}.")
 
 
 @app.command("list")
@@ -46,13 +46,17 @@ def list_(as_json: JsonFlag = False) -> None:
 
 @app.command("password")
 def change_password(name: str) -> None:
-    """Set a new password, and end the user's sessions."""
-    from hemastream_services.console.store.access import users
+    """Set a new password, end the user's sessions and API tokens, and lift a lockout."""
+    from hemastream_services.console.store.access import throttle, users
 
     password_hash = users.hash_password(_read_password())
     with open_console().database.write() as connection:
-        users.set_password(connection, users.find_user(connection, name), password_hash, operator())
+        user = users.find_user(connection, name)
+        tokens = users.set_password(connection, user, password_hash, operator())
+        throttle.unlock(connection, user.name)
     typer.echo("Password changed.")
+    if tokens:
+        typer.echo(f"API tokens ended: {tokens}. Make new ones with `hemastream users token`.")
 
 
 @app.command("role")

@@ -16,6 +16,8 @@ from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.schema import migrate
 from hemastream_schemas.cases import StoredTube
 
+DATABASE_FILE = "hemastream.db"
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -36,7 +38,7 @@ class Resources:
     ) -> "Resources":
         data_dir = data_dir.resolve()
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        database = Database(database_url or f"sqlite:///{data_dir / 'hemastream.db'}")
+        database = Database(database_url or f"sqlite:///{data_dir / DATABASE_FILE}")
         migrate(database, "runtime", tables.MIGRATIONS)
         return cls(service, data_dir, database, event_store_url or str(data_dir / "events"))
 

@@ -33,6 +33,11 @@ def forget(connection: Connection, name: str, address: str) -> None:
     connection.execute(login_attempts.delete().where(*theirs))
 
 
+def unlock(connection: Connection, name: str) -> None:
+    """Forgets the failures for this name at every address."""
+    connection.execute(login_attempts.delete().where(login_attempts.c.account == _account(name)))
+
+
 def _account(name: str) -> str:
     """Not kept as typed, because people type passwords into the wrong field."""
     return content_id("account", canonical_name(name))[:12]

@@ -85,14 +85,15 @@ def set_role(connection: Connection, user: User, role: Role, by: str) -> None:
     audit.record(connection, by, f"make {role}", user.name)
 
 
-def set_password(connection: Connection, user: User, password_hash: str, by: str) -> None:
-    """Whoever knew the old one is logged out."""
+def set_password(connection: Connection, user: User, password_hash: str, by: str) -> int:
+    """Ends whatever the old one may have given away. Returns the number of API tokens ended."""
     connection.execute(
         users.update().where(users.c.name == user.name).values(password_hash=password_hash)
     )
-    logins = (credentials.c.owner == user.name, credentials.c.kind != "token")
-    connection.execute(credentials.delete().where(*logins))
+    theirs = credentials.delete().where(credentials.c.owner == user.name)
+    ended = list(connection.scalars(theirs.returning(credentials.c.kind)))
     audit.record(connection, by, "set password", user.name)
+    return ended.count("token")
 
 
 def remove_user(connection: Connection, user: User, by: str) -> None:
