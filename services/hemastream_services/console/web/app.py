@@ -12,7 +12,7 @@ from hemastream.runtime.serving.health import read_heartbeats
 from hemastream_services.console.web.context import Console
 from hemastream_services.console.web.responses.errors import error_response
 from hemastream_services.console.web.responses.rendering import failing_services
-from hemastream_services.console.web.routes import api, cases, labs, login, status
+from hemastream_services.console.web.routes import api, calculator, cases, labs, login, status
 from hemastream_services.console.web.security import RequestChecks
 
 probes = APIRouter()
@@ -36,6 +36,7 @@ PAGES = (
     login.reading,
     labs.reading,
     labs.reviewing,
+    calculator.reading,
     cases.reading,
     cases.reviewing,
     status.reading,

@@ -57,6 +57,8 @@ class Seen(BaseModel):
 class Measurement(BaseModel):
     value: FiniteFloat
     unit: str
+    confirmed: bool = False
+    """The value is right, although it looks like a slip."""
 
 
 @reading.get("/alerts")
@@ -198,9 +200,12 @@ def calculate(caller: CurrentCaller, tests: dict[str, Measurement]) -> Assessmen
     # With this many decimals, no number can be mistaken for one with a thousands mark.
     entries = {test: (f"{each.value:.9f}", each.unit) for test, each in tests.items()}
     typed = read_typed(entries, caller.console.laboratory.prothrombin)
-    if typed.faults:
-        raise InputError(" ".join(f"{test}: {fault}" for test, fault in typed.faults.items()))
-    assessment = caller.console.lab_model().assess(typed.values, typed.notes)
+    doubts = typed.unconfirmed({test for test, each in tests.items() if each.confirmed})
+    named = [f"{test}: {fault}" for test, fault in (typed.faults | doubts).items()]
+    assessment = caller.console.lab_model().assess(typed.values, [*named, *typed.notes])
+    # A program cannot be asked, so a doubt goes along with an alert and stops any calmer answer.
+    if typed.faults or (doubts and assessment.action != "apl_alert"):
+        raise InputError(" ".join(named))
     return assessment.model_copy(update={"next_step": next_step_of(assessment)})
 
 

@@ -1,11 +1,11 @@
-"""The pages about blood results: the feeds of alerts, patients' timelines and the calculator."""
+"""The pages about blood results: the feeds of alerts, and patients' timelines."""
 
 from datetime import timedelta
 from operator import itemgetter
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import Depends, Form, Request, Response
+from fastapi import Depends, Form, Response
 from fastapi.responses import RedirectResponse
 
 from hemastream.labs.alert_statistics import AlertStatistics
@@ -23,11 +23,8 @@ from hemastream_services.console.web.routes.api import (
 )
 from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, Paging
 from hemastream_services.console.web.security import router_for
-from hemastream_services.console.web.typed_values import FIELDS, GROUPS, read_typed
 
 reading, reviewing = router_for("reader"), router_for("reviewer")
-
-Entries = dict[str, tuple[str, str]]
 
 
 @reading.get("/")
@@ -88,27 +85,3 @@ def statistics(
 ) -> Response:
     last_day = (report.end - timedelta.resolution).date()
     return render(caller, "statistics.html", report=report, last_day=last_day)
-
-
-async def _entries(request: Request) -> Entries:
-    form = await request.form()
-    return {test: (str(form.get(test, "")), str(form.get(f"{test}_unit", ""))) for test in FIELDS}
-
-
-@reading.get("/calculator")
-def blank_calculator(caller: CurrentCaller) -> Response:
-    return _calculator(caller, 200, entries={}, faults={}, assessment=None)
-
-
-@reading.post("/calculator")
-def calculate(caller: CurrentCaller, entries: Annotated[Entries, Depends(_entries)]) -> Response:
-    """One patient's score from typed values. Nothing is stored, and nobody is paged."""
-    typed = read_typed(entries, caller.console.laboratory.prothrombin)
-    usable = typed.values and not typed.faults
-    assessment = caller.console.lab_model().assess(typed.values, typed.notes) if usable else None
-    status = 200 if usable else 422
-    return _calculator(caller, status, entries=entries, faults=typed.faults, assessment=assessment)
-
-
-def _calculator(caller: CurrentCaller, status: int, **values: object) -> Response:
-    return render(caller, "calculator.html", status, groups=GROUPS, fields=FIELDS, **values)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hemastream.arrays import Floats, Mask
 from hemastream.labs.intake.vocabulary.spellings import NamedTest
+from hemastream.labs.intake.vocabulary.units import conversion
 
 # Where each unit puts a column's median, and no other unit in common use does.
 _MEDIANS: dict[str, dict[str, tuple[float, float]]] = {
@@ -29,6 +30,9 @@ _WARD_PT: dict[str, tuple[float, float]] = {"s": (9, 18), "%": (55, 130)}
 _WARD_ROWS = 5
 _LOWEST = {("WBC", "/uL"): 100, ("Platelets", "/uL"): 1000, ("Fibrinogen", "mg/dL"): 10}
 _DIFFERENTIAL = ("Neutrophils", "Lymphocytes", "Monocytes")
+# With rounding, a differential adds up to this much at most.
+MOST_PERCENT = 102
+MOST_SHARE_OF_WBC = 1.1
 
 
 def unit_by_values(named: NamedTest, values: Floats) -> str:
@@ -54,6 +58,22 @@ def strays(test: str, unit: str, values: Floats) -> Mask:
     return (values > 0) & (values < _LOWEST.get((test, unit), 0))
 
 
+def suggests_another_unit(test: str, unit: str, value: float) -> bool:
+    """Whether one possible value is rare in its stated unit, and more usual in another."""
+    stated, values = conversion(test, unit), np.array([value])
+    if test == "PT":
+        shortest, longest = _WARD_PT["s"]
+        if stated == conversion(test, "INR"):
+            return value >= shortest
+        return stated == conversion(test, "%") and value <= longest
+    for named, small in _LOWEST:
+        if named == test and stated == conversion(test, small):
+            return bool(strays(test, small, values)[0])
+        if named == test and stated and stated.factor == 1:
+            return conversion(test, unit_by_values(NamedTest(test), values)) != stated
+    return False
+
+
 def units_by_company(
     doubtful: Mapping[NamedTest, Floats], known: Mapping[str, Floats]
 ) -> dict[NamedTest, str]:
@@ -73,7 +93,9 @@ def units_by_company(
 
 
 def _count_unit(share_of_wbc: float) -> str:
-    return "G/L" if share_of_wbc <= 1.1 else "/uL" if 5 <= share_of_wbc <= 1100 else ""
+    if share_of_wbc <= MOST_SHARE_OF_WBC:
+        return "G/L"
+    return "/uL" if 5 <= share_of_wbc <= 1100 else ""
 
 
 def _differential_unit(total: Floats, wbc: Floats) -> str:
@@ -81,11 +103,11 @@ def _differential_unit(total: Floats, wbc: Floats) -> str:
     both = np.isfinite(total + wbc)
     total, wbc = total[both], wbc[both]
     # Among many blasts, small percentages would pass for counts.
-    if (total <= 1.1 * wbc).all():
+    if (total <= MOST_SHARE_OF_WBC * wbc).all():
         return "G/L" if ((wbc < 15) & (total > 0.3 * wbc)).any() else ""
-    if (total <= 102).all():
+    if (total <= MOST_PERCENT).all():
         return "%" if (total > 2 * wbc).mean() >= 0.25 else ""
-    return "/uL" if (total <= 1100 * wbc).all() and _median(total) > 102 else ""
+    return "/uL" if (total <= 1100 * wbc).all() and _median(total) > MOST_PERCENT else ""
 
 
 def _median(values: Floats | None) -> float:
