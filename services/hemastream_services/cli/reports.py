@@ -36,18 +36,19 @@ def list_(
 def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> None:
     """Print a case's finding. With --json, its whole report."""
     from hemastream.flow.report import wording
-    from hemastream_services.console.store.flow.cases import find_case
+    from hemastream_services.console.store.flow.reviews import standing_of
 
     resources, report = _open_report(case_id, revision)
     if as_json:
         print_json([report.model_dump(mode="json")])
         return
     with resources.database.read() as connection:
-        case = find_case(connection, report.key)
+        standing = standing_of(connection, report)
     lines = [f"{report.case_id}, revision {report.revision}"]
-    if case and case.reviewed and case.revision == report.revision:
-        lines.append(f"{case.finding}. The report said:")
-    lines += [report.summary, wording.trust_and_advice(report), *report.cautions]
+    if standing:
+        lines.append(f"{standing.finding}. {standing.introduction}:")
+    advice = standing.advice if standing else wording.trust_and_advice(report)
+    lines += [report.summary, advice, *report.cautions]
     lines.append(wording.simulation_warning(report))
     typer.echo(printable("\n".join(filter(None, lines))))
 

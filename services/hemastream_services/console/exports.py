@@ -10,34 +10,34 @@ from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.exports.fcs import as_linear
 from hemastream.flow.report.exports.fhir import Json, to_fhir
 from hemastream.flow.report.page.layout import below_review
+from hemastream.flow.report.standing import Standing
 from hemastream.tables import write_csv
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
-from hemastream_services.console.store.flow.cases import find_case, find_report
-from hemastream_services.console.store.flow.reviews import accepted_cases
+from hemastream_services.console.store.flow.cases import find_report
+from hemastream_services.console.store.flow.reviews import accepted_cases, standing_of
 
 File = tuple[str, bytes]
 
 
 def page_of(resources: Resources, report: Report) -> str:
-    """A review that overrules the report goes above it, so that no printout lacks it."""
-    page = resources.event_store.get(report.html).decode()
-    finding = _overruling(resources, report)
-    return below_review(page, finding) if finding else page
+    """A review goes above the report, so that no printout lacks it."""
+    return _page(resources, report, _reviewed(resources, report))
 
 
 def fhir_of(resources: Resources, report: Report) -> Json:
-    page = page_of(resources, report)
-    if finding := _overruling(resources, report):
-        summary = f"{finding}. The report said: {report.summary}"
-        report = report.model_copy(update={"headline": finding, "summary": summary})
-    return to_fhir(report, page)
+    reviewed = _reviewed(resources, report)
+    return to_fhir(report, _page(resources, report, reviewed), reviewed)
 
 
-def _overruling(resources: Resources, report: Report) -> str | None:
+def _page(resources: Resources, report: Report, reviewed: Standing | None) -> str:
+    page = resources.event_store.get(report.html).decode()
+    return below_review(page, report, reviewed) if reviewed else page
+
+
+def _reviewed(resources: Resources, report: Report) -> Standing | None:
     with resources.database.read() as connection:
-        case = find_case(connection, report.key)
-    return case.finding if case and case.overruled and case.revision == report.revision else None
+        return standing_of(connection, report)
 
 
 def prepare_tube(resources: Resources, report: Report, tube: str) -> tuple[FlowModel, PreparedCase]:

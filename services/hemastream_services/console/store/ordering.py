@@ -18,7 +18,7 @@ S = TypeVar("S", bound=Select[Any])
 # These numbers are stored in the tables, so a new one must leave the others as they are.
 ACTIONS: tuple[Action, ...] = ("apl_alert", "order_coagulation", "leukaemia_review", "none")
 BENCH = 2 * len(ACTIONS)
-UNEXPLAINED, NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(-1, 4)
+REOPENED, UNEXPLAINED, NEEDS_A_PERSON, PROBABLE, CONFIDENT, REVIEWED = range(-2, 4)
 
 
 def alert_urgency(alert: Alert) -> int:

@@ -22,6 +22,7 @@ from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.settings import SettingsInForce
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
+from hemastream_services.console.store.flow.cases import reopen_reviewed
 from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
 from hemastream_services.console.store.ordering import (
     alert_urgency,
@@ -73,7 +74,8 @@ def _store_alerts(connection: Connection, alerts: Sequence[Alert]) -> None:
 
 
 def _store_reports(connection: Connection, reports: Sequence[Report]) -> None:
-    _keep_newest(connection, tables.cases, map(_case_row, reports), "revision")
+    revised = _keep_newest(connection, tables.cases, map(_case_row, reports), "revision")
+    reopen_reviewed(connection, revised)
     added = _add(connection, tables.reports, [_report_row(report) for report in reports])
     _add(connection, tables.blobs, [row for report in reports for row in _blob_rows(report)])
     record_changes(connection, "report", added)

@@ -1,17 +1,24 @@
 """Flow cases and their reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from pydantic import computed_field
+from pydantic import Field, computed_field
 from sqlalchemy import Connection, func, select
 
+from hemastream.flow.report.standing import Standing
 from hemastream_schemas.base import Record
 from hemastream_schemas.cases import CaseStatus
 from hemastream_schemas.diagnoses import Trust
 from hemastream_schemas.reports import Report
-from hemastream_services.console.store.ordering import EVERYTHING, NEEDS_A_PERSON, REVIEWED, Window
-from hemastream_services.console.store.tables import cases, reports
+from hemastream_services.console.store.ordering import (
+    EVERYTHING,
+    NEEDS_A_PERSON,
+    REOPENED,
+    REVIEWED,
+    Window,
+)
+from hemastream_services.console.store.tables import cases, reports, reviews
 
 
 class CaseSummary(Record):
@@ -27,33 +34,51 @@ class CaseSummary(Record):
     """The model's label. People are shown `finding`, which weighs the doubts and the review."""
     trust: Trust | None
     needs_review: bool
-    """As the report has it. It stays true once the case is `reviewed`."""
+    """By the report, or because the case is `reopened`. It stays true once it is `reviewed`."""
     atypical: bool
     simulated: bool
     headline: str
     summary: str
     reviewed: bool
     reviewed_diagnosis: str | None
+    reopened: bool = False
+    """A new report has come since the last review."""
+    last_diagnosis: str | None = Field(default=None, exclude=True)
+    """Of the last review, whichever report it was of."""
     received_at: datetime
 
     @property
+    def standing(self) -> Standing | None:
+        if self.reviewed or self.reopened:
+            return Standing(self.diagnosis, self.last_diagnosis, self.reopened)
+        return None
+
+    @property
     def overruled(self) -> bool:
-        """A reviewer rejected the sample or gave another diagnosis."""
-        return self.reviewed and (not self.diagnosis or self.reviewed_diagnosis != self.diagnosis)
+        """There is a review, and it does not confirm this report."""
+        return self.standing is not None and not self.standing.confirmed
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def finding(self) -> str:
         """What stands now, in a few words."""
-        if not self.reviewed:
-            return self.headline
-        if self.reviewed_diagnosis is None:
-            return "Sample rejected on review: no result"
-        verb = "Corrected" if self.overruled else "Confirmed"
-        return f"{verb if self.diagnosis else 'Diagnosed'} on review: {self.reviewed_diagnosis}"
+        return self.standing.finding if self.standing else self.headline
 
 
-_SUMMARIES = select(cases, (cases.c.urgency == REVIEWED).label("reviewed"))
+_ITS_REVIEWS = select(reviews.c.diagnosis).where(reviews.c.case_key == cases.c.case_key)
+_SUMMARIES = select(
+    cases,
+    (cases.c.urgency == REVIEWED).label("reviewed"),
+    (cases.c.urgency == REOPENED).label("reopened"),
+    _ITS_REVIEWS.order_by(reviews.c.position.desc()).limit(1).label("last_diagnosis"),
+)
+
+
+def reopen_reviewed(connection: Connection, keys: Sequence[str]) -> None:
+    """Of cases with a new report. No model's confidence may bury what a person decided."""
+    reviewed = cases.update().where(cases.c.case_key.in_(keys), _ITS_REVIEWS.exists())
+    if keys:
+        connection.execute(reviewed.values(urgency=REOPENED, needs_review=True))
 
 
 def list_cases(

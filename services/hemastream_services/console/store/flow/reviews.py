@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from hemastream.errors import InputError
+from hemastream.flow.report.standing import Standing
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.changes import record_changes
@@ -55,6 +56,15 @@ def reviews_of(connection: Connection, case_key: str) -> list[Review]:
     query = select(reviews).where(reviews.c.case_key == case_key)
     rows = connection.execute(query.order_by(reviews.c.position.desc())).mappings()
     return [Review.model_validate(row) for row in rows]
+
+
+def standing_of(connection: Connection, report: Report) -> Standing | None:
+    """By the last review of this revision or an earlier one."""
+    label = report.diagnosis.label if report.diagnosis else None
+    for review in reviews_of(connection, report.key):
+        if review.revision <= report.revision:
+            return Standing(label, review.diagnosis, reopened=review.revision < report.revision)
+    return None
 
 
 def accepted_cases(connection: Connection) -> list[tuple[str, int, str]]:

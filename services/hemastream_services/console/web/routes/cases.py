@@ -10,6 +10,7 @@ from hemastream.errors import InputError
 from hemastream.flow.report.findings import shown_populations
 from hemastream.flow.report.page.plots import COLOURS
 from hemastream.flow.report.review_rules import is_atypical, may_be_suggested
+from hemastream.flow.report.standing import Standing
 from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
@@ -64,10 +65,7 @@ def show(
         revisions = cases.revisions_of(connection, report.key)
         given = reviews.reviews_of(connection, report.key)
         letters = dead_letters.open_letters_about(connection, report.key)
-    suggestions = [review.diagnosis for review in given if review.revision == report.revision]
-    # A doubted normal result, or half of the findings, must not be confirmed by one careless tap.
-    if report.diagnosis and may_be_suggested(report):
-        suggestions.append(report.diagnosis.label)
+        standing = reviews.standing_of(connection, report)
     return render(
         caller,
         "case.html",
@@ -76,9 +74,16 @@ def show(
         reviews=given,
         letters=letters,
         atypical=is_atypical(report),
-        suggested=next(iter(suggestions), None) or "",
+        suggested=_suggested(report, standing),
         explorer=_explorer(caller.console.resources.models, report, tube, x, y),
     )
+
+
+def _suggested(report: Report, standing: Standing | None) -> str:
+    """A doubted normal result, or half of the findings, must not be confirmed by a careless tap."""
+    if standing:
+        return "" if standing.reopened else standing.diagnosis or ""
+    return report.diagnosis.label if report.diagnosis and may_be_suggested(report) else ""
 
 
 @reviewing.post("/cases/{case}/review")

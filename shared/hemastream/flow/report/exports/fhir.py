@@ -6,6 +6,7 @@ from typing import Any
 
 from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.review_rules import needs_review
+from hemastream.flow.report.standing import Standing
 from hemastream.flow.scoring.cross_check import named
 from hemastream.presentation.text import capitalised
 from hemastream_schemas.base import Patient
@@ -21,12 +22,12 @@ _PERCENT = {"unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
 _FORMAT = {"system": "urn:hemastream:export-version", "code": "1"}
 
 
-def to_fhir(report: Report, page: str | None = None) -> Json:
+def to_fhir(report: Report, page: str | None = None, standing: Standing | None = None) -> Json:
     """Never `final`: that is for the haematologist who signs. Revisions share the resource's id."""
     subject = {"subject": _subject(report.patient)} if report.patient else {}
     observations = [
         {"resourceType": "Observation", "id": name, "status": "preliminary", **subject, **content}
-        for name, content in _observations(report)
+        for name, content in _observations(report, standing)
     ]
     simulated = wording.simulation_warning(report)
     resource: Json = {
@@ -46,7 +47,7 @@ def to_fhir(report: Report, page: str | None = None) -> Json:
         "issued": report.received_at.isoformat(),
         "result": [{"reference": f"#{observation['id']}"} for observation in observations],
         "conclusion": " ".join(
-            filter(None, [simulated, report.summary, *report.cautions, report.notice])
+            filter(None, [simulated, *_conclusion(report, standing), report.notice])
         ),
         "presentedForm": page
         and [
@@ -54,6 +55,17 @@ def to_fhir(report: Report, page: str | None = None) -> Json:
         ],
     }
     return {key: value for key, value in resource.items() if value}
+
+
+def _conclusion(report: Report, standing: Standing | None) -> list[str]:
+    """A program may read no further, so the review takes the place of the headline."""
+    if standing is None:
+        return [report.summary, *report.cautions]
+    finding = f"{standing.finding}."
+    if standing.reopened:
+        return [finding, f"{standing.introduction}:", report.summary, *report.cautions]
+    details = report.summary.removeprefix(f"{report.headline}.").strip()
+    return [finding, details if standing.confirmed else "", *report.problems]
 
 
 def _status(report: Report) -> str:
@@ -67,17 +79,26 @@ def _subject(patient: Patient) -> Json:
     return {"type": "Patient", "identifier": {"value": patient.id, **assigner}}
 
 
-def _observations(report: Report) -> Iterator[tuple[str, Json]]:
-    if not (report.diagnosis or report.overview):
+def _observations(report: Report, standing: Standing | None) -> Iterator[tuple[str, Json]]:
+    if not (report.diagnosis or report.overview or standing):
         return
-    yield "finding", _observed("Finding", valueString=report.headline)
-    yield "needs-review", _observed("Needs review", valueBoolean=needs_review(report))
-    if report.diagnosis:
+    finding = standing.finding if standing else report.headline
+    waiting = standing.reopened if standing else needs_review(report)
+    yield "finding", _observed("Finding", valueString=finding)
+    yield "needs-review", _observed("Needs review", valueBoolean=waiting)
+    if standing and not standing.reopened:
+        if standing.diagnosis is None:
+            return  # Nothing that was measured in a rejected sample is a result.
+        yield "diagnosis", _observed("Diagnosis on review", valueString=standing.diagnosis)
+    if report.diagnosis and (standing is None or standing.confirmed):
         yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
         yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
         yield "model", _observed("Model", valueString=report.diagnosis.model)
-    if report.overview:
-        yield from _overview_observations(report.overview)
+    if overview := report.overview:
+        settled = standing and not standing.reopened
+        yield from _overview_observations(
+            overview.model_copy(update={"differential": ()}) if settled else overview
+        )
     if report.phenotype:
         yield "phenotype", _observed("Phenotype", valueString=wording.phenotype(report.phenotype))
     ratios = (

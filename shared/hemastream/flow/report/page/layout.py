@@ -15,6 +15,7 @@ from hemastream.flow.report.page import overview_plots
 from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, Layer, draw
 from hemastream.flow.report.review_rules import outcome
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, channel_with
+from hemastream.flow.report.standing import Standing
 from hemastream.flow.scoring.cross_check import named
 from hemastream.flow.scoring.overviewing import tube_names
 from hemastream_schemas.diagnoses import Population
@@ -73,11 +74,14 @@ def render_page(
     )
 
 
-def below_review(page: str, finding: str) -> str:
+def below_review(page: str, report: Report, standing: Standing) -> str:
     """A rendered page, with what a reviewer decided above what the model found."""
+    page = page.replace(wording.trust_and_advice(report), standing.advice, 1)
+    if not standing.confirmed:
+        page = page.replace('class="finding normal"', 'class="finding review"', 1)
     review = (
-        f'<section class="finding review"><h2>{escape(finding)}</h2>'
-        "<p>What follows is the report as it was before that review.</p></section>"
+        f'<section class="finding review"><h2>{escape(standing.finding)}</h2>'
+        f"<p>{standing.introduction}:</p></section>"
     )
     return page.replace("<main>", f"<main>{review}", 1)
 

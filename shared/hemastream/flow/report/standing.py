@@ -1,0 +1,39 @@
+"""What a review means for a report: the one that was reviewed, or a later one."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Standing:
+    label: str | None
+    """The model's, in the report."""
+    diagnosis: str | None
+    """The latest reviewer's. None if they rejected the sample."""
+    reopened: bool
+    """The report came after the review."""
+
+    @property
+    def confirmed(self) -> bool:
+        return not self.reopened and self.label is not None and self.diagnosis == self.label
+
+    @property
+    def finding(self) -> str:
+        if self.reopened:
+            said = f"found {self.diagnosis}" if self.diagnosis else "rejected the sample"
+            return f"Needs review again: the review of an earlier report {said}"
+        if self.diagnosis is None:
+            return "Sample rejected on review: no result"
+        verb = "Confirmed" if self.confirmed else "Corrected" if self.label else "Diagnosed"
+        return f"{verb} on review: {self.diagnosis}"
+
+    @property
+    def introduction(self) -> str:
+        """Leads from the `finding` to the report's own words."""
+        return "The new report, not yet reviewed, says" if self.reopened else "The report said"
+
+    @property
+    def advice(self) -> str:
+        """Takes the place of the report's trust and its request for a review."""
+        if self.reopened:
+            return "A haematologist must review this case again."
+        return "This case has been reviewed."
