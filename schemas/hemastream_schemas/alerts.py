@@ -52,6 +52,21 @@ class AlertEvent(Record):
     detail: str = ""
     outcome: AlertOutcome | None = None
     """Given with an acknowledgement."""
+    set_aside: AlertOutcome | None = None
+    """Given instead without having seen a colleague's outcome, which stands."""
+
+
+class Decision(Record):
+    """An outcome, and the revision that recorded it."""
+
+    outcome: AlertOutcome
+    by: str
+    revision: int
+
+    def would_be_lost_to(self, outcome: AlertOutcome, by: str, seen_revision: int) -> bool:
+        """Whether someone would replace it who has not seen it."""
+        is_unseen = by != self.by and seen_revision < self.revision
+        return is_unseen and self.outcome not in ("under_review", outcome)
 
 
 class Alert(Message):
@@ -110,6 +125,8 @@ class Acknowledgement(Message):
     by: str
     comment: str = ""
     outcome: AlertOutcome = "under_review"
+    keeps_outcome: bool = False
+    """The person gave none, so the alert's outcome stays and `outcome` is ignored."""
     at: AwareDatetime
 
     @property

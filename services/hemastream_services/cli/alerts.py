@@ -55,9 +55,10 @@ def list_(
 def acknowledge(
     alert_id: Annotated[str, typer.Argument(metavar="ID", help="An alert's id, or its start.")],
     by: Annotated[str, typer.Option(help="The person who has seen the alert.")],
-    outcome: Literal[
-        "under_review", "apl_confirmed", "other_leukaemia", "not_leukaemia"
-    ] = "under_review",
+    outcome: Annotated[
+        Literal["under_review", "apl_confirmed", "other_leukaemia", "not_leukaemia"] | None,
+        typer.Option(help="Without it, an outcome that was given before stays."),
+    ] = None,
     comment: str = "",
 ) -> None:
     """Say that a named person has seen an alert, which stops its escalation."""

@@ -96,7 +96,9 @@ def summarise(
     pages = [call for call in due if audience_of(call.action) == "doctors"]
     counts = Counter((call.action, call.ward) for call in due)
     acknowledgements = {
-        call.alert_id: [each for each in histories.get(call.alert_id, ()) if each.outcome]
+        call.alert_id: [
+            each for each in histories.get(call.alert_id, ()) if each.what == "acknowledged"
+        ]
         for call in pages
     }
     waits = [
@@ -104,7 +106,9 @@ def summarise(
         for call in pages
         if (answer := next((a for a in acknowledgements[call.alert_id] if a.at >= call.at), None))
     ]
-    last_outcomes = (each[-1].outcome for each in acknowledgements.values() if each)
+    given = (
+        [each.outcome for each in answers if each.outcome] for answers in acknowledgements.values()
+    )
     return AlertStatistics(
         start=start,
         end=end,
@@ -118,7 +122,7 @@ def summarise(
             )
         ),
         unpaged=Counter(call.unpaged for call in calls if call.unpaged),
-        outcomes=Counter(filter(None, last_outcomes)),
+        outcomes=Counter(outcomes[-1] for outcomes in given if outcomes),
         unacknowledged=len(pages) - len(waits),
         median_minutes_to_acknowledge=round(median(waits), 1) if waits else None,
         longest_minutes_to_acknowledge=round(max(waits), 1) if waits else None,

@@ -9,6 +9,7 @@ from hemastream_schemas.alerts import (
     Acknowledgement,
     Alert,
     AlertEvent,
+    Decision,
     DeliveryAttempted,
     Unpaged,
     audience_of,
@@ -83,9 +84,13 @@ class Lifecycle:
         detail = seen.comment
         if outdated:
             detail = f"It has become more urgent since, so it stays open. {detail}".strip()
-        event = _event(
-            seen.id, "acknowledged", seen.at, by=seen.by, detail=detail, outcome=seen.outcome
-        )
+        event = _event(seen.id, "acknowledged", seen.at, by=seen.by, detail=detail)
+        if outcome := current.outcome_from(seen):
+            event = event.model_copy(update={"outcome": outcome})
+            decision = Decision(outcome=outcome, by=seen.by, revision=current.alert.revision + 1)
+            current = current.model_copy(update={"decision": decision})
+        elif not seen.keeps_outcome:
+            event = event.model_copy(update={"set_aside": seen.outcome})
         closed = (
             {"status": "acknowledged", "escalates_at": None} if is_open and not outdated else {}
         )

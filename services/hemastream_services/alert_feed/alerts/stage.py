@@ -124,7 +124,8 @@ class AlertFeed:
         if isinstance(message, DeliveryAttempted):
             return _outcome(state, [self._lifecycle(state).record(current, message)])
         seen = {sign for sign, at in current.seen_signs().items() if at <= message.seen_revision}
-        state = _with(state, state.circumstances.with_outcome(message, seen, self._known_for))
+        if current.outcome_from(message):
+            state = _with(state, state.circumstances.with_outcome(message, seen, self._known_for))
         change = self._lifecycle(state).acknowledge(current, message)
         others = self._follow(state.with_alerts([change.current]), message.id, message.at)
         return _outcome(state, [change, *others])

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import AwareDatetime, Field
 
 from hemastream.runtime.stages.stage import State
-from hemastream_schemas.alerts import Alert
+from hemastream_schemas.alerts import Acknowledgement, Alert, AlertOutcome, Decision
 from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.alert_feed.alerts.circumstances import Circumstances
@@ -32,11 +32,21 @@ class AlertState(Record):
     """The ids of the latest acknowledgements and receipts, so that a repeat is ignored."""
     signs: dict[Sign, int] | None = None
     """The revision that first showed each. Release 0.1.0 stored none."""
+    decision: Decision | None = None
+    """The latest outcome."""
 
     @property
     def is_reminding(self) -> bool:
         """Somebody was paged, and has not answered."""
         return bool(self.alert.escalates_at and self.told)
+
+    def outcome_from(self, seen: Acknowledgement) -> AlertOutcome | None:
+        """None if the outcome stays. Of two given at once the first stands, unless APL is found."""
+        is_blind = self.decision and self.decision.would_be_lost_to(
+            seen.outcome, seen.by, seen.seen_revision
+        )
+        stays = seen.keeps_outcome or (is_blind and seen.outcome != "apl_confirmed")
+        return None if stays else seen.outcome
 
     def seen_signs(self) -> dict[Sign, int]:
         if self.signs is None:

@@ -21,6 +21,7 @@ from hemastream_schemas.assessments import Action
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.labs.progress import progress_of
 from hemastream_services.console.store.ordering import (
     ACTIONS,
     BENCH,
@@ -132,15 +133,23 @@ def last_live_result(connection: Connection) -> datetime | None:
 
 
 def acknowledge(
-    outbox: Outbox, alert: Alert, seen_revision: int, by: str, outcome: AlertOutcome, comment: str
+    outbox: Outbox,
+    alert: Alert,
+    seen_revision: int,
+    by: str,
+    outcome: AlertOutcome | None,
+    comment: str,
 ) -> None:
-    """The alert's status changes when the alert feed has handled the message."""
+    """The alert changes when the alert feed has handled the message. None keeps its outcome."""
+    comment = comment.replace("\r\n", "\n")  # A browser counts one character and sends two.
     if not by.strip():
         raise InputError("An acknowledgement needs the name of the person who gives it.")
     if not 0 <= seen_revision <= alert.revision:
         raise InputError(f"The alert has no revision {seen_revision}.")
     if len(comment) > MAX_COMMENT_CHARS:
         raise InputError(f"A comment may have {MAX_COMMENT_CHARS:,} characters.")
+    with outbox.database.read() as connection:
+        standing = progress_of(connection, [alert])[alert.alert_id].outcome
     message = Acknowledgement(
         id=content_id("acknowledgement", alert.alert_id, seen_revision, by, outcome, comment),
         alert_id=alert.alert_id,
@@ -148,7 +157,8 @@ def acknowledge(
         seen_revision=seen_revision,
         by=by.strip(),
         comment=comment.strip(),
-        outcome=outcome,
+        outcome=outcome or "under_review",
+        keeps_outcome=outcome is None and standing is not None,
         at=datetime.now(UTC),
     )
     with outbox.transaction() as transaction:

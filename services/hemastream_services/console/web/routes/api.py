@@ -50,7 +50,8 @@ T = TypeVar("T")
 class Seen(BaseModel):
     revision: int
     """Of the alert as it was seen. If it has become more urgent since, it stays open."""
-    outcome: AlertOutcome = "under_review"
+    outcome: AlertOutcome | None = None
+    """Without one, the alert keeps the outcome that it has, or is `under_review`."""
     comment: str = ""
 
 

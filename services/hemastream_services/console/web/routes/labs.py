@@ -8,11 +8,13 @@ from urllib.parse import quote
 from fastapi import Depends, Form, Response
 from fastapi.responses import RedirectResponse
 
+from hemastream.errors import InputError
 from hemastream.labs.alert_statistics import AlertStatistics
-from hemastream_schemas.alerts import AlertStatus
+from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus
 from hemastream_services.console.store.dead_letters import open_letters_about
 from hemastream_services.console.store.labs import alerts
-from hemastream_services.console.web.context import CurrentCaller
+from hemastream_services.console.store.labs.progress import Progress, progress_of
+from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes import lookups
 from hemastream_services.console.web.routes.api import (
@@ -46,17 +48,42 @@ def bench(caller: CurrentCaller, pager: Paging, status: AlertStatus = "open") ->
 
 @reading.get("/alerts/{alert_id}")
 def show_alert(caller: CurrentCaller, alert: FoundAlert, sent: bool = False) -> Response:
+    return _alert_page(caller, alert, 200, Seen(revision=alert.revision), sent=sent)
+
+
+def _alert_page(
+    caller: Caller, alert: Alert, status: int, form: Seen, **notices: object
+) -> Response:
     with caller.console.read() as connection:
         history = alerts.history_of(connection, alert.alert_id)
         letters = open_letters_about(connection, alert.key)
-    return render(caller, "alert.html", alert=alert, history=history, letters=letters, sent=sent)
+    shown = {"history": history, "letters": letters, "progress": _progress(caller, alert)}
+    return render(caller, "alert.html", status, alert=alert, form=form, **shown, **notices)
+
+
+def _progress(caller: Caller, alert: Alert) -> Progress:
+    with caller.console.read() as connection:
+        return progress_of(connection, [alert])[alert.alert_id]
 
 
 @reviewing.post("/alerts/{alert_id}/acknowledge")
 def acknowledge(
-    caller: CurrentCaller, alert: FoundAlert, seen: Annotated[Seen, Form()]
+    caller: CurrentCaller,
+    alert: FoundAlert,
+    revision: Annotated[int, Form()],
+    outcome: Annotated[AlertOutcome | None, Form()] = None,
+    comment: Annotated[str, Form()] = "",
 ) -> Response:
-    acknowledge_alert(caller, alert, seen)
+    seen = Seen(revision=revision, outcome=outcome, comment=comment)
+    decision = _progress(caller, alert).decision
+    if outcome and decision and decision.would_be_lost_to(outcome, caller.user.name, revision):
+        # The page now shows the colleague's outcome, so saving again replaces it knowingly.
+        again = seen.model_copy(update={"revision": alert.revision})
+        return _alert_page(caller, alert, 409, again, unseen=decision)
+    try:
+        acknowledge_alert(caller, alert, seen)
+    except InputError as error:
+        return _alert_page(caller, alert, 422, seen, fault=str(error))
     return RedirectResponse(f"/alerts/{quote(alert.alert_id)}?sent=1", 303)
 
 

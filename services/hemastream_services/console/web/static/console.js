@@ -125,6 +125,9 @@ function fitReport(frame) {
   fit();
 }
 
+// A refused form is shown at the address that it was sent to, which cannot be fetched again.
+const ownAddress = document.querySelector("link[rel=canonical]");
+if (ownAddress) history.replaceState(null, "", ownAddress.href);
 showLocalTimes(document);
 document.querySelectorAll("iframe.report").forEach(fitReport);
 document.addEventListener("change", replot);

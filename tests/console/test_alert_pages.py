@@ -1,0 +1,125 @@
+"""Alerts on a phone, with the real alert feed behind the console."""
+
+from datetime import timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from hemastream_schemas.alerts import Alert
+from hemastream_schemas.topics import LAB_ALERT_EVENTS
+from hemastream_services.alert_feed.alerts.lifecycle import Lifecycle
+from hemastream_services.alert_feed.alerts.stage import AlertFeed
+from hemastream_services.alert_feed.policy import Policy
+from hemastream_services.alert_feed.settings import AlertSettings
+from hemastream_services.console.store.access import users
+from tests.console.messages import NOW, score
+
+PHONE = {"width": 360, "height": 740}
+
+
+class Feed:
+    """Of one patient. It reads what the console has published only when told to."""
+
+    def __init__(self, site):
+        self.site, self.state = site, None
+        self.stage = AlertFeed(Lifecycle(Policy(AlertSettings())))
+
+    def handle(self, message):
+        outcome = self.stage.handle(message, self.state)
+        self.state = outcome.state or self.state
+        self.site.store(*(each for each in outcome.messages if isinstance(each, Alert)))
+
+    def catch_up(self):
+        for message in self.site.published(LAB_ALERT_EVENTS):
+            self.handle(message)
+
+    @property
+    def alert(self):
+        (current,) = self.state.alerts.values()
+        return current.alert
+
+    @property
+    def path(self):
+        return f"/alerts/{self.alert.alert_id}"
+
+    def acknowledge(self, role, **seen):
+        seen = {"revision": self.alert.revision} | seen
+        answer = self.site.client(role).post(f"/api{self.path}/acknowledge", json=seen)
+        assert answer.status_code == 202
+        self.catch_up()
+
+
+@pytest.fixture
+def feed(site):
+    feed = Feed(site)
+    feed.handle(score(action="order_coagulation", at=NOW - timedelta(hours=5)))
+    return feed
+
+
+@pytest.fixture
+def page(site, browser):
+    with site.serving() as url:
+        page = browser.new_page(viewport=PHONE, base_url=url)
+        page.goto(users.login_link(site.database, url, "demo", "admin"))
+        yield page
+        page.close()
+
+
+def save(page, outcome, comment=""):
+    page.get_by_label("Outcome").select_option(label=outcome)
+    page.get_by_label("Comment").fill(comment)
+    page.locator("button.primary").click()
+
+
+def test_a_colleagues_unseen_outcome_is_replaced_only_by_saving_again(feed, page):
+    page.goto(feed.path)
+    feed.acknowledge("reviewer", outcome="apl_confirmed")
+    save(page, "Not leukaemia", "Sepsis")
+    expect(page.get_by_text("reviewer has recorded “APL confirmed”")).to_be_in_viewport()
+    expect(page.get_by_label("Comment")).to_have_value("Sepsis")
+    expect(page).to_have_url(feed.path)
+    feed.catch_up()
+    assert feed.alert.known.leukaemia == "apl"
+
+    page.locator("button.primary").click()
+    expect(page.get_by_text("Recorded.", exact=True)).to_be_in_viewport()
+    feed.catch_up()
+    expect(page.locator("#summary")).to_contain_text("Not leukaemia")
+
+
+def test_of_two_outcomes_saved_at_once_the_first_stands_and_the_second_is_told(site, feed, page):
+    page.goto(feed.path)
+    first = {"revision": 1, "outcome": "apl_confirmed"}
+    site.client("reviewer").post(f"/api{feed.path}/acknowledge", json=first)
+    save(page, "Not leukaemia")
+    expect(page.get_by_text("the alert is still open")).to_be_in_viewport()
+    feed.catch_up()
+    expect(page.get_by_text("Your outcome was not applied.")).to_be_in_viewport()
+    expect(page.locator("#summary")).to_contain_text("APL confirmed")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "known"),
+    [
+        ("apl_confirmed", {"revision": 1, "outcome": "not_leukaemia"}, "apl"),
+        ("apl_confirmed", {"comment": "Seen"}, "apl"),
+        ("apl_confirmed", {"outcome": "not_leukaemia"}, None),
+        ("not_leukaemia", {"revision": 1, "outcome": "apl_confirmed"}, "apl"),
+        ("under_review", {"revision": 1, "outcome": "other_leukaemia"}, "other_leukaemia"),
+    ],
+)
+def test_the_api_accepts_every_acknowledgement_and_loses_no_finding(feed, first, second, known):
+    feed.acknowledge("reviewer", outcome=first)
+    feed.acknowledge("admin", **second)
+    assert feed.alert.events[0].by == "admin"
+    assert (feed.alert.known and feed.alert.known.leukaemia) == known
+
+
+def test_a_line_break_counts_once_and_a_comment_too_long_is_shown_again(site, feed):
+    client, csrf = site.session("reviewer")
+    path, form = f"{feed.path}/acknowledge", {"csrf": csrf, "revision": 1, "outcome": ""}
+    assert client.post(path, data=form | {"comment": "line\r\n" * 399}).status_code == 303
+    refused = client.post(path, data=form | {"comment": "x" * 2001})
+    assert refused.status_code == 422
+    assert "may have 2,000 characters" in refused.text
+    assert "x" * 2001 + "</textarea>" in refused.text
