@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from hemastream_schemas.alerts import Alert
+from hemastream_schemas.alerts import Alert, DeliveryAttempted
+from hemastream_schemas.settings import SettingsInForce
 from hemastream_schemas.topics import LAB_ALERT_EVENTS
 from hemastream_services.alert_feed.alerts.lifecycle import Lifecycle
 from hemastream_services.alert_feed.alerts.stage import AlertFeed
@@ -123,3 +124,25 @@ def test_a_line_break_counts_once_and_a_comment_too_long_is_shown_again(site, fe
     assert refused.status_code == 422
     assert "may have 2,000 characters" in refused.text
     assert "x" * 2001 + "</textarea>" in refused.text
+
+
+def test_an_alert_says_that_nobody_is_paged_until_a_channel_takes_its_latest_page(site, feed):
+    client, _ = site.session("reader")
+
+    def pages_say(text):
+        return {text in client.get(path).text for path in ("/alerts", feed.path)}
+
+    def attempt(number, failure):
+        about = {"alert_id": feed.alert.alert_id, "patient": feed.alert.patient, "at": NOW}
+        how = {"channel": "webhook", "reason": "raised", "attempt": number, "failure": failure}
+        feed.handle(DeliveryAttempted(id=f"attempt {number}", **about, **how))
+
+    attempt(1, "The connection was refused.")
+    assert pages_say("Nobody has been paged: sending failed.") == {True}
+    attempt(2, None)
+    assert pages_say("Nobody has been paged") == {False}
+    feed.handle(score(revision=2, action="apl_alert"))
+    assert pages_say("Nobody has been paged yet.") == {True}
+    values = Policy(AlertSettings()).in_force()
+    site.store(SettingsInForce(id="settings", service="alert-feed", values=values, at=NOW))
+    assert pages_say("Nobody has been paged: no channel is set.") == {True}

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from sqlalchemy import Connection, select
 
 from hemastream_schemas.alerts import Alert, AlertEvent, AlertOutcome, Decision
+from hemastream_services.console.store.ordering import is_only_listed
 from hemastream_services.console.store.tables import alert_events
 
+NotReached = Literal["not_yet", "failing"]
 History = list[tuple[int, AlertEvent]]
 """Each event with the revision that added it, the oldest first."""
 
@@ -19,6 +22,8 @@ class Progress:
     """The latest outcome that anyone gave."""
     outcome: AlertOutcome | None
     """The one that holds. What was said before an alert opened again may no longer be true."""
+    not_reached: NotReached | None
+    """Set while it waits for a doctor, and no channel has taken its page."""
 
 
 def progress_of(connection: Connection, alerts: Sequence[Alert]) -> dict[str, Progress]:
@@ -39,4 +44,13 @@ def _progress(alert: Alert, history: History) -> Progress:
     decision = next(decisions, None)
     outcome = decision.outcome if decision else None
     holds = alert.status != "open" or outcome == "apl_confirmed"
-    return Progress(decision, outcome if holds else None)
+    return Progress(decision, outcome if holds else None, _not_reached(alert, history))
+
+
+def _not_reached(alert: Alert, history: History) -> NotReached | None:
+    if alert.status != "open" or alert.audience == "bench" or is_only_listed(alert):
+        return None
+    since_raised = {event.what for revision, event in history if revision > alert.raised_in}
+    if "delivered" in since_raised:
+        return None
+    return "failing" if "undelivered" in since_raised else "not_yet"

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 
 from hemastream.errors import InputError
 from hemastream.labs.alert_statistics import AlertStatistics
-from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus
+from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_services.console.store.dead_letters import open_letters_about
 from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.store.labs.progress import Progress, progress_of
@@ -23,7 +23,7 @@ from hemastream_services.console.web.routes.api import (
     end_known_leukaemia,
     get_statistics,
 )
-from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, Paging
+from hemastream_services.console.web.routes.lookups import FoundAlert, FoundPatient, Pager, Paging
 from hemastream_services.console.web.security import router_for
 
 reading, reviewing = router_for("reader"), router_for("reviewer")
@@ -36,14 +36,21 @@ def home() -> Response:
 
 @reading.get("/alerts")
 def feed(caller: CurrentCaller, pager: Paging, status: AlertStatus = "open") -> Response:
-    page = lookups.page_of_alerts(caller, pager, status, "doctors")
-    return render(caller, "alerts.html", page=page, status=status, audience="doctors")
+    return _list_page(caller, pager, status, "doctors")
 
 
 @reading.get("/bench")
 def bench(caller: CurrentCaller, pager: Paging, status: AlertStatus = "open") -> Response:
-    page = lookups.page_of_alerts(caller, pager, status, "bench")
-    return render(caller, "alerts.html", page=page, status=status, audience="bench")
+    return _list_page(caller, pager, status, "bench")
+
+
+def _list_page(caller: Caller, pager: Pager, status: AlertStatus, audience: Audience) -> Response:
+    page = lookups.page_of_alerts(caller, pager, status, audience)
+    with caller.console.read() as connection:
+        progress = progress_of(connection, page.items)
+    return render(
+        caller, "alerts.html", page=page, status=status, audience=audience, progress=progress
+    )
 
 
 @reading.get("/alerts/{alert_id}")
