@@ -80,6 +80,8 @@ class Overview(Record):
     disagreements: tuple[Disagreement, ...] = ()
     detection_limits: dict[FindingKind, float] = Field(default_factory=dict)
     """The smallest share of leucocytes that would be found. An absent kind was not sought."""
+    unstained_t_antigens: tuple[str, ...] = ()
+    """Of CD3, CD5 and CD7, which T-cell clones commonly lose, those that no tube shows."""
 
     @property
     def likeliest(self) -> str | None:

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageColor
 from typer.testing import CliRunner
 
+from hemastream.flow.overview import screen_case
 from hemastream.flow.report import report_case, to_fhir
 from hemastream.flow.report.page.overview_plots import finding_colour
 from hemastream.flow.simulation import simulate_case, simulate_cohort, write_cohort
@@ -125,3 +126,9 @@ def test_a_disease_that_the_model_never_saw_is_in_the_headline(model, added, wor
     assert f"{words} (" in report.headline
     assert "unexplained_finding" in report.review_reasons
     assert report.diagnosis.trust != "confident"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hairy_cells_among_the_monocytes_of_one_tube_are_no_disagreement(seed):
+    tubes = simulate_case("HCL", seed, events=20_000, panel="ten-colour")
+    assert not screen_case(dict(zip("12", tubes, strict=True))).overview.disagreements

@@ -18,10 +18,10 @@ ALL_SOUGHT = {B: 0.002, T: 0.01, BLASTS: 0.02}
 def reported(normal):
     """A confident call of a typical case, beside an overview with findings of these kinds."""
 
-    def report(label, *kinds, limits=ALL_SOUGHT, **overview):
+    def report(label, *kinds, limits=ALL_SOUGHT, tubes=(), **overview):
         findings = [AbnormalPopulation(kind=kind, share=0.08, tube="1") for kind in kinds]
         seen = Overview(
-            tubes=(), lineages={}, findings=findings, detection_limits=limits, **overview
+            tubes=tubes, lineages={}, findings=findings, detection_limits=limits, **overview
         )
         case = case_of(normal, overview=seen, quality=None)
         sure = {"label": label, "normal": label == "NC", "trust": "confident", "doubts": ()}
@@ -92,6 +92,22 @@ def test_a_normal_headline_claims_only_what_was_examined(reported):
         "No abnormal B-cell or T-cell population and no excess of blasts found"
     )
     assert "not excluded" in reported(None, limits={}).headline
+
+
+def test_t_cells_are_not_called_normal_without_an_antigen_that_clones_lose(normal):
+    assert "T-cell" not in normal.report.headline
+    assert "cannot show T cells that lost only CD7" in normal.report.summary
+
+
+@pytest.mark.parametrize("label", ["NC", None])
+@pytest.mark.parametrize("leucocytes", [0, 150])
+def test_a_tube_with_too_few_leucocytes_reassures_nobody(reported, normal, label, leucocytes):
+    first, *others = normal.report.overview.tubes
+    report = reported(label, tubes=[first.model_copy(update={"leucocytes": leucocytes}), *others])
+    assert "not excluded" in report.headline
+    assert "overview_failed" in report.review_reasons
+    assert any("Tube 1 has too few leucocytes" in each for each in report.cautions)
+    assert label is None or report.diagnosis.trust != "confident"
 
 
 def test_a_fault_in_the_overview_keeps_the_diagnosis_and_asks_for_review(

@@ -59,6 +59,12 @@ def _count(tube: GatedTube, lineage: Lineage) -> _Count:
             cells = cells | blasts
         elif lineage == "B":
             cells = cells | (blasts & tube.positive(channels[0]))
+    # Only a tube with their marker can tell large lymphocytes from monocytes.
+    if (region := tube.monocyte_region) is not None:
+        if lineage == "monocytes":
+            cells = region
+        elif lineage == "lymphocytes":
+            cells = cells & ~region
     cleaned_by = [m for m in ("CD45", "SSC", "FSC") if m in tube.values]
     if (tube.summary.dead or 0) > parameters.FEW_DEAD:
         cleaned_by.append("viability")

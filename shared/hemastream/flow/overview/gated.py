@@ -32,6 +32,8 @@ class GatedTube:
     masks: Mapping[Lineage, Mask]
     """Only the lineages that the tube can show. T, B and NK cells are also lymphocytes.
     Without CD45 or side scatter, the lymphocytes are only a reference and are not counted."""
+    monocyte_region: Mask | None = None
+    """By CD45 and side scatter alone, so with any large lymphocytes, such as hairy cells."""
 
     @property
     def name(self) -> str:

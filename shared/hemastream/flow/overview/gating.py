@@ -55,7 +55,8 @@ def gate_tube(name: str, tube: Tube, scale: ScaleMode = "auto") -> GatedTube:
     if masks:
         masks.setdefault("lymphocytes", regions.lymphoid.take(kept))
     values = {marker: row.take(kept) for marker, row in {**regions.scatter, **stains}.items()}
-    return GatedTube(summary, scaled.rows.take(kept), values, backgrounds, masks)
+    region = regions.lineages["monocytes"].take(kept) if "monocytes" in masks else None
+    return GatedTube(summary, scaled.rows.take(kept), values, backgrounds, masks, region)
 
 
 def _without(cells: Mask, unwanted: Mask | None) -> Mask:

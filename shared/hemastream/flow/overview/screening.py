@@ -15,6 +15,7 @@ from hemastream_schemas.overview import Overview
 
 _SEARCHES: tuple[Callable[[Sequence[GatedTube]], Search], ...] = (t_cells.find, blasts.find)
 _FEWEST_FOR_A_RATIO = 20
+_OFTEN_LOST_BY_T_CELLS = ("CD3", "CD5", "CD7")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> Screene
         differential=b_search.differential,
         findings=tuple(finding.population for finding in findings),
         detection_limits={k: v for search in searches for k, v in search.detection_limits.items()},
+        unstained_t_antigens=tuple(
+            m for m in _OFTEN_LOST_BY_T_CELLS if not any(tube.channel(m, "T") for tube in gated)
+        ),
     )
     return ScreenedCase(overview, {tube.name: tube for tube in gated}, tuple(findings))
 

@@ -20,7 +20,12 @@ def findings_in_words(findings: Iterable[AbnormalPopulation]) -> str:
 
 
 def examined(overview: Overview | None) -> set[Cells]:
-    return set(_limits(overview)) if overview else set()
+    """T cells count only with each of the antigens that their clones commonly lose."""
+    if overview is None:
+        return set()
+    return {
+        cells for cells in _limits(overview) if cells != "T" or not overview.unstained_t_antigens
+    }
 
 
 def nothing_found(examined: Collection[Cells]) -> str:
@@ -44,6 +49,8 @@ def blind_spots(overview: Overview) -> str:
     unseen = [name for cells, name in _SOUGHT.items() if cells not in _limits(overview)]
     if "B" in _limits(overview) and "light_chain_restriction" not in overview.detection_limits:
         unseen.insert(0, "light-chain restriction")
+    if "T" in _limits(overview) and overview.unstained_t_antigens:
+        unseen.append(f"T cells that lost only {' or '.join(overview.unstained_t_antigens)}")
     panel = f"These tubes cannot show {' or '.join(unseen)}. " if unseen else ""
     return panel + _NEVER_SOUGHT
 

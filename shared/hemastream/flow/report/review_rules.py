@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hemastream.flow.scoring.cross_check import tubes_disagree, unexplained_findings
+from hemastream.flow.scoring.cross_check import sparse_tubes, tubes_disagree, unexplained_findings
 from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.diagnoses import QualityFinding, TubeQuality
 from hemastream_schemas.reports import LightChains, Report, ReviewReason
@@ -21,7 +21,7 @@ def review_reasons(case: Case, chains: LightChains | None) -> tuple[ReviewReason
         "light_chains": has_unexplained_light_chains(case, chains),
         "unexplained_finding": bool(unexplained_findings(case, diagnosis)),
         "tubes_disagree": tubes_disagree(case),
-        "overview_failed": bool(case.overview_fault),
+        "overview_failed": bool(case.overview_fault or sparse_tubes(case)),
     }
     return tuple(reason for reason, applies in met.items() if applies)
 

@@ -10,6 +10,7 @@ from hemastream.flow.report.staining import FEWEST_EVENTS
 from hemastream.flow.scoring.cross_check import (
     explained_by,
     overview_doubts,
+    sparse_tubes,
     tubes_disagree,
     unexplained_findings,
 )
@@ -67,7 +68,9 @@ def trust_and_advice(report: Report) -> str:
 def headline(case: Case, findings: Findings) -> str:
     diagnosis = case.diagnosis
     if diagnosis is None:
-        return _overview_headline(case.overview) if case.overview else _NOT_SCORED[case.status]
+        return (
+            _overview_headline(case, case.overview) if case.overview else _NOT_SCORED[case.status]
+        )
     prefix = "Incomplete case: " if case.status == "incomplete" else ""
     unexplained = overview_wording.findings_in_words(unexplained_findings(case, diagnosis))
     if not diagnosis.normal:
@@ -87,14 +90,15 @@ def headline(case: Case, findings: Findings) -> str:
     return capitalised(prefix + finding + (_DISAGREEMENT if tubes_disagree(case) else ""))
 
 
-def _overview_headline(overview: Overview) -> str:
+def _overview_headline(case: Case, overview: Overview) -> str:
+    examined = overview_wording.examined(overview)
     if overview.findings:
         finding = overview_wording.findings_in_words(overview.findings)
         finding += f"; possibly {entity(overview.likeliest)}" if overview.likeliest else ""
-    elif overview.disagreements or not overview.detection_limits:
+    elif overview.disagreements or sparse_tubes(case) or not examined:
         finding = "an abnormal population is not excluded"
     else:
-        finding = overview_wording.nothing_found(overview_wording.examined(overview))
+        finding = overview_wording.nothing_found(examined)
     return f"No model used: {finding}{_DISAGREEMENT if overview.disagreements else ''}"
 
 

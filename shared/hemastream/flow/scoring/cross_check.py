@@ -7,9 +7,18 @@ from typing import Literal
 from hemastream.presentation.text import in_words, percent
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
-from hemastream_schemas.overview import AbnormalPopulation, Disagreement, FindingKind, Lineage
+from hemastream_schemas.overview import (
+    AbnormalPopulation,
+    Disagreement,
+    FindingKind,
+    Lineage,
+    TubeOverview,
+)
 
 Cells = Literal["B", "T", "blasts"]
+
+FEWEST_LEUCOCYTES = 500
+"""Judged: with fewer in a tube, even a clone of 4% lacks the 20 cells that make a population."""
 
 CELLS_OF: dict[FindingKind, Cells] = {
     "light_chain_restriction": "B",
@@ -53,10 +62,16 @@ def tubes_disagree(case: JoinedCase) -> bool:
     return bool(case.overview and case.overview.disagreements)
 
 
+def sparse_tubes(case: JoinedCase) -> list[TubeOverview]:
+    """Those in which the overview had too few cells to exclude anything, or could place no gate."""
+    tubes = case.overview.tubes if case.overview else ()
+    return [tube for tube in tubes if tube.leucocytes < FEWEST_LEUCOCYTES]
+
+
 def cross_checked(diagnosis: Diagnosis, case: JoinedCase) -> Diagnosis:
     """The label stays. It is `challenging` if the overview speaks against it.
 
-    It is at most `probable` if the overview only found a second disease, or could not be made.
+    It is at most `probable` if the overview only found a second disease, or could not look.
     """
     unexplained = unexplained_findings(case, diagnosis)
     doubts = [
@@ -75,6 +90,11 @@ def overview_doubts(case: JoinedCase) -> Iterator[str]:
     """Those that hold with or without a diagnosis."""
     if case.overview_fault:
         yield f"The overview could not be made. {case.overview_fault}"
+    for tube in sparse_tubes(case):
+        yield (
+            f"Tube {tube.tube} has too few leucocytes to exclude an abnormal population: "
+            f"the overview could gate {tube.leucocytes} of its {tube.events:,} events."
+        )
     if case.overview and case.overview.disagreements:
         shares = "; ".join(map(_shares, case.overview.disagreements))
         yield f"The tubes disagree: {shares}. Check that they are all from one sample."
