@@ -1,6 +1,7 @@
 """What every request can reach: the console itself, and who is asking."""
 
 import hmac
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ from hemastream_services.console.store.access.users import CredentialKind, User
 from hemastream_services.console.web.live_updates import ChangeWatch
 
 REPEAT_VIEW_SECONDS = 300
+PAGE_PATH = r"(?:/[A-Za-z0-9_-]+)+"
+"""What can only lead to a page of this site."""
 
 
 @dataclass
@@ -76,6 +79,12 @@ class Caller:
 def csrf_token(session: str) -> str:
     """Derived from the session, so any instance can check it and none need store it."""
     return hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
+
+
+def referring_path(request: Request) -> str:
+    """The page from which a form was sent, or the home page."""
+    found = re.match(rf"https?://[^/]+({PAGE_PATH})(\?|$)", request.headers.get("referer", ""))
+    return found[1] if found else "/"
 
 
 async def _caller(request: Request) -> Caller:

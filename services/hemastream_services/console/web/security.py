@@ -20,7 +20,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hemastream_services.console.settings import LOOPBACK_NAMES
 from hemastream_services.console.store.access.users import CredentialKind, Role, User, holder_of
-from hemastream_services.console.web.context import Caller, Console, CurrentCaller, csrf_token
+from hemastream_services.console.web.context import (
+    Caller,
+    Console,
+    CurrentCaller,
+    csrf_token,
+    referring_path,
+)
 from hemastream_services.console.web.responses.errors import error_response, wants_json
 
 SAFE_METHODS = ("GET", "HEAD")
@@ -82,8 +88,11 @@ class RequestChecks:
             return None
         if wants_json(request):
             raise HTTPException(401, "Log in or send an API token.", {"www-authenticate": "Bearer"})
-        back_to = path if request.method in SAFE_METHODS else "/"
-        return RedirectResponse(f"/login?next={quote(back_to)}", 303)
+        if request.method in SAFE_METHODS:
+            return RedirectResponse(f"/login?next={quote(path)}", 303)
+        if path == "/logout":
+            return RedirectResponse("/login", 303)
+        return RedirectResponse(f"/login?next={quote(referring_path(request))}&unsent=1", 303)
 
     def _check_host_and_origin(self, request: Request) -> None:
         """A page elsewhere can neither rebind its name to this address nor post a form here."""

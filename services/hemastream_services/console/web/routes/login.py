@@ -10,21 +10,23 @@ from fastapi.responses import RedirectResponse
 
 from hemastream_services.console.store.access import audit, throttle, users
 from hemastream_services.console.store.access.users import User
-from hemastream_services.console.web.context import Console, CurrentCaller
+from hemastream_services.console.web.context import PAGE_PATH, Console, CurrentCaller, csrf_token
 from hemastream_services.console.web.responses.templating import html_page
 from hemastream_services.console.web.security import address_of, router_for
 
 public = APIRouter()
 reading = router_for("reader")
 
+UNSENT = "Your session had ended, so what you sent was not saved. Log in and enter it again."
+
 Field = Annotated[str, Form()]
 _hashing = Semaphore(2)  # Each check of a password takes 64 MB.
 
 
 @public.get("/login")
-def login_form(request: Request, next: str = "/", link: str = "") -> Response:
+def login_form(request: Request, next: str = "/", link: str = "", unsent: bool = False) -> Response:
     if not link:
-        return _form(next)
+        return _form(next, problem=UNSENT if unsent else "")
     console: Console = request.app.state.console
     with console.resources.database.write() as connection:
         user = users.holder_of(connection, "link", link)
@@ -56,6 +58,12 @@ def log_in(
     return _start_session(console, user, next)
 
 
+@reading.get("/api/session")
+def current_session(caller: CurrentCaller) -> dict[str, str]:
+    """For an open page, which asks before it sends a form."""
+    return {"name": caller.user.name, "csrf": csrf_token(caller.secret)}
+
+
 @reading.post("/logout")
 def log_out(caller: CurrentCaller) -> Response:
     console = caller.console
@@ -73,7 +81,7 @@ def _start_session(console: Console, user: User, back_to: str) -> Response:
     with console.resources.database.write() as connection:
         secret = users.issue(connection, user, "session", lifetime)
         audit.record(connection, user.name, "log in")
-    is_our_page = re.fullmatch(r"(/[\w-]+)+", back_to, re.ASCII)
+    is_our_page = re.fullmatch(PAGE_PATH, back_to)
     response = RedirectResponse(back_to if is_our_page else "/alerts", 303)
     # Lax, so that the link in a page or mail opens the alert without a second login.
     response.set_cookie(

@@ -1,0 +1,80 @@
+"""What happens to a form that cannot be accepted."""
+
+import pytest
+from playwright.sync_api import expect
+
+from hemastream_schemas.topics import LAB_ALERT_EVENTS
+from hemastream_services.console.store.access import users
+from hemastream_services.console.store.flow import reviews
+from tests.console.messages import alert, report
+
+ALERT = f"/alerts/{alert().alert_id}"
+TYPED = "Smear seen\nATRA started"
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def url(site):
+    site.store(alert(), report())
+    with site.serving() as url:
+        yield url
+
+
+@pytest.fixture
+def page(site, url, browser):
+    with browser.new_context(viewport={"width": 375, "height": 740}) as context:
+        page = context.new_page()
+        log_in_another_tab(site, url, page, "first")
+        yield page
+
+
+def log_in_another_tab(site, url, page, name):
+    link = users.login_link(site.database, url, name, "reviewer")
+    page.context.request.get(link, max_redirects=0)
+
+
+def send(page, button):
+    with page.expect_navigation():
+        page.get_by_role("button", name=button, exact=True).click()
+
+
+@pytest.mark.parametrize(
+    ("path", "button"), [(ALERT, "Acknowledge"), (f"/cases/{report().key}", "Save review")]
+)
+def test_input_outlives_the_session_and_is_saved_after_a_new_login(site, url, page, path, button):
+    def comments():
+        saved = site.published(LAB_ALERT_EVENTS) + site.read(reviews.reviews_of, report().key)
+        return [each.comment.splitlines() for each in saved]
+
+    page.goto(url + path)
+    page.get_by_label("Comment").fill(TYPED)
+    site.write(users.revoke_all, users.User("first", "reviewer"), "test")
+    page.get_by_role("button", name=button, exact=True).click()
+    expect(page.locator("#unsent")).to_contain_text("Your session has ended")
+    expect(page.locator("#unsent")).to_be_in_viewport()
+    assert comments() == []
+    log_in_another_tab(site, url, page, "first")
+    send(page, button)
+    assert comments() == [TYPED.splitlines()]
+
+
+def test_after_anothers_login_a_form_asks_first_and_logging_out_works(site, url, page):
+    page.goto(url + ALERT)
+    log_in_another_tab(site, url, page, "second")
+    page.get_by_role("button", name="Acknowledge", exact=True).click()
+    expect(page.locator("#unsent")).to_contain_text("now logged in as second")
+    assert site.published(LAB_ALERT_EVENTS) == []
+    log_in_another_tab(site, url, page, "second")
+    send(page, "Log out")
+    assert page.url == f"{url}/login"
+    assert page.context.request.get(f"{url}/api/session").status == 401
+
+
+def test_without_a_script_the_login_page_says_that_nothing_was_saved(site):
+    client = site.client(follow_redirects=True)
+    referer = {"referer": f"{site.settings.console.url}{ALERT}?sent=1"}
+    answer = client.post(f"{ALERT}/acknowledge", data={"revision": 1}, headers=referer)
+    assert "was not saved" in answer.text
+    assert f'name="next" value="{ALERT}"' in answer.text
+    assert "was not saved" not in client.post("/logout").text
