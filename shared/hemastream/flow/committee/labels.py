@@ -66,5 +66,11 @@ def assign_classes(diagnoses: Sequence[str], normal: str | None = None) -> Label
     )
 
 
+def class_of(diagnosis: str) -> str:
+    """Equal for two diagnoses that training would put in one class."""
+    key = _key(diagnosis)
+    return NC if key in _USUAL_NORMALS else _PAPER_CLASSES.get(key, key)
+
+
 def _key(diagnosis: str) -> str:
     return " ".join(diagnosis.split()).casefold()

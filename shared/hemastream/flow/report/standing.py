@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from hemastream.flow.committee.labels import NC, class_of
+from hemastream.flow.report.wording import label_of
+from hemastream_schemas.diagnoses import Diagnosis
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -14,7 +18,9 @@ class Standing:
 
     @property
     def confirmed(self) -> bool:
-        return not self.reopened and self.label is not None and self.diagnosis == self.label
+        if self.reopened or self.label is None or self.diagnosis is None:
+            return False
+        return class_of(self.diagnosis) == class_of(self.label)
 
     @property
     def finding(self) -> str:
@@ -37,3 +43,10 @@ class Standing:
         if self.reopened:
             return "A haematologist must review this case again."
         return "This case has been reviewed."
+
+
+def label_for(typed: str, called: Diagnosis | None) -> str:
+    """A diagnosis that is spelt out gets its label, so that training sees one class."""
+    if called and called.normal and class_of(label_of(typed)) == NC:
+        return called.label
+    return label_of(typed)

@@ -55,6 +55,13 @@ def entity(label: str) -> str:
     return _ENTITIES.get(label, label)
 
 
+def label_of(name: str) -> str:
+    """The reverse of `entity`."""
+    return next(
+        (label for label, each in _ENTITIES.items() if each.casefold() == name.casefold()), name
+    )
+
+
 def trust_and_advice(report: Report) -> str:
     """The model's confidence is left out where it would reassure about a doubted result."""
     trust = report.diagnosis and report.diagnosis.trust

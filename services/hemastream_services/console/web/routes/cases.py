@@ -17,7 +17,7 @@ from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
 from hemastream_services.console.store.flow import cases, reviews
 from hemastream_services.console.store.flow.reviews import Verdict
-from hemastream_services.console.web.context import CurrentCaller
+from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.downloads import sandboxed
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes.api import review_case, withdraw
@@ -46,6 +46,7 @@ def worklist(
         if page.number == 1 and not reviewed:
             letters = dead_letters.list_letters(connection, *unreported, limit=UNREPORTED_SHOWN)
             count = dead_letters.count_letters(connection, *unreported)
+    caller.audit_view("list", *(letter.subject for letter in letters))
     return render(
         caller,
         "cases.html",
@@ -61,6 +62,16 @@ def worklist(
 def show(
     caller: CurrentCaller, report: FoundReport, tube: str = "", x: str = "", y: str = ""
 ) -> Response:
+    return _case_page(caller, report, (tube, x, y))
+
+
+def _case_page(
+    caller: Caller,
+    report: Report,
+    axes: tuple[str, str, str] = ("", "", ""),
+    refused: Verdict | None = None,
+    problem: str = "",
+) -> Response:
     with caller.console.read() as connection:
         revisions = cases.revisions_of(connection, report.key)
         given = reviews.reviews_of(connection, report.key)
@@ -69,13 +80,16 @@ def show(
     return render(
         caller,
         "case.html",
+        422 if refused else 200,
+        refused=refused,
+        problem=problem,
         report=report,
         revisions=revisions,
         reviews=given,
         letters=letters,
         atypical=is_atypical(report),
         suggested=_suggested(report, standing),
-        explorer=_explorer(caller.console.resources.models, report, tube, x, y),
+        explorer=_explorer(caller.console.resources.models, report, *axes),
     )
 
 
@@ -90,7 +104,10 @@ def _suggested(report: Report, standing: Standing | None) -> str:
 def review(
     caller: CurrentCaller, report: FoundReport, verdict: Annotated[Verdict, Form()]
 ) -> Response:
-    review_case(caller, report, verdict)
+    try:
+        review_case(caller, report, verdict)
+    except InputError as error:
+        return _case_page(caller, report, refused=verdict, problem=str(error))
     return RedirectResponse(f"/cases/{report.key}#review", 303)
 
 
