@@ -1,5 +1,6 @@
 """Alerts, and what people and timers do to them."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -96,6 +97,8 @@ class Alert(Message):
     """Set if its newest result was too old on receipt to be urgent."""
     historical: bool = False
     raised_at: AwareDatetime
+    reopened_at: AwareDatetime | None = None
+    """When it last opened again after an acknowledgement."""
     escalates_at: AwareDatetime | None = None
     """Unless someone acknowledges first."""
     events: tuple[AlertEvent, ...]
@@ -104,6 +107,10 @@ class Alert(Message):
     """The revision that last raised it, or opened it again."""
     withdrawn: Action | None = None
     """Of a retracted alert: the action that it last called for."""
+
+    @property
+    def waiting_since(self) -> datetime:
+        return self.reopened_at or self.raised_at
 
     @property
     def audience(self) -> Audience:

@@ -28,7 +28,7 @@ class Feed:
     def handle(self, message):
         outcome = self.stage.handle(message, self.state)
         self.state = outcome.state or self.state
-        self.site.store(*(each for each in outcome.messages if isinstance(each, Alert)))
+        self.site.store(message, *(each for each in outcome.messages if isinstance(each, Alert)))
 
     def catch_up(self):
         for message in self.site.published(LAB_ALERT_EVENTS):
@@ -146,3 +146,26 @@ def test_an_alert_says_that_nobody_is_paged_until_a_channel_takes_its_latest_pag
     values = Policy(AlertSettings()).in_force()
     site.store(SettingsInForce(id="settings", service="alert-feed", values=values, at=NOW))
     assert pages_say("Nobody has been paged: no channel is set.") == {True}
+
+
+def test_a_dismissed_alert_shows_its_outcome_and_starts_afresh_when_it_reopens(site, feed, page):
+    client, _ = site.session("reader")
+    feed.acknowledge("reviewer", outcome="not_leukaemia")
+    for path in (
+        "/alerts?status=acknowledged",
+        feed.path,
+        "/patients",
+        f"/patients/{feed.alert.key}",
+    ):
+        shown = client.get(path).text
+        assert "Outcome: Not leukaemia" in shown, path
+        assert feed.alert.next_step not in shown, path
+
+    feed.handle(score(revision=2, action="apl_alert", at=NOW - timedelta(hours=1)))
+    assert "Not leukaemia" not in client.get("/patients").text
+    for path in ("/alerts", feed.path):
+        page.goto(path)
+        expect(page.locator(".when")).to_contain_text("Waiting 1 h")
+        expect(page.get_by_text(feed.alert.next_step)).to_be_visible()
+        expect(page.get_by_text("Outcome: Not leukaemia")).to_have_count(0)
+    expect(page.get_by_label("Outcome")).to_have_value("")

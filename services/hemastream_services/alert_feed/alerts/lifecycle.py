@@ -176,8 +176,10 @@ class Lifecycle:
         is_new = before.status == "retracted" or before.audience != audience_of(action)
         detail = f"{TITLES[action]}. {news}".strip()
         event = _event(score.id, "raised" if is_new else "updated", now, detail=detail)
+        reopened_at = now if before.status == "acknowledged" else before.reopened_at
         changes = _scored(before, score) | {
             "status": "open",
+            "reopened_at": None if is_new else reopened_at,
             "historical": score.historical and before.escalates_at is None,
             "raised_at": now if is_new else before.raised_at,
             "withdrawn": None,
@@ -189,7 +191,7 @@ class Lifecycle:
         is_old = age > evidence.ROUTINE_AFTER and (before.days_old or not current.is_reminding)
         unpaged = self._unpaged(current, score)
         if unpaged == "known_leukaemia" and before.status == "acknowledged" and not is_new:
-            changes["status"] = "acknowledged"
+            changes |= {"status": "acknowledged", "reopened_at": before.reopened_at}
         days_old = age.days if is_old else None
         return self._page(current, event, unpaged=unpaged, days_old=days_old, **changes)
 

@@ -130,7 +130,7 @@ def _alert_row(alert: Alert) -> Row:
         "revision": alert.revision,
         "status": alert.status,
         "urgency": alert_urgency(alert),
-        "raised_at": alert.raised_at,
+        "raised_at": alert.waiting_since,
         "search": _search_text(alert),
         "value": alert.model_dump_json(),
     }

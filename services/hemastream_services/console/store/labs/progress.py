@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from hemastream_schemas.alerts import Alert, AlertEvent, AlertOutcome, Decision
 from hemastream_services.console.store.ordering import is_only_listed
-from hemastream_services.console.store.tables import alert_events
+from hemastream_services.console.store.tables import alert_events, alerts
 
 NotReached = Literal["not_yet", "failing"]
 History = list[tuple[int, AlertEvent]]
@@ -25,14 +25,31 @@ class Progress:
     not_reached: NotReached | None
     """Set while it waits for a doctor, and no channel has taken its page."""
 
+    @property
+    def is_decided(self) -> bool:
+        return self.outcome not in (None, "under_review")
 
-def progress_of(connection: Connection, alerts: Sequence[Alert]) -> dict[str, Progress]:
-    theirs = alert_events.c.alert_id.in_([alert.alert_id for alert in alerts])
+
+def progress_of(connection: Connection, raised: Sequence[Alert]) -> dict[str, Progress]:
+    theirs = alert_events.c.alert_id.in_([alert.alert_id for alert in raised])
     query = select(alert_events).where(theirs).order_by(alert_events.c.revision)
     histories: dict[str, History] = defaultdict(list)
     for row in connection.execute(query):
         histories[row.alert_id].append((row.revision, AlertEvent.model_validate_json(row.value)))
-    return {alert.alert_id: _progress(alert, histories[alert.alert_id]) for alert in alerts}
+    return {alert.alert_id: _progress(alert, histories[alert.alert_id]) for alert in raised}
+
+
+def outcomes_of(connection: Connection, admission_ids: Sequence[str]) -> dict[str, AlertOutcome]:
+    """By admission, where its alert has an outcome that holds."""
+    standing = alerts.c.admission_id.in_(admission_ids), alerts.c.status != "retracted"
+    values = connection.scalars(select(alerts.c.value).where(*standing))
+    raised = [Alert.model_validate_json(value) for value in values]
+    progress = progress_of(connection, raised)
+    return {
+        alert.admission_id: outcome
+        for alert in raised
+        if (outcome := progress[alert.alert_id].outcome)
+    }
 
 
 def _progress(alert: Alert, history: History) -> Progress:

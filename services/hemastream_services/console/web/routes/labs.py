@@ -11,9 +11,10 @@ from fastapi.responses import RedirectResponse
 from hemastream.errors import InputError
 from hemastream.labs.alert_statistics import AlertStatistics
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
+from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store.dead_letters import open_letters_about
 from hemastream_services.console.store.labs import alerts
-from hemastream_services.console.store.labs.progress import Progress, progress_of
+from hemastream_services.console.store.labs.progress import Progress, outcomes_of, progress_of
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes import lookups
@@ -96,7 +97,13 @@ def acknowledge(
 
 @reading.get("/patients")
 def admissions(caller: CurrentCaller, pager: Paging) -> Response:
-    return render(caller, "patients.html", page=lookups.page_of_scores(caller, pager))
+    page = lookups.page_of_scores(caller, pager)
+    return render(caller, "patients.html", page=page, outcomes=_outcomes(caller, page.items))
+
+
+def _outcomes(caller: Caller, scores: list[AdmissionScored]) -> dict[str, AlertOutcome]:
+    with caller.console.read() as connection:
+        return outcomes_of(connection, [score.admission_id for score in scores])
 
 
 @reading.get("/patients/{patient_key}")
@@ -104,7 +111,8 @@ def show_patient(caller: CurrentCaller, record: FoundPatient) -> Response:
     entries = [(each.collected_at or each.received_at, each, None) for each in record.scores]
     reports = [(case.received_at, None, case) for case in record.cases]
     timeline = sorted([*entries, *reports], key=itemgetter(0), reverse=True)
-    return render(caller, "patient.html", record=record, timeline=timeline)
+    outcomes = _outcomes(caller, record.scores)
+    return render(caller, "patient.html", record=record, timeline=timeline, outcomes=outcomes)
 
 
 @reviewing.post("/patients/{patient_key}/end-known-leukaemia")
