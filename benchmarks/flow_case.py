@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.measuring import flow_model, scratch, show, side_by_side
 from hemastream.flow.fcs import read_tube
 from hemastream.flow.model import FlowModel
+from hemastream.flow.overview import screen_case
 from hemastream.flow.report import report_case
 from hemastream.flow.simulation import simulate_cohort, write_case
 from hemastream.flow.training import train
@@ -19,8 +20,11 @@ LOGICLE = flowkit.transforms.LogicleTransform(262144, 0.5, 4.5, 0)
 
 
 def diagnose(model, files):
-    prepared = model.prepare([read_tube(file) for file in files])
-    return model.diagnose(prepared, model.check(prepared))
+    """Reading, quality control, the overview and the committee."""
+    tubes = [read_tube(file) for file in files]
+    prepared = model.prepare(tubes)
+    screened = screen_case({str(n): tube for n, tube in enumerate(tubes)}, model.panel.scale)
+    return screened.overview, model.diagnose(prepared, model.check(prepared))
 
 
 def report(model, files):
