@@ -1,10 +1,12 @@
 """Turns a tube's stored values into linear, compensated ones."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from hemastream.flow.tube import Tube
-from hemastream_schemas.tubes import Channel, TubeDescription
+from hemastream_schemas.tubes import Channel, Spillover, TubeDescription
 
 
 def linear_events(tube: Tube) -> NDArray[np.float32]:
@@ -31,12 +33,17 @@ def without_log_amplification(tube: Tube) -> NDArray[np.float32]:
 
 def linear_map(description: TubeDescription) -> NDArray[np.float32]:
     """The square matrix that divides by gain and then compensates: `events @ matrix`."""
-    matrix = np.eye(len(description.channels))
-    if description.compensation == "needed" and description.spillover:
-        block = np.ix_(description.spillover.channels, description.spillover.channels)
-        matrix[block] = np.linalg.inv(description.spillover.matrix)
-    gains = np.array([[channel.gain] for channel in description.channels])
-    return np.asarray(matrix / gains, np.float32)
+    spillover = description.spillover if description.compensation == "needed" else None
+    return _linear_map(tuple(channel.gain for channel in description.channels), spillover).copy()
+
+
+@lru_cache(maxsize=32)
+def _linear_map(gains: tuple[float, ...], spillover: Spillover | None) -> NDArray[np.float32]:
+    """Cached, since the committee and the overview both need it for every tube."""
+    matrix = np.eye(len(gains))
+    if spillover:
+        matrix[np.ix_(spillover.channels, spillover.channels)] = np.linalg.inv(spillover.matrix)
+    return np.asarray(matrix / np.array(gains)[:, None], np.float32)
 
 
 def linear_range(channel: Channel) -> float:

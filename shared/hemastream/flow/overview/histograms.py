@@ -17,8 +17,7 @@ class Histogram:
         self, values: Floats, chosen: Mask, low: float, high: float, smoothing: float
     ) -> None:
         self._low, self._step = float(low), (float(high) - float(low)) / _BINS
-        self._counts = _count(values, chosen, self._low, self._step)
-        self.total = int(self._counts.sum())
+        self._counts, self.total = _count(values, chosen, self._low, self._step)
         # Few events need more smoothing, or chance makes peaks.
         width = smoothing * max(1, (1000 / max(self.total, 1)) ** 0.2) / self._step
         self._density = _smooth(self._counts, width)
@@ -52,13 +51,22 @@ class Histogram:
 
 
 @kernel
-def _count(values: Floats, chosen: Mask, low: float, step: float) -> Floats:
-    counts = np.zeros(_BINS + 2, np.int32)
+def _count(values: Floats, chosen: Mask, low: float, step: float) -> tuple[Floats, int]:
+    """In three loops, so that the first is vectorised and the last sees only the chosen events."""
+    bins = np.empty(len(values), np.uint16)
     start, factor = np.float32(low - step), np.float32(1 / step)
     for event in range(len(values)):
-        position = min(max((values[event] - start) * factor, np.float32(0)), np.float32(_BINS + 1))
-        counts[np.uint32(position)] += chosen[event]
-    return counts[1:-1].astype(np.float64)
+        position = (values[event] - start) * factor
+        position = position if position > 0 else np.float32(0)
+        bins[event] = np.int32(position if position < _BINS + 1 else np.float32(_BINS + 1))
+    kept = np.uint64(0)
+    for event in range(len(values)):
+        bins[kept] = bins[event]
+        kept += np.uint64(chosen[event])
+    counts = np.zeros(_BINS + 2, np.int32)
+    for bin_ in bins[:kept]:
+        counts[bin_] += 1
+    return counts[1:-1].astype(np.float64), counts[1:-1].sum()
 
 
 @kernel

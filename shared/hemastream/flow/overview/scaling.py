@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from statistics import median
 from typing import Literal
 
 import numpy as np
 
 from hemastream.arrays import Floats, Integers
 from hemastream.flow.fcs.markers import detector_of, signal_of
+from hemastream.flow.kernels import kernel
 from hemastream.flow.linear import linear_map, linear_range, without_log_amplification
 from hemastream.flow.overview import parameters
 from hemastream.flow.preparation.panel import ScaleMode
@@ -35,20 +37,20 @@ def scale_tube(tube: Tube, scale: ScaleMode) -> ScaledTube:
     stained = [i for i, channel in enumerate(channels) if channel.role == "fluorescence"]
     stored = scale == "stored" or _is_on_display_scale(tube, _thinned(events.T)[stained])
     if stored:
-        values = np.ascontiguousarray(events.T)
+        values = events.T.copy()
     else:
         amplified = without_log_amplification(Tube(tube.description, events))
-        values = linear_map(tube.description).T @ amplified.T
-    stains = values[stained]
-    if stains.size and stored:
-        stains *= parameters.DISPLAY_DECADES / _brightest(np.sort(_thinned(stains)))
-    elif stains.size:
-        stains /= _cofactors(np.sort(_thinned(stains)), [channels[i] for i in stained])
-        for stain in stains:
-            _to_decades(stain)
+        values = linear_map(tube.description).T @ amplified.astype(np.float32, copy=False).T
+    thinned = np.sort(_thinned(values)[stained])
+    if thinned.size and stored:
+        values[stained] *= parameters.DISPLAY_DECADES / _brightest(thinned)
+    elif thinned.size:
+        cofactors = _cofactors(thinned, [channels[i] for i in stained])
+        for i, cofactor in zip(stained, cofactors, strict=True):
+            _to_decades(values[i], cofactor, _DECADES)
     return ScaledTube(
         rows,
-        {channels[i].marker: row for i, row in zip(stained, stains, strict=True) if _varies(row)},
+        {channels[i].marker: values[i] for i in stained if _varies(values[i])},
         {c.marker: values[i] for i, c in enumerate(channels) if c.role == "scatter"},
         _pulse(channels, values),
         "stored" if stored else "linear",
@@ -66,15 +68,35 @@ def _sample(events: Floats) -> tuple[Integers, Floats]:
     return rows, sample
 
 
-def _to_decades(values: Floats) -> None:
-    """The arcsinh over ln 10, in place. Written out, it is several times as fast as numpy's."""
-    decades = np.log(np.abs(values) + np.sqrt(values * values + 1))
-    np.copysign(decades * np.float32(1 / np.log(10)), values, out=values)
+def _decades_table() -> Floats:
+    """The arcsinh over ln 10, indexed by a float32's top 16 bits."""
+    starts = (np.arange(2**16 + 1, dtype=np.uint32) << 16).view(np.float32)
+    table: Floats = np.arcsinh(np.nan_to_num(starts).astype(float)) / np.log(10)
+    return table.astype(np.float32)
 
 
+_DECADES = _decades_table()
+
+
+@kernel
+def _to_decades(values: Floats, cofactor: float, table: Floats) -> None:
+    """In place. The low 16 bits interpolate in the table, to within 0.00001 of a decade."""
+    bits, factor = values.view(np.uint32), np.float32(1 / cofactor)
+    for event in range(len(values)):
+        values[event] *= factor
+    for event in range(len(values)):
+        entry, part = np.uint32(bits[event] >> 16), np.float32(bits[event] & 0xFFFF)
+        below, above = table[entry], table[np.uint32(entry + 1)]
+        values[event] = below + (above - below) * part * np.float32(2**-16)
+
+
+@kernel
 def _varies(values: Floats) -> bool:
     """A detector that was switched off shows nothing, not even that cells are negative."""
-    return bool((values != values[:1]).any())
+    event = 0
+    while event < len(values) and values[event] == values[0]:
+        event += 1
+    return event < len(values)
 
 
 def _thinned(values: Floats) -> Floats:
@@ -93,7 +115,7 @@ def _is_on_display_scale(tube: Tube, stains: Floats) -> bool:
         return False
     ordered = np.sort(stains)
     lower_quartiles = ordered[:, ordered.shape[1] // 4]
-    return bool(np.median(lower_quartiles) > _brightest(ordered) / 10)
+    return bool(median(lower_quartiles.tolist()) > _brightest(ordered) / 10)
 
 
 def _cofactors(ordered: Floats, channels: list[Channel]) -> Floats:
@@ -103,7 +125,7 @@ def _cofactors(ordered: Floats, channels: list[Channel]) -> Floats:
     usual = np.clip(ranges * parameters.COFACTOR_OF_RANGE, top / 2000, top / 60)
     noise = -ordered[np.arange(len(ordered)), (ordered < 0).sum(axis=1) // 2]
     cofactors: Floats = np.clip(3 * noise, usual, 5 * usual).astype(np.float32)
-    return cofactors[:, None]
+    return cofactors
 
 
 def _pulse(channels: tuple[Channel, ...], values: Floats) -> tuple[Floats, Floats] | None:
