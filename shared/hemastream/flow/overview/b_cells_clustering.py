@@ -49,10 +49,10 @@ def _assign(columns: Floats, centres: Floats) -> tuple[Integers, Floats, Floats]
         _claim(columns, centres[cluster], cluster, nearest, clusters)
     sums, sizes = np.zeros_like(centres), np.zeros(len(centres), np.float32)
     for cell in range(len(clusters)):
-        cluster = np.uint32(clusters[cell])
-        sizes[cluster] += 1
+        own = np.uint32(clusters[cell])
+        sizes[own] += 1
         for marker in range(len(columns)):
-            sums[cluster, marker] += columns[marker, cell]
+            sums[own, marker] += columns[marker, cell]
     for cluster in range(len(centres)):
         for marker in range(len(columns)):
             mean = sums[cluster, marker] / max(sizes[cluster], 1)
@@ -78,7 +78,7 @@ def _claim(
 @kernel
 def _merge_nearest(centres: Floats, sizes: Floats) -> Mask:
     """Centroid linkage, which keeps a small population apart from a large one."""
-    left = list(np.flatnonzero(sizes))
+    left = [cluster for cluster in range(len(sizes)) if sizes[cluster]]
     held = np.eye(len(sizes), dtype=np.bool_)
     subsets = np.zeros((2 * len(left) - 1, len(sizes)), np.bool_)
     for row, cluster in enumerate(left):

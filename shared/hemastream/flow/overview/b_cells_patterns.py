@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hemastream.arrays import Mask
+from hemastream.arrays import Floats, Mask
 from hemastream.flow.overview import b_cells_parameters as parameters
 from hemastream.flow.overview.b_cells_subsets import BOTH, BCells
 
@@ -85,7 +85,7 @@ class Patterns:
     def _precursors_or_plasma_cells(self) -> Mask:
         cells, cd10 = self._cells, self._stained("CD10")
         full_cd20 = self._above("CD20", -_FULL_WITHIN)
-        dimness = np.zeros(len(cells.sizes))
+        dimness: Floats = np.zeros(len(cells.sizes))
         if self._has("CD45"):
             dimness = cells.reference("CD45").usual - cells.levels["CD45"]
         found = self._stained("CD34") | self._above("CD38", parameters.CD38_OF_PRECURSORS)

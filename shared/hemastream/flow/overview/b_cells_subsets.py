@@ -74,8 +74,9 @@ class BCells:
     @cached_property
     def chain_contrast(self) -> Floats:
         """By cluster, how much brighter a cell's one chain is than its other."""
-        contrast: Floats = np.bincount(self.clusters, np.abs(self._lean), len(self.sizes))
-        return contrast / np.maximum(self.sizes, 1)
+        summed = np.bincount(self.clusters, np.abs(self._lean), len(self.sizes))
+        contrast: Floats = summed / np.maximum(self.sizes, 1)
+        return contrast
 
     @cached_property
     def chains(self) -> Integers | None:
