@@ -137,6 +137,19 @@ def test_a_typed_id_never_joins_two_cases_without_a_word(site):
     assert answer["diagnosis"]["trust"] != "confident"
 
 
+@pytest.mark.parametrize("ids", [("A-101", "B-202"), ("", ""), ("A-101", "A-101")])
+def test_under_a_typed_id_a_tube_may_come_twice_only_if_its_files_name_one_case(site, ids):
+    files = [
+        ("files", (f"tube{number}.fcs", tube_to_fcs(tube, {"CASE NUMBER": own} if own else {})))
+        for seed, own in enumerate(ids)
+        for number, tube in enumerate(simulate_case("CLL", seed, events=500), start=3 * seed)
+    ]
+    answer = site.client("reviewer").post("/upload", files=files, data={"case_id": "U"})
+    repeated = ids == ("A-101", "A-101")
+    assert answer.status_code == (200 if repeated else 422)
+    assert ("measured 2 times" if repeated else "may be of different cases") in answer.text
+
+
 def test_a_typed_id_does_not_join_tubes_measured_months_apart(site):
     files = []
     for tube, month in zip(simulate_case("CLL", 1, events=100), ("JAN", "MAR"), strict=False):

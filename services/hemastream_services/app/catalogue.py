@@ -88,6 +88,7 @@ def laboratory_of(settings: Settings) -> "Laboratory":
         prothrombin=site_for(settings.intake.sites).prothrombin,
         identity=settings.export,
         join_days=settings.qc.join_days,
+        screening_tube=settings.qc.screening_tube,
         service_names=tuple(SERVICES),
     )
 

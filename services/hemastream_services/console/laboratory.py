@@ -16,4 +16,5 @@ class Laboratory:
     prothrombin: Calibration | None
     identity: IdentityRules
     join_days: float
+    screening_tube: str | None
     service_names: tuple[str, ...]

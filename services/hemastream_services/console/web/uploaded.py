@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import PurePath
 from threading import Lock
 
@@ -31,7 +32,9 @@ def report_on(caller: Caller, files: Sequence[UploadFile], case_id: str) -> Comp
             for file in found:
                 file.read()  # A damaged file has no id, and its own fault is the one to report.
             raise InputError(_why_not_one_case([case, *others], laboratory.join_days))
-        composed = compose_report(*assess_case(in_use, case))
+        _refuse_rival_tubes(found)
+        scored = assess_case(in_use, case, screening_tube=laboratory.screening_tube)
+        composed = compose_report(*scored)
     caller.audit_view("upload case", case_key(case.case_id))
     return composed
 
@@ -42,6 +45,22 @@ def _identified(file: UploadFile, rules: IdentityRules, typed_id: str) -> FoundF
     if typed_id and not re.search(rules.file_pattern, name):
         rules = rules.model_copy(update={"file_pattern": ""})
     return FoundFile(file.file.read(), PurePath(name), rules)
+
+
+def _refuse_rival_tubes(files: Sequence[FoundFile]) -> None:
+    """Two runs of a tube are a repeat only if the files themselves say that they are one case's."""
+    for one, other in combinations(files, 2):
+        one_case = one.identity.case_id == other.identity.case_id and not one.identity.made_up
+        if (
+            not one_case
+            and one.markers
+            and one.markers == other.markers
+            and one.source != other.source
+        ):
+            raise InputError(
+                f"{one.name} and {other.name} have the same markers, so they may be of different "
+                "cases. Choose one case's files, and only one run of a tube that was repeated."
+            )
 
 
 def _why_not_one_case(cases: Sequence[LabelledCase], join_days: float) -> str:

@@ -119,7 +119,7 @@ def withdraw_from_page(caller: CurrentCaller, report: FoundReport, tube_id: str)
 
 @reviewing.get("/upload")
 def upload_form(caller: CurrentCaller) -> Response:
-    return render(caller, "upload.html", problem="")
+    return render(caller, "upload.html", problem="", case_id="")
 
 
 @reviewing.post("/upload")
@@ -131,7 +131,7 @@ def upload(
     try:
         return sandboxed(report_on(caller, files, case_id).page)
     except InputError as error:
-        return render(caller, "upload.html", 422, problem=str(error))
+        return render(caller, "upload.html", 422, problem=str(error), case_id=case_id)
 
 
 @dataclass(frozen=True)
