@@ -40,6 +40,15 @@ def test_an_open_alert_moves_without_a_second_page_in_any_order(order):
     assert survivor.alert.status == "acknowledged"
 
 
+def test_the_history_says_what_a_merge_did_to_the_alert():
+    former, survivor = Bench(), Bench()
+    former.give(showing(1, "apl_alert"))
+    survivor.give(*handed_over(former, MERGE, VOID))
+    assert "merged" in survivor.alert.events[0].detail
+    survivor.give(TAKEN_OVER)
+    assert survivor.alert.events[0].detail == "Its results were joined to another admission."
+
+
 def test_what_is_known_moves_to_the_survivor():
     survivor = Bench()
     survivor.give(*handed_over(reviewed("other_leukaemia"), MERGE))

@@ -13,7 +13,7 @@ from hemastream_services.alert_feed.alerts.stage import AlertFeed
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.console.store.access import users
-from tests.console.messages import NOW, score
+from tests.console.messages import NOW, alert, score
 
 PHONE = {"width": 360, "height": 740}
 
@@ -78,6 +78,7 @@ def test_a_colleagues_unseen_outcome_is_replaced_only_by_saving_again(feed, page
     save(page, "Not leukaemia", "Sepsis")
     expect(page.get_by_text("reviewer has recorded “APL confirmed”")).to_be_in_viewport()
     expect(page.get_by_label("Comment")).to_have_value("Sepsis")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     expect(page).to_have_url(feed.path)
     feed.catch_up()
     assert feed.alert.known.leukaemia == "apl"
@@ -169,3 +170,26 @@ def test_a_dismissed_alert_shows_its_outcome_and_starts_afresh_when_it_reopens(s
         expect(page.get_by_text(feed.alert.next_step)).to_be_visible()
         expect(page.get_by_text("Outcome: Not leukaemia")).to_have_count(0)
     expect(page.get_by_label("Outcome")).to_have_value("")
+
+
+def test_the_patients_list_shows_a_new_score_that_raises_no_alert(site, page):
+    page.clock.install()
+    page.goto("/patients")
+    site.store(score("QUIET"))
+    page.clock.fast_forward(15_000)
+    expect(page.get_by_role("link", name="QUIET")).to_be_visible()
+
+
+def test_a_new_alert_is_seen_on_a_phone_wherever_the_page_is_scrolled(site, page):
+    site.store(*(alert(f"OLD-{number}") for number in range(5)))
+    page.goto("/alerts")
+    site.store(alert("NEW", at=NOW + timedelta(seconds=1)))
+    button = page.get_by_role("button", name="New: APL suspected")
+    expect(button).to_be_in_viewport()
+    button.click()
+    expect(page.get_by_role("link", name="NEW", exact=True)).to_be_in_viewport()
+    expect(button).to_be_hidden()
+
+    page.goto(f"/alerts/{alert('NEW').alert_id}")
+    page.locator("#history").scroll_into_view_if_needed()
+    expect(page.get_by_text("5 more APL alerts are waiting.")).to_be_in_viewport()

@@ -47,6 +47,8 @@ def age(days_old: int) -> str:
 def what_changed(before: Alert, after: Alert) -> str:
     """It holds no name, since history is kept even where names are not."""
     sentences = [] if before.revision == 0 else [*_results(before, after), _place(before, after)]
+    if after.admission_id != before.admission_id:
+        sentences.append("Its results were joined to another admission.")
     if after.days_old and after.days_old != before.days_old:
         sentences.append(age(after.days_old))
     if after.whereabouts != before.whereabouts:

@@ -46,6 +46,23 @@ function replaceContent(part, fresh) {
   if (focused) [...part.querySelectorAll(focused.tagName)].find(isSame)?.focus({ preventScroll: true });
 }
 
+// The longest wait comes first, so a new alert may land off the screen. A button leads to it.
+const announced = () => [...document.querySelectorAll("[data-announce]")];
+const seen = new Set(announced().map((entry) => entry.id));
+const unseen = () => announced().filter((entry) => !seen.has(entry.id));
+
+function showArrivals() {
+  const button = byId("arrivals");
+  if (!button) return;
+  for (const entry of document.hidden ? [] : unseen()) {
+    const { top, bottom } = entry.querySelector("h2").getBoundingClientRect();
+    if (top >= 0 && bottom <= innerHeight) seen.add(entry.id);
+  }
+  const [first, ...others] = unseen();
+  button.hidden = !first;
+  if (first) button.textContent = `New: ${first.dataset.announce}${others.length ? `, and ${others.length} more` : ""}. Show`;
+}
+
 async function refresh() {
   state.again = true;
   if (state.busy) return;
@@ -61,6 +78,7 @@ async function refresh() {
         served.set(id, fresh.innerHTML);
         replaceContent(byId(id), fresh);
       }
+      showArrivals();
       state.failed = false;
     } catch {
       state.failed = true;
@@ -131,6 +149,8 @@ if (ownAddress) history.replaceState(null, "", ownAddress.href);
 showLocalTimes(document);
 document.querySelectorAll("iframe.report").forEach(fitReport);
 document.addEventListener("change", replot);
+document.addEventListener("scroll", showArrivals);
+byId("arrivals")?.addEventListener("click", () => unseen()[0]?.scrollIntoView({ block: "center" }));
 document.addEventListener("visibilitychange", () => {
   state.heardAt = Date.now();
   connect();
