@@ -58,7 +58,7 @@ class Site:
             return writer(connection, *arguments)
 
     def audited(self, subject):
-        return [(row["actor"], row["action"]) for row in self.read(audit.entries, subject, 100)]
+        return [(row["actor"], row["action"]) for row in self.read(audit.entries, [subject], 100)]
 
     def published(self, topic):
         with self.database.read() as connection:

@@ -31,6 +31,7 @@ ADMINS = {
     "POST /dead-letters/{letter_id}/replay",
     "POST /dead-letters/{letter_id}/dismiss",
     "GET /api/reviews.zip",
+    "GET /audit",
 }
 ROUTES = sorted(
     f"{method} {route.path}"

@@ -107,21 +107,33 @@ def remove(name: str) -> None:
 @app.command("audit")
 def show_audit(
     patient: Annotated[str | None, typer.Option(help="Only about this patient id.")] = None,
-    authority: Annotated[str, typer.Option(help="Who issued the patient id.")] = "",
+    authority: Annotated[
+        str | None, typer.Option(help="Who issued the patient id. By default, anyone.")
+    ] = None,
     case: Annotated[str | None, typer.Option(help="Only about this case id.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 1000,
+    limit: Annotated[int, typer.Option(min=1, help="The most entries to print.")] = 1000,
     as_json: JsonFlag = False,
 ) -> None:
     """Print who saw or did what, the newest first."""
-    from hemastream_schemas.base import Patient, case_key
+    from hemastream_services.console.store.access import subjects
     from hemastream_services.console.store.access.audit import entries
 
     if patient and case:
         raise InputError("Give --patient or --case, not both.")
-    subject = Patient(id=patient, authority=authority).key if patient else case and case_key(case)
-    columns = ["at", "actor", "action", "subject"]
     with open_console().database.read() as connection:
-        print_rows(entries(connection, subject, limit), columns, as_json, connection)
+        sought = subjects.subjects_of_case(case) if case else None
+        if patient:
+            sought = subjects.subjects_of_patient(connection, patient, authority)
+        found = list(entries(connection, sought, limit + 1))
+        rows = (
+            entry | {"about": sought[entry["subject"]] if sought else entry["subject"]}
+            for entry in found[:limit]
+        )
+        print_rows(rows, ["at", "actor", "action", "about"], as_json, connection)
+    if len(found) > limit:
+        typer.echo(f"These are only the newest {limit:,}. Raise --limit for older ones.", err=True)
+    if patient and authority is None and not found:
+        typer.echo("A patient who has been erased is found only with --authority.", err=True)
 
 
 def _read_password() -> str:

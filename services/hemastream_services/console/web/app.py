@@ -12,7 +12,15 @@ from hemastream.runtime.serving.health import read_heartbeats
 from hemastream_services.console.web.context import Console
 from hemastream_services.console.web.responses.errors import error_response
 from hemastream_services.console.web.responses.rendering import failing_services
-from hemastream_services.console.web.routes import api, calculator, cases, labs, login, status
+from hemastream_services.console.web.routes import (
+    api,
+    audit_log,
+    calculator,
+    cases,
+    labs,
+    login,
+    status,
+)
 from hemastream_services.console.web.security import RequestChecks
 
 probes = APIRouter()
@@ -41,6 +49,7 @@ PAGES = (
     cases.reviewing,
     status.reading,
     status.administering,
+    audit_log.administering,
 )
 API = (api.reading, api.reviewing, api.administering)
 

@@ -1,1 +1,4 @@
-"""The `users`, the `throttle` on their logins, and the `audit` log of what they did."""
+"""The `users`, the `throttle` on their logins, and the `audit` log of what they did.
+
+`subjects` finds a patient in that log.
+"""

@@ -1,6 +1,6 @@
 """Who saw or did what. Subjects are opaque keys, because nothing here can be erased."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,11 +15,13 @@ def record(connection: Connection, actor: str, action: str, *subjects: str) -> N
     connection.execute(audit.insert().returning(audit.c.position), rows)
 
 
-def entries(connection: Connection, subject: str | None, limit: int) -> Iterator[dict[str, Any]]:
+def entries(
+    connection: Connection, subjects: Collection[str] | None, limit: int, offset: int = 0
+) -> Iterator[dict[str, Any]]:
     """The newest first."""
-    query = select(audit).order_by(audit.c.position.desc()).limit(limit)
-    if subject:
-        query = query.where(audit.c.subject == subject)
+    query = select(audit).order_by(audit.c.position.desc()).limit(limit).offset(offset)
+    if subjects is not None:
+        query = query.where(audit.c.subject.in_(list(subjects)))
     return (
         {"at": row.at, "actor": row.actor, "action": row.action, "subject": row.subject}
         for row in connection.execute(query)
