@@ -78,3 +78,30 @@ def test_without_a_script_the_login_page_says_that_nothing_was_saved(site):
     assert "was not saved" in answer.text
     assert f'name="next" value="{ALERT}"' in answer.text
     assert "was not saved" not in client.post("/logout").text
+
+
+@pytest.mark.parametrize(
+    ("role", "path", "fields", "status"),
+    [
+        ("reviewer", f"{ALERT}/acknowledge", {"revision": "none"}, 422),
+        ("reviewer", f"{ALERT}/acknowledge", {"csrf": "of an earlier session"}, 403),
+        ("reviewer", "/alerts/erased/acknowledge", {}, 404),
+        ("reader", f"{ALERT}/acknowledge", {}, 403),
+    ],
+)
+def test_a_refused_form_gives_back_what_was_typed_as_text(site, role, path, fields, status):
+    site.store(alert())
+    client, token = site.session(role)
+    form = {"csrf": token, "revision": 1, "comment": "<b>Smear seen"} | fields
+    answer = client.post(path, data=form, headers={"referer": site.settings.console.url + ALERT})
+    assert answer.status_code == status
+    for text in ("<h1>Not saved", "&lt;b&gt;Smear seen", f'href="{ALERT}"'):
+        assert text in answer.text
+    assert token not in answer.text
+
+
+def test_a_period_that_cannot_be_used_is_explained_with_a_way_back(site):
+    referer = {"referer": f"{site.settings.console.url}/statistics"}
+    answer = site.client("reader").get("/statistics?first_day=1999-01-01", headers=referer)
+    assert answer.status_code == 422
+    assert all(text in answer.text for text in ("cannot be shown", "2000", 'href="/statistics"'))

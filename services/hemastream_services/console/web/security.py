@@ -27,7 +27,11 @@ from hemastream_services.console.web.context import (
     csrf_token,
     referring_path,
 )
-from hemastream_services.console.web.responses.errors import error_response, wants_json
+from hemastream_services.console.web.responses.errors import (
+    error_response,
+    keep_typed_text,
+    wants_json,
+)
 
 SAFE_METHODS = ("GET", "HEAD")
 _DESCRIBES_THE_TOKEN = HTTPBearer(auto_error=False)  # For OpenAPI. The middleware checks.
@@ -180,9 +184,12 @@ def _limited(request: Request, receive: Receive, limit: int) -> Receive:
 
 def router_for(role: Role, prefix: str = "") -> APIRouter:
     async def admit(caller: CurrentCaller) -> None:
+        is_form = caller.kind == "session" and caller.request.method not in SAFE_METHODS
+        if is_form:
+            await keep_typed_text(caller.request)
         if not caller.user.may(role):
             raise HTTPException(403, f"This needs the {role} role.")
-        if caller.kind == "session" and caller.request.method not in SAFE_METHODS:
+        if is_form:
             await _check_csrf_token(caller)
 
     return APIRouter(dependencies=[Depends(_DESCRIBES_THE_TOKEN), Depends(admit)], prefix=prefix)

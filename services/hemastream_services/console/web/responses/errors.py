@@ -1,7 +1,6 @@
 """Turns any error into an answer: a page for people, JSON for programs."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
 
 import structlog
 from fastapi import Request, Response
@@ -12,6 +11,7 @@ from starlette.exceptions import HTTPException
 from hemastream.errors import InputError
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.storage.faults import is_transient
+from hemastream_services.console.web.context import referring_path
 from hemastream_services.console.web.responses.templating import html_page
 
 log = structlog.get_logger()
@@ -25,9 +25,30 @@ def error_response(request: Request, error: Exception) -> Response:
     status, detail, headers = _explain(error)
     if wants_json(request):
         return JSONResponse({"detail": detail}, status, headers)
-    page = html_page("error.html", status, title=HTTPStatus(status).phrase, detail=detail)
+    page = html_page(
+        "error.html",
+        status,
+        title=_title(request, status),
+        detail=detail,
+        typed=getattr(request.state, "typed", {}),
+        back=referring_path(request),
+    )
     page.headers.update(headers or {})
     return page
+
+
+async def keep_typed_text(request: Request) -> None:
+    """So that an error's page can give it back."""
+    fields = (await request.form()).items()
+    request.state.typed = {
+        name: text for name, text in fields if text and isinstance(text, str) and name != "csrf"
+    }
+
+
+def _title(request: Request, status: int) -> str:
+    if status >= 500:
+        return "Something went wrong"
+    return "Not saved" if request.method == "POST" else "This cannot be shown"
 
 
 def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
