@@ -46,7 +46,7 @@ def worklist(
         if page.number == 1 and not reviewed:
             letters = dead_letters.list_letters(connection, *unreported, limit=UNREPORTED_SHOWN)
             count = dead_letters.count_letters(connection, *unreported)
-    caller.audit_view("list", *(letter.subject for letter in letters))
+    caller.audit_view("list", *(letter.subject or letter.id for letter in letters))
     return render(
         caller,
         "cases.html",

@@ -54,7 +54,7 @@ def read_status(caller: Caller) -> Status:
         letters = dead_letters.list_letters(connection, IS_OPEN, limit=LETTERS_SHOWN)
         count = dead_letters.count_letters(connection, IS_OPEN)
         status = Status(read_heartbeats(connection), count, letters, models, list_feeds(connection))
-    caller.audit_view("list", *(letter.subject for letter in letters))
+    caller.audit_view("list", *(letter.subject or letter.id for letter in letters))
     return status
 
 
