@@ -16,7 +16,7 @@ def record(connection: Connection, actor: str, action: str, *subjects: str) -> N
 
 
 def entries(
-    connection: Connection, subjects: Collection[str] | None, limit: int, offset: int = 0
+    connection: Connection, subjects: Collection[str] | None, limit: int | None, offset: int = 0
 ) -> Iterator[dict[str, Any]]:
     """The newest first."""
     query = select(audit).order_by(audit.c.position.desc()).limit(limit).offset(offset)
