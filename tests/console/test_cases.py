@@ -2,17 +2,21 @@ import csv
 import io
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
 
+from hemastream.flow.cohort import summarise_cohort
 from hemastream.flow.fcs import read_tube, tube_to_fcs
 from hemastream.flow.manifest import read_manifest
 from hemastream.flow.scoring.selection import choose_model
 from hemastream.flow.simulation import simulate_case, simulate_cohort
 from hemastream.flow.training import train
-from hemastream.flow.tube import Tube
+from hemastream.flow.tube import Tube, stains_of
+from hemastream_schemas.cases import StoredTube
+from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from tests.console.harness import EVENTS, MIX
 from tests.console.messages import report
 
@@ -82,6 +86,32 @@ def test_exported_reviews_train_a_model_on_the_corrected_labels(site, flow_model
     original = simulate_case("normal", 0, events=EVENTS)[0]
     np.testing.assert_array_equal(cohort[0].read()[0].events, original.events)
     assert train(cohort).classes == ("NC", "Local entity")
+
+
+def test_unscored_cases_train_whatever_the_order_of_their_tubes(site, tmp_path):
+    orders = [*permutations(range(3)), *permutations(range(3)), (0, 1), (3, 2, 1, 0)]
+    for seed, order in enumerate(orders):
+        diagnosis = ("normal", "CLL")[seed % 2]
+        tubes = [*simulate_case(diagnosis, seed, events=1000), simulate_case("FL", 1, events=50)[0]]
+        stored = tuple(
+            StoredTube(
+                id=str(n),
+                description=tubes[n].description,
+                chunks=(site.resources.event_store.put(tubes[n].events.astype("<f4").tobytes()),),
+            )
+            for n in order
+        )
+        case = report(f"C{seed:02}", status="no_model")
+        site.store(case := case.model_copy(update={"tubes": stored, "diagnosis": None}))
+        site.write(add_review, case, Verdict(revision=1, diagnosis=diagnosis), "reviewer")
+
+    cases = exported(site, tmp_path)
+
+    assert len({tuple(stains_of(tube.description) for tube in c.read()) for c in cases}) == 1
+    assert [len(tube.events) for tube in cases[-1].read()] == [1000] * 3
+    cohort = summarise_cohort(cases)
+    assert (len(cohort.cases), cohort.panel.tube_names) == (13, ("1", "2", "3"))
+    assert '"C12","The tube with ' in (tmp_path / "left-out.csv").read_text()
 
 
 def test_an_export_keeps_formulas_as_text_and_names_what_it_left_out(site, flow_model, tmp_path):

@@ -78,8 +78,8 @@ def export(
 def export_reviews(out: Annotated[Path, typer.Option(help="A new or empty folder.")]) -> None:
     """Write the reviewed cases as FCS files with a manifest, for `flow train`."""
     from hemastream.files import write_atomically
-    from hemastream_services.console.exports import training_files
     from hemastream_services.console.store.access import audit
+    from hemastream_services.console.training_export import training_files
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty.")

@@ -26,6 +26,7 @@ from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.store.labs.period import statistics_between
 from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
 from hemastream_services.console.store.patient_record import PatientRecord
+from hemastream_services.console.training_export import training_files
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.downloads import attachment, sandboxed, zipped
 from hemastream_services.console.web.routes import lookups
@@ -191,7 +192,7 @@ def export_reviews(caller: CurrentCaller) -> Response:
     resources = caller.console.resources
     with resources.database.write() as connection:
         audit.record(connection, caller.user.name, "export reviews")
-    archive = zipped(exports.training_files(resources))
+    archive = zipped(training_files(resources))
     return StreamingResponse(archive, 200, attachment("reviews.zip"), "application/zip")
 
 
