@@ -115,15 +115,15 @@ def show_audit(
     as_json: JsonFlag = False,
 ) -> None:
     """Print who saw or did what, the newest first."""
-    from hemastream_services.console.store.access import subjects
+    from hemastream_services.console.store import audit_subjects
     from hemastream_services.console.store.access.audit import entries
 
     if patient and case:
         raise InputError("Give --patient or --case, not both.")
     with open_console().database.read() as connection:
-        sought = subjects.subjects_of_case(case) if case else None
+        sought = audit_subjects.subjects_of_case(case) if case else None
         if patient:
-            sought = subjects.subjects_of_patient(connection, patient, authority)
+            sought = audit_subjects.subjects_of_patient(connection, patient, authority)
         found = list(entries(connection, sought, limit + 1))
         rows = (
             entry | {"about": sought[entry["subject"]] if sought else entry["subject"]}

@@ -1,4 +1,1 @@
-"""The `users`, the `throttle` on their logins, and the `audit` log of what they did.
-
-`subjects` finds a patient in that log.
-"""
+"""The `users`, the `throttle` on their logins, and the `audit` log of what they did."""

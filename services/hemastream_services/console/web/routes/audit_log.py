@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from hemastream_services.console.store.access import audit
-from hemastream_services.console.store.access.subjects import subjects_of_case, subjects_of_patient
+from hemastream_services.console.store.audit_subjects import subjects_of_case, subjects_of_patient
 from hemastream_services.console.web.context import CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes.lookups import Paging
