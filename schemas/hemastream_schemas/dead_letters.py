@@ -33,6 +33,10 @@ class DeadLetter(Message):
     def key(self) -> str:
         return self.subject or self.id
 
+    @staticmethod
+    def id_of(stage: str, source: str, subject: str, payload_sha256: str) -> str:
+        return content_id(stage, _storable(source), subject, payload_sha256)
+
     @classmethod
     def of(
         cls,
@@ -47,7 +51,7 @@ class DeadLetter(Message):
     ) -> Self:
         reason, source, subject = map(_storable, (reason, source, subject[:MAX_SUBJECT_CHARS]))
         return cls(
-            id=content_id(stage, source, subject, sha256(payload).hexdigest()),
+            id=cls.id_of(stage, source, subject, sha256(payload).hexdigest()),
             stage=stage,
             reason=reason[:MAX_REASON_CHARS],
             topic=topic,
@@ -57,6 +61,22 @@ class DeadLetter(Message):
             failed_at=failed_at,
             payload=payload[:MAX_PAYLOAD_BYTES],
         )
+
+
+class DeadLetterSuperseded(Message):
+    """The letter's file has been read since, or its correction has a letter of its own."""
+
+    kind: Literal["dead_letter_superseded"] = "dead_letter_superseded"
+    letter_id: str
+    at: AwareDatetime
+
+    @property
+    def key(self) -> str:
+        return self.letter_id
+
+    @classmethod
+    def of(cls, letter_id: str, at: datetime) -> Self:
+        return cls(id=content_id("superseded", letter_id, at), letter_id=letter_id, at=at)
 
 
 def _storable(text: str) -> str:

@@ -13,7 +13,7 @@ from hemastream_schemas.alerts import (
 )
 from hemastream_schemas.base import Message
 from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
-from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.merges import Forwarded
 from hemastream_schemas.patients import PatientEvent
@@ -64,7 +64,7 @@ SETTINGS = Topic("settings", "The model, threshold and mode in force.", (Setting
 DEAD_LETTERS = Topic(
     "dead-letters",
     "Input that could not be used, with its bytes and the reason.",
-    (DeadLetter,),
+    (DeadLetter, DeadLetterSuperseded),
     max_bytes=2_000_000,
 )
 

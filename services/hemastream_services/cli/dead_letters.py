@@ -17,9 +17,7 @@ LetterId = Annotated[str, typer.Argument(metavar="ID", help="A letter's id, or i
 
 @app.command("list")
 def list_(
-    closed_too: Annotated[
-        bool, typer.Option("--all", help="Also those replayed or dismissed.")
-    ] = False,
+    closed_too: Annotated[bool, typer.Option("--all", help="Also those that are closed.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List the open dead letters, the newest first."""

@@ -7,11 +7,12 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from hemastream.errors import InputError
 from hemastream_schemas.base import Record
+from hemastream_schemas.dead_letters import DeadLetterSuperseded
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.changes import record_changes
 from hemastream_services.console.store.tables import cases, dead_letters
 
-LetterStatus = Literal["open", "replayed", "dismissed"]
+LetterStatus = Literal["open", "replayed", "dismissed", "superseded"]
 IS_OPEN = dead_letters.c.status == "open"
 IS_FLOW = dead_letters.c.stage.in_(
     ["cytometer-export", "tile-qc", "committee-scorer", "report-composer"]
@@ -77,12 +78,26 @@ def payload_of(connection: Connection, letter: Letter) -> bytes:
     return connection.scalar(query) or b""
 
 
+def has_payload(connection: Connection, letter: Letter) -> bool:
+    query = select(func.length(dead_letters.c.payload)).where(dead_letters.c.id == letter.id)
+    return bool(connection.scalar(query))
+
+
 def close(connection: Connection, letter: Letter, status: LetterStatus, by: str) -> None:
     """A failure that is newer than the one in hand stays open."""
     unchanged = (dead_letters.c.id == letter.id, dead_letters.c.failed_at == letter.failed_at)
     connection.execute(dead_letters.update().where(*unchanged).values(status=status))
     audit.record(connection, by, f"dead letter {status}", letter.subject or letter.id)
     record_changes(connection, "dead_letter", [letter.id])
+
+
+def supersede(connection: Connection, news: DeadLetterSuperseded) -> None:
+    """A later failure of the same input stays open."""
+    earlier = (IS_OPEN, dead_letters.c.id == news.letter_id, dead_letters.c.failed_at <= news.at)
+    if connection.execute(
+        dead_letters.update().where(*earlier).values(status="superseded")
+    ).rowcount:
+        record_changes(connection, "dead_letter", [news.letter_id])
 
 
 def delete(connection: Connection, letter: Letter, by: str) -> None:

@@ -14,7 +14,7 @@ from hemastream.labs.alert_statistics import Call
 from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
-from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.reports import Report
@@ -22,6 +22,7 @@ from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.settings import SettingsInForce
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
+from hemastream_services.console.store.dead_letters import supersede
 from hemastream_services.console.store.flow.cases import reopen_reviewed
 from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
 from hemastream_services.console.store.ordering import (
@@ -45,6 +46,8 @@ def store(connection: Connection, messages: Sequence[Message]) -> None:
     letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))
     failed = _keep_newest(connection, tables.dead_letters, letters, "failed_at")
     record_changes(connection, "dead_letter", failed)
+    for news in (each for each in messages if isinstance(each, DeadLetterSuperseded)):
+        supersede(connection, news)
     summaries = (feed_row(each) for each in messages if isinstance(each, FeedSummary))
     if _keep_newest(connection, tables.feeds, summaries, "made_at"):
         forget_silent_feeds(connection)

@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -28,6 +28,7 @@ from hemastream.runtime.storage.faults import is_transient, reason_for
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.tables import seen_files
 from hemastream.runtime.watching.growth import GrowingFile, GrowingFiles
+from hemastream.runtime.watching.letters import FileLetters
 from hemastream.runtime.watching.scan import FolderQueue, FolderScan, Version
 from hemastream_schemas.base import Message, content_id
 from hemastream_schemas.dead_letters import DeadLetter
@@ -68,6 +69,7 @@ class FolderWatch:
         self._refusals: Counter[Version] = Counter()
         self._queue = FolderQueue()
         self._growing = GrowingFiles(2 * self.quiet_seconds)
+        self._letters = FileLetters(self.outbox)
 
     def run(self, loop: Loop) -> None:
         while loop.running():
@@ -136,7 +138,7 @@ class FolderWatch:
         content, started = b"", time.monotonic()
         try:
             if content := complete_part(self._content(file.version, may_grow=True)):
-                messages = list(file.unsent(self._messages(file.version, content)))
+                messages = list(file.unsent(self._messages(file.version, content, [])))
                 send_in_batches(self.outbox, messages, LIVE_MESSAGES)
                 file.remember(messages)
         except Exception as error:
@@ -183,23 +185,34 @@ class FolderWatch:
     def _publish(self, version: Version, content: bytes, live: int) -> None:
         """The file is remembered last, so a crash repeats messages and loses none."""
         hashed = sha256(content)
+        content_digest = hashed.hexdigest()
         if version.path.endswith(REPLAY_SUFFIX):  # Each writing of it counts as new, once.
             hashed.update(str(version.written_ns).encode())
         sender, digest = self.outbox.sender, hashed.hexdigest()
         same = select(seen_files).filter_by(watcher=sender, digest=digest).limit(1)
         with self.outbox.database.read() as connection:
             is_copy = connection.execute(same).first() is not None
+        letters: list[DeadLetter] = []
         if not is_copy:
-            send_in_batches(self.outbox, self._messages(version, content), live)
+            send_in_batches(self.outbox, self._messages(version, content, letters), live)
+        name, faultless = str(self._name(version)), not (is_copy or letters)
+        self._letters.supersede(name, content, content_digest, faultless=faultless)
         row = {"watcher": sender, "signature": _signature(version), "digest": digest}
         with self.outbox.database.write(redoable=True) as connection:
             connection.execute(upsert(connection, seen_files), row)
 
-    def _messages(self, version: Version, content: bytes) -> Iterable[Message]:
+    def _messages(
+        self, version: Version, content: bytes, letters: list[DeadLetter]
+    ) -> Iterator[Message]:
+        """The dead letters among them are also added to `letters`."""
         with attempt(self.outbox.database, self.outbox.sender, _signature(version)):
             messages = iter(self.read(self._name(version), content, datetime.now(UTC)))
             first = list(islice(messages, 1))  # By now the reader has parsed the file.
-        return chain(first, messages)
+        for message in chain(first, messages):
+            if isinstance(message, DeadLetter):
+                letters.append(message)
+                self._letters.note(message, content)
+            yield message
 
     def _name(self, version: Version) -> Path:
         return Path(version.path.removesuffix(REPLAY_SUFFIX)).relative_to(self.folder)
@@ -213,7 +226,11 @@ class FolderWatch:
             failed_at=datetime.now(UTC),
             source=str(self._name(version)),
         )
-        self.outbox.publish(self.redact(letter) if self.redact else letter)
+        self._letters.send_once(self.redact(letter) if self.redact else letter, _signature(version))
+        self._letters.note(letter, content)
+        self._letters.supersede(
+            letter.source, content, sha256(content).hexdigest(), faultless=False
+        )
         log.warning("dead letter", stage=letter.stage, id=letter.id, error=describe_safely(error))
 
 

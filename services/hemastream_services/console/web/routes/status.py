@@ -11,7 +11,7 @@ from hemastream_schemas.feeds import FeedSummary
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import IS_OPEN, Letter
 from hemastream_services.console.store.labs.feeds import list_feeds
-from hemastream_services.console.store.replay import replay
+from hemastream_services.console.store.replay import obstacle, replay
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.security import router_for
@@ -60,7 +60,11 @@ def read_status(caller: Caller) -> Status:
 
 @reading.get("/status")
 def show(caller: CurrentCaller) -> Response:
-    return render(caller, "status.html", status=read_status(caller), feeds=feeds)
+    status, inbox = read_status(caller), caller.console.laboratory.inbox
+    closable = status.dead_letters if caller.user.may("admin") else []
+    with caller.console.read() as connection:
+        obstacles = {letter.id: obstacle(connection, letter, inbox) for letter in closable}
+    return render(caller, "status.html", status=status, obstacles=obstacles, feeds=feeds)
 
 
 @administering.post("/dead-letters/{letter_id}/replay")
@@ -68,7 +72,8 @@ def replay_letter(caller: CurrentCaller, letter_id: str) -> Response:
     console = caller.console
     with console.read() as connection:
         letter = dead_letters.find_letter(connection, letter_id)
-    replay(console.resources.outbox, letter, console.laboratory.inbox, caller.user.name)
+    if letter.status == "open":
+        replay(console.resources.outbox, letter, console.laboratory.inbox, caller.user.name)
     return RedirectResponse("/status#dead-letters", 303)
 
 
@@ -76,5 +81,6 @@ def replay_letter(caller: CurrentCaller, letter_id: str) -> Response:
 def dismiss_letter(caller: CurrentCaller, letter_id: str) -> Response:
     with caller.console.resources.database.write() as connection:
         letter = dead_letters.find_letter(connection, letter_id)
-        dead_letters.close(connection, letter, "dismissed", caller.user.name)
+        if letter.status == "open":
+            dead_letters.close(connection, letter, "dismissed", caller.user.name)
     return RedirectResponse("/status#dead-letters", 303)
