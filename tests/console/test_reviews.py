@@ -88,3 +88,15 @@ def test_a_confirmed_case_no_longer_asks_for_review(site, flow_model):
     site.write(add_review, case, Verdict(revision=1, sample_accepted=False), "other")
     observed = client.get(paths[1]).json()["contained"]
     assert [each["id"] for each in observed] == ["finding", "needs-review"]
+
+
+def test_search_finds_what_stands_and_not_what_was_overruled(site_on_each_database):
+    site, corrected = site_on_each_database, report("A")
+    site.store(corrected, report("B"), normal_report("D"), normal_report("E", restricted=True))
+    site.write(add_review, corrected, Verdict(revision=1, diagnosis="FL"), "other")
+    client = site.client("reader")
+    wanted = {"Mantle": "B", "mcl": "B", "normal": "D", "follic": "A", "FL": "A", "needs rev": "E"}
+    for text, case_id in wanted.items():
+        rows = client.get("/api/reports", params={"search": text}).json()
+        assert [row["case_id"] for row in rows] == [case_id], text
+    assert 'name="show" value="all"' in client.get("/cases").text

@@ -62,6 +62,14 @@ def label_of(name: str) -> str:
     )
 
 
+def labels_called(text: str) -> list[str]:
+    """Those with a name in which a word starts so."""
+    names = _ENTITIES | {"NC": "normal"}
+    return [
+        label for label, name in names.items() if f" {text.casefold()}" in f" {name.casefold()}"
+    ]
+
+
 def trust_and_advice(report: Report) -> str:
     """The model's confidence is left out where it would reassure about a doubted result."""
     trust = report.diagnosis and report.diagnosis.trust

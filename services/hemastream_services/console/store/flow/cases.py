@@ -11,6 +11,7 @@ from hemastream_schemas.base import Record
 from hemastream_schemas.cases import CaseStatus
 from hemastream_schemas.diagnoses import Trust
 from hemastream_schemas.reports import Report
+from hemastream_services.console.store.flow.search import matches
 from hemastream_services.console.store.ordering import (
     EVERYTHING,
     NEEDS_A_PERSON,
@@ -66,11 +67,12 @@ class CaseSummary(Record):
 
 
 _ITS_REVIEWS = select(reviews.c.diagnosis).where(reviews.c.case_key == cases.c.case_key)
+_LAST_DIAGNOSIS = _ITS_REVIEWS.order_by(reviews.c.position.desc()).limit(1).scalar_subquery()
 _SUMMARIES = select(
     cases,
     (cases.c.urgency == REVIEWED).label("reviewed"),
     (cases.c.urgency == REOPENED).label("reopened"),
-    _ITS_REVIEWS.order_by(reviews.c.position.desc()).limit(1).label("last_diagnosis"),
+    _LAST_DIAGNOSIS.label("last_diagnosis"),
 )
 
 
@@ -91,7 +93,9 @@ def list_cases(
     else:
         query = _SUMMARIES if reviewed is None else _SUMMARIES.where(cases.c.urgency < REVIEWED)
         query = query.order_by(cases.c.urgency, cases.c.received_at, cases.c.case_key)
-    rows = connection.execute(window.apply(query, cases.c.search)).mappings()
+    if text := window.search.strip():
+        query = query.where(matches(text, _LAST_DIAGNOSIS))
+    rows = connection.execute(query.offset(window.offset).limit(window.limit)).mappings()
     return map(CaseSummary.model_validate, rows)
 
 
