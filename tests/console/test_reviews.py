@@ -1,8 +1,10 @@
 """A review is never lost, and what is refused stays in its form."""
 
 import pytest
+from playwright.sync_api import expect
 
 from hemastream.flow.simulation import simulate_case
+from hemastream_services.console.store.access.users import login_link
 from hemastream_services.console.store.flow.reviews import Verdict, add_review, reviews_of
 from tests.console.harness import EVENTS
 from tests.console.messages import normal_report, report
@@ -100,3 +102,18 @@ def test_search_finds_what_stands_and_not_what_was_overruled(site_on_each_databa
         rows = client.get("/api/reports", params={"search": text}).json()
         assert [row["case_id"] for row in rows] == [case_id], text
     assert 'name="show" value="all"' in client.get("/cases").text
+
+
+def test_an_open_case_shows_a_colleagues_review_and_a_newer_report(site, browser):
+    site.store(CASE)
+    with site.serving() as url, browser.new_page(viewport={"width": 390, "height": 800}) as page:
+        page.goto(login_link(site.database, url, "demo", "admin"))
+        page.goto(f"{url}/cases/{CASE.key}")
+        page.get_by_label("Comment").fill("Mine")
+        site.write(add_review, CASE, Verdict(revision=1, diagnosis="FL"), "other")
+        expect(page.locator("#reviews")).to_contain_text("FL · other", timeout=60_000)
+        page.get_by_role("button", name="Save review").click()
+        expect(page.get_by_text("Meanwhile other has reviewed")).to_be_in_viewport(timeout=60_000)
+        expect(page.get_by_label("Comment")).to_have_value("Mine")
+        site.store(report(revision=2))
+        expect(page.get_by_text("There is a newer report.")).to_be_visible(timeout=60_000)
