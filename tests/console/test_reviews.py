@@ -117,3 +117,12 @@ def test_an_open_case_shows_a_colleagues_review_and_a_newer_report(site, browser
         expect(page.get_by_label("Comment")).to_have_value("Mine")
         site.store(report(revision=2))
         expect(page.get_by_text("There is a newer report.")).to_be_visible(timeout=60_000)
+
+
+def test_a_report_cannot_be_reviewed_on_the_page_that_follows_a_withdrawal(site):
+    site.store(CASE)
+    client, csrf = site.session("reviewer")
+    path = f"/cases/{CASE.key}/tubes/1/withdraw"
+    page = client.post(path, data={"csrf": csrf}, follow_redirects=True).text
+    assert "still includes it" in page
+    assert "Save review" not in page

@@ -60,9 +60,14 @@ def worklist(
 
 @reading.get("/cases/{case}")
 def show(
-    caller: CurrentCaller, report: FoundReport, tube: str = "", x: str = "", y: str = ""
+    caller: CurrentCaller,
+    report: FoundReport,
+    tube: str = "",
+    x: str = "",
+    y: str = "",
+    withdrawn: bool = False,
 ) -> Response:
-    return _case_page(caller, report, (tube, x, y))
+    return _case_page(caller, report, (tube, x, y), withdrawn=withdrawn)
 
 
 def _case_page(
@@ -71,6 +76,7 @@ def _case_page(
     axes: tuple[str, str, str] = ("", "", ""),
     refused: Verdict | None = None,
     problem: str = "",
+    withdrawn: bool = False,
 ) -> Response:
     with caller.console.read() as connection:
         revisions = cases.revisions_of(connection, report.key)
@@ -83,6 +89,7 @@ def _case_page(
         422 if refused else 200,
         refused=refused,
         problem=problem,
+        withdrawn=withdrawn,
         report=report,
         revisions=revisions,
         reviews=given,
@@ -114,7 +121,7 @@ def review(
 @reviewing.post("/cases/{case}/tubes/{tube_id}/withdraw")
 def withdraw_from_page(caller: CurrentCaller, report: FoundReport, tube_id: str) -> Response:
     withdraw(caller, report, tube_id)
-    return RedirectResponse(f"/cases/{report.key}", 303)
+    return RedirectResponse(f"/cases/{report.key}?revision={report.revision}&withdrawn=true", 303)
 
 
 @reviewing.get("/upload")
