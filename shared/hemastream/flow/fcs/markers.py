@@ -127,11 +127,13 @@ def dye_of(label: str) -> str:
     return dye
 
 
+@lru_cache(maxsize=256)
 def detector_of(name: str) -> str:
     """`FL1 INT LOG`, `FL1-A` and `FL1-H` are all signals of the detector `FL1`."""
     return re.sub(r"[\W_]", "", _SIGNAL_SUFFIX.sub("", COMPENSATED_NAME.sub("", name))).upper()
 
 
+@lru_cache(maxsize=256)
 def signal_of(name: str) -> str:
     """`H` for a pulse's height, `W` for its width or anything that is no signal, else `A`."""
     return "W" if _HOUSEKEEPING.search(name) else "H" if _HEIGHT.search(name) else "A"

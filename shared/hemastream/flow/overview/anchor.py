@@ -47,14 +47,19 @@ def median(values: Floats) -> float:
 @kernel
 def _climb(side: Floats, cd45: Floats, x: float, y: float) -> tuple[float, float]:
     """Mean shift: move to the mean of the cells nearby until that stays put."""
+    dx, dy = np.empty_like(side), np.empty_like(side)
     for _ in range(30):
-        count, shift_x, shift_y = 0, 0.0, 0.0
+        count = 0
+        for cell in range(len(side)):  # Apart from the sums, so that it is vectorised.
+            across = np.float32((side[cell] - x) * (1 / _SIDE_WINDOW))
+            up = np.float32((cd45[cell] - y) * (1 / _CD45_WINDOW))
+            near = across * across + up * up < np.float32(1)
+            dx[cell], dy[cell] = np.float32(near) * across, np.float32(near) * up
+            count += bool(near)
+        shift_x = shift_y = 0.0
         for cell in range(len(side)):
-            dx, dy = (side[cell] - x) * (1 / _SIDE_WINDOW), (cd45[cell] - y) * (1 / _CD45_WINDOW)
-            near = dx * dx + dy * dy < 1
-            count += near
-            shift_x += near * dx
-            shift_y += near * dy
+            shift_x += dx[cell]
+            shift_y += dy[cell]
         if abs(shift_x) + abs(shift_y) <= 0.02 * count:
             break
         x, y = x + shift_x / count * _SIDE_WINDOW, y + shift_y / count * _CD45_WINDOW

@@ -29,7 +29,8 @@ def gating_channels(channels: Mapping[str, object]) -> dict[Lineage, tuple[str, 
         if channel == marker or (channel and "T" in found and channel != cd3):
             found["B"] = (channel,)
             break
-    nk = [c for c in channels if c in ("CD16", "CD16+CD56", channel_of("CD56", channels, "NK"))]
+    cd56 = channel_of("CD56", channels, "NK")
+    nk = [channel for channel in channels if channel in ("CD16", "CD16+CD56", cd56)]
     if nk and "T" in found and ("B" in found or set(nk) <= {"CD16", "CD56", "CD16+CD56"}):
         found["NK"] = tuple(sorted(nk))
     return found

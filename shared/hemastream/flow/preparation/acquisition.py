@@ -1,6 +1,7 @@
 """Measures how one file's acquisition went: its flow, its steadiness and its saturation."""
 
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def _unevenness(tube: Tube, stretches: int) -> float:
     bounds = np.linspace(0, len(tube.events) - 1, stretches + 1).astype(int)
     durations = np.diff(tube.events[bounds, roles.index("time")].astype(float))
     durations = durations[durations >= 0]  # Some clocks wrap round.
-    usual = np.median(durations) if len(durations) else 0
+    usual = median(durations.tolist()) if len(durations) else 0
     if usual < _FEWEST_TICKS * _tick(tube.events[: _SHORTEST_STRETCH * 10, roles.index("time")]):
         return 1.0
     return float(max(durations.max() / usual, usual / max(durations.min(), usual / 100)))

@@ -17,19 +17,17 @@ class Forest(Record):
 
     def predict(self, values: Floats) -> tuple[Floats, Floats]:
         """One case's class probabilities, and what each input added to them (input, class)."""
+        right = values.astype(np.float32).take(self.inputs) > self.thresholds
+        following = np.where(right, self.children[:, 1], self.children[:, 0])
         path = [self.roots]
-        while not np.array_equal(nodes := self._step(path[-1], values), path[-1]):
+        while ((nodes := following.take(path[-1])) != path[-1]).any():
             path.append(nodes)
         visited = np.array(path)
-        along = self.probabilities[visited]
-        added = np.zeros((len(values), along.shape[2]))
-        np.add.at(added, self.inputs[visited[:-1]], np.diff(along, axis=0))
+        along = self.probabilities.take(visited, axis=0)
+        inputs = self.inputs.take(visited[:-1]).ravel()
+        steps = np.diff(along, axis=0).reshape(-1, along.shape[2])
+        added = np.column_stack([np.bincount(inputs, step, len(values)) for step in steps.T])
         return along[-1].mean(axis=0, dtype=float), added / len(self.roots)
-
-    def _step(self, nodes: Integers, values: Floats) -> Integers:
-        right = values[self.inputs[nodes]].astype(np.float32) > self.thresholds[nodes]
-        children: Integers = self.children[nodes, right.astype(int)]
-        return children
 
 
 def grow_forest(values: Floats, classes: Integers, trees: int) -> tuple[Forest, Floats]:
