@@ -104,5 +104,6 @@ def test_a_large_archive_is_thinned_in_its_common_classes_only(monkeypatch):
     monkeypatch.setattr(training, "MOST_REPRESENTATIVES", 100)
     record = fit(cohort().subset(range(150)), tile_mining=False).knowledge.record
     used = np.sum(record.confusion, axis=1)
-    assert 95 < used.sum() <= 100
-    assert used.tolist() == np.minimum(record.given, used.max()).tolist()
+    assert 95 < used.sum() + record.excused <= 100
+    # Below the cap, a class loses only cases whose label is suspect.
+    assert np.sum(np.minimum(record.given, used.max()) - used) == record.excused
