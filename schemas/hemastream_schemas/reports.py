@@ -5,6 +5,7 @@ from typing import Literal
 from hemastream_schemas.base import Record
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
+from hemastream_schemas.orders import CloneCount, Order
 from hemastream_schemas.overview import Expression, Restriction
 
 ReviewReason = Literal[
@@ -16,6 +17,7 @@ ReviewReason = Literal[
     "unexplained_finding",
     "tubes_disagree",
     "overview_failed",
+    "order",
 ]
 
 
@@ -55,4 +57,10 @@ class Report(JoinedCase):
     """Of all B cells, where a tube has CD19, kappa and lambda."""
     matutes: tuple[Criterion, ...] = ()
     """The five criteria of the CLL score, or none if the panel lacks a marker for one."""
+    order: Order | None = None
+    """From the laboratory system. It is never another patient's than the tubes'."""
+    order_conflict: str = ""
+    """Why an order with this case's number was not used."""
+    clone_count: CloneCount | None = None
+    """For a case with an order and a clone of B cells."""
     notice: str = "Decision support for clinicians. This is not a certified medical device."
