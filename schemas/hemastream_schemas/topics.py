@@ -17,7 +17,7 @@ from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.merges import Forwarded
 from hemastream_schemas.patients import PatientEvent
-from hemastream_schemas.reports import Report
+from hemastream_schemas.reports import CaseReviewed, Report
 from hemastream_schemas.results import LabResult
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.settings import SettingsInForce
@@ -46,7 +46,8 @@ FLOW_TUBES = Topic(
 )
 FLOW_QC = Topic("flow.qc", "Joined cases with their quality verdict.", (CaseChecked,))
 FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiagnosed,))
-FLOW_REPORTS = Topic("flow.reports", "Finished reports.", (Report,))
+FLOW_REVIEWS = Topic("flow.reviews", "Reviews, on their way to a report.", (CaseReviewed,))
+FLOW_REPORTS = Topic("flow.reports", "Each revision of each report.", (Report,))
 LAB_RESULTS = Topic("lab.results", "Blood results, keyed by patient.", (LabResult, Forwarded))
 LAB_FEEDS = Topic("lab.feeds", "What each sender of results has delivered.", (FeedSummary,))
 LAB_PATIENTS = Topic(
@@ -74,6 +75,7 @@ TOPICS = {
         FLOW_TUBES,
         FLOW_QC,
         FLOW_DIAGNOSES,
+        FLOW_REVIEWS,
         FLOW_REPORTS,
         LAB_RESULTS,
         LAB_FEEDS,
