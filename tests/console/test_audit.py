@@ -1,5 +1,6 @@
 from hemastream_schemas.base import Patient
 from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_services.cli.console_store import operator
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.tables import merges
 from tests.console.harness import listed, run
@@ -54,6 +55,13 @@ def test_seeing_an_unreadable_message_on_the_status_page_counts(site):
     site.store(unreadable(b"PID|1||P1^^^GENERAL"))
     site.client("reader").get("/status")
     assert actors() == {"reader"}
+
+
+def test_showing_a_dead_letter_on_the_command_line_counts(site):
+    site.store(letter := unreadable(b"PID|1||P1^^^GENERAL"))
+    run("dead-letters", "show", letter.id)
+    (entry,) = listed("users", "audit", "--patient", "P1")
+    assert (entry["actor"], entry["action"]) == (operator(), "view dead letter")
 
 
 def test_the_command_says_when_it_leaves_entries_out(site):

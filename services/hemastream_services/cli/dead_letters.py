@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hemastream.errors import InputError
-from hemastream_services.cli.console_store import open_console, operator, print_rows
+from hemastream_services.cli.console_store import audit_command, open_console, operator, print_rows
 from hemastream_services.cli.output import JsonFlag, print_error, print_json, printable
 
 app = typer.Typer()
@@ -41,6 +41,7 @@ def show(
     with open_console().database.read() as connection:
         letter = find_letter(connection, letter_id)
         payload = payload_of(connection, letter)
+    audit_command("view dead letter", letter.subject or letter.id)
     if out:
         out.write_bytes(payload)
     start = payload[:SHOWN_BYTES].decode(errors="replace")
