@@ -100,8 +100,14 @@ def test_a_refused_form_gives_back_what_was_typed_as_text(site, role, path, fiel
     assert token not in answer.text
 
 
-def test_a_period_that_cannot_be_used_is_explained_with_a_way_back(site):
-    referer = {"referer": f"{site.settings.console.url}/statistics"}
-    answer = site.client("reader").get("/statistics?first_day=1999-01-01", headers=referer)
-    assert answer.status_code == 422
-    assert all(text in answer.text for text in ("cannot be shown", "2000", 'href="/statistics"'))
+@pytest.mark.parametrize(("day", "reason"), [("1999-01-01", "2000"), ("20266-01-01", "as a date")])
+def test_a_period_that_cannot_be_used_is_explained_beside_its_form(url, page, day, reason):
+    page.goto(f"{url}/statistics")
+    page.get_by_label("First day").fill(day)
+    send(page, "Show")
+    expect(page.locator("main").get_by_role("alert")).to_contain_text(reason)
+    expect(page.get_by_label("First day")).to_have_value(day)
+
+
+def test_a_period_at_the_start_of_the_calendar_is_refused(site):
+    assert site.client("reader").get("/api/statistics?last_day=0001-01-01").status_code == 422

@@ -1,15 +1,14 @@
 """The pages about blood results: the feeds of alerts, and patients' timelines."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from operator import itemgetter
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import Depends, Form, Response
+from fastapi import Form, Response
 from fastapi.responses import RedirectResponse
 
 from hemastream.errors import InputError
-from hemastream.labs.alert_statistics import AlertStatistics
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store.dead_letters import open_letters_about
@@ -122,8 +121,19 @@ def end_known(caller: CurrentCaller, record: FoundPatient) -> Response:
 
 
 @reading.get("/statistics")
-def statistics(
-    caller: CurrentCaller, report: Annotated[AlertStatistics, Depends(get_statistics)]
-) -> Response:
-    last_day = (report.end - timedelta.resolution).date()
-    return render(caller, "statistics.html", report=report, last_day=last_day)
+def statistics(caller: CurrentCaller, first_day: str = "", last_day: str = "") -> Response:
+    try:
+        report = get_statistics(caller, _day(first_day), _day(last_day))
+    except InputError as error:
+        typed = {"first_day": first_day, "last_day": last_day}
+        return render(caller, "statistics.html", 422, period=typed, fault=str(error))
+    last = (report.end - timedelta.resolution).date()
+    period = {"first_day": report.start.date(), "last_day": last}
+    return render(caller, "statistics.html", period=period, report=report)
+
+
+def _day(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError:
+        raise InputError("Give each day as a date, such as 2026-01-31.") from None

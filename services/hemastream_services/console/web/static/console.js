@@ -31,8 +31,10 @@ function showLocalTimes(root) {
 async function fetchPage(url) {
   const response = await fetch(url, { signal: AbortSignal.timeout(SILENT_AFTER_MS) });
   state.loggedOut = new URL(response.url).pathname === "/login";
-  if (!response.ok || state.loggedOut) throw new Error("The page could not be fetched.");
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // A page that refuses its form still has the banners. The login, errors and a proxy's pages do not.
+  if (!page.getElementById("banners")) throw new Error("The page could not be fetched.");
+  return page;
 }
 
 // Whoever is reading keeps their place: the focus stays, and so does anything they unfolded.
