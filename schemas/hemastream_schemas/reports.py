@@ -69,6 +69,8 @@ class Report(JoinedCase):
     html: str = ""
     """The self-contained page, by its hash in the event store."""
     headline: str = ""
+    summary_details: str | None = None
+    """What `summary` says besides the headline. Reports of release 0.1.0 do not give it."""
     cautions: tuple[str, ...] = ()
     """Every reason for a person to look before the result is used."""
     review_reasons: tuple[ReviewReason, ...] = ()

@@ -61,6 +61,15 @@ def test_a_case_is_plotted_and_exported_by_its_key_or_its_id(site, flow_model):
     assert "sandbox" in client.get(f"{base}/html").headers["content-security-policy"]
 
 
+def test_the_worklist_gives_a_headline_once_and_an_older_reports_summary_whole(site, flow_model):
+    case, client = site.scored_case(flow_model, "C1"), site.client("reader")
+    assert case.summary == f"{case.headline}. {case.summary_details}"
+    page = client.get("/cases").text
+    assert (page.count(case.headline), page.count(case.summary_details)) == (1, 1)
+    site.store(case.model_copy(update={"revision": 2, "summary_details": None}))
+    assert case.summary in client.get("/cases").text
+
+
 def test_a_review_needs_a_diagnosis_and_the_latest_report(site):
     site.store(report())
     assert "needs a diagnosis" in review(site, report(), diagnosis=" ").text

@@ -159,6 +159,7 @@ def _case_row(report: Report) -> Row:
         "simulated": report.simulated,
         "headline": report.headline,
         "summary": report.summary,
+        "summary_details": report.summary_details,
         "reviewed_diagnosis": None,
         "urgency": case_urgency(
             trust, doubted, bool(unexplained_findings(report, report.diagnosis))

@@ -107,6 +107,7 @@ cases = Table(
     Column("simulated", Boolean, nullable=False),
     Column("headline", FreeText, nullable=False),
     Column("summary", FreeText, nullable=False),
+    Column("summary_details", FreeText),
     Column("reviewed_diagnosis", FreeText),
     Column("urgency", Integer, nullable=False),
     Column("received_at", UtcDateTime, nullable=False),

@@ -77,6 +77,7 @@ def _report(case: CaseDiagnosed, model: FlowModel | None, findings: Findings) ->
         simulated=model is not None and model.simulated,
         headline=wording.headline(case, findings),
         summary=wording.summary(case, findings),
+        summary_details=wording.summary_details(case, findings),
         cautions=wording.cautions(case, findings),
         review_reasons=review_reasons(case, findings.light_chains),
         phenotype=findings.phenotype,

@@ -118,10 +118,13 @@ def _overview_headline(case: Case, overview: Overview) -> str:
 
 
 def summary(case: Case, findings: Findings) -> str:
-    title = headline(case, findings)
+    return f"{headline(case, findings)}. {summary_details(case, findings)}".rstrip()
+
+
+def summary_details(case: Case, findings: Findings) -> str:
     if case.diagnosis is None and case.overview is None:
-        return f"{title}. This report says nothing about the patient."
-    sentences = [title, detail(case, findings), scope(case)]
+        return "This report says nothing about the patient."
+    sentences = [detail(case, findings), scope(case)]
     if case.overview and review_rules.outcome(case, findings.light_chains) != "abnormal":
         sentences.append(overview_wording.limits(case.overview))
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
@@ -133,11 +136,6 @@ def detail(case: Case, findings: Findings) -> str:
         return description(case.diagnosis, findings)
     found = case.overview.findings if case.overview else ()
     return ". ".join(phenotype(each.phenotype) for each in found if each.phenotype)
-
-
-def summary_after_headline(headline: str, summary: str) -> str:
-    """For a list that shows the headline by itself. Only the whole summary is stored."""
-    return summary.removeprefix(f"{headline}. ")
 
 
 def scope(case: Case) -> str:

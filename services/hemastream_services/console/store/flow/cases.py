@@ -40,6 +40,7 @@ class CaseSummary(Record):
     simulated: bool
     headline: str
     summary: str
+    summary_details: str | None
     reviewed: bool
     reviewed_diagnosis: str | None
     reopened: bool = False

@@ -9,7 +9,6 @@ from fastapi.responses import HTMLResponse
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from hemastream.flow.report.wording import summary_after_headline
 from hemastream.labs.rules.next_steps import next_step_of
 from hemastream.labs.values import COLUMNS, FINDINGS, QUANTITIES, describe
 from hemastream.presentation.templates import templates_of
@@ -91,7 +90,7 @@ def dialable(text: str) -> str:
     return re.sub(r"[^\d+]", "", text) if is_number else ""
 
 
-_FILTERS = (words, label, finding, findings, unit, number, elapsed, time, summary_after_headline)
+_FILTERS = (words, label, finding, findings, unit, number, elapsed, time)
 _TEMPLATES = templates_of("hemastream_services.console.web")
 _TEMPLATES.globals.update(COLUMNS=COLUMNS, FINDINGS=FINDINGS, OUTCOMES=get_args(AlertOutcome))
 _TEMPLATES.tests.update(only_listed=is_only_listed)
