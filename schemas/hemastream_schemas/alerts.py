@@ -55,6 +55,8 @@ class AlertEvent(Record):
     """Given with an acknowledgement."""
     set_aside: AlertOutcome | None = None
     """Given instead without having seen a colleague's outcome, which stands."""
+    notice_revision: int | None = None
+    """Of an attempt to deliver: the revision that the notice told of."""
 
 
 class Decision(Record):
@@ -225,6 +227,8 @@ class DeliveryAttempted(Message):
     patient: Patient
     channel: str
     reason: NotificationReason
+    revision: int | None = None
+    """Of the alert, as the notification had it. Release 0.1.0 did not give it."""
     attempt: int
     failure: str | None
     """None if it was delivered."""

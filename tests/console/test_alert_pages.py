@@ -13,6 +13,7 @@ from hemastream_services.alert_feed.alerts.stage import AlertFeed
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.console.store.access import users
+from tests.console.harness import listed, run
 from tests.console.messages import NOW, alert, score
 
 PHONE = {"width": 360, "height": 740}
@@ -133,10 +134,10 @@ def test_an_alert_says_that_nobody_is_paged_until_a_channel_takes_its_latest_pag
     def pages_say(text):
         return {text in client.get(path).text for path in ("/alerts", feed.path)}
 
-    def attempt(number, failure):
+    def attempt(number, failure, revision=1):
         about = {"alert_id": feed.alert.alert_id, "patient": feed.alert.patient, "at": NOW}
         how = {"channel": "webhook", "reason": "raised", "attempt": number, "failure": failure}
-        feed.handle(DeliveryAttempted(id=f"attempt {number}", **about, **how))
+        feed.handle(DeliveryAttempted(id=f"attempt {number}", revision=revision, **about, **how))
 
     attempt(1, "The connection was refused.")
     assert pages_say("Nobody has been paged: sending failed.") == {True}
@@ -144,9 +145,28 @@ def test_an_alert_says_that_nobody_is_paged_until_a_channel_takes_its_latest_pag
     assert pages_say("Nobody has been paged") == {False}
     feed.handle(score(revision=2, action="apl_alert"))
     assert pages_say("Nobody has been paged yet.") == {True}
+    attempt(3, None)  # The first page, which another channel has taken only now.
+    assert pages_say("Nobody has been paged yet.") == {True}
     values = Policy(AlertSettings()).in_force()
     site.store(SettingsInForce(id="settings", service="alert-feed", values=values, at=NOW))
     assert pages_say("Nobody has been paged: no channel is set.") == {True}
+    attempt(4, None, feed.alert.raised_in)
+    assert pages_say("Nobody has been paged") == {False}
+
+
+def test_the_commands_and_the_apis_lists_give_the_outcome_that_holds(site, feed):
+    def outcomes():
+        client = site.client("reader")
+        lists = [client.get(f"/api/{name}").json() for name in ("alerts", "admissions")]
+        lists += [listed("alerts", "list"), listed("alerts", "list", "--all")]
+        return {row["outcome"] for (row,) in lists}
+
+    assert outcomes() == {None}
+    feed.acknowledge("reviewer", outcome="not_leukaemia")
+    assert outcomes() == {"not_leukaemia"}
+    assert "not_leukaemia" in run("alerts", "list").stdout
+    feed.handle(score(revision=2, action="apl_alert"))
+    assert outcomes() == {None}
 
 
 def test_a_dismissed_alert_shows_its_outcome_and_starts_afresh_when_it_reopens(site, feed, page):

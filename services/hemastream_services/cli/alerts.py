@@ -1,6 +1,6 @@
 """`alerts list`, `acknowledge` and `test`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +12,9 @@ from hemastream_services.cli.console_store import (
     print_rows,
 )
 from hemastream_services.cli.output import JsonFlag, print_json, print_table
+
+if TYPE_CHECKING:
+    from hemastream_services.console.store.labs.rows import AlertRow
 
 app = typer.Typer()
 
@@ -44,11 +47,20 @@ def list_(
         raise InputError("Only alerts have an audience: give --all or --audience, not both.")
     with open_console().database.read() as connection:
         if everyone:
-            scores = map(ScoreRow.of, list_scores(connection, Window(search)))
+            scores = ScoreRow.of_each(connection, list_scores(connection, Window(search)))
             print_rows(scores, SCORE_COLUMNS, as_json, connection)
         else:
-            raised = map(AlertRow.of, list_alerts(connection, status, Window(search), audience))
-            print_rows(raised, ALERT_COLUMNS, as_json, connection)
+            raised = list_alerts(connection, status, Window(search), audience)
+            rows = AlertRow.of_each(connection, raised)
+            print_rows(
+                rows if as_json else map(_for_people, rows), ALERT_COLUMNS, as_json, connection
+            )
+
+
+def _for_people(row: "AlertRow") -> dict[str, object]:
+    """An acknowledged alert shows its outcome instead, as another column would not fit."""
+    is_answered = row.status == "acknowledged" and row.outcome
+    return row.model_dump(mode="json") | {"status": row.outcome if is_answered else row.status}
 
 
 @app.command()

@@ -101,6 +101,7 @@ class Lifecycle:
         what = unsent if receipt.failure else "delivered"
         detail = f"Notice “{receipt.reason}”, attempt {receipt.attempt}. {receipt.failure or ''}"
         event = _event(receipt.id, what, receipt.at, by=receipt.channel, detail=detail.strip())
+        event = event.model_copy(update={"notice_revision": receipt.revision})
         return Change(self._revise(current.with_handled(receipt.id), event))
 
     def follow(

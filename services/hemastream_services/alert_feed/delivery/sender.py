@@ -153,6 +153,7 @@ def _receipt(
         patient=notification.patient,
         channel=notification.channel,
         reason=notification.reason,
+        revision=notification.revision,
         attempt=attempt,
         failure=failure,
         at=now,

@@ -67,7 +67,13 @@ def _progress(alert: Alert, history: History) -> Progress:
 def _not_reached(alert: Alert, history: History) -> NotReached | None:
     if alert.status != "open" or alert.audience == "bench" or is_only_listed(alert):
         return None
-    since_raised = {event.what for revision, event in history if revision > alert.raised_in}
+    # A notice that was written before the alert was last raised does not count, however late it
+    # is delivered. Events of release 0.1.0 tell only when they were recorded.
+    since_raised = {
+        event.what
+        for recorded_in, event in history
+        if (event.notice_revision or recorded_in) >= alert.raised_in
+    }
     if "delivered" in since_raised:
         return None
     return "failing" if "undelivered" in since_raised else "not_yet"

@@ -73,7 +73,8 @@ def list_alerts(
 ) -> list[AlertRow]:
     """Open alerts first, by urgency, the bench last. A `Link` header gives the next page."""
     page = lookups.page_of_alerts(caller, pager, status, audience)
-    return [AlertRow.of(alert) for alert in _linked(page, response)]
+    with caller.console.read() as connection:
+        return list(AlertRow.of_each(connection, _linked(page, response)))
 
 
 @reading.get("/alerts/{alert_id}")
@@ -95,7 +96,8 @@ def acknowledge_alert(caller: CurrentCaller, alert: FoundAlert, seen: Seen) -> N
 def list_admissions(caller: CurrentCaller, pager: Paging, response: Response) -> list[ScoreRow]:
     """Every admission's latest score, the newest first."""
     page = lookups.page_of_scores(caller, pager)
-    return [ScoreRow.of(score) for score in _linked(page, response)]
+    with caller.console.read() as connection:
+        return list(ScoreRow.of_each(connection, _linked(page, response)))
 
 
 @reading.get("/patients/{patient_key}")
@@ -116,8 +118,9 @@ def get_statistics(
     """What alerts asked of people, by default in the last 30 days. Days are the server's."""
     now = datetime.now().astimezone()
     last_day = min(last_day or now.date(), now.date())
-    first_day = first_day or last_day - timedelta(days=29)
-    if not date(2000, 1, 1) <= first_day <= last_day:
+    earliest = date(2000, 1, 1)
+    first_day = first_day or max(last_day, earliest) - timedelta(days=29)
+    if not earliest <= first_day <= last_day:
         raise InputError("The first day must lie between the year 2000 and the last day.")
     start, last = (datetime.combine(day, time()).astimezone() for day in (first_day, last_day))
     threshold = caller.console.lab_model().thresholds.alert
