@@ -12,12 +12,12 @@ from sqlalchemy import select
 from standardwebhooks import Webhook
 
 from hemastream.errors import InputError
+from hemastream.runtime.delivery import sender as sending
 from hemastream.runtime.embedded.runner import EmbeddedRunner
 from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
 from hemastream.runtime.serving.host import Host
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.alerts import Alert, Notification
-from hemastream_services.alert_feed.delivery import sender as sending
 from hemastream_services.alert_feed.delivery.queue import deliveries
 from hemastream_services.alert_feed.service import build
 from hemastream_services.alert_feed.settings import AlertSettings

@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemastream.runtime.storage.outbox import Outbox
+from hemastream_services.common.mllp import Deframer, framed
 from hemastream_services.lab_intake.mllp import server as mllp
-from hemastream_services.lab_intake.mllp.frames import Deframer, framed, store_frames
+from hemastream_services.lab_intake.mllp.frames import store_frames
 from tests.intake.messages import PLATELETS, obr, oru, pid
 from tests.support.waiting import wait_until
 

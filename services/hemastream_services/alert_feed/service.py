@@ -6,6 +6,7 @@ import httpx
 import structlog
 from prometheus_client import Gauge
 
+from hemastream.runtime.delivery.sender import wake
 from hemastream.runtime.process.loops import Worker
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Stage, Timer, sink
@@ -15,7 +16,7 @@ from hemastream_services.alert_feed.alerts.state import STAGE, PatientAlerts
 from hemastream_services.alert_feed.delivery import queue
 from hemastream_services.alert_feed.delivery.channels import open_channels
 from hemastream_services.alert_feed.delivery.channels.base import TIMEOUT_SECONDS
-from hemastream_services.alert_feed.delivery.sender import Sender, clean_up
+from hemastream_services.alert_feed.delivery.sender import PageSender, clean_up
 from hemastream_services.alert_feed.policy import Policy
 from hemastream_services.alert_feed.settings import AlertSettings
 from hemastream_services.alert_feed.watchdog.checks import LabPath
@@ -41,14 +42,9 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
     elif not channels:
         log.warning("no alert channel is set: alerts reach the console and page nobody")
     senders = [
-        Sender(name, channel, resources.outbox, settings.console_url)
+        PageSender(name, resources.outbox, channel, settings.console_url)
         for name, channel in channels.items()
     ]
-
-    def wake_senders() -> None:
-        for sender in senders:
-            sender.wake_signal.notify()
-
     feed = AlertFeed(Lifecycle(policy))
     workers: dict[str, Worker] = {f"send-{sender.name}": sender.run for sender in senders}
     workers["tidy-deliveries"] = partial(clean_up, resources.outbox, list(channels))
@@ -57,7 +53,7 @@ def build(settings: AlertSettings, resources: Resources) -> Service:
     return Service(
         stages={
             STAGE: Stage(feed.handle, PatientAlerts, Timer(escalation_due, UNACKNOWLEDGED)),
-            "notifier": sink(queue.enqueue, after_commit=wake_senders),
+            "notifier": sink(queue.enqueue, after_commit=partial(wake, senders)),
         },
         workers=workers,
     )

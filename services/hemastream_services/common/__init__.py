@@ -1,1 +1,1 @@
-"""What every service is given: a base for its settings, resources, requests to remove data."""
+"""What every service is given: a base for its settings, resources, removal, MLLP framing."""

@@ -14,11 +14,11 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    exists,
     func,
     select,
 )
 
+from hemastream.runtime.delivery.queue import Queue
 from hemastream.runtime.storage.database import UtcDateTime, insert
 from hemastream_schemas.alerts import Notification
 
@@ -45,27 +45,20 @@ deliveries = Table(
     Column("patient", Text),
     Column("notification", Text),
 )
-_row, _other = deliveries.c, deliveries.alias().c
-_OPEN = _row.due_at.is_not(None)
-_QUEUED = select(_row.notification, _row.attempts).where(_OPEN)
+PAGES = Queue(deliveries, subject="alert_id", contents=("patient", "notification"))
+_row = deliveries.c
+_QUEUED = select(_row.notification, _row.attempts).where(PAGES.is_open)
 # A channel hears of one alert in order: a retraction must not be followed by what it retracts.
-_AHEAD = (
-    _other.alert_id == _row.alert_id,
-    _other.channel == _row.channel,
-    _other.revision < _row.revision,
-    _other.due_at.is_not(None),
-)
+_IN_TURN = (_row.priority <= URGENT_PAGE) | PAGES.is_in_turn
 
 
 class Queued(NamedTuple):
     notification: Notification
     attempts: int
 
-
-class Backlog(NamedTuple):
-    length: int
-    oldest_at: datetime | None
-    is_failing: bool
+    @property
+    def id(self) -> str:
+        return self.notification.id
 
 
 def enqueue(connection: Connection, notifications: Sequence[Notification]) -> None:
@@ -75,7 +68,7 @@ def enqueue(connection: Connection, notifications: Sequence[Notification]) -> No
         # A reminder keeps the place of the one it replaces, or a slow channel might never reach it.
         place = select(func.min(_row.queued_at)).where(*reminders)
         since = connection.scalar(place) if each.reason == "escalated" else None
-        _close(connection, now, *reminders)
+        PAGES.close(connection, now, *reminders)
         row = each.model_dump(include={"id", "channel", "alert_id", "revision", "reason"}) | {
             "priority": _priority(each),
             "attempts": 0,
@@ -89,8 +82,7 @@ def enqueue(connection: Connection, notifications: Sequence[Notification]) -> No
 
 def next_due(connection: Connection, channel: str, now: datetime) -> Queued | None:
     """By priority, and within one those that have failed least. A page waits for nothing."""
-    in_turn = (_row.priority <= URGENT_PAGE) | ~exists().where(*_AHEAD)
-    due = _QUEUED.where(_row.channel == channel, _row.due_at <= now, in_turn)
+    due = _QUEUED.where(PAGES.is_due(channel, now), _IN_TURN)
     first = due.order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision).limit(1)
     return next(iter(_read(connection, first)), None)
 
@@ -100,32 +92,8 @@ def superseded_by(connection: Connection, notification: Notification) -> list[Qu
     return _read(connection, _QUEUED.where(*_earlier_than(notification)))
 
 
-def claim(connection: Connection, notification_id: str, now: datetime, until: datetime) -> bool:
-    """False if another instance got there first."""
-    unclaimed = deliveries.update().where(_row.id == notification_id, _row.due_at <= now)
-    return connection.execute(unclaimed.values(due_at=until)).rowcount == 1
-
-
-def postpone(connection: Connection, notification_id: str, attempts: int, until: datetime) -> None:
-    failed = deliveries.update().where(_row.id == notification_id, _OPEN)
-    connection.execute(failed.values(attempts=attempts, due_at=until))
-
-
 def close(connection: Connection, notification_id: str, now: datetime) -> None:
-    _close(connection, now, _row.id == notification_id)
-
-
-def make_due(connection: Connection, channel: str, now: datetime) -> None:
-    postponed = deliveries.update().where(_row.channel == channel, _row.due_at > now)
-    connection.execute(postponed.values(due_at=now))
-
-
-def backlog(connection: Connection, channel: str) -> Backlog:
-    totals = select(func.count(), func.min(_row.queued_at), func.max(_row.attempts))
-    length, oldest_at, attempts = connection.execute(
-        totals.where(_row.channel == channel, _OPEN)
-    ).one()
-    return Backlog(length, oldest_at, bool(attempts))
+    PAGES.close(connection, now, _row.id == notification_id)
 
 
 def without_channel(connection: Connection, channels: Collection[str]) -> list[Queued]:
@@ -147,7 +115,7 @@ def _priority(notification: Notification) -> int:
 
 def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
     return (
-        _OPEN,
+        PAGES.is_open,
         _row.alert_id == latest.alert_id,
         _row.channel == latest.channel,
         _row.revision < latest.revision,
@@ -157,8 +125,3 @@ def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
 def _read(connection: Connection, query: Executable) -> list[Queued]:
     rows = connection.execute(query)
     return [Queued(Notification.model_validate_json(text), attempts) for text, attempts in rows]
-
-
-def _close(connection: Connection, now: datetime, *conditions: ColumnElement[bool]) -> None:
-    rows = deliveries.update().where(_OPEN, *conditions)
-    connection.execute(rows.values(due_at=None, closed_at=now, patient=None, notification=None))

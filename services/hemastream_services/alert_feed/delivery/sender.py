@@ -1,29 +1,26 @@
-"""Sends what is queued. Each channel has its own thread, so a dead one delays no other."""
+"""Sends queued notifications, and publishes a receipt for their alert."""
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import structlog
 from prometheus_client import Gauge
 from sqlalchemy import Connection
 
-from hemastream.runtime.process.loops import Loop, WakeSignal
+from hemastream.runtime.delivery.queue import Backlog
+from hemastream.runtime.delivery.sender import DeliveryError, Sender
+from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.states import read_states
 from hemastream.runtime.storage.outbox import Outbox, Transaction
 from hemastream_schemas.alerts import DeliveryAttempted, Notification
 from hemastream_schemas.base import content_id
 from hemastream_services.alert_feed.alerts.state import STAGE, PatientAlerts
 from hemastream_services.alert_feed.delivery import queue, wording
-from hemastream_services.alert_feed.delivery.channels import try_sending
 from hemastream_services.alert_feed.delivery.channels.base import Channel
-from hemastream_services.alert_feed.delivery.queue import Backlog, Queued
+from hemastream_services.alert_feed.delivery.queue import Queued
 
-FIRST_RETRY_SECONDS = 1
-LONGEST_RETRY_SECONDS = 60
-CLAIMED_FOR = timedelta(seconds=60)
-RETRIES_EVERY_SECONDS = 0.5
 CLEAN_UP_EVERY_SECONDS = 3600
 WITHOUT_CHANNELS_SECONDS = 5
 
@@ -44,68 +41,47 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Sender:
-    name: str
+class PageSender(Sender[Queued]):
+    queue = queue.PAGES
+    length_gauge, oldest_gauge = QUEUE_LENGTH, OLDEST
+
     channel: Channel
-    outbox: Outbox
     console_url: str
-    wake_signal: WakeSignal = field(default_factory=WakeSignal)
-    """Rung for each new notification. Only retries wait for the clock."""
 
     def run(self, loop: Loop) -> None:
-        database = self.outbox.database
         if self.channel.fault:
             log.error("channel unusable", channel=self.name, error=self.channel.fault)
-        # After a crash, or a change of settings, there is no reason to wait.
-        with database.write() as connection:
-            queue.make_due(connection, self.name, datetime.now(UTC))
-        while loop.running():
-            with database.read() as connection:
-                waiting = queue.next_due(connection, self.name, datetime.now(UTC))
-                backlog = queue.backlog(connection, self.name)
-            self._report_backlog(backlog, loop)
-            if waiting:
-                self._attempt(waiting.notification, waiting.attempts + 1)
-            else:
-                self.wake_signal.wait(RETRIES_EVERY_SECONDS)
+        super().run(loop)
 
-    def _report_backlog(self, backlog: Backlog, loop: Loop) -> None:
-        now = datetime.now(UTC)
-        QUEUE_LENGTH.labels(self.name).set(backlog.length)
-        OLDEST.labels(self.name).set((now - (backlog.oldest_at or now)).total_seconds())
-        failing = "Deliveries are failing." if backlog.is_failing else ""
-        loop.problem = self.channel.fault or failing
+    def problem(self, backlog: Backlog) -> str:
+        return self.channel.fault or super().problem(backlog)
 
-    def _claim(self, notification: Notification) -> bool:
-        """False if there is nothing to send after all."""
-        now = datetime.now(UTC)
-        with self.outbox.transaction() as transaction:
-            connection = transaction.connection
-            if not queue.claim(connection, notification.id, now, now + CLAIMED_FOR):
-                return False
-            if notification.reason == "escalated" and _alert_is_closed(connection, notification):
-                queue.close(connection, notification.id, now)
-                return False
-            for earlier in queue.superseded_by(connection, notification):
-                _give_up(transaction, earlier, "A later page took its place.", now, superseded=True)
+    def next_due(self, connection: Connection, now: datetime) -> Queued | None:
+        return queue.next_due(connection, self.name, now)
+
+    def claim(self, transaction: Transaction, waiting: Queued, now: datetime) -> bool:
+        connection, notification = transaction.connection, waiting.notification
+        if not super().claim(transaction, waiting, now):
+            return False
+        if notification.reason == "escalated" and _alert_is_closed(connection, notification):
+            queue.close(connection, notification.id, now)
+            return False
+        for earlier in queue.superseded_by(connection, notification):
+            _give_up(transaction, earlier, "A later page took its place.", now, superseded=True)
         return True
 
-    def _attempt(self, notification: Notification, attempt: int) -> None:
-        if not self._claim(notification):
-            return
-        failure = try_sending(self.channel, wording.of_notification(notification, self.console_url))
-        now = datetime.now(UTC)
-        with self.outbox.transaction() as transaction:
-            if failure:
-                retry_at = now + backoff(attempt)
-                queue.postpone(transaction.connection, notification.id, attempt, retry_at)
-            else:
-                queue.close(transaction.connection, notification.id, now)
-            # Failures 1, 2, 4, 8 and so on: a year's outage adds twenty lines to the history.
-            if not failure or attempt.bit_count() == 1:
-                transaction.publish(_receipt(notification, attempt, failure, now))
-        if failure:
-            log.warning("not delivered", channel=self.name, attempt=attempt, error=failure)
+    def send(self, waiting: Queued) -> None:
+        self.channel.send(wording.of_notification(waiting.notification, self.console_url))
+
+    def record(
+        self,
+        transaction: Transaction,
+        waiting: Queued,
+        failure: DeliveryError | None,
+        now: datetime,
+    ) -> None:
+        why = str(failure) if failure else None
+        transaction.publish(_receipt(waiting.notification, waiting.attempts + 1, why, now))
 
 
 def _alert_is_closed(connection: Connection, reminder: Notification) -> bool:
@@ -115,11 +91,6 @@ def _alert_is_closed(connection: Connection, reminder: Notification) -> bool:
             current = PatientAlerts.model_validate_json(stored).alerts[reminder.alert_id]
             return current.alert.status != "open"
     return False
-
-
-def backoff(attempt: int) -> timedelta:
-    doubled = FIRST_RETRY_SECONDS * 2 ** (attempt - 1)
-    return timedelta(seconds=min(doubled, LONGEST_RETRY_SECONDS))
 
 
 def clean_up(outbox: Outbox, channels: Collection[str], loop: Loop) -> None:

@@ -1,8 +1,7 @@
-"""Finds MLLP frames between their start and end bytes, stores them, and then answers them."""
+"""Stores the messages of MLLP frames, and then answers them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from hemastream.errors import InputError
@@ -15,6 +14,7 @@ from hemastream.labs.intake.hl7.syntax import (
     split_messages,
 )
 from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream_services.common.mllp import framed
 from hemastream_services.lab_intake.mllp.acknowledgements import (
     AckCode,
     Acknowledger,
@@ -25,28 +25,6 @@ from hemastream_services.lab_intake.publisher import IntakePublisher, Reading
 
 _INTERFACE = "mllp"
 _HEADER_BYTES = 1024
-_START, _END = b"\x0b", b"\x1c"
-
-
-def framed(message: bytes) -> bytes:
-    return _START + message + _END + b"\r"
-
-
-@dataclass
-class Deframer:
-    """Finds messages however the network splits and merges them."""
-
-    pending: bytearray = field(default_factory=bytearray)
-    """What has come since the last end byte."""
-
-    def feed(self, data: bytes) -> list[bytes]:
-        self.pending += data if self.pending else data.lstrip(b"\r\n\0 ")
-        if _END not in data:
-            return []
-        *frames, rest = bytes(self.pending).split(_END)
-        self.pending = bytearray(rest.lstrip(b"\r\n\0 "))
-        # A second start byte means that the sender gave up on a frame and began again.
-        return [frame.rpartition(_START)[2] for frame in frames]
 
 
 def store_frames(publisher: IntakePublisher, frames: Sequence[bytes], enhanced: bool) -> bytes:

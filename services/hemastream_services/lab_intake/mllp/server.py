@@ -13,7 +13,8 @@ from hemastream.labs.intake.hl7.syntax import MAX_MESSAGE_BYTES
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.serving.http import listen
-from hemastream_services.lab_intake.mllp.frames import Deframer, store_frames, store_unfinished
+from hemastream_services.common.mllp import Deframer
+from hemastream_services.lab_intake.mllp.frames import store_frames, store_unfinished
 from hemastream_services.lab_intake.publisher import IntakePublisher
 from hemastream_services.lab_intake.settings import IntakeSettings
 

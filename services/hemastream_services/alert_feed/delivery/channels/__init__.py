@@ -8,8 +8,8 @@ import logging
 
 from pydantic import SecretStr
 
-from hemastream.runtime.process.logs import describe_safely
-from hemastream_services.alert_feed.delivery.channels.base import Channel, DeliveryError, Notice
+from hemastream.runtime.delivery.sender import failure_of
+from hemastream_services.alert_feed.delivery.channels.base import Channel, Notice
 from hemastream_services.alert_feed.delivery.channels.webhook import open_webhook
 from hemastream_services.alert_feed.policy import WEBHOOK, Policy
 
@@ -26,13 +26,8 @@ def open_channels(policy: Policy) -> dict[str, Channel]:
 
 def try_sending(channel: Channel, notice: Notice) -> str | None:
     """Returns why it failed."""
-    try:
-        channel.send(notice)
-    except DeliveryError as error:
-        return str(error)
-    except Exception as error:  # One notice must not hold up the others.
-        return f"Unexpected {describe_safely(error)}."
-    return None
+    failure = failure_of(lambda: channel.send(notice))
+    return str(failure) if failure else None
 
 
 def _apprise(url: SecretStr) -> Channel:

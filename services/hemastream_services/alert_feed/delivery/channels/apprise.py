@@ -12,7 +12,8 @@ from apprise import Apprise, NotifyFormat, NotifyType
 from apprise.plugins.jira import JIRA_API_LOOKUP
 from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
-from hemastream_services.alert_feed.delivery.channels.base import Channel, DeliveryError, Notice
+from hemastream.runtime.delivery.sender import DeliveryError
+from hemastream_services.alert_feed.delivery.channels.base import Channel, Notice
 
 REFUSED = "The service refused it or could not be reached."
 

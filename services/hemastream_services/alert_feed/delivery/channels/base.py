@@ -27,7 +27,3 @@ class Channel(NamedTuple):
     """Returns once the notice is accepted, or raises `DeliveryError`."""
     fault: str = ""
     """Why it can never work. That is reported, but must not stop the other channels."""
-
-
-class DeliveryError(Exception):
-    """The text is safe to log and to store."""

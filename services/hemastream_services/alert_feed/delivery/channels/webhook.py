@@ -9,10 +9,10 @@ import httpx
 import orjson
 from pydantic import SecretStr
 
+from hemastream.runtime.delivery.sender import DeliveryError
 from hemastream_services.alert_feed.delivery.channels.base import (
     TIMEOUT_SECONDS,
     Channel,
-    DeliveryError,
     Notice,
 )
 
