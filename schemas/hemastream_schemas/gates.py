@@ -48,7 +48,8 @@ class GatedChains(Record):
     b_cells: int
     kappa_share: float
     lambda_share: float
-    restriction: Restriction
+    restriction: Restriction | None
+    """None if the ratio is skewed, but no more than chance allows in so few cells."""
 
 
 class DrawnGate(Gate):
@@ -56,10 +57,14 @@ class DrawnGate(Gate):
 
     tube: str
     """The tube's name in the report."""
+    as_stored: bool = False
+    """The tube's values were taken as already compensated and on a display scale."""
     events: int
     leucocytes: int
     share: float
     """Of the leucocytes."""
+    lineages: dict[Lineage, float] = Field(default_factory=dict)
+    """Shares of the gate. Lymphocytes are only those that are not known as T, B or NK cells."""
     phenotype: tuple[Expression, ...] = ()
     """Empty if the gate holds too few cells to describe."""
     light_chains: GatedChains | None = None

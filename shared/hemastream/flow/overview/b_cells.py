@@ -157,7 +157,7 @@ def _finding(clone: Clone) -> Finding:
     for view, subset in [(clone.view, clone.subset), *clone.elsewhere]:
         cells = view.cells
         members = clone.members if view is clone.view else subset[cells.clusters]
-        expressions = cells.phenotype(members, _normal(view, subset)) | expressions
+        expressions = cells.phenotype(members, normal_cells(view, subset)) | expressions
         masks[cells.tube.name] = cells.in_tube(members)
     phenotype = tuple(expressions[marker] for marker in sorted(expressions, key=marker_order))
     aberrant = [each.marker for each in phenotype if _is_aberrant(each)]
@@ -172,7 +172,7 @@ def _finding(clone: Clone) -> Finding:
     return Finding(population, masks)
 
 
-def _normal(view: View, clone: Mask) -> Mask:
+def normal_cells(view: View, clone: Mask) -> Mask:
     """The other mature B cells, without clusters that may be the clone's fringe."""
     cells = view.cells
     others = view.patterns.mature & ~view.patterns.aberrant & ~view.patterns.large & ~clone

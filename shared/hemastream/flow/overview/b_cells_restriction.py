@@ -75,15 +75,19 @@ def _restriction(view: View, subset: Mask, size: int, counts: list[int]) -> Rest
     sizes, patterns = view.cells.sizes, view.patterns
     found = restriction_of(kappas / size, lambdas / size)
     if found in ("kappa", "lambda"):
-        usual = parameters.NORMAL_KAPPA_RANGE[found == "kappa"]
         whole = size >= sizes @ patterns.mature
         skewed = whole or max(kappas, lambdas) >= parameters.SUBSET_RATIO * min(kappas, lambdas)
-        sure = _evidence((kappas, lambdas), (usual, 1 - usual)) >= parameters.LEAST_EVIDENCE
-        return found if skewed and sure else None
+        return found if skewed and is_beyond_chance(kappas, lambdas) else None
     if neither < parameters.ABSENT_FROM * size:
         return None
     many = size >= max(parameters.ABSENT_OF_B_CELLS * sizes.sum(), 2 * parameters.FEWEST_CELLS)
     return "absent" if many or 2 * (sizes @ (subset & patterns.aberrant)) > size else None
+
+
+def is_beyond_chance(kappas: int, lambdas: int) -> bool:
+    """Whether these skewed counts are too many to be a sample of normal B cells."""
+    usual = parameters.NORMAL_KAPPA_RANGE[kappas > lambdas]
+    return _evidence((kappas, lambdas), (usual, 1 - usual)) >= parameters.LEAST_EVIDENCE
 
 
 def _evidence(counts: Sequence[int], expected: Sequence[float]) -> float:

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from hemastream.arrays import Mask
 from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.overview import blasts_parameters as parameters
 from hemastream.flow.overview.blasts_gate import BlastGate, unlike_haematogones
 from hemastream.flow.overview.gated import Finding, GatedTube, Search
-from hemastream.flow.overview.phenotypes import read_expression, reference_for
+from hemastream.flow.overview.phenotypes import read_against_backgrounds
 from hemastream_schemas.overview import AbnormalPopulation, Expression
 
 _URGENT = "Look at a film today"
@@ -101,15 +99,8 @@ def _phenotype(
     """On cells of unknown lineage, a channel with two antibodies is read as a whole."""
     tube = gate.tube
     channels = tube.markers("B") if b_lineage else {name: name for name in tube.backgrounds}
-    rows = np.flatnonzero(cells)
-    rows = rows[:: len(rows) // 500 + 1]
-    for marker, channel in channels.items():
-        if marker in known:
-            continue
-        values, background = tube.values[channel], tube.backgrounds[channel]
-        control = gate.lymphocyte_cd45 if marker == "CD45" else None
-        reference = reference_for(marker, background.level, background.spread, control)
-        yield read_expression(marker, tube.name, values.take(rows), reference)
+    unread = {marker: channel for marker, channel in channels.items() if marker not in known}
+    return read_against_backgrounds(tube, cells, unread, gate.lymphocyte_cd45)
 
 
 def _next_test(phenotype: dict[str, Expression], b_lineage: bool) -> str:

@@ -15,8 +15,10 @@ from hemastream.flow.tube import Tube
 from hemastream_schemas.overview import TubeOverview
 
 
-def gate_tube(name: str, tube: Tube, scale: ScaleMode = "auto") -> GatedTube:
-    scaled = scale_tube(tube, scale)
+def gate_tube(
+    name: str, tube: Tube, scale: ScaleMode = "auto", most_events: int = parameters.MOST_EVENTS
+) -> GatedTube:
+    scaled = scale_tube(tube, scale, most_events)
     sampled = len(scaled.rows)
     if sampled < parameters.FEWEST_CELLS:
         return _ungated(name, tube)

@@ -4,11 +4,13 @@ Values are in decades. The limits are the customary ones of reading by eye, wher
 a clear shift.
 """
 
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from hemastream.arrays import Floats
+from hemastream.arrays import Floats, Mask
+from hemastream.flow.overview.gated import GatedTube
 from hemastream_schemas.overview import Expression, Intensity, Restriction
 
 _LEAST_SHIFT = 0.33
@@ -78,6 +80,19 @@ def read_expression(marker: str, tube: str, values: Floats, reference: Reference
     else:
         intensity = "bright" if level > reference.bright else "positive"
     return Expression(marker=marker, tube=tube, intensity=intensity, positive=round(positive, 3))
+
+
+def read_against_backgrounds(
+    tube: GatedTube, cells: Mask, channels: Mapping[str, str], lymphocyte_cd45: float | None
+) -> Iterator[Expression]:
+    """For cells that have no normal kin in the tube. `channels` are by marker."""
+    rows = np.flatnonzero(cells)
+    rows = rows[:: len(rows) // 500 + 1]
+    for marker, channel in channels.items():
+        values, background = tube.values[channel], tube.backgrounds[channel]
+        control = lymphocyte_cd45 if marker == "CD45" else None
+        reference = reference_for(marker, background.level, background.spread, control)
+        yield read_expression(marker, tube.name, values.take(rows), reference)
 
 
 def restriction_of(kappas: float, lambdas: float) -> Restriction:

@@ -31,9 +31,11 @@ class ScaledTube:
     source: Literal["linear", "stored"]
 
 
-def scale_tube(tube: Tube, scale: ScaleMode) -> ScaledTube:
+def scale_tube(
+    tube: Tube, scale: ScaleMode, most_events: int = parameters.MOST_EVENTS
+) -> ScaledTube:
     channels = tube.description.channels
-    rows, events = _sample(tube.events)
+    rows, events = _sample(tube.events, most_events)
     stained = [i for i, channel in enumerate(channels) if channel.role == "fluorescence"]
     stored = scale == "stored" or _is_on_display_scale(tube, _thinned(events.T)[stained])
     if stored:
@@ -57,9 +59,9 @@ def scale_tube(tube: Tube, scale: ScaleMode) -> ScaledTube:
     )
 
 
-def _sample(events: Floats) -> tuple[Integers, Floats]:
+def _sample(events: Floats, most_events: int) -> tuple[Integers, Floats]:
     """Evenly through the run, without events that hold no number."""
-    size = min(len(events), parameters.MOST_EVENTS)
+    size = min(len(events), most_events)
     rows = np.arange(size) * len(events) // max(size, 1)
     sample = events.take(rows, axis=0)
     if not np.isfinite(sample).all():

@@ -212,20 +212,25 @@ def _finding(suspects: Sequence[_Suspect], stained: set[str]) -> Finding:
         kind="aberrant_t",
         share=best.share,
         tube=pool.tube.name,
-        phenotype=tuple(sorted(_phenotype(best), key=lambda each: marker_order(each.marker))),
+        phenotype=tuple(
+            sorted(
+                read_t_cells(best.t_cells, best.cells), key=lambda each: marker_order(each.marker)
+            )
+        ),
         aberrant=tuple(dict.fromkeys(marker for each in same for marker in each.aberrant)),
         next_test=_CLONALITY + (f"; stain for {', '.join(lacking)}" if lacking else ""),
     )
     return Finding(population, {pool.tube.name: pool.in_tube(best.cells)})
 
 
-def _phenotype(suspect: _Suspect) -> Iterator[Expression]:
-    pool = suspect.t_cells.lymphocytes
+def read_t_cells(t_cells: TCells, cells: Mask) -> Iterator[Expression]:
+    """Against the tube's normal T cells. `cells` runs over its lymphocytes other than B cells."""
+    pool = t_cells.lymphocytes
     for marker, channel in pool.channels.items():
-        normal = suspect.t_cells.normal.get(marker)
+        normal = t_cells.normal.get(marker)
         if marker == "CD45":
             normal = middle(pool[marker])
         spread = pool.tube.backgrounds[channel].spread
         reference = reference_for(marker, 0.0, spread, normal, normal)
-        values = pool[marker].compress(suspect.cells)
+        values = pool[marker].compress(cells)
         yield read_expression(marker, pool.tube.name, values, reference)

@@ -10,7 +10,7 @@ import numpy as np
 from hemastream.arrays import Mask
 from hemastream.flow.overview import ScreenedCase
 from hemastream.flow.overview.gated import Finding, GatedTube
-from hemastream.flow.report.findings import SCATTER
+from hemastream.flow.overview.spans import Span, span_of
 from hemastream.flow.report.page.plots import Axis, Layer, draw_axes
 from hemastream.flow.scoring.cross_check import CELLS_OF, lineage_name
 from hemastream_schemas.overview import Lineage
@@ -43,9 +43,6 @@ _STANDARD: tuple[tuple[Lineage | None, tuple[tuple[str, str], ...]], ...] = (
 """The cells of each plot, and its axes in order of preference."""
 _MOST_PLOTS = 8
 _ANCHORS = {"B": ("CD19", "CD20"), "T": ("CD3",), "blasts": ("CD45",)}
-_OFF_SCALE, _MARGIN = 0.002, 0.06
-_NARROWEST_DECADES = 2.5
-"""A channel without positive cells must not be stretched until its noise looks like staining."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +61,13 @@ def standard_plots(case: ScreenedCase) -> list[Plot]:
     shown = {name for finding in case.findings for name in finding.cells}
     tubes = [tube for tube in case.tubes.values() if len(tube)]
     tubes.sort(key=lambda tube: (tube.name not in best[:1], tube.name not in shown))
+    return [_plot(case, *each) for each in standard_axes(tubes)]
+
+
+def standard_axes(tubes: Sequence[GatedTube]) -> list[tuple[GatedTube, Lineage | None, str, str]]:
+    """Each plot's cells and channels, from the first of the tubes that has them."""
     chosen = (next(_possible(tubes, parent, axes), None) for parent, axes in _STANDARD)
-    return [_plot(case, *each) for each in islice(filter(None, chosen), _MOST_PLOTS)]
+    return list(islice(filter(None, chosen), _MOST_PLOTS))
 
 
 def finding_plots(case: ScreenedCase, finding: Finding) -> list[Plot]:
@@ -108,25 +110,21 @@ def _plot(case: ScreenedCase, tube: GatedTube, parent: Lineage | None, x: str, y
             if parent == kin or (parent == "lymphocytes" and kin != "blasts"):
                 shown = shown | cells
     svg = draw_axes(
-        _axis(tube, x, shown),
-        _axis(tube, y, shown),
+        axis_of(tube, x, shown, span_of(tube, x)),
+        axis_of(tube, y, shown, span_of(tube, y)),
         [Layer(cells[shown], colour, stands_out=bold) for cells, colour, bold in layers],
+        tube.name,
     )
-    return Plot(f"Tube {tube.name}, {lineage_name(parent) if parent else 'leucocytes'}", svg)
+    return Plot(caption_of(tube, parent), svg)
 
 
-def _axis(tube: GatedTube, channel: str, shown: Mask) -> Axis:
-    """It spans all of the tube's leucocytes, so a marker has one scale in every plot of a tube."""
-    ordered = np.sort(tube.values[channel])
-    off = int(_OFF_SCALE * len(ordered))
-    low, high = float(ordered[off]), float(ordered[-1 - off])
-    if channel in SCATTER:
-        low, high = 0, max(high, 1e-6)
-    else:
-        high = max(high, low + (1 if channel == "CD45" else _NARROWEST_DECADES))
-        low -= _MARGIN * (high - low)
-    per_level = (1 + _MARGIN) * (high - low) / 256
-    levels = np.clip((tube.values[channel][shown] - low) / per_level, 0, 255).astype(np.uint8)
-    step = math.ceil((high - low) / 6)
-    marks = range(math.ceil(low), math.floor(low + 256 * per_level) + 1, step)
-    return Axis(channel, levels, [(round((m - low) / per_level, 1), f"{m:g}") for m in marks])
+def caption_of(tube: GatedTube, parent: Lineage | None) -> str:
+    return f"Tube {tube.name}, {lineage_name(parent) if parent else 'leucocytes'}"
+
+
+def axis_of(tube: GatedTube, channel: str, shown: Mask, span: Span) -> Axis:
+    per_level = (span.high - span.low) / 256
+    levels = np.clip((tube.values[channel][shown] - span.low) / per_level, 0, 255).astype(np.uint8)
+    step = math.ceil((span.high - span.low) / 6.5)
+    marks = range(math.ceil(span.low), math.floor(span.high) + 1, step)
+    return Axis(channel, levels, [(round((m - span.low) / per_level, 1), f"{m:g}") for m in marks])

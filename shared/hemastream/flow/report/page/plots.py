@@ -70,11 +70,17 @@ def dot_plot(
 def draw(scales: PanelTube, tube: PreparedTube, x: str, y: str, layers: Sequence[Layer]) -> str:
     """On the panel's scales, which are labelled in the instrument's values."""
     across, up = (Axis(m, tube[m], _ticks(scales.scales[scales.markers.index(m)])) for m in (x, y))
-    return draw_axes(across, up, layers)
+    return draw_axes(across, up, layers, scales.name)
 
 
-def draw_axes(x: Axis, y: Axis, layers: Sequence[Layer]) -> str:
-    """Later layers lie on top."""
+def draw_axes(
+    x: Axis,
+    y: Axis,
+    layers: Sequence[Layer],
+    tube: str,
+    polygons: Sequence[Sequence[tuple[float, float]]] = (),
+) -> str:
+    """Later layers lie on top. The polygons' vertices are levels."""
     outlines = [
         (layer.colour, _extent(layer.outline, x.marker), _extent(layer.outline, y.marker))
         for layer in layers
@@ -83,6 +89,9 @@ def draw_axes(x: Axis, y: Axis, layers: Sequence[Layer]) -> str:
     return TEMPLATES.get_template("plot.svg").render(
         x=x.marker.replace("+", "/"),
         y=y.marker.replace("+", "/"),
+        tube=tube,
+        channels=(x.marker, y.marker),
+        polygons=polygons,
         x_ticks=x.ticks,
         y_ticks=y.ticks,
         outlines=outlines,
