@@ -17,6 +17,7 @@ from hemastream_services.console.web.routes import (
     audit_log,
     calculator,
     cases,
+    gates,
     labs,
     login,
     status,
@@ -51,7 +52,7 @@ PAGES = (
     status.administering,
     audit_log.administering,
 )
-API = (api.reading, api.reviewing, api.administering)
+API = (api.reading, gates.reading, api.reviewing, api.administering)
 
 
 def create_app(console: Console) -> FastAPI:

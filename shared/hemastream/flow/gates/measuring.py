@@ -74,7 +74,7 @@ class GateableTube:
             low, high = self.spans[channel]
             if along.max() <= low or along.min() >= high:
                 raise InputError(
-                    f"The gate lies off the {channel} axis, which runs from {low:.2f} to {high:.2f}."
+                    f"The gate lies off the {channel} axis, from {low:.2f} to {high:.2f}."
                 )
 
     def _as_plotted(self, channel: str, cells: Mask) -> Floats:

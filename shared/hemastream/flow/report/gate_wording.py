@@ -24,9 +24,7 @@ def sentence(gate: DrawnGate) -> str:
 
 
 def size(gate: DrawnGate) -> str:
-    # A reviewer may gate a population far smaller than any that the overview reports.
-    share = f"{100 * gate.share:.2g}%" if 0.000001 <= gate.share < 0.01 else percent(gate.share)
-    return f"{share} of leucocytes ({gate.events:,} of {gate.leucocytes:,} events)"
+    return f"{percent(gate.share)} of leucocytes ({gate.events:,} of {gate.leucocytes:,} events)"
 
 
 def details(gate: DrawnGate) -> list[str]:

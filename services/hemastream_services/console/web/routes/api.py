@@ -10,12 +10,13 @@ from pydantic import BaseModel, FiniteFloat
 
 from hemastream.errors import InputError
 from hemastream.flow.report import dot_plot, to_fcs
+from hemastream.flow.report.page.gate_plots import gate_plot
 from hemastream.labs.alert_statistics import AlertStatistics
 from hemastream.labs.rules.next_steps import next_step_of
 from hemastream_schemas.alerts import Alert, AlertOutcome, AlertStatus, Audience
 from hemastream_schemas.assessments import Assessment
 from hemastream_schemas.reports import Report
-from hemastream_services.console import exports
+from hemastream_services.console import exports, gating
 from hemastream_services.console.rescoring import withdraw_tube
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.access.users import holder_of
@@ -158,7 +159,10 @@ def get_report_as_fhir(caller: CurrentCaller, report: FoundReport) -> Response:
 def plot_two_markers(
     caller: CurrentCaller, report: FoundReport, tube: str, x: str, y: str
 ) -> Response:
-    """SVG, with the report's populations in colour."""
+    """SVG, with the model's populations in colour or, without a model, the lineages."""
+    if report.unreviewed().diagnosis is None:
+        whole = gating.open_tube(caller.console.resources, report, tube)
+        return sandboxed(gate_plot(whole, x, y), "image/svg+xml")
     model, prepared = exports.prepare_tube(caller.console.resources, report, tube)
     return sandboxed(dot_plot(model.panel, prepared, report.diagnosis, tube, x, y), "image/svg+xml")
 

@@ -1,23 +1,20 @@
 """The flow worklist, one case, and the report on uploaded files."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import Form, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
 from hemastream.errors import InputError
-from hemastream.flow.report.findings import shown_populations
-from hemastream.flow.report.page.plots import COLOURS
 from hemastream.flow.report.review_rules import is_atypical, may_be_suggested
 from hemastream.flow.report.standing import Standing
-from hemastream.model_store import ModelStore
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
 from hemastream_services.console.store.flow import cases, reviews
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import Caller, CurrentCaller
+from hemastream_services.console.web.explorer import explorer_of
 from hemastream_services.console.web.responses.downloads import sandboxed
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes.api import review_case, withdraw
@@ -96,7 +93,7 @@ def _case_page(
         letters=letters,
         atypical=is_atypical(report),
         suggested=_suggested(report, standing),
-        explorer=_explorer(caller.console.resources.models, report, *axes),
+        explorer=explorer_of(caller.console.resources, report, *axes),
     )
 
 
@@ -139,35 +136,3 @@ def upload(
         return sandboxed(report_on(caller, files, case_id).page)
     except InputError as error:
         return render(caller, "upload.html", 422, problem=str(error), case_id=case_id)
-
-
-@dataclass(frozen=True)
-class _Explorer:
-    tubes: list[str]
-    tube: str
-    markers: tuple[str, ...]
-    x: str
-    y: str
-    populations: dict[int, str]
-    """The colours of those in this tube, by their numbers in the report."""
-
-
-def _explorer(models: ModelStore, report: Report, tube: str, x: str, y: str) -> _Explorer | None:
-    """It opens on the weightiest population, and keeps whatever of the choice is possible."""
-    if report.model is None or report.diagnosis is None:
-        return None
-    try:
-        panel = models.flow_model(report.model).panel
-    except InputError:
-        return None
-    tubes = [name for each in report.tubes if (name := panel.recognise(each.description))]
-    shown = dict(enumerate(shown_populations(report.diagnosis), start=1))
-    tube = next(
-        name for name in (tube, *(each.tube for each in shown.values()), *tubes) if name in tubes
-    )
-    here = {number: each for number, each in shown.items() if each.tube == tube}
-    markers = panel.tube(tube).markers
-    ruled = [rule.marker for each in here.values() for rule in each.conditions + each.gate]
-    x = next(name for name in (x, *ruled, *markers) if name in markers)
-    y = y if y in markers else next((name for name in (*ruled, *markers) if name != x), x)
-    return _Explorer(tubes, tube, markers, x, y, {number: COLOURS[number - 1] for number in here})

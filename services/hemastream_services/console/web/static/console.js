@@ -128,13 +128,6 @@ function watchConnection() {
   }
 }
 
-async function replot({ target }) {
-  const form = target.closest("[data-explorer]");
-  if (!form) return;
-  const url = new URL(`?${new URLSearchParams(new FormData(form))}`, location.href);
-  replaceContent(byId("explorer"), (await fetchPage(url)).getElementById("explorer"));
-}
-
 function fitReport(frame) {
   const fit = () => {
     const page = frame.contentDocument?.documentElement;
@@ -150,7 +143,6 @@ const ownAddress = document.querySelector("link[rel=canonical]");
 if (ownAddress) history.replaceState(null, "", ownAddress.href);
 showLocalTimes(document);
 document.querySelectorAll("iframe.report").forEach(fitReport);
-document.addEventListener("change", replot);
 document.addEventListener("scroll", showArrivals);
 byId("arrivals")?.addEventListener("click", () => unseen()[0]?.scrollIntoView({ block: "center" }));
 document.addEventListener("visibilitychange", () => {

@@ -10,7 +10,7 @@ from hemastream.flow.report.page.plots import Layer, draw_axes
 from hemastream_schemas.gates import Gate
 from hemastream_schemas.overview import Lineage
 
-DRAWN_COLOUR = "#d6129b"
+DRAWN_COLOUR = "#f01fae"
 """Unlike that of any lineage, or of the overview's first findings."""
 
 
@@ -26,18 +26,19 @@ def gate_plot(
     tube.check_axes(x, y)
     shown, masks = tube.cells_of(within), tube.gated.masks
     layers = [
-        Layer(masks[lineage], colour, stands_out=False)
+        Layer(masks[lineage], colour, stands_out=False, shaded=True)
         for lineage, colour in LINEAGE_COLOURS.items()
         if lineage in masks
     ]
     if gate:
-        layers.append(Layer(tube.cells_in(gate), DRAWN_COLOUR))
+        layers.append(Layer(tube.cells_in(gate), DRAWN_COLOUR, shaded=True))
         shown = shown | layers[-1].mask
     return draw_axes(
         axis_of(tube.gated, x, shown, tube.spans[x]),
         axis_of(tube.gated, y, shown, tube.spans[y]),
         [replace(layer, mask=layer.mask[shown]) for layer in layers],
         tube.gated.name,
+        within,
         _outlines(tube, x, y, gate) if gate and outlined else (),
     )
 

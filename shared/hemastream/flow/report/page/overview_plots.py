@@ -114,6 +114,7 @@ def _plot(case: ScreenedCase, tube: GatedTube, parent: Lineage | None, x: str, y
         axis_of(tube, y, shown, span_of(tube, y)),
         [Layer(cells[shown], colour, stands_out=bold) for cells, colour, bold in layers],
         tube.name,
+        parent,
     )
     return Plot(caption_of(tube, parent), svg)
 

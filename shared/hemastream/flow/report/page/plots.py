@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
+from PIL.ImageColor import getrgb
 
 from hemastream.arrays import Levels, Mask
 from hemastream.errors import InputError
@@ -27,6 +29,7 @@ _GREY_OF_COUNT = np.searchsorted([1, 2, 4, 10], np.arange(11), side="right").ast
 _MOST_BACKGROUND_EVENTS = 50_000
 _FEW_EVENTS = 5000
 _SPARSE = 600
+_SHADES = (1.0, 0.85, 0.68, 0.5, 0.3)
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TICK_SPACING = 30
 
@@ -40,6 +43,8 @@ class Layer:
     outline: Sequence[Condition] = ()
     stands_out: bool = True
     """Its dots are enlarged if they are few."""
+    shaded: bool = False
+    """It is darker where it is dense. A whole tube would otherwise be one flat blot."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +83,10 @@ def draw_axes(
     y: Axis,
     layers: Sequence[Layer],
     tube: str,
+    within: str | None = None,
     polygons: Sequence[Sequence[tuple[float, float]]] = (),
 ) -> str:
-    """Later layers lie on top. The polygons' vertices are levels."""
+    """Later layers lie on top. `within` is the lineage shown, and vertices are levels."""
     outlines = [
         (layer.colour, _extent(layer.outline, x.marker), _extent(layer.outline, y.marker))
         for layer in layers
@@ -90,6 +96,7 @@ def draw_axes(
         x=x.marker.replace("+", "/"),
         y=y.marker.replace("+", "/"),
         tube=tube,
+        within=within,
         channels=(x.marker, y.marker),
         polygons=polygons,
         x_ticks=x.ticks,
@@ -111,20 +118,30 @@ def _raster(x: Levels, y: Levels, layers: Sequence[Layer]) -> bytes:
     if len(background) < _FEW_EVENTS:  # too few to pile up, so each is drawn dark
         counts *= len(_GREY_OF_COUNT)
     image = _GREY_OF_COUNT.take(counts, mode="clip")
-    for index, layer in enumerate(layers, start=len(_GREYS)):
-        own = pixels.compress(layer.mask)
-        image[own] = index
+    palette = list(bytes.fromhex("".join(_GREYS).replace("#", "")))
+    for layer in layers:
+        index, own = len(palette) // 3, pixels.compress(layer.mask)
+        shades = _SHADES if layer.shaded else _SHADES[:1]
+        palette += [round(part * shade) for shade in shades for part in getrgb(layer.colour)]
+        image[own] = index + _shade_of(own) if layer.shaded else index
         if (
             len(own if layer.stands_out else pixels) < _SPARSE
         ):  # a small clone must not be overlooked
             across, down = own + (own % 256 < 255), np.where(own < 255 * 256, 256, 0)
             image[across] = image[own + down] = image[across + down] = index
     picture = Image.frombuffer("P", (256, 256), image.tobytes(), "raw", "P", 0, 1)
-    colours = [*_GREYS, *(layer.colour for layer in layers)]
-    picture.putpalette(bytes.fromhex("".join(colours).replace("#", "")))
+    picture.putpalette(palette)
     encoded = io.BytesIO()
     picture.save(encoded, "PNG", compress_level=1)
     return encoded.getvalue()
+
+
+def _shade_of(pixels: NDArray[np.uint16]) -> Levels:
+    """By the logarithm of the number of events in each one's pixel."""
+    counts = np.bincount(pixels, minlength=1)
+    density = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 16) + 1)
+    shades: Levels = (len(_SHADES) * density).astype(np.uint8).take(pixels)
+    return shades
 
 
 @lru_cache(maxsize=1024)

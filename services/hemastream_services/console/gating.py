@@ -1,0 +1,71 @@
+"""Opens a case's tubes for gating, and measures a reviewer's gates from the stored events."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from threading import Lock
+
+from hemastream.errors import InputError
+from hemastream.flow.gates import GateableTube
+from hemastream.flow.preparation.panel import Panel, ScaleMode
+from hemastream.flow.scoring.overviewing import tube_names
+from hemastream_schemas.cases import StoredTube
+from hemastream_schemas.gates import DrawnGate, Gate
+from hemastream_schemas.reports import Report
+from hemastream_services.common.resources import Resources
+
+_TUBES_KEPT_OPEN = 4
+_opening = Lock()
+"""A page asks for many plots of a tube at once, and it should be read only once."""
+
+
+def named_tubes(resources: Resources, report: Report) -> dict[str, StoredTube]:
+    """By their names in the report. Tubes of two patients are not gated."""
+    if report.status == "conflict":
+        return {}
+    return dict(zip(tube_names(report, _panel(resources, report)), report.all_tubes, strict=True))
+
+
+def open_tube(resources: Resources, report: Report, tube: str) -> GateableTube:
+    """`tube` is its name or its id."""
+    tubes, panel = named_tubes(resources, report), _panel(resources, report)
+    for name, stored in tubes.items():
+        if tube in (name, stored.id):
+            with _opening:
+                scale = panel.scale if panel else "auto"
+                return _opened(resources, name, stored.model_dump_json(), scale)
+    raise InputError(f"The report has no such tube to gate. It has: {', '.join(tubes) or 'none'}.")
+
+
+def measure_gates(
+    resources: Resources, report: Report, gates: Sequence[Gate]
+) -> tuple[DrawnGate, ...]:
+    """Only a gate's name and outline are taken from the sender."""
+    for name, count in Counter(gate.name for gate in gates).items():
+        if count > 1:
+            raise InputError(f"Two gates are named “{name}”.")
+    return tuple(_measured(resources, report, gate) for gate in gates)
+
+
+def _measured(resources: Resources, report: Report, gate: Gate) -> DrawnGate:
+    try:
+        if gate.tube_id not in {tube.id for tube in report.all_tubes}:
+            raise InputError("Its tube is not in this revision of the report.")
+        return open_tube(resources, report, gate.tube_id).measure(gate)
+    except InputError as error:
+        raise InputError(f"The gate “{gate.name}” cannot be measured. {error}") from error
+
+
+@lru_cache(_TUBES_KEPT_OPEN)
+def _opened(resources: Resources, name: str, stored_json: str, scale: ScaleMode) -> GateableTube:
+    """The tube comes as JSON because its record cannot be hashed."""
+    tube = resources.load_tube(StoredTube.model_validate_json(stored_json))
+    return GateableTube(name, tube, scale)
+
+
+def _panel(resources: Resources, report: Report) -> Panel | None:
+    if report.model:
+        with suppress(InputError):  # The events can be gated after their model has been removed.
+            return resources.models.flow_model(report.model).panel
+    return None
