@@ -50,6 +50,8 @@ class GatedChains(Record):
     lambda_share: float
     restriction: Restriction | None
     """None if the ratio is skewed, but no more than chance allows in so few cells."""
+    restricted_subset: bool = False
+    """Some of them belong to a clone, which the ratio of them all may hide."""
 
 
 class DrawnGate(Gate):

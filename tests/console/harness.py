@@ -100,7 +100,8 @@ class Site:
         composed = report_case(model, tubes, case_id, patient and Patient(id=patient))
         put = self.resources.event_store.put
         put(composed.page.encode())
-        sources = (tube.source for tube in composed.prepared.tubes.values())
+        described = {tube.description.model_dump_json(): tube for tube in tubes}
+        sources = (described[tube.description.model_dump_json()] for tube in composed.report.tubes)
         stored = tuple(
             tube.model_copy(update={"chunks": (put(source.events.astype("<f4").tobytes()),)})
             for tube, source in zip(composed.report.tubes, sources, strict=True)

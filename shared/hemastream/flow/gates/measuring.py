@@ -33,6 +33,7 @@ class GateableTube:
     def measure(self, gate: Gate) -> DrawnGate:
         cells = self.cells_in(gate)
         events = int(np.count_nonzero(cells))
+        chains = self._reader.light_chains(cells)
         return DrawnGate(
             **{field: getattr(gate, field) for field in Gate.model_fields},
             tube=self.gated.name,
@@ -41,8 +42,8 @@ class GateableTube:
             leucocytes=len(self.gated),
             share=events / len(self.gated),
             lineages=self._reader.lineages(cells),
-            phenotype=self._reader.phenotype(cells),
-            light_chains=self._reader.light_chains(cells),
+            phenotype=self._reader.phenotype(cells, chains),
+            light_chains=chains,
         )
 
     def cells_in(self, gate: Gate) -> Mask:

@@ -8,11 +8,11 @@ import numpy as np
 from hemastream.arrays import Mask
 from hemastream.flow.fcs.markers import marker_order
 from hemastream.flow.overview.b_cells import normal_cells
-from hemastream.flow.overview.b_cells_clones import View
+from hemastream.flow.overview.b_cells_clones import Clone, View
 from hemastream.flow.overview.b_cells_parameters import FEWEST_CELLS
 from hemastream.flow.overview.b_cells_patterns import Patterns
 from hemastream.flow.overview.b_cells_restriction import is_beyond_chance, restricted_subsets
-from hemastream.flow.overview.b_cells_subsets import KAPPA, LAMBDA, BCells
+from hemastream.flow.overview.b_cells_subsets import CHAINS, KAPPA, LAMBDA, BCells
 from hemastream.flow.overview.gated import GatedTube
 from hemastream.flow.overview.phenotypes import middle, read_against_backgrounds, restriction_of
 from hemastream.flow.overview.t_cells import read_t_cells
@@ -23,6 +23,8 @@ from hemastream_schemas.overview import Expression, Lineage
 _PURE_FROM = 0.8
 """A gate with this share of one lineage is read as that lineage. The rest are too few to make
 a marker partial, which takes 30% of the cells."""
+_MORE_THAN_FRINGE = 0.02
+"""Set by judgement: a gate beside a clone catches a few of its cells."""
 _LYMPHOCYTE_SUBSETS: tuple[Lineage, ...] = ("T", "B", "NK")
 
 
@@ -42,26 +44,34 @@ class Reader:
                 left = left & ~masks[lineage]
         return dict(sorted(shares.items(), key=lambda each: -each[1]))
 
-    def phenotype(self, cells: Mask) -> tuple[Expression, ...]:
+    def phenotype(self, cells: Mask, chains: GatedChains | None) -> tuple[Expression, ...]:
+        """Without the light chains of a mixture, whose median would look like a restriction."""
         if np.count_nonzero(cells) < FEWEST_CELLS:
             return ()
-        return tuple(sorted(self._expressions(cells), key=lambda each: marker_order(each.marker)))
+        left_out = CHAINS if chains and chains.restriction in ("polytypic", None) else ()
+        read = (each for each in self._expressions(cells) if each.marker not in left_out)
+        return tuple(sorted(read, key=lambda each: marker_order(each.marker)))
 
     def light_chains(self, cells: Mask) -> GatedChains | None:
         view = self._b_cells
         if not (view and view.shows_chains) or view.cells.chains is None:
             return None
-        chains = view.cells.chains[cells[view.cells.rows]]
+        members = cells[view.cells.rows]
+        chains = view.cells.chains[members]
         if len(chains) < FEWEST_CELLS:
             return None
         kappas, lambdas = (int(np.count_nonzero(chains == chain)) for chain in (KAPPA, LAMBDA))
         found = restriction_of(kappas / len(chains), lambdas / len(chains))
         by_chance = found in ("kappa", "lambda") and not is_beyond_chance(kappas, lambdas)
+        least = max(FEWEST_CELLS, _MORE_THAN_FRINGE * len(chains))
         return GatedChains(
             b_cells=len(chains),
             kappa_share=kappas / len(chains),
             lambda_share=lambdas / len(chains),
             restriction=None if by_chance else found,
+            restricted_subset=any(
+                np.count_nonzero(members & clone.members) >= least for clone in self._clones
+            ),
         )
 
     def _expressions(self, cells: Mask) -> Iterable[Expression]:
@@ -82,12 +92,16 @@ class Reader:
         return View(cells, Patterns(cells))
 
     @cached_property
+    def _clones(self) -> list[Clone]:
+        return list(restricted_subsets(self._b_cells)) if self._b_cells else []
+
+    @cached_property
     def _normal_b_cells(self) -> Mask:
         """No clone may serve as the normal cells, whether it is in the gate or not."""
         view = self._b_cells
         assert view is not None
         clones = view.patterns.aberrant.copy()
-        for clone in restricted_subsets(view):
+        for clone in self._clones:
             clones |= clone.subset
         return normal_cells(view, clones)
 

@@ -44,6 +44,8 @@ def _light_chains(gate: DrawnGate) -> str:
         return ""
     shares = f"kappa {percent(chains.kappa_share)}, lambda {percent(chains.lambda_share)}"
     verdict = _RESTRICTIONS[chains.restriction]
+    if chains.restriction == "polytypic" and chains.restricted_subset:
+        verdict = "the ratio is normal, but some of them belong to a restricted subset"
     if any(chain in _channels(gate) for chain in CHAINS):
         verdict = "the gate is drawn on a light chain, so this does not show clonality"
     return f"Of its {chains.b_cells:,} B cells, {shares}: {verdict}."

@@ -72,6 +72,7 @@ function showPlots() {
     const button = byId("gallery").children[index];
     button.ariaPressed = isOnView(plot) && plot.within === view.within;
     button.querySelector("img").src = plotAddress(plot, true);
+    button.querySelector("span").textContent = plot.within ? `${tube.lineages[plot.within]}${gate() ? " and the gate" : ""}` : "leucocytes";
   });
   const limits = [`${view.x} from`, `${view.x} to`, `${view.y} from`, `${view.y} to`];
   byId("limits").querySelectorAll("label span").forEach((span, index) => (span.textContent = limits[index]));
@@ -132,7 +133,7 @@ function galleryButton(plot) {
     look(plot);
     byId("gate-plot").scrollIntoView({ block: "nearest" });
   };
-  return element("button", { type: "button", onclick }, picture, tube.lineages[plot.within] ?? "leucocytes");
+  return element("button", { type: "button", onclick }, picture, element("span"));
 }
 
 async function openTube(id, wanted, replacement) {
