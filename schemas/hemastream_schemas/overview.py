@@ -65,6 +65,10 @@ class Disagreement(Record):
     lineage: Lineage
     shares: dict[str, float]
     """By tube."""
+    marker: str | None = None
+    """If given, the shares are of the lineage's cells that carry it."""
+    at_most_in: tuple[str, ...] = ()
+    """Tubes with no marker for the lineage. Their share is what their other lineages leave."""
 
 
 class Overview(Record):

@@ -127,3 +127,32 @@ def test_tubes_of_one_sample_agree(events):
 def test_a_tube_from_another_person_disagrees():
     tubes = {"1": tube_of(BLOOD), "2": tube_of(BLOOD | {"B": 1}, seed=1)}
     assert "B" in [each.lineage for each in screen_case(tubes).overview.disagreements]
+
+
+def disagreements(one, two):
+    tubes = {
+        "1": tube_of(BLOOD | one[0], ["FSC", "SSC", "CD45", *one[1]], 20_000),
+        "2": tube_of(BLOOD | two[0], ["FSC", "SSC", "CD45", *two[1]], 20_000, seed=1),
+    }
+    return screen_case(tubes).overview.disagreements
+
+
+def test_b_cells_must_fit_among_the_unnamed_lymphocytes_of_a_t_cell_tube():
+    b_tube, t_tube = ({"B": 18, "helper": 3}, ["CD19"]), ["CD3", "CD56"]
+    assert not disagreements(b_tube, (b_tube[0], t_tube))
+    found = disagreements(b_tube, ({"B": 2, "helper": 19}, t_tube))
+    assert {each.lineage: each.at_most_in for each in found} == {"B": ("2",), "T": ("1",)}
+
+
+def test_a_marker_in_two_tubes_must_stain_as_many_lymphocytes_in_each():
+    one = ({}, ["CD3", "CD4"])
+    assert not disagreements(one, one)
+    (found,) = disagreements(one, ({"helper": 5, "cytotoxic": 16}, one[1]))
+    assert found.marker == "CD4"
+
+
+@pytest.mark.parametrize(("stains", "kept"), [({}, 0), ({"CD19": 1e3}, 0.2)])
+def test_red_cells_with_a_trace_of_cd45_are_no_leucocytes(monkeypatch, stains, kept):
+    monkeypatch.setitem(CELLS, "small", LYMPHOCYTE | {"CD45": 1900} | stains)
+    overview = screen_case({"1": tube_of(BLOOD | {"small": 25})}).overview
+    assert overview.lineages["blasts"] == pytest.approx(kept, abs=0.04)

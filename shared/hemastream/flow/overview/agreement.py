@@ -1,19 +1,22 @@
 """Compares the tubes of a case, which should all hold the same cells."""
 
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations, product
 from math import asin, sqrt
 from statistics import median
 from typing import NamedTuple, get_args
 
 import numpy as np
 
+from hemastream.arrays import Mask
 from hemastream.flow.overview import parameters
 from hemastream.flow.overview.gated import GatedTube
 from hemastream.flow.overview.lineages import gating_channels
 from hemastream_schemas.overview import Disagreement, Lineage
 
 _LINEAGES: tuple[Lineage, ...] = get_args(Lineage)
+_NAMED_LYMPHOCYTES: tuple[Lineage, ...] = ("T", "B")
+_ON_SOME_LYMPHOCYTES = ("CD5", "CD4", "CD8")
 
 
 class _Count(NamedTuple):
@@ -47,7 +50,53 @@ def find_disagreements(tubes: Sequence[GatedTube]) -> tuple[Disagreement, ...]:
         if any(_differ(*pair) for pair in combinations(counts, 2)):
             shares = {tube.name: tube.summary.lineages[lineage] for tube in showing}
             found.append(Disagreement(lineage=lineage, shares=shares))
-    return tuple(found)
+    if found or "lymphocytes" in passed_over:
+        return tuple(found)
+    gated = [tube for tube in tubes if tube.monocyte_region is not None]
+    return (*_without_room(gated), *_by_shared_markers(gated))
+
+
+def _without_room(tubes: Sequence[GatedTube]) -> Iterator[Disagreement]:
+    """A tube that cannot name T or B cells must still have unnamed lymphocytes enough for them."""
+    for lineage, other in permutations(_NAMED_LYMPHOCYTES):
+        showing = [tube for tube in tubes if lineage in tube.masks]
+        blind = [tube for tube in tubes if lineage not in tube.masks and other in tube.masks]
+        for one, two in product(showing, blind):
+            seen = _small_cells(one, one.masks[lineage], lineage)
+            unnamed = ~two.masks[other]
+            if lineage == "B" and "NK" in two.masks:
+                unnamed &= ~two.masks["NK"]
+            room = _small_cells(two, unnamed, other)
+            if seen.share > room.share and _differ(seen, room):
+                shares = {one.name: seen.share, two.name: room.share}
+                yield Disagreement(lineage=lineage, shares=shares, at_most_in=(two.name,))
+                break
+
+
+def _by_shared_markers(tubes: Sequence[GatedTube]) -> Iterator[Disagreement]:
+    """Dyes differ, so one tube's clearly stained cells are held against another's faintest."""
+    for marker in _ON_SOME_LYMPHOCYTES:
+        stained = [tube for tube in tubes if marker in tube.backgrounds]
+        for one, two in permutations(stained, 2):
+            clearly, faintly = (
+                _small_cells(tube, tube.values[marker] > limit, marker)
+                for tube, limit in (
+                    (one, one.backgrounds[marker].cutoff + parameters.CLEARLY_ABOVE_CUTOFF),
+                    (two, two.backgrounds[marker].cutoff - parameters.FAINTLY_BELOW_CUTOFF),
+                )
+            )
+            if clearly.share > faintly.share and _differ(clearly, faintly):
+                shares = {one.name: clearly.share, two.name: faintly.share}
+                yield Disagreement(lineage="lymphocytes", marker=marker, shares=shares)
+                break
+
+
+def _small_cells(tube: GatedTube, chosen: Mask, marker: str) -> _Count:
+    """Those of the chosen cells that every tube takes for lymphocytes or blasts."""
+    cells = chosen & (tube.masks["lymphocytes"] | tube.masks["blasts"])
+    if tube.monocyte_region is not None:
+        cells &= ~tube.monocyte_region
+    return _counted(tube, cells, (marker,))
 
 
 def _count(tube: GatedTube, lineage: Lineage) -> _Count:
@@ -65,6 +114,10 @@ def _count(tube: GatedTube, lineage: Lineage) -> _Count:
             cells = region
         elif lineage == "lymphocytes":
             cells = cells & ~region
+    return _counted(tube, cells, channels)
+
+
+def _counted(tube: GatedTube, cells: Mask, channels: tuple[str, ...]) -> _Count:
     cleaned_by = [m for m in ("CD45", "SSC", "FSC") if m in tube.values]
     if (tube.summary.dead or 0) > parameters.FEW_DEAD:
         cleaned_by.append("viability")

@@ -39,9 +39,13 @@ def least_granular(side: Floats, chosen: Mask) -> float:
 
 
 def median(values: Floats) -> float:
+    return quantile(values, 0.5)
+
+
+def quantile(values: Floats, share: float) -> float:
     """Of at most a thousand of the values, which places a gate well enough. Zero of none."""
     ordered = np.sort(values[:: len(values) // 1000 + 1])
-    return float(ordered[len(ordered) // 2]) if len(ordered) else 0.0
+    return float(ordered[int(share * len(ordered))]) if len(ordered) else 0.0
 
 
 @kernel

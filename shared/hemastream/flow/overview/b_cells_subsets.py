@@ -136,6 +136,9 @@ class BCells:
         if marker in _NOT_ON_T_CELLS:
             others = np.sort(tube.values[channel].take(self._other_lymphocytes))
             others = others if channel == marker else others[others < cutoff]
+            if len(others) >= parameters.FEWEST_CELLS and others[0] == others[len(others) // 2]:
+                # Too much compensation put the T cells off the scale. NK cells may still be on it.
+                others = self._unnamed_lymphocytes(channel)
             if len(others) >= parameters.FEWEST_CELLS:
                 low, level, high = (float(others[len(others) * n // 4]) for n in (1, 2, 3))
                 spread = min(level - low, high - level) / _QUARTILE_IN_SPREADS
@@ -145,6 +148,11 @@ class BCells:
             levels, spreads, _ = map(median, zip(*tube.backgrounds.values(), strict=True))
             level, spread = min(level, levels + spreads), min(spread, spreads)
         return level, spread
+
+    def _unnamed_lymphocytes(self, channel: str) -> Floats:
+        masks = self.tube.masks
+        unnamed = masks["lymphocytes"] & ~(masks["B"] | masks.get("T", masks["B"]))
+        return np.sort(self.tube.values[channel].take(_thinned(np.flatnonzero(unnamed))))
 
     @cached_property
     def _granulocytes(self) -> Integers:

@@ -97,21 +97,12 @@ class BlastGate:
             # Blasts that straddle the gate's edge are told from lymphocytes by their markers.
             dim = self.tube.values["CD45"] < self.lymphocyte_cd45 - parameters.DIM_CD45
             cells = cells | (dim & self.without_lineage)
-        return cells & self._whole & ~(self.b_cells | self._bystanders | self._erythroid)
+        return cells & self._whole & ~(self.b_cells | self._bystanders)
 
     @cached_property
     def lymphocyte_cd45(self) -> float | None:
         lymphocytes = self.tube.masks["lymphocytes"]
         return self.level("CD45", lymphocytes) if lymphocytes.any() else None
-
-    @cached_property
-    def _erythroid(self) -> Mask:
-        """Unlysed red cells and erythroblasts: next to no CD45, and no larger than lymphocytes."""
-        values = self.tube.values
-        if self.lymphocyte_cd45 is None or "FSC" not in values:
-            return self.none
-        faint = values["CD45"] < self.lymphocyte_cd45 - parameters.ERYTHROID_CD45
-        return faint & (values["FSC"] < parameters.ERYTHROID_FORWARD)
 
     @cached_property
     def progenitors(self) -> Mask:

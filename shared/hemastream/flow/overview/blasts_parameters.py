@@ -24,8 +24,6 @@ BRIGHT = {"CD123": 1.6, "CD38": 2.5}
 """Above the negative cells, on basophils and dendritic cells, and on plasma cells."""
 SMALLEST_FORWARD = 0.8
 """Times the lymphocytes'. Dying cells and erythroblasts are smaller."""
-ERYTHROID_CD45, ERYTHROID_FORWARD = 1.0, 1.25
-"""Below the lymphocytes, and times theirs. Read from red cells in EuroFlow's screening tube."""
 DIM_CD45 = 0.3
 """Below the lymphocytes: half as bright."""
 HIGHEST_SIDE = 3.0

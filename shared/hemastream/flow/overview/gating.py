@@ -38,7 +38,9 @@ def gate_tube(
         m: find_background(v, regions.lymphoid, scaled.source) for m, v in stains.items()
     }
     masks = find_lineages(stains, backgrounds, regions)
-    debris = None if regions.debris is None else _without(regions.debris, masks.get("blasts"))
+    debris = regions.debris
+    if debris is not None and "blasts" in masks:
+        debris = debris & ~(masks["blasts"] | masks["lymphocytes"])
     kept = np.flatnonzero(_without(cells, debris))
     if len(kept) < parameters.FEWEST_CELLS:
         return _ungated(name, tube)

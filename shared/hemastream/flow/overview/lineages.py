@@ -7,6 +7,7 @@ import numpy as np
 
 from hemastream.arrays import Floats, Mask
 from hemastream.flow.overview import parameters
+from hemastream.flow.overview.anchor import median
 from hemastream.flow.overview.backgrounds import stain_histogram
 from hemastream.flow.overview.gated import Background, channel_of
 from hemastream.flow.overview.regions import Regions
@@ -59,15 +60,21 @@ def find_lineages(
     if "B" in channels:
         # Lymphomas are often dim for CD45. B precursors are too, but lack these markers.
         mature = filter(None, (channel_of(m, stains, "B") for m in _MATURE_B_MARKERS))
-        dim_b = dim & tube.any_above(mature, parameters.CLEAR_STAIN)
-        dim_b &= tube.any_above(channels["B"], parameters.CLEAR_STAIN)
-        subsets["B"] = (tube.carriers(*channels["B"]) | dim_b) & ~taken
+        dim_b = dim & ~taken & tube.any_above(channels["B"], parameters.CLEAR_STAIN)
+        bright_b = tube.carriers(*channels["B"]) & ~taken
+        if not tube.is_tail(dim_b, bright_b):
+            dim_b &= tube.any_above(mature, parameters.CLEAR_STAIN)
+        subsets["B"] = bright_b | dim_b
         taken |= subsets["B"]
     if "NK" in channels:
         subsets["NK"] = regions.lymphoid & ~taken & tube.any_above(channels["NK"], 0)
 
     masks = {lineage: mask & ~taken for lineage, mask in regions.lineages.items()}
     if masks:
+        if regions.erythroid is not None:
+            b_marked = filter(None, (channel_of(m, stains, "B") for m in _B_MARKERS))
+            marked = tube.any_above([*_PRECURSOR_MARKERS, *b_marked], parameters.LINEAGE_STAIN)
+            masks["blasts"] &= ~regions.erythroid | marked
         masks["blasts"] |= precursors
         masks["lymphocytes"] |= taken & ~precursors
     return masks | subsets
@@ -90,6 +97,15 @@ class _Stains:
             if channel in self.values:
                 found |= self.values[channel] > self._limit(channel, least)
         return found
+
+    def is_tail(self, dim: Mask, bright: Mask) -> bool:
+        """The blast gate cut off the dim end of one large population, with no peak of its own."""
+        fewest, most = parameters.LEAST_TAIL * len(dim), parameters.MOST_TAIL * bright.sum()
+        if not fewest <= np.count_nonzero(dim) <= most:
+            return False
+        cd45 = self.values["CD45"]
+        peaks = stain_histogram(cd45, dim | bright).peaks(0.02)
+        return bool(peaks) and peaks[0] > median(cd45.compress(bright)) - parameters.CD45_BRIGHT
 
     def carriers(self, channel: str) -> Mask:
         """Larger cells glow more unstained, so they are measured against their own kind."""

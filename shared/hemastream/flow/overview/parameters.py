@@ -31,11 +31,15 @@ SMALLEST_CELL = 0.3
 """Without CD45: the least forward scatter of a lymphocyte, as a share of the large cells'."""
 CD45_NEGATIVE = (1.1, 1.6)
 """Below the lymphocytes, like the other levels of CD45."""
+ERYTHROID_CD45, ERYTHROID_FORWARD = 1.0, 1.25
+"""Read from red cells in EuroFlow's screening tube."""
 
 # Regions of CD45 against side scatter
 CD45_BRIGHT = 0.3
 CD45_DIM = (0.35, 0.65)
 """Where the blast gate begins."""
+LEAST_TAIL, MOST_TAIL = 0.01, 0.25
+"""Judged. B cells that trail into the blast gate: of the events, and of the B cells outside it."""
 LYMPHOCYTE_SIDE = (1.4, 2.3)
 BLAST_SIDE = 2.8
 MONOCYTE_SIDE = (2.6, 3.7)
@@ -44,6 +48,8 @@ BELOW_GRANULOCYTES = (0.45, 0.8)
 """Where monocytes end, as a share of the granulocytes' side scatter."""
 GRANULOCYTE_SIDE = (4.0, 6.0)
 """The same, for a tube with no peak of granulocytes."""
+GRANULOCYTE_SPREADS = 2.5
+"""Under 1% of a bell curve lies this many standard deviations below its peak."""
 LARGE_LYMPHOCYTE_SIDE = 4.0
 """Hairy cells and large lymphoma cells scatter as monocytes do."""
 
@@ -66,6 +72,8 @@ GATING_ERROR = 0.015
 Chosen with the line above on simulated cases and the measured two-tube marrows."""
 UNLIKE_GATING_ERROR = 0.03
 """The same for tubes that gate the lineage with different markers."""
+CLEARLY_ABOVE_CUTOFF, FAINTLY_BELOW_CUTOFF = 0.4, 0.3
+"""Judged: together they allow a marker's dye to be five times as bright in one tube."""
 MANY_BLASTS = 0.2
 """Above this share blasts run into the neighbouring gates, which are then not compared."""
 FEW_DEAD = 0.02

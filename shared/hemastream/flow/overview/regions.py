@@ -8,7 +8,7 @@ import numpy as np
 
 from hemastream.arrays import Floats, Mask
 from hemastream.flow.overview import parameters
-from hemastream.flow.overview.anchor import least_granular, lymphocyte_core, median
+from hemastream.flow.overview.anchor import least_granular, lymphocyte_core, median, quantile
 from hemastream.flow.overview.backgrounds import stain_histogram
 from hemastream.flow.overview.histograms import Histogram
 from hemastream_schemas.overview import Lineage
@@ -25,6 +25,8 @@ class Regions:
     debris: Mask | None = None
     cd45_negative: Mask | None = None
     """Debris of the size of a cell, which a marker may yet show to be blasts."""
+    erythroid: Mask | None = None
+    """Debris in the blast gate, which a marker may yet show to be precursors."""
     lineages: Mapping[Lineage, Mask] = field(default_factory=dict)
 
 
@@ -56,17 +58,20 @@ def _by_cd45_and_scatter(scatter: Mapping[str, Floats], cd45: Floats, events: Ma
 
     dim = dimness > stain_histogram(dimness, cells & low_side).valley(*parameters.CD45_DIM)
     granular = ~low_side & (side > _granulocyte_limit(side, dimness, cells & ~low_side))
+    granular &= ~_monocyte_shoulder(scatter["SSC"], dimness, cells & granular)
     blast_side = ~granular & (side < log10(parameters.BLAST_SIDE))
     blasts = cells & ((low_side & dim) | (very_dim & blast_side))
     lymphocytes = cells & low_side & ~dim
     myeloid = cells & ~blasts & ~lymphocytes
     monocytes = myeloid & ~granular & ~very_dim
+    erythroid = blasts & _like_red_cells(scatter, dimness)
     return Regions(
         scatter,
         lymphocytes,
         larger=monocytes & (scatter["SSC"] < parameters.LARGE_LYMPHOCYTE_SIDE),
-        debris=small | negative,
+        debris=small | negative | erythroid,
         cd45_negative=negative & blast_side,
+        erythroid=erythroid,
         lineages={
             "granulocytes": myeloid & ~monocytes,
             "monocytes": monocytes,
@@ -102,6 +107,12 @@ def _too_small(scatter: Mapping[str, Floats], events: Mask, like_lymphocytes: Ma
     return small
 
 
+def _like_red_cells(scatter: Mapping[str, Floats], dimness: Floats) -> Mask:
+    """Unlysed red cells and erythroblasts: next to no CD45, and no larger than lymphocytes."""
+    faint = dimness > parameters.ERYTHROID_CD45
+    return faint & ("FSC" in scatter and scatter["FSC"] < parameters.ERYTHROID_FORWARD)
+
+
 def _granulocyte_limit(side: Floats, dimness: Floats, myeloid: Mask) -> float:
     """The side scatter between monocytes and granulocytes, either of which may be absent."""
     histogram = _side_histogram(side, myeloid)
@@ -113,6 +124,15 @@ def _granulocyte_limit(side: Floats, dimness: Floats, myeloid: Mask) -> float:
     # Cells just above the lymphocytes are few too, but that valley lies below the monocytes.
     monocytes = _side_histogram(side, myeloid & (side < high) & (dimness < parameters.CD45_BRIGHT))
     return histogram.valley(min(max(low, monocytes.quantile(0.3)), high), high)
+
+
+def _monocyte_shoulder(side: Floats, dimness: Floats, granular: Mask) -> Mask:
+    """Monocytes too near the granulocytes to leave a valley: below their spread, with more CD45."""
+    # From quantiles, since measured granulocytes often pile up at the top of the scale.
+    values = side.compress(granular)
+    middle = median(values)
+    edge = middle - parameters.GRANULOCYTE_SPREADS * (middle - quantile(values, 0.16))
+    return (side < edge) & (dimness < median(dimness.compress(granular)))
 
 
 def _relative(scatter: Mapping[str, Floats], core: Mask) -> dict[str, Floats]:

@@ -115,5 +115,9 @@ def lineage_name(lineage: Lineage) -> str:
 
 
 def _shares(disagreement: Disagreement) -> str:
-    shares = [f"{percent(share)} in tube {tube}" for tube, share in disagreement.shares.items()]
-    return f"{lineage_name(disagreement.lineage)} are {in_words(shares)}"
+    shares = [
+        f"{'at most ' if tube in disagreement.at_most_in else ''}{percent(share)} in tube {tube}"
+        for tube, share in disagreement.shares.items()
+    ]
+    carrying = f" with {disagreement.marker}" if disagreement.marker else ""
+    return f"{lineage_name(disagreement.lineage)}{carrying} are {in_words(shares)}"
