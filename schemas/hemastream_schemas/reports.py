@@ -48,11 +48,13 @@ class AutomaticReading(Record):
     overview: Overview | None
     headline: str
     summary: str
+    summary_details: str | None
     cautions: tuple[str, ...]
     review_reasons: tuple[ReviewReason, ...]
     phenotype: tuple[Expression, ...]
     light_chains: LightChains | None
     matutes: tuple[Criterion, ...]
+    clone_count: CloneCount | None
     html: str
 
 

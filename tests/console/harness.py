@@ -16,15 +16,19 @@ from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.serving.http import serve_http
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.base import Patient
+from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.codec import decode
+from hemastream_schemas.topics import FLOW_REVIEWS
 from hemastream_services.app.catalogue import laboratory_of, open_resources
 from hemastream_services.app.settings import Settings
 from hemastream_services.cli.main import app
 from hemastream_services.console.store import ready
 from hemastream_services.console.store.access import audit, users
+from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from hemastream_services.console.store.sink import store
 from hemastream_services.console.web.app import create_app
 from hemastream_services.console.web.context import Console, csrf_token
+from hemastream_services.report_composer.revisions import Composer
 from tests.servers.server import free_port
 from tests.support.waiting import wait_until
 
@@ -39,6 +43,7 @@ class Site:
         self.resources = ready(open_resources("console", self.settings))
         self.database = self.resources.database
         self.console = Console(self.settings.console, self.resources, laboratory_of(self.settings))
+        self.composer_states = {}
 
     @cached_property
     def app(self):
@@ -47,6 +52,29 @@ class Site:
     def store(self, *messages):
         with self.database.write() as connection:
             store(connection, messages)
+
+    def review(self, report, by="haematologist", **verdict):
+        """Reviews the report, and returns the revision that holds the review."""
+        verdict = Verdict(**{"revision": report.revision} | verdict)
+        add_review(self.resources.outbox, report.key, verdict, by)
+        return self.compose()[-1]
+
+    def repeat(self, report):
+        """The case is diagnosed again, as after a repeated tube. Returns the new revision."""
+        fields = {name: value for name, value in report if name != "kind"}
+        later = {"id": f"{report.id} again", "revision": report.revision + 1}
+        return self.compose(CaseDiagnosed(**fields | later))[0]
+
+    def compose(self, *messages):
+        """Does report-composer's work on these messages, then on the reviews that wait."""
+        composer, reports = Composer(self.settings.reports, self.resources), []
+        for message in (*messages, *self.published(FLOW_REVIEWS)):
+            outcome = composer.handle(message, self.composer_states.get(message.key))
+            if outcome.state:
+                self.composer_states[message.key] = outcome.state
+            reports += outcome.messages
+        self.store(*reports)
+        return reports
 
     def read(self, reader, *arguments):
         with self.database.read() as connection:

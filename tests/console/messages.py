@@ -89,7 +89,7 @@ def report(
     status="complete",
 ):
     findings = (QualityFinding(check="strangeness", reason="Odd."),) if atypical else ()
-    checked = TubeQuality(tube="1", events=0, strangeness=1, limit=2, findings=findings)
+    checked = TubeQuality(tube="1", events=9000, strangeness=1, limit=2, findings=findings)
     description = TubeDescription(channels=(), events=0, compensation="applied")
     return Report(
         id=content_id("report", case_id, revision),

@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 from hemastream_schemas.alerts import AlertEvent
 from hemastream_services.console.store.access import users
 from hemastream_services.console.store.flow import reviews
-from hemastream_services.console.store.flow.reviews import Verdict
 from tests.console.harness import PASSWORD, answers
 from tests.console.messages import NOW, alert, letter, score
 from tests.intake.messages import RECENTLY, obr, obx, oru, pid
@@ -138,8 +137,8 @@ def test_a_case_is_plotted_and_reviewed_and_a_patient_calculated_by_keyboard(
 
         tab_to(page, page.get_by_role("radio", name="Accept"))
         page.keyboard.press("Space")
-        type_into(page, "Diagnosis", "MZL")
-        press(page, "button", "Save review")
+        type_into(page, "Diagnosis", "Marg")
+        press(page, "button", "Sign the report")
         expect(page.locator("#review .history")).to_contain_text("MZL")
         assert [each.diagnosis for each in site.read(reviews.reviews_of, case.key)] == ["MZL"]
         assert fits_the_screen(page)
@@ -175,8 +174,8 @@ def test_markup_stays_text_on_every_page_and_each_fits_a_phone(site, page, flow_
     comment = AlertEvent(id="seen", what="acknowledged", at=NOW, by=MARKUP, detail=MARKUP)
     raised = alert(MARKUP, visit=MARKUP).model_copy(update={"events": (comment,)})
     site.store(raised, score(MARKUP, visit=MARKUP), letter(score(MARKUP), reason=MARKUP))
-    verdict = Verdict(revision=1, diagnosis=MARKUP, comment=MARKUP)
-    site.write(reviews.add_review, case, verdict, "reviewer")
+    verdict = {"diagnosis": MARKUP, "comment": MARKUP}
+    site.review(case, **verdict)
     paths = [
         f"/alerts?search={MARKUP}",
         f"/alerts/{raised.alert_id}",

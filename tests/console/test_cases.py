@@ -16,7 +16,6 @@ from hemastream.flow.simulation import simulate_case, simulate_cohort
 from hemastream.flow.training import train
 from hemastream.flow.tube import Tube, stains_of
 from hemastream_schemas.cases import StoredTube
-from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from tests.console.harness import EVENTS, MIX
 from tests.console.messages import report
 
@@ -29,7 +28,9 @@ def site(site, flow_model):
 
 def review(site, case, **verdict):
     path = f"/api/reports/{case.key}/reviews"
-    return site.client("reviewer").post(path, json={"revision": 1} | verdict)
+    answer = site.client("reviewer").post(path, json={"revision": 1} | verdict)
+    site.compose()
+    return answer
 
 
 def exported(site, folder):
@@ -112,7 +113,7 @@ def test_unscored_cases_train_whatever_the_order_of_their_tubes(site, tmp_path):
         )
         case = report(f"C{seed:02}", status="no_model")
         site.store(case := case.model_copy(update={"tubes": stored, "diagnosis": None}))
-        site.write(add_review, case, Verdict(revision=1, diagnosis=diagnosis), "reviewer")
+        site.review(case, diagnosis=diagnosis)
 
     cases = exported(site, tmp_path)
 

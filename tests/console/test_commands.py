@@ -12,8 +12,6 @@ from hemastream_schemas.topics import DEAD_LETTERS, LAB_ALERT_EVENTS, LAB_SCORES
 from hemastream_services.app.catalogue import build_service, open_resources
 from hemastream_services.app.settings import Settings
 from hemastream_services.console.store.access import users
-from hemastream_services.console.store.flow import reviews
-from hemastream_services.console.store.flow.reviews import Verdict
 from tests.console.harness import PASSWORD, listed, run
 from tests.console.messages import NOW, alert, letter, report, score
 from tests.intake.messages import PLATELETS, obr, oru
@@ -77,7 +75,7 @@ def test_a_report_and_its_review_are_exported(site, flow_model, tmp_path):
     ):
         run("reports", "export", "C1", "--format", form, "--out", tmp_path / form)
         assert expected in (tmp_path / form).read_text()
-    site.write(reviews.add_review, stored, Verdict(revision=1, diagnosis="MCL"), "reviewer")
+    site.review(stored, diagnosis="MCL")
     run("reports", "export-reviews", "--out", tmp_path / "cohort")
     (case,) = read_manifest(tmp_path / "cohort" / "manifest.csv")
     assert (case.case_id, case.diagnosis, case.tube_names) == ("C1", "MCL", ("1", "2", "3"))

@@ -5,8 +5,7 @@ import pytest
 from hemastream_schemas.base import Patient, case_key
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_services.console.store import dead_letters, erasure, tables
-from hemastream_services.console.store.flow import cases, reviews
-from hemastream_services.console.store.flow.reviews import Verdict
+from hemastream_services.console.store.flow import cases
 from hemastream_services.console.store.labs import alerts
 from tests.console.messages import NOW, alert, letter, report, score
 
@@ -30,12 +29,13 @@ def test_erasing_a_patient_leaves_no_trace_and_spares_the_others(site):
     theirs = report("GONE-CASE", patient="GONE", chunks=(OWN, SHARED))
     site.store(score("GONE"), alert("GONE", detail="GONE"), theirs, letter(score("GONE")))
     site.store(letter(theirs), score("KEPT"), alert("KEPT"), report("KEPT", chunks=(SHARED,)))
-    site.write(reviews.add_review, theirs, Verdict(revision=1, diagnosis="FL", comment="GONE"), "r")
+    signed = site.review(theirs, diagnosis="FL", comment="GONE")
     site.client("reader").get(f"/api/patients/{theirs.patient.key}").raise_for_status()
 
     removed = site.write(erasure.erase, Patient(id="GONE"), "admin")
 
-    assert (removed.case_ids, removed.hashes, removed.admissions) == (["GONE-CASE"], [OWN], 1)
+    assert (removed.case_ids, removed.admissions) == (["GONE-CASE"], 1)
+    assert set(removed.hashes) == {OWN, signed.html}
     assert "GONE" not in everything_stored(site)
     assert site.audited(theirs.patient.key) == [("admin", "erase"), ("reader", "view patient")]
     for reader in (alerts.list_scores, alerts.list_alerts, cases.list_cases):
@@ -70,11 +70,12 @@ def test_retention_removes_only_what_is_both_old_and_closed(site):
     site.store(score("rescored"), alert("rescored", status="acknowledged", at=OLD))
     done = report("reviewed", at=OLD, chunks=(OWN,))
     site.store(score("quiet", at=OLD), done, report("unreviewed", at=OLD), letter(done, at=OLD))
-    site.write(reviews.add_review, done, Verdict(revision=1, diagnosis="FL"), "reviewer")
+    signed = site.review(done, diagnosis="FL")
 
     removed = site.write(erasure.remove_closed_before, CUTOFF)
 
-    assert (removed.case_ids, removed.hashes, removed.admissions) == (["reviewed"], [OWN], 2)
+    assert (removed.case_ids, removed.admissions) == (["reviewed"], 2)
+    assert set(removed.hashes) == {OWN, signed.html}
     for reader in (alerts.list_scores, alerts.list_alerts):
         assert {each.patient.id for each in site.read(reader)} == {"open", "rescored"}
     assert [case.case_id for case in site.read(cases.list_cases)] == ["unreviewed"]

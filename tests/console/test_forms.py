@@ -40,7 +40,7 @@ def send(page, button):
 
 
 @pytest.mark.parametrize(
-    ("path", "button"), [(ALERT, "Acknowledge"), (f"/cases/{report().key}", "Save review")]
+    ("path", "button"), [(ALERT, "Acknowledge"), (f"/cases/{report().key}", "Sign the report")]
 )
 def test_input_outlives_the_session_and_is_saved_after_a_new_login(site, url, page, path, button):
     def comments():

@@ -1,14 +1,19 @@
 """A normal label never stands alone where something, or somebody, speaks against it."""
 
+import re
 from datetime import timedelta
 
 import pytest
 
 from hemastream.flow.report import report_case, to_fhir
 from hemastream.flow.simulation import simulate_case
-from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from tests.console.harness import listed, run
 from tests.console.messages import NOW, normal_report
+
+
+def preselected(page):
+    (choices,) = re.findall(r'<select name="diagnosis".*?</select>', page, re.DOTALL)
+    return "".join(re.findall(r'value="([^"]*)" selected', choices))
 
 
 def wherever_it_is_listed(site, report):
@@ -36,29 +41,29 @@ def test_only_an_undoubted_normal_result_is_offered_for_confirmation(site, restr
     report = normal_report(restricted=restricted)
     site.store(report)
     page = site.client("reviewer").get(f"/cases/{report.key}").text
-    assert f'list="diagnoses" value="{offered}"' in page
+    assert preselected(page) == offered
 
 
 @pytest.mark.parametrize(
     ("verdict", "finding"),
     [
-        (Verdict(revision=1, diagnosis="MCL"), "Corrected on review: MCL"),
-        (Verdict(revision=1, sample_accepted=False), "Sample rejected on review"),
+        ({"diagnosis": "MCL"}, "Corrected on review: MCL"),
+        ({"sample_accepted": False}, "Sample rejected on review"),
     ],
 )
 def test_a_review_that_overrules_a_normal_result_is_read_first(site, verdict, finding):
     report = normal_report(patient="P")
     site.store(report)
-    site.write(add_review, report, verdict, "haematologist")
+    site.review(report, **verdict)
     for text in wherever_it_is_listed(site, report):
         assert finding in text.partition(report.headline)[0]
 
 
 def test_a_correction_heads_the_printed_report_and_the_fhir_conclusion(site, flow_model):
     report, client = site.scored_case(flow_model, "C1", "normal"), site.client("reader")
-    site.write(add_review, report, Verdict(revision=1, diagnosis="<b>MCL"), "haematologist")
+    site.review(report, diagnosis="<b>MCL")
     page = client.get("/api/reports/C1/html").text
-    assert "Corrected on review: &lt;b&gt;MCL" in page.partition(f"<h2>{report.headline}")[0]
+    assert "Corrected on review: &lt;b&gt;MCL" in page.partition(report.headline)[0]
     conclusion = client.get("/api/reports/C1/fhir").json()["conclusion"]
     assert "Corrected on review: <b>MCL" in conclusion
     assert report.headline not in conclusion
@@ -76,23 +81,23 @@ def test_with_no_model_a_finding_heads_the_worklist_and_no_label_is_filled_in(si
     client = site.client("reviewer")
     assert "No model used: kappa-restricted B cells" in client.get("/cases").text
     form = client.get(f"/cases/{report.key}").text
-    assert 'list="diagnoses" value=""' in form
+    assert not preselected(form)
     assert '<option value="CLL-like">' in form
 
 
 @pytest.mark.parametrize(
     ("verdict", "earlier"),
     [
-        (Verdict(revision=1, diagnosis="FL"), "earlier report found FL"),
-        (Verdict(revision=1, sample_accepted=False), "earlier report rejected the sample"),
+        ({"diagnosis": "FL"}, "earlier report found FL"),
+        ({"sample_accepted": False}, "earlier report rejected the sample"),
     ],
 )
 def test_a_repeated_tube_never_buries_a_review(site_on_each_database, verdict, earlier):
     site, first = site_on_each_database, normal_report(patient="P")
     site.store(first, normal_report("OLDER", restricted=True, at=NOW - timedelta(days=1)))
-    site.write(add_review, first, verdict, "haematologist")
-    for revision in (2, 3):
-        site.store(normal_report(revision=revision, patient="P"))
+    site.review(first, **verdict)
+    for revision in (1, 2):
+        site.repeat(normal_report(revision=revision, patient="P"))
         client = site.client("reviewer")
         top, _ = client.get("/api/reports?reviewed=false").json()
         assert (top["case_id"], top["needs_review"], top["reopened"]) == ("CASE-1", True, True)
@@ -100,13 +105,14 @@ def test_a_repeated_tube_never_buries_a_review(site_on_each_database, verdict, e
             text = client.get(path).text
             assert earlier in text.partition(first.headline)[0]
             assert "confident" not in text.lower()
-        assert 'list="diagnoses" value=""' in client.get(f"/cases/{first.key}").text
+        assert not preselected(client.get(f"/cases/{first.key}").text)
 
 
 def test_the_print_and_fhir_of_a_repeated_case_give_the_earlier_review_first(site, flow_model):
     first, client = site.scored_case(flow_model, "C1", "normal"), site.client("reader")
-    site.write(add_review, first, Verdict(revision=1, diagnosis="FL"), "haematologist")
-    site.store(first.model_copy(update={"revision": 2}))
+    site.review(first, diagnosis="FL")
+    site.use(flow_model)
+    site.repeat(first)
     page, fhir = (client.get(f"/api/reports/C1/{form}") for form in ("html", "fhir"))
     for text in (page.text, fhir.json()["conclusion"], run("reports", "show", "C1").stdout):
         assert "earlier report found FL" in text.partition(first.headline)[0]
@@ -114,4 +120,4 @@ def test_the_print_and_fhir_of_a_repeated_case_give_the_earlier_review_first(sit
     observed = {each["id"]: each for each in fhir.json()["contained"]}
     assert observed["needs-review"]["valueBoolean"]
     assert "class" not in observed
-    assert "Corrected on review: FL" in client.get("/api/reports/C1/html?revision=1").text
+    assert "Corrected on review: FL" in client.get("/api/reports/C1/html?revision=2").text

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from hemastream.flow.simulation import simulate_case
 from hemastream_services.console.store.access.users import login_link
-from hemastream_services.console.store.flow.reviews import Verdict, add_review, reviews_of
+from hemastream_services.console.store.flow.reviews import reviews_of
 from tests.console.harness import EVENTS
 from tests.console.messages import normal_report, report
 
@@ -25,9 +25,15 @@ def diagnoses(site):
 def test_a_review_replaces_a_colleagues_only_once_that_has_been_shown(site_on_each_database):
     site = site_on_each_database
     site.store(CASE)
-    site.write(add_review, CASE, Verdict(revision=1, diagnosis="FL", comment="Theirs"), "other")
+    site.review(CASE, "other", diagnosis="FL", comment="Theirs")
     page = save(site).text
-    for shown in ("other has reviewed", "Theirs", 'value="MZL"', ">Mine<", 'seen" value="1"'):
+    for shown in (
+        "other has reviewed",
+        "Theirs",
+        'value="MZL" selected',
+        ">Mine<",
+        'seen" value="1"',
+    ):
         assert shown in page
     client, verdict = site.client("reviewer"), {"revision": 1, "diagnosis": "MZL"}
     assert client.post("/api/reports/CASE-1/reviews", json=verdict).status_code == 422
@@ -50,7 +56,7 @@ def test_a_refused_review_stays_in_its_form(site, stored, fields, reason):
     site.store(stored)
     answer = save(site, **fields)
     assert (answer.status_code, diagnoses(site)) == (422, [])
-    for shown in (reason, ">Mine", "Save review"):
+    for shown in (reason, ">Mine", "Sign the report"):
         assert shown in answer.text
 
 
@@ -73,6 +79,7 @@ def test_another_name_for_the_models_class_confirms_it(site, stored, typed, find
     site.store(stored)
     save(site, diagnosis=typed)
     assert site.client("reader").get("/api/reports").json()[0]["finding"] == finding
+    assert site.compose()[0].headline == finding
 
 
 def test_a_confirmed_case_no_longer_asks_for_review(site, flow_model):
@@ -80,14 +87,14 @@ def test_a_confirmed_case_no_longer_asks_for_review(site, flow_model):
     case, client = site.reported(flow_model, tubes, "C1"), site.client("reader")
     paths = [f"/api/reports/C1/{form}" for form in ("html", "fhir")]
     assert "must review" in client.get(paths[0]).text
-    site.write(add_review, case, Verdict(revision=1, diagnosis="CLL"), "other")
+    site.review(case, "other", diagnosis="CLL")
     page, fhir = map(client.get, paths)
     assert "Confirmed on review: CLL" in page.text
     assert "must review" not in page.text
     observed = {each["id"]: each for each in fhir.json()["contained"]}
     assert observed["needs-review"]["valueBoolean"] is False
 
-    site.write(add_review, case, Verdict(revision=1, sample_accepted=False), "other")
+    site.review(case, "other", sample_accepted=False)
     observed = client.get(paths[1]).json()["contained"]
     assert [each["id"] for each in observed] == ["finding", "needs-review"]
 
@@ -95,7 +102,7 @@ def test_a_confirmed_case_no_longer_asks_for_review(site, flow_model):
 def test_search_finds_what_stands_and_not_what_was_overruled(site_on_each_database):
     site, corrected = site_on_each_database, report("A")
     site.store(corrected, report("B"), normal_report("D"), normal_report("E", restricted=True))
-    site.write(add_review, corrected, Verdict(revision=1, diagnosis="FL"), "other")
+    site.review(corrected, "other", diagnosis="FL")
     client = site.client("reader")
     wanted = {"Mantle": "B", "mcl": "B", "normal": "D", "follic": "A", "FL": "A", "needs rev": "E"}
     for text, case_id in wanted.items():
@@ -110,12 +117,12 @@ def test_an_open_case_shows_a_colleagues_review_and_a_newer_report(site, browser
         page.goto(login_link(site.database, url, "demo", "admin"))
         page.goto(f"{url}/cases/{CASE.key}")
         page.get_by_label("Comment").fill("Mine")
-        site.write(add_review, CASE, Verdict(revision=1, diagnosis="FL"), "other")
+        site.review(CASE, "other", diagnosis="FL")
         expect(page.locator("#reviews")).to_contain_text("FL · other", timeout=60_000)
-        page.get_by_role("button", name="Save review").click()
+        page.get_by_role("button", name="Sign the report").click()
         expect(page.get_by_text("Meanwhile other has reviewed")).to_be_in_viewport(timeout=60_000)
         expect(page.get_by_label("Comment")).to_have_value("Mine")
-        site.store(report(revision=2))
+        site.repeat(CASE)
         expect(page.get_by_text("There is a newer report.")).to_be_visible(timeout=60_000)
 
 
@@ -125,4 +132,4 @@ def test_a_report_cannot_be_reviewed_on_the_page_that_follows_a_withdrawal(site)
     path = f"/cases/{CASE.key}/tubes/1/withdraw"
     page = client.post(path, data={"csrf": csrf}, follow_redirects=True).text
     assert "still includes it" in page
-    assert "Save review" not in page
+    assert "Sign the report" not in page

@@ -12,8 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from hemastream_schemas.base import case_key
 from hemastream_services.console.store import changes, tables
 from hemastream_services.console.store.access import audit
-from hemastream_services.console.store.flow import cases, reviews
-from hemastream_services.console.store.flow.reviews import Verdict
+from hemastream_services.console.store.flow import cases
 from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.store.ordering import Window
 from tests.console.messages import NOW, alert, normal_report, report, score
@@ -40,7 +39,7 @@ def test_the_highest_revision_wins_in_any_order_and_any_batch(site):
 def test_a_repeat_changes_nothing_and_keeps_a_review(site):
     messages = [score(), alert(), alert(), report(), report()]
     site.store(*messages)
-    site.write(reviews.add_review, report(), Verdict(revision=1, diagnosis="FL"), "reviewer")
+    site.review(report(), diagnosis="FL")
     position = site.read(changes.latest_position)
     site.store(*messages)
     assert site.read(changes.latest_position) == position
@@ -49,11 +48,11 @@ def test_a_repeat_changes_nothing_and_keeps_a_review(site):
 
 def test_a_new_revision_of_a_reviewed_case_is_unreviewed(site):
     site.store(report())
-    site.write(reviews.add_review, report(), Verdict(revision=1, diagnosis="FL"), "reviewer")
-    site.store(report(revision=2))
+    site.review(report(), diagnosis="FL")
+    site.repeat(report())
     (case,) = site.read(cases.list_cases, False)
     assert (case.reviewed, case.reviewed_diagnosis) == (False, None)
-    assert site.read(reviews.accepted_cases) == []
+    assert site.read(cases.accepted_cases) == []
 
 
 def test_an_admission_that_was_merged_stays_void_when_its_score_comes_late(site):

@@ -5,7 +5,6 @@ from hemastream.flow.simulation import simulate_cohort, write_cohort
 from hemastream_schemas.base import Patient
 from hemastream_schemas.topics import FLOW_TUBES
 from hemastream_services.console.rescoring import rescore_requests
-from hemastream_services.console.store.flow.reviews import Verdict, add_review
 from tests.console import messages
 from tests.console.harness import Site, listed
 from tests.joining.test_join import FIRST, NOON, SECOND, THIRD, Case, changed, ids, tubes_of
@@ -57,9 +56,7 @@ def test_a_new_model_scores_the_unreviewed_cases_that_waited_once(model, data_di
     waiting = as_report(case.revisions[-1])
     reviewed = waiting.model_copy(update={"case_id": "C-18"})
     site.store(waiting, reviewed)
-    site.write(
-        add_review, reviewed, Verdict(revision=reviewed.revision, diagnosis="NC"), "reviewer"
-    )
+    site.review(reviewed, diagnosis="NC")
     assert (waiting.status, list(rescore_requests(site.resources))) == ("no_model", [])
 
     site.use(model)

@@ -19,7 +19,7 @@ from hemastream_schemas.cases import CaseChecked
 from hemastream_services.cli.main import app
 from hemastream_services.committee_scorer.service import diagnose
 from hemastream_services.common.resources import Resources
-from hemastream_services.report_composer.service import compose
+from hemastream_services.report_composer.revisions import Composer
 from hemastream_services.report_composer.settings import ReportSettings
 
 
@@ -85,7 +85,9 @@ def test_the_stream_gives_a_case_with_no_model_the_same_page(screened, cll_tubes
     checked = CaseChecked(
         **dict(screened.report) | {"kind": "case_checked", "tubes": stored, "overview": None}
     )
-    (report,) = compose(ReportSettings(), resources, *diagnose(resources, checked))
+    (report,) = (
+        Composer(ReportSettings(), resources).handle(*diagnose(resources, checked), None).messages
+    )
     plots = re.compile("<svg.*?</svg>", re.DOTALL)
     assert report.overview == screened.report.overview
     page = resources.event_store.get(report.html).decode()

@@ -40,7 +40,7 @@ def test_the_page_shows_every_vote_and_both_kinds_of_trust(cll):
 def test_every_printed_sheet_names_its_case_and_patient(cll):
     escaped = re.search(r'@bottom-left { content: "(.*?)"', cll.page)[1]
     title = "".join(chr(int(code, 16)) for code in escaped.split("\\")[1:])
-    assert title == "Case SIM-001, patient 48213, revision 1. SIMULATED"
+    assert title == "Case SIM-001, patient 48213, revision 1, preliminary. SIMULATED"
 
 
 def test_on_a_phone_the_page_fits_fetches_nothing_and_keeps_text_as_text(model, cll):

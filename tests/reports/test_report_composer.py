@@ -2,9 +2,13 @@ import pytest
 
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
-from hemastream_services.report_composer.service import compose
+from hemastream_services.report_composer.revisions import Composer
 from hemastream_services.report_composer.settings import ReportSettings
 from tests.reports.cases import case_of
+
+
+def compose(resources, case):
+    return Composer(ReportSettings(), resources).handle(case, None).messages
 
 
 @pytest.fixture
@@ -22,16 +26,16 @@ def test_a_report_is_stored_and_written_and_a_repeat_changes_nothing(
         for known, tube in zip(cll.report.tubes, cll_tubes, strict=True)
     )
     case = case_of(cll, tubes=stored)
-    (report,) = compose(ReportSettings(), resources, case)
+    (report,) = compose(resources, case)
     written = resources.data_dir / "reports" / "SIM-001"
     assert report.summary == cll.report.summary
     assert resources.event_store.get(report.html) == written.with_suffix(".html").read_bytes()
     assert Report.model_validate_json(written.with_suffix(".json").read_bytes()) == report
-    assert compose(ReportSettings(), resources, case) == [report]
+    assert compose(resources, case) == [report]
 
 
 def test_a_case_without_a_model_is_reported_from_its_description_alone(resources, cll):
     case = case_of(cll, status="no_model", model=None, quality=None, diagnosis=None, overview=None)
-    (report,) = compose(ReportSettings(), resources, case)
+    (report,) = compose(resources, case)
     assert report.headline == "Not scored: no model for this panel"
     assert b"CD79b" in resources.event_store.get(report.html)

@@ -11,6 +11,7 @@ from hemastream_schemas.topics import (
     FLOW_DIAGNOSES,
     FLOW_QC,
     FLOW_REPORTS,
+    FLOW_REVIEWS,
     FLOW_TUBES,
     LAB_ALERT_EVENTS,
     LAB_ALERTS,
@@ -54,7 +55,7 @@ ROUTES = (
     Route("cytometer-export", "cytometer-export", (), (FLOW_TUBES,)),
     Route("tile-qc", "tile-qc", (FLOW_TUBES,), (FLOW_QC, FLOW_TUBES)),
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
-    Route("report-composer", "report-composer", (FLOW_DIAGNOSES,), (FLOW_REPORTS,)),
+    Route("report-composer", "report-composer", (FLOW_DIAGNOSES, FLOW_REVIEWS), (FLOW_REPORTS,)),
     Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_FEEDS)),
     Route(
         "aipal-scorer",
@@ -73,7 +74,7 @@ ROUTES = (
         "console",
         "console",
         (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, SETTINGS, DEAD_LETTERS),
-        (LAB_ALERT_EVENTS, FLOW_TUBES),
+        (LAB_ALERT_EVENTS, FLOW_TUBES, FLOW_REVIEWS),
     ),
 )
 

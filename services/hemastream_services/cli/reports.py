@@ -27,7 +27,7 @@ def list_(
     from hemastream_services.console.store.flow.cases import list_cases
     from hemastream_services.console.store.ordering import Window
 
-    columns = ["case_id", "finding", "needs_review", "reviewed"]
+    columns = ["case_id", "finding", "needs_review", "reviewed", "signed_out"]
     with open_console().database.read() as connection:
         print_rows(list_cases(connection, None, Window(search)), columns, as_json, connection)
 
@@ -35,21 +35,23 @@ def list_(
 @app.command()
 def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> None:
     """Print a case's finding. With --json, its whole report."""
-    from hemastream.flow.report import wording
-    from hemastream_services.console.store.flow.reviews import standing_of
+    from hemastream.flow.report import sign_out, wording
+    from hemastream_services.console.exports import as_read
 
-    resources, report = _open_report(case_id, revision)
+    _, report = _open_report(case_id, revision)
     if as_json:
         print_json([report.model_dump(mode="json")])
         return
-    with resources.database.read() as connection:
-        standing = standing_of(connection, report)
-    lines = [f"{report.case_id}, revision {report.revision}"]
-    if standing:
-        lines.append(f"{standing.finding}. {standing.introduction}:")
-    advice = standing.advice if standing else wording.trust_and_advice(report)
-    lines += [report.summary, advice, *report.cautions]
-    lines.append(wording.simulation_warning(report))
+    report = as_read(report)
+    lines = [
+        f"{report.case_id}, revision {report.revision}. {sign_out.status(report)}.",
+        sign_out.warning(report),
+        report.summary,
+        sign_out.advice(report),
+        report.sign_out.comment if report.sign_out else "",
+        *report.cautions,
+        wording.simulation_warning(report),
+    ]
     typer.echo(printable("\n".join(filter(None, lines))))
 
 

@@ -4,31 +4,27 @@ from hemastream.errors import InputError
 from hemastream.flow.model import FlowModel
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.exports.fhir import Json, to_fhir
-from hemastream.flow.report.page.layout import below_review
-from hemastream.flow.report.standing import Standing
+from hemastream.flow.report.page.frame import reissued_page
+from hemastream.flow.report.sign_out import warning, with_review
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
-from hemastream_services.console.store.flow.reviews import standing_of
+
+
+def as_read(report: Report) -> Report:
+    """A review of release 0.1.0 is in no stored report, but a reader must still meet it first."""
+    if report.unsigned_review and not report.automatic:
+        return with_review(report, report.unsigned_review)
+    return report
 
 
 def page_of(resources: Resources, report: Report) -> str:
-    """A review goes above the report, so that no printout lacks it."""
-    return _page(resources, report, _reviewed(resources, report))
+    """As it was stored, unless there is more to say of it since."""
+    page, read = resources.event_store.get(report.html).decode(), as_read(report)
+    return page if read is report and not warning(report) else reissued_page(page, read)
 
 
 def fhir_of(resources: Resources, report: Report) -> Json:
-    reviewed = _reviewed(resources, report)
-    return to_fhir(report, _page(resources, report, reviewed), reviewed)
-
-
-def _page(resources: Resources, report: Report, reviewed: Standing | None) -> str:
-    page = resources.event_store.get(report.html).decode()
-    return below_review(page, report, reviewed) if reviewed else page
-
-
-def _reviewed(resources: Resources, report: Report) -> Standing | None:
-    with resources.database.read() as connection:
-        return standing_of(connection, report)
+    return to_fhir(as_read(report), page_of(resources, report))
 
 
 def prepare_tube(resources: Resources, report: Report, tube: str) -> tuple[FlowModel, PreparedCase]:

@@ -1,5 +1,7 @@
 """Settings of the console."""
 
+from typing import Annotated
+
 from pydantic import Field, FilePath, HttpUrl, PositiveFloat, PositiveInt, field_validator
 
 from hemastream_services.common.section import Section
@@ -22,6 +24,9 @@ class ConsoleSettings(Section):
     """For each user, and for each address that has not logged in."""
     max_upload_megabytes: PositiveInt = 300
     """For all the files of one case."""
+
+    diagnoses: tuple[Annotated[str, Field(min_length=1, max_length=80)], ...] = ()
+    """The laboratory's own additions to the list from which a reviewer chooses."""
 
     @field_validator("public_url")
     @classmethod

@@ -9,13 +9,13 @@ from itertools import count
 from hemastream.errors import InputError
 from hemastream.flow.fcs import tube_to_fcs
 from hemastream.flow.report.exports.fcs import as_linear
+from hemastream.flow.report.standing import Standing
 from hemastream.flow.tube import stains_of
 from hemastream.tables import write_csv
 from hemastream_schemas.cases import StoredTube
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
-from hemastream_services.console.store.flow.cases import find_report
-from hemastream_services.console.store.flow.reviews import accepted_cases
+from hemastream_services.console.store.flow.cases import accepted_cases, find_report
 
 File = tuple[str, bytes]
 Stains = frozenset[str]
@@ -39,9 +39,9 @@ def training_files(resources: Resources) -> Iterator[File]:
     cases: list[_Case] = []
     listed: list[tuple[str, ...]] = []
     left_out: list[tuple[str, ...]] = []
-    for report, diagnosis in _accepted(resources):
+    for report in _accepted(resources):
         try:
-            cases.append(_case(resources, report, diagnosis))
+            cases.append(_case(resources, report))
         except InputError as error:
             left_out.append((report.case_id, str(error)))
     names, panels = _tube_names(cases), Counter(frozenset(case.tubes) for case in cases)
@@ -59,18 +59,21 @@ def training_files(resources: Resources) -> Iterator[File]:
         yield "left-out.csv", _csv(("case_id", "reason"), left_out)
 
 
-def _accepted(resources: Resources) -> Iterator[tuple[Report, str]]:
+def _accepted(resources: Resources) -> Iterator[Report]:
     with resources.database.read() as connection:
         accepted = accepted_cases(connection)
-    for key, revision, diagnosis in accepted:
+    for key in accepted:
         with resources.database.read() as connection:
-            report = find_report(connection, key, revision)
+            report = find_report(connection, key)
         if report:  # Or it was erased meanwhile.
-            yield report, diagnosis
+            yield report
 
 
-def _case(resources: Resources, report: Report, diagnosis: str) -> _Case:
+def _case(resources: Resources, report: Report) -> _Case:
     """A case that no model knew is kept: that is how a first model is trained."""
+    standing = Standing.of(report)
+    if report.pending_review or not standing or standing.reopened or not standing.diagnosis:
+        raise InputError("Its review is not signed out yet.")
     if report.status not in ("complete", "no_model"):
         raise InputError(" ".join(report.problems) or "The case is not complete.")
     tubes = {stains_of(stored.description): stored for stored in report.tubes}
@@ -79,7 +82,7 @@ def _case(resources: Resources, report: Report, diagnosis: str) -> _Case:
         panel = resources.models.flow_model(report.model).panel
         for number, (stains, stored) in enumerate(tubes.items(), start=1):
             names[stains] = panel.recognise(stored.description) or str(number)
-    return _Case(report.key, report.case_id, diagnosis, tubes, names)
+    return _Case(report.key, report.case_id, standing.diagnosis, tubes, names)
 
 
 def _tube_names(cases: Sequence[_Case]) -> dict[Stains, str]:

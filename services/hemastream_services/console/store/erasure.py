@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, false, func, select, tuple_
 
 from hemastream_schemas.base import Patient, case_key
 from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.flow.review_log import IS_WAITING
 from hemastream_services.console.store.ordering import BENCH, REVIEWED
 from hemastream_services.console.store.tables import (
     admissions,
@@ -82,7 +83,7 @@ def remove_closed_before(connection: Connection, cutoff: datetime) -> Removed:
     _remove_letters(
         connection, (dead_letters.c.status != "open") & (dead_letters.c.failed_at < cutoff)
     )
-    closed = (cases.c.urgency == REVIEWED) & (cases.c.received_at < cutoff)
+    closed = (cases.c.urgency == REVIEWED) & (cases.c.received_at < cutoff) & ~IS_WAITING
     return Removed(*_remove_cases(connection, closed, also=false()), scored.rowcount)
 
 

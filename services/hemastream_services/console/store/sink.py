@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from pydantic import ValidationError
@@ -23,7 +23,7 @@ from hemastream_schemas.settings import SettingsInForce
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
 from hemastream_services.console.store.dead_letters import supersede
-from hemastream_services.console.store.flow.cases import reopen_reviewed
+from hemastream_services.console.store.flow.review_log import mark_reviewed, note_progress
 from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
 from hemastream_services.console.store.ordering import (
     alert_urgency,
@@ -78,7 +78,11 @@ def _store_alerts(connection: Connection, alerts: Sequence[Alert]) -> None:
 
 def _store_reports(connection: Connection, reports: Sequence[Report]) -> None:
     revised = _keep_newest(connection, tables.cases, map(_case_row, reports), "revision")
-    reopen_reviewed(connection, revised)
+    in_order = sorted(reports, key=attrgetter("revision"))
+    for report in in_order:
+        note_progress(connection, report)
+    latest = {report.key: report for report in in_order}
+    mark_reviewed(connection, [latest[key] for key in revised])
     added = _add(connection, tables.reports, [_report_row(report) for report in reports])
     _add(connection, tables.blobs, [row for report in reports for row in _blob_rows(report)])
     record_changes(connection, "report", added)
@@ -140,11 +144,11 @@ def _alert_row(alert: Alert) -> Row:
 
 
 def _case_row(report: Report) -> Row:
-    """A new revision is unreviewed, whatever was said of the last."""
+    """As if nobody had reviewed the case. `mark_reviewed` follows."""
     patient_id = report.patient.id if report.patient else None
     label = report.diagnosis.label if report.diagnosis else None
     trust = report.diagnosis.trust if report.diagnosis else None
-    doubted = needs_review(report)
+    doubted = needs_review(report.unreviewed())
     return {
         "case_key": report.key,
         "case_id": report.case_id,
@@ -181,8 +185,7 @@ def _report_row(report: Report) -> Row:
 
 def _blob_rows(report: Report) -> list[Row]:
     is_events = {chunk: True for tube in report.all_tubes for chunk in tube.chunks}
-    if report.html:
-        is_events[report.html] = False
+    is_events |= {page: False for page in (report.html, report.unreviewed().html) if page}
     return [
         {"case_key": report.key, "revision": report.revision, "digest": digest, "is_events": flag}
         for digest, flag in is_events.items()

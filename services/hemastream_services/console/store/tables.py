@@ -146,6 +146,8 @@ reviews = Table(
     Column("sample_accepted", Boolean, nullable=False),
     Column("diagnosis", FreeText),
     Column("comment", FreeText, nullable=False),
+    Column("progress", Text, nullable=False, server_default="unsigned", index=True),
+    Column("value", Text),
 )
 
 dead_letters = Table(

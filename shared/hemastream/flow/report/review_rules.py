@@ -28,6 +28,8 @@ def review_reasons(case: Case, chains: LightChains | None) -> tuple[ReviewReason
 
 def needs_review(report: Report) -> bool:
     """The label must not be used, or shown alone, until a person has looked."""
+    if report.review:
+        return report.review.revision < report.basis
     return bool(report.review_reasons or review_reasons(report, report.light_chains))
 
 

@@ -1,10 +1,11 @@
-"""What a review means for a report: the one that was reviewed, or a later one."""
+"""How a review stands to a report: it confirms it, overrules it, or was of an earlier one."""
 
 from dataclasses import dataclass
 
 from hemastream.flow.committee.labels import NC, class_of
 from hemastream.flow.report.wording import label_of
 from hemastream_schemas.diagnoses import Diagnosis
+from hemastream_schemas.reports import Report
 
 
 @dataclass(frozen=True)
@@ -16,11 +17,23 @@ class Standing:
     reopened: bool
     """The report came after the review."""
 
+    @classmethod
+    def of(cls, report: Report) -> "Standing | None":
+        if report.review is None:
+            return None
+        called = report.unreviewed().diagnosis
+        label = called.label if called else None
+        return cls(label, report.review.diagnosis, report.review.revision < report.basis)
+
     @property
     def confirmed(self) -> bool:
         if self.reopened or self.label is None or self.diagnosis is None:
             return False
         return class_of(self.diagnosis) == class_of(self.label)
+
+    @property
+    def rejected(self) -> bool:
+        return not self.reopened and self.diagnosis is None
 
     @property
     def finding(self) -> str:
@@ -36,13 +49,6 @@ class Standing:
     def introduction(self) -> str:
         """Leads from the `finding` to the report's own words."""
         return "The new report, not yet reviewed, says" if self.reopened else "The report said"
-
-    @property
-    def advice(self) -> str:
-        """Takes the place of the report's trust and its request for a review."""
-        if self.reopened:
-            return "A haematologist must review this case again."
-        return "This case has been reviewed."
 
 
 def label_for(typed: str, called: Diagnosis | None) -> str:

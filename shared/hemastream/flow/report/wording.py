@@ -130,6 +130,13 @@ def summary_details(case: Case, findings: Findings) -> str:
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 
+def details_of(report: Report) -> str:
+    """A report of release 0.1.0 has only the whole summary."""
+    if report.summary_details is None:
+        return report.summary.removeprefix(f"{report.headline}.").strip()
+    return report.summary_details
+
+
 def detail(case: Case, findings: Findings) -> str:
     """What stands under the headline."""
     if case.diagnosis:

@@ -1,1 +1,1 @@
-"""Flow cytometry: `cases` with their reports, and people's `reviews` of them."""
+"""Flow cytometry: `cases` with their reports, taking `reviews`, and the `review_log`."""

@@ -1,6 +1,6 @@
 """Flow cases and their reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 
 from pydantic import Field, computed_field
@@ -11,6 +11,7 @@ from hemastream_schemas.base import Record
 from hemastream_schemas.cases import CaseStatus
 from hemastream_schemas.diagnoses import Trust
 from hemastream_schemas.reports import Report
+from hemastream_services.console.store.flow.review_log import IS_WAITING, Progress, reviews_of
 from hemastream_services.console.store.flow.search import matches
 from hemastream_services.console.store.ordering import (
     EVERYTHING,
@@ -32,7 +33,7 @@ class CaseSummary(Record):
     revision: int
     status: CaseStatus
     diagnosis: str | None
-    """The model's label. People are shown `finding`, which weighs the doubts and the review."""
+    """The model's label, unless a signatory overruled it. People are shown `finding`."""
     trust: Trust | None
     needs_review: bool
     """By the report, or because the case is `reopened`. It stays true once it is `reviewed`."""
@@ -47,7 +48,15 @@ class CaseSummary(Record):
     """A new report has come since the last review."""
     last_diagnosis: str | None = Field(default=None, exclude=True)
     """Of the last review, whichever report it was of."""
+    review_progress: Progress | None = None
+    """Of the last review."""
     received_at: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def signed_out(self) -> bool:
+        """The latest revision is signed, and no review waits to replace it."""
+        return self.reviewed and self.review_progress == "signed_out"
 
     @property
     def standing(self) -> Standing | None:
@@ -64,24 +73,20 @@ class CaseSummary(Record):
     @property
     def finding(self) -> str:
         """What stands now, in a few words."""
-        return self.standing.finding if self.standing else self.headline
+        return self.standing.finding if self.standing and not self.signed_out else self.headline
 
 
-_ITS_REVIEWS = select(reviews.c.diagnosis).where(reviews.c.case_key == cases.c.case_key)
-_LAST_DIAGNOSIS = _ITS_REVIEWS.order_by(reviews.c.position.desc()).limit(1).scalar_subquery()
+_LAST_REVIEW = (
+    select(reviews).where(reviews.c.case_key == cases.c.case_key).order_by(reviews.c.at.desc())
+).limit(1)
+_LAST_DIAGNOSIS = _LAST_REVIEW.with_only_columns(reviews.c.diagnosis).scalar_subquery()
 _SUMMARIES = select(
     cases,
     (cases.c.urgency == REVIEWED).label("reviewed"),
     (cases.c.urgency == REOPENED).label("reopened"),
     _LAST_DIAGNOSIS.label("last_diagnosis"),
+    _LAST_REVIEW.with_only_columns(reviews.c.progress).scalar_subquery().label("review_progress"),
 )
-
-
-def reopen_reviewed(connection: Connection, keys: Sequence[str]) -> None:
-    """Of cases with a new report. No model's confidence may bury what a person decided."""
-    reviewed = cases.update().where(cases.c.case_key.in_(keys), _ITS_REVIEWS.exists())
-    if keys:
-        connection.execute(reviewed.values(urgency=REOPENED, needs_review=True))
 
 
 def list_cases(
@@ -111,6 +116,17 @@ def cases_with_id(connection: Connection, patient_id: str) -> list[CaseSummary]:
     return [CaseSummary.model_validate(row) for row in rows]
 
 
+def waiting_for_sign_out(connection: Connection, limit: int) -> list[CaseSummary]:
+    query = _SUMMARIES.where(IS_WAITING).order_by(cases.c.received_at).limit(limit)
+    return [CaseSummary.model_validate(row) for row in connection.execute(query).mappings()]
+
+
+def accepted_cases(connection: Connection) -> list[str]:
+    """The keys of the cases whose latest sample a reviewer accepted."""
+    query = select(cases.c.case_key).where(cases.c.reviewed_diagnosis.is_not(None))
+    return list(connection.scalars(query.order_by(cases.c.case_id)))
+
+
 def keys_waiting_for_a_model(connection: Connection, only: str | None = None) -> list[str]:
     """Of the unreviewed cases, the newest first."""
     query = select(cases.c.case_key).where(cases.c.status == "no_model", cases.c.urgency < REVIEWED)
@@ -123,7 +139,25 @@ def count_needing_a_person(connection: Connection) -> int:
 
 
 def find_report(connection: Connection, key: str, revision: int | None = None) -> Report | None:
-    """By default the latest revision."""
+    """By default the latest revision. It says what has come after it."""
+    report = stored_report(connection, key, revision)
+    if report is None:
+        return None
+    latest, given = max(revisions_of(connection, key), default=0), reviews_of(connection, key)
+    known: dict[str, object] = {}
+    if latest > report.revision:
+        known["superseded_by"] = latest
+    elif given and given[0].progress == "waiting":
+        known["pending_review"] = given[0].as_review()
+    # Release 0.1.0 kept its reviews here alone, so no report holds them.
+    old = [e for e in given if e.progress == "unsigned" and e.revision <= report.revision]
+    if old and report.review is None:
+        known["unsigned_review"] = old[0].as_review()
+    return report.model_copy(update=known)
+
+
+def stored_report(connection: Connection, key: str, revision: int | None = None) -> Report | None:
+    """As report-composer made it."""
     query = select(reports.c.value).where(reports.c.case_key == key)
     if revision is not None:
         query = query.where(reports.c.revision == revision)

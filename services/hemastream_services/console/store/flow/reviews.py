@@ -1,67 +1,88 @@
-"""What people decided about cases."""
+"""Takes a review, and sends it to be signed out."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from hemastream.errors import InputError
-from hemastream.flow.report.standing import Standing, label_for
-from hemastream_schemas.reports import Report
+from hemastream.flow.report.standing import label_for
+from hemastream.runtime.storage.outbox import Outbox
+from hemastream_schemas.base import content_id
+from hemastream_schemas.reports import CaseReviewed, Report
+from hemastream_schemas.reviews import Review
 from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.changes import record_changes
+from hemastream_services.console.store.flow.cases import stored_report
+from hemastream_services.console.store.flow.review_log import LoggedReview, log_review, reviews_of
 from hemastream_services.console.store.labs.alerts import MAX_COMMENT_CHARS
 from hemastream_services.console.store.ordering import REVIEWED
-from hemastream_services.console.store.tables import cases, reviews
+from hemastream_services.console.store.tables import cases
 
 MAX_DIAGNOSIS_CHARS = 80
 
 
-class _Decision(BaseModel):
+class Verdict(BaseModel):
     revision: int
     """Of the report that the reviewer saw."""
     sample_accepted: bool = True
     diagnosis: str | None = None
     """Needed for an accepted sample. A rejected one has none."""
     comment: str = ""
-
-
-class Verdict(_Decision):
+    """It is part of the signed report."""
     reviews_seen: int | None = None
     """How many reviews the case had when it was read. Needed to replace somebody else's."""
 
 
-class Review(_Decision):
-    reviewer: str
-    at: datetime
-
-
-def add_review(connection: Connection, report: Report, verdict: Verdict, by: str) -> None:
-    diagnosis = _diagnosis(report, verdict)
+def add_review(outbox: Outbox, case_key: str, verdict: Verdict, by: str) -> None:
+    """On return the review is durable. The signed revision follows from report-composer."""
     comment = verdict.comment.replace("\r\n", "\n")  # A browser counts one and sends two.
     if len(comment) > MAX_COMMENT_CHARS:
         raise InputError(f"A comment may have {MAX_COMMENT_CHARS:,} characters.")
-    still_latest = (cases.c.case_key == report.key, cases.c.revision == report.revision)
-    mark = (
-        cases.update().where(*still_latest).values(urgency=REVIEWED, reviewed_diagnosis=diagnosis)
-    )
-    # The update also makes a second reviewer of this case wait, so that they see this review.
-    if verdict.revision != report.revision or not connection.execute(mark).rowcount:
-        raise InputError("The case has a newer report. Read that one, then review it.")
-    decided = verdict.model_dump() | {"diagnosis": diagnosis, "comment": comment}
-    review = Review(**decided, reviewer=by, at=datetime.now(UTC))
-    earlier = reviews_of(connection, report.key)
-    if earlier and earlier[0] == review.model_copy(update={"at": earlier[0].at}):
-        return  # The same form was sent twice.
-    if unseen := _unseen(earlier, verdict, by):
-        said = f"found {unseen[0].diagnosis}" if unseen[0].diagnosis else "rejected the sample"
-        raise InputError(
-            f"Meanwhile {unseen[0].reviewer} has reviewed this case and {said}. "
-            "Read that review before you replace it."
+    with outbox.transaction() as transaction:
+        connection = transaction.connection
+        case = cases.update().where(cases.c.case_key == case_key)
+        # This makes a second reviewer of the case wait, so that they see this review.
+        connection.execute(case.values(urgency=REVIEWED))
+        report = _latest_if_seen(connection, case_key, verdict.revision)
+        earlier = reviews_of(connection, case_key)
+        review = Review(
+            revision=verdict.revision,
+            signatory=by,
+            at=_time_after(earlier),
+            diagnosis=_diagnosis(report, verdict),
+            comment=comment,
         )
-    connection.execute(reviews.insert(), review.model_dump() | {"case_key": report.key})
-    audit.record(connection, by, "review case", report.key)
-    record_changes(connection, "report", [report.key])
+        if earlier and _repeats(review, earlier[0], report):
+            return
+        _refuse_if_unseen(earlier, verdict, by, report)
+        connection.execute(case.values(reviewed_diagnosis=review.diagnosis))
+        log_review(connection, case_key, review, "waiting")
+        audit.record(connection, by, "review case", case_key)
+        record_changes(connection, "report", [case_key])
+        message_id = content_id("review", case_key, review)
+        transaction.publish(
+            CaseReviewed(id=message_id, case_id=report.case_id, review=review, report=report)
+        )
+
+
+def _latest_if_seen(connection: Connection, case_key: str, revision: int) -> Report:
+    """Revisions that only add a review have the same content, so any of them will do."""
+    latest = stored_report(connection, case_key)
+    if latest is None or not latest.basis <= revision <= latest.revision:
+        raise InputError("The case has a newer report. Read that one, then review it.")
+    return latest
+
+
+def _time_after(earlier: list[LoggedReview]) -> datetime:
+    """The time orders a case's reviews, even if two instances' clocks differ."""
+    return max([datetime.now(UTC), *(each.at + timedelta(microseconds=1) for each in earlier)])
+
+
+def _repeats(review: Review, last: LoggedReview, report: Report) -> bool:
+    """As when a form is sent twice. Repeating a review of release 0.1.0 signs it out."""
+    same = review.model_copy(update={"at": last.at, "revision": last.revision}) == last.as_review()
+    return same and last.revision >= report.basis and last.progress != "unsigned"
 
 
 def _diagnosis(report: Report, verdict: Verdict) -> str | None:
@@ -77,37 +98,23 @@ def _diagnosis(report: Report, verdict: Verdict) -> str | None:
         raise InputError(
             f"An accepted sample needs a diagnosis of up to {MAX_DIAGNOSIS_CHARS} characters."
         )
-    return label_for(typed, report.diagnosis)
+    return label_for(typed, report.unreviewed().diagnosis)
 
 
-def _unseen(earlier: list[Review], verdict: Verdict, by: str) -> list[Review]:
+def _refuse_if_unseen(
+    earlier: list[LoggedReview], verdict: Verdict, by: str, report: Report
+) -> None:
     """A program that does not say what it saw is taken to know only its own review."""
-    if verdict.reviews_seen is not None:
-        return earlier[: max(len(earlier) - verdict.reviews_seen, 0)]
-    return [
-        each for each in earlier[:1] if each.revision == verdict.revision and each.reviewer != by
-    ]
-
-
-def reviews_of(connection: Connection, case_key: str) -> list[Review]:
-    """The newest first."""
-    query = select(reviews).where(reviews.c.case_key == case_key)
-    rows = connection.execute(query.order_by(reviews.c.position.desc())).mappings()
-    return [Review.model_validate(row) for row in rows]
-
-
-def standing_of(connection: Connection, report: Report) -> Standing | None:
-    """By the last review of this revision or an earlier one."""
-    label = report.diagnosis.label if report.diagnosis else None
-    for review in reviews_of(connection, report.key):
-        if review.revision <= report.revision:
-            return Standing(label, review.diagnosis, reopened=review.revision < report.revision)
-    return None
-
-
-def accepted_cases(connection: Connection) -> list[tuple[str, int, str]]:
-    """The key, revision and reviewed diagnosis of each case whose latest sample was accepted."""
-    query = select(cases.c.case_key, cases.c.revision, cases.c.reviewed_diagnosis).where(
-        cases.c.reviewed_diagnosis.is_not(None)
-    )
-    return [tuple(row) for row in connection.execute(query.order_by(cases.c.case_id))]
+    if not earlier:
+        return
+    last = earlier[0]
+    if verdict.reviews_seen is None:
+        unseen = last.revision >= report.basis and last.reviewer != by
+    else:
+        unseen = len(earlier) > verdict.reviews_seen
+    if unseen:
+        said = f"found {last.diagnosis}" if last.diagnosis else "rejected the sample"
+        raise InputError(
+            f"Meanwhile {last.reviewer} has reviewed this case and {said}. "
+            "Read that review before you replace it."
+        )

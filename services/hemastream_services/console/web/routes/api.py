@@ -22,7 +22,8 @@ from hemastream_services.console.store.access import audit
 from hemastream_services.console.store.access.users import holder_of
 from hemastream_services.console.store.flow import reviews
 from hemastream_services.console.store.flow.cases import CaseSummary
-from hemastream_services.console.store.flow.reviews import Review, Verdict
+from hemastream_services.console.store.flow.review_log import LoggedReview, reviews_of
+from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.store.labs import alerts
 from hemastream_services.console.store.labs.period import statistics_between
 from hemastream_services.console.store.labs.rows import AlertRow, ScoreRow
@@ -164,7 +165,8 @@ def plot_two_markers(
         whole = gating.open_tube(caller.console.resources, report, tube)
         return sandboxed(gate_plot(whole, x, y), "image/svg+xml")
     model, prepared = exports.prepare_tube(caller.console.resources, report, tube)
-    return sandboxed(dot_plot(model.panel, prepared, report.diagnosis, tube, x, y), "image/svg+xml")
+    diagnosis = report.unreviewed().diagnosis
+    return sandboxed(dot_plot(model.panel, prepared, diagnosis, tube, x, y), "image/svg+xml")
 
 
 @reading.get("/reports/{case}/fcs", response_class=Response)
@@ -176,15 +178,15 @@ def get_tube_as_fcs(caller: CurrentCaller, report: FoundReport, tube: str) -> Re
 
 
 @reading.get("/reports/{case}/reviews")
-def list_reviews(caller: CurrentCaller, report: FoundReport) -> list[Review]:
+def list_reviews(caller: CurrentCaller, report: FoundReport) -> list[LoggedReview]:
     with caller.console.read() as connection:
-        return reviews.reviews_of(connection, report.key)
+        return reviews_of(connection, report.key)
 
 
 @reviewing.post("/reports/{case}/reviews", status_code=201)
 def review_case(caller: CurrentCaller, report: FoundReport, verdict: Verdict) -> None:
-    with caller.console.resources.database.write() as connection:
-        reviews.add_review(connection, report, verdict, caller.user.name)
+    """The review is durable on return. Its signed revision follows a moment later."""
+    reviews.add_review(caller.console.resources.outbox, report.key, verdict, caller.user.name)
 
 
 @reviewing.post("/reports/{case}/tubes/{tube_id}/withdraw", status_code=202)

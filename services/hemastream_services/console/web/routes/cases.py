@@ -6,12 +6,13 @@ from fastapi import Form, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
 from hemastream.errors import InputError
+from hemastream.flow.report.diagnosis_list import choices
 from hemastream.flow.report.review_rules import is_atypical, may_be_suggested
-from hemastream.flow.report.standing import Standing
 from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
-from hemastream_services.console.store.flow import cases, reviews
+from hemastream_services.console.store.flow import cases
+from hemastream_services.console.store.flow.review_log import LoggedReview, reviews_of
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.explorer import explorer_of
@@ -25,6 +26,18 @@ from hemastream_services.console.web.uploaded import report_on
 reading, reviewing = router_for("reader"), router_for("reviewer")
 
 UNREPORTED_SHOWN = 10
+UNSIGNED_SHOWN = 10
+
+
+class ReviewForm(Verdict):
+    other_diagnosis: str = ""
+    """Free text, for what the list lacks."""
+
+    def verdict(self) -> Verdict:
+        typed = self.other_diagnosis.strip()
+        if typed and self.diagnosis and self.sample_accepted:
+            raise InputError("Choose a diagnosis from the list or type another, but not both.")
+        return self.model_copy(update={"diagnosis": typed or self.diagnosis})
 
 
 @reading.get("/cases")
@@ -39,17 +52,20 @@ def worklist(
     keys = [case.case_key for case in page.items]
     with caller.console.read() as connection:
         with_letters = {each.subject for each in dead_letters.open_letters_about(connection, *keys)}
+        unsigned = cases.waiting_for_sign_out(connection, UNSIGNED_SHOWN)
         letters, count = [], 0
         if page.number == 1 and not reviewed:
             letters = dead_letters.list_letters(connection, *unreported, limit=UNREPORTED_SHOWN)
             count = dead_letters.count_letters(connection, *unreported)
     caller.audit_view("list", *(letter.subject or letter.id for letter in letters))
+    caller.audit_view("list", *(case.case_key for case in unsigned))
     return render(
         caller,
         "cases.html",
         page=page,
         show=show,
         with_letters=with_letters,
+        unsigned=unsigned,
         unreported=letters,
         more_unreported=count - len(letters),
     )
@@ -63,7 +79,13 @@ def show(
     x: str = "",
     y: str = "",
     withdrawn: bool = False,
+    follow: bool = False,
 ) -> Response:
+    """With `follow`, the page moves on to a revision that only adds a review."""
+    if follow:
+        with caller.console.read() as connection:
+            latest = cases.find_report(connection, report.key)
+        report = latest if latest and latest.basis == report.basis else report
     return _case_page(caller, report, (tube, x, y), withdrawn=withdrawn)
 
 
@@ -71,15 +93,17 @@ def _case_page(
     caller: Caller,
     report: Report,
     axes: tuple[str, str, str] = ("", "", ""),
-    refused: Verdict | None = None,
+    refused: ReviewForm | None = None,
     problem: str = "",
     withdrawn: bool = False,
 ) -> Response:
     with caller.console.read() as connection:
         revisions = cases.revisions_of(connection, report.key)
-        given = reviews.reviews_of(connection, report.key)
+        given = reviews_of(connection, report.key)
         letters = dead_letters.open_letters_about(connection, report.key)
-        standing = reviews.standing_of(connection, report)
+        latest = cases.stored_report(connection, report.key) or report
+    suggested = _suggested(report, given)
+    local = (*caller.console.settings.diagnoses, *filter(None, [suggested]))
     return render(
         caller,
         "case.html",
@@ -92,26 +116,28 @@ def _case_page(
         reviews=given,
         letters=letters,
         atypical=is_atypical(report),
-        suggested=_suggested(report, standing),
+        current=report.basis == latest.basis,
+        suggested=suggested,
+        diagnoses=choices(report, local),
         explorer=explorer_of(caller.console.resources, report, *axes),
     )
 
 
-def _suggested(report: Report, standing: Standing | None) -> str:
+def _suggested(report: Report, given: list[LoggedReview]) -> str:
     """A doubted normal result, or half of the findings, must not be confirmed by a careless tap."""
-    if standing:
-        return "" if standing.reopened else standing.diagnosis or ""
+    if given:
+        return (given[0].diagnosis or "") if given[0].revision >= report.basis else ""
     return report.diagnosis.label if report.diagnosis and may_be_suggested(report) else ""
 
 
 @reviewing.post("/cases/{case}/review")
 def review(
-    caller: CurrentCaller, report: FoundReport, verdict: Annotated[Verdict, Form()]
+    caller: CurrentCaller, report: FoundReport, form: Annotated[ReviewForm, Form()]
 ) -> Response:
     try:
-        review_case(caller, report, verdict)
+        review_case(caller, report, form.verdict())
     except InputError as error:
-        return _case_page(caller, report, refused=verdict, problem=str(error))
+        return _case_page(caller, report, refused=form, problem=str(error))
     return RedirectResponse(f"/cases/{report.key}#review", 303)
 
 

@@ -43,6 +43,7 @@ function replaceContent(part, fresh) {
   const unfolded = [...part.querySelectorAll("details[open]")].map((details) => details.id);
   part.replaceChildren(...fresh.childNodes);
   showLocalTimes(part);
+  part.querySelectorAll("iframe.report").forEach(fitReport);
   for (const id of unfolded) byId(id)?.setAttribute("open", "");
   const isSame = (other) => (focused.id ? other.id === focused.id : other.href === focused.href);
   if (focused) [...part.querySelectorAll(focused.tagName)].find(isSame)?.focus({ preventScroll: true });

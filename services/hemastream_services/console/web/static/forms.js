@@ -43,3 +43,9 @@ function checkSession(event) {
 }
 
 document.addEventListener("submit", checkSession, { capture: true });
+
+// A review has one diagnosis: typing one clears the list's, and choosing one clears the text.
+document.addEventListener("input", ({ target }) => {
+  const rival = { diagnosis: "other_diagnosis", other_diagnosis: "diagnosis" }[target.name];
+  if (rival && target.value) target.form.elements[rival].value = "";
+});

@@ -27,7 +27,7 @@ def to_fcs(report: Report, prepared: PreparedCase, tube: str) -> bytes:
     source = as_linear(prepared.tubes[tube].source)
     numbers = np.zeros(len(source.events), np.float32)
     for number, population in reversed(
-        list(enumerate(shown_populations(report.diagnosis), start=1))
+        list(enumerate(shown_populations(report.unreviewed().diagnosis), start=1))
     ):
         if population.tube == tube:
             numbers[prepared.mask(population)] = number

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from hemastream.flow.report import overview_wording, wording
+from hemastream.flow.report import overview_wording, sign_out, wording
 from hemastream.flow.report.review_rules import needs_review
 from hemastream.flow.report.standing import Standing
 from hemastream.flow.scoring.cross_check import named
@@ -22,12 +22,14 @@ _PERCENT = {"unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
 _FORMAT = {"system": "urn:hemastream:export-version", "code": "1"}
 
 
-def to_fhir(report: Report, page: str | None = None, standing: Standing | None = None) -> Json:
-    """Never `final`: that is for the haematologist who signs. Revisions share the resource's id."""
+def to_fhir(report: Report, page: str | None = None) -> Json:
+    """Only a signed revision is `final`. Revisions share the resource's id."""
     subject = {"subject": _subject(report.patient)} if report.patient else {}
+    signed = report.sign_out
+    status = signed.status if signed else "preliminary"
     observations = [
-        {"resourceType": "Observation", "id": name, "status": "preliminary", **subject, **content}
-        for name, content in _observations(report, standing)
+        {"resourceType": "Observation", "id": name, "status": status, **subject, **content}
+        for name, content in _observations(report)
     ]
     simulated = wording.simulation_warning(report)
     resource: Json = {
@@ -44,11 +46,11 @@ def to_fhir(report: Report, page: str | None = None, standing: Standing | None =
         "category": [{"coding": [_HAEMATOLOGY]}],
         "code": {"text": "Immunophenotyping by flow cytometry"},
         **subject,
-        "issued": report.received_at.isoformat(),
+        "issued": (signed.at if signed else report.received_at).isoformat(),
+        "resultsInterpreter": signed and [{"display": signed.signatory}],
         "result": [{"reference": f"#{observation['id']}"} for observation in observations],
-        "conclusion": " ".join(
-            filter(None, [simulated, *_conclusion(report, standing), report.notice])
-        ),
+        "conclusion": " ".join(filter(None, [simulated, *_conclusion(report), report.notice])),
+        "conclusionCode": signed and signed.diagnosis and [{"text": signed.diagnosis}],
         "presentedForm": page
         and [
             {"contentType": "text/html; charset=utf-8", "data": b64encode(page.encode()).decode()}
@@ -57,18 +59,21 @@ def to_fhir(report: Report, page: str | None = None, standing: Standing | None =
     return {key: value for key, value in resource.items() if value}
 
 
-def _conclusion(report: Report, standing: Standing | None) -> list[str]:
-    """A program may read no further, so the review takes the place of the headline."""
-    if standing is None:
-        return [report.summary, *report.cautions]
-    finding = f"{standing.finding}."
-    if standing.reopened:
-        return [finding, f"{standing.introduction}:", report.summary, *report.cautions]
-    details = report.summary.removeprefix(f"{report.headline}.").strip()
-    return [finding, details if standing.confirmed else "", *report.problems]
+def _conclusion(report: Report) -> list[str]:
+    """A program may read no further, so this holds all that a reader must know."""
+    comment = report.sign_out.comment.strip() if report.sign_out else ""
+    return [
+        sign_out.warning(report),
+        report.summary,
+        *report.cautions,
+        sign_out.advice(report) if report.review else "",
+        comment and f"Comment: {comment.removesuffix('.')}.",
+    ]
 
 
 def _status(report: Report) -> str:
+    if report.sign_out:
+        return report.sign_out.status
     if report.diagnosis is None and report.overview is None:
         return "registered"
     return "partial" if report.status == "incomplete" else "preliminary"
@@ -79,26 +84,22 @@ def _subject(patient: Patient) -> Json:
     return {"type": "Patient", "identifier": {"value": patient.id, **assigner}}
 
 
-def _observations(report: Report, standing: Standing | None) -> Iterator[tuple[str, Json]]:
+def _observations(report: Report) -> Iterator[tuple[str, Json]]:
+    standing = Standing.of(report)
     if not (report.diagnosis or report.overview or standing):
         return
-    finding = standing.finding if standing else report.headline
-    waiting = standing.reopened if standing else needs_review(report)
-    yield "finding", _observed("Finding", valueString=finding)
-    yield "needs-review", _observed("Needs review", valueBoolean=waiting)
+    yield "finding", _observed("Finding", valueString=report.headline)
+    yield "needs-review", _observed("Needs review", valueBoolean=needs_review(report))
+    if standing and standing.rejected:
+        return  # Nothing that was measured in a rejected sample is a result.
     if standing and not standing.reopened:
-        if standing.diagnosis is None:
-            return  # Nothing that was measured in a rejected sample is a result.
         yield "diagnosis", _observed("Diagnosis on review", valueString=standing.diagnosis)
     if report.diagnosis and (standing is None or standing.confirmed):
         yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
         yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
         yield "model", _observed("Model", valueString=report.diagnosis.model)
-    if overview := report.overview:
-        settled = standing and not standing.reopened
-        yield from _overview_observations(
-            overview.model_copy(update={"differential": ()}) if settled else overview
-        )
+    if report.overview:
+        yield from _overview_observations(report.overview)
     if report.phenotype:
         yield "phenotype", _observed("Phenotype", valueString=wording.phenotype(report.phenotype))
     ratios = (

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC
-from html import escape
 
 from hemastream.flow.fcs.compensation import MEANINGS
 from hemastream.flow.overview import ScreenedCase
@@ -12,10 +10,10 @@ from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
 from hemastream.flow.report.page import overview_plots
+from hemastream.flow.report.page.frame import framed
 from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, Layer, draw
 from hemastream.flow.report.review_rules import outcome
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, channel_with
-from hemastream.flow.report.standing import Standing
 from hemastream.flow.scoring.cross_check import named
 from hemastream.flow.scoring.overviewing import tube_names
 from hemastream_schemas.diagnoses import Population
@@ -45,10 +43,9 @@ def render_page(
         views = [_view(each, colour, panel.tube(each.tube), prepared) for each, colour in shown]
         if findings.b_cells and findings.light_chains:
             light_chain_plot = _light_chain_plot(findings.b_cells, panel)
-    return TEMPLATES.get_template("report.html").render(
+    evidence = TEMPLATES.get_template("evidence.html").render(
         report=report,
         diagnosis=report.diagnosis,
-        description=wording.detail(report, findings),
         overview=report.overview,
         standard_plots=overview_plots.standard_plots(screened) if screened else [],
         finding_plots={
@@ -62,8 +59,6 @@ def render_page(
         named=named,
         overview_words=overview_wording,
         outcome=outcome(report, report.light_chains),
-        received=f"{report.received_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
-        running_title=_css_escaped(_running_title(report)),
         populations=views,
         light_chain_plot=light_chain_plot,
         b_cell_share=float(findings.b_cells.mask.mean()) if findings.b_cells else 0,
@@ -72,18 +67,7 @@ def render_page(
         compensation=MEANINGS,
         words=wording,
     )
-
-
-def below_review(page: str, report: Report, standing: Standing) -> str:
-    """A rendered page, with what a reviewer decided above what the model found."""
-    page = page.replace(wording.trust_and_advice(report), standing.advice, 1)
-    if not standing.confirmed:
-        page = page.replace('class="finding normal"', 'class="finding review"', 1)
-    review = (
-        f'<section class="finding review"><h2>{escape(standing.finding)}</h2>'
-        f"<p>{standing.introduction}:</p></section>"
-    )
-    return page.replace("<main>", f"<main>{review}", 1)
+    return framed(report, evidence)
 
 
 def _used_as_stored(report: Report, panel: Panel | None) -> set[str]:
@@ -94,17 +78,6 @@ def _used_as_stored(report: Report, panel: Panel | None) -> set[str]:
         if report.overview
         else set()
     )
-
-
-def _running_title(report: Report) -> str:
-    """A printed sheet that gets loose must still say whose it is."""
-    patient = f", patient {report.patient.id}" if report.patient else ""
-    simulated = ". SIMULATED" if wording.simulation_warning(report) else ""
-    return f"Case {report.case_id}{patient}, revision {report.revision}{simulated}"
-
-
-def _css_escaped(text: str) -> str:
-    return "".join(f"\\{ord(character):06x}" for character in text)
 
 
 def _view(

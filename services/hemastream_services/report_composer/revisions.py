@@ -1,0 +1,109 @@
+"""Makes each revision of a case's report: for new tubes, and for each review."""
+
+from dataclasses import dataclass
+
+from hemastream.flow.report import ComposedReport, compose_report, write_report
+from hemastream.flow.report.page.frame import reissued_page
+from hemastream.flow.report.sign_out import with_review
+from hemastream.flow.scoring.overviewing import screen
+from hemastream.runtime.stages.stage import Outcome
+from hemastream_schemas.base import content_id
+from hemastream_schemas.cases import CaseDiagnosed
+from hemastream_schemas.reports import CaseReviewed, Report
+from hemastream_schemas.reviews import Review, SignOut, SignOutStatus
+from hemastream_services.common.resources import Resources
+from hemastream_services.report_composer.settings import ReportSettings
+from hemastream_services.report_composer.state import LastSigned, ReportState
+
+
+@dataclass(frozen=True)
+class Composer:
+    settings: ReportSettings
+    resources: Resources
+
+    def handle(
+        self, message: CaseDiagnosed | CaseReviewed, state: ReportState | None
+    ) -> Outcome[ReportState]:
+        if isinstance(message, CaseReviewed):
+            return self._reviewed(message, state)
+        return self._diagnosed(message, state)
+
+    def _diagnosed(self, case: CaseDiagnosed, state: ReportState | None) -> Outcome[ReportState]:
+        if state is None:
+            composed = self._compose(case)
+            return self._issue(ReportState.around(composed.report), composed.report, composed.page)
+        # The time counts too, since tile-qc numbers from 1 again once it has forgotten a case.
+        if case.revision <= state.joined_revision and case.received_at <= state.report.received_at:
+            return Outcome()
+        revision = max(case.revision, state.report.revision + 1)
+        composed = self._compose(case.model_copy(update={"revision": revision}))
+        state = state.model_copy(update={"joined_revision": case.revision})
+        return self._with_new_content(state, composed.report, composed.page)
+
+    def _with_new_content(
+        self, state: ReportState, report: Report, page: str
+    ) -> Outcome[ReportState]:
+        """No signature carries over to new content, but the last review stays in sight."""
+        report = report.model_copy(update={"replaces": state.report.revision})
+        if (review := state.report.review) and state.is_about(report.patient):
+            report = report.model_copy(update={"html": self._store(page)})
+            report = with_review(report, _unsigned(review))
+        return self._issue(state, report, page)
+
+    def _reviewed(self, message: CaseReviewed, state: ReportState | None) -> Outcome[ReportState]:
+        review, seen = message.review, message.report
+        if state is None or state.report.revision < seen.revision:
+            state = ReportState.around(seen)
+        if state.reviewed_at and review.at <= state.reviewed_at:
+            return Outcome()
+        latest = state.report.unreviewed()
+        handled: dict[str, object] = {"reviewed_at": review.at, "reviewed_patient": seen.patient}
+        numbered = {
+            "id": content_id("report", message.id),
+            "revision": latest.revision + 1,
+            "replaces": latest.revision,
+            "based_on": latest.basis,
+        }
+        report = latest.model_copy(update=numbered)
+        # If newer content came first, the signatory has not seen it, so it stays unsigned.
+        if seen.basis == latest.basis:
+            review = signed = _signed(review, state, report)
+            handled["signed"] = LastSigned(number=signed.number, revision=report.revision)
+        page = self.resources.event_store.get(latest.html).decode() if latest.html else ""
+        return self._issue(state.model_copy(update=handled), with_review(report, review), page)
+
+    def _compose(self, case: CaseDiagnosed) -> ComposedReport:
+        model = self.resources.models.flow_model(case.model) if case.model else None
+        drawn = case.all_tubes if case.diagnosis or case.overview else ()
+        tubes = [self.resources.load_tube(tube) for tube in drawn]
+        prepared = model.prepare(tubes) if model and case.diagnosis else None
+        # No message carries events, so they are gated again, but only to be drawn.
+        screened, _ = screen(case, model, tubes if case.overview else [])
+        return compose_report(case, model, prepared, screened)
+
+    def _issue(self, state: ReportState, report: Report, plots_from: str) -> Outcome[ReportState]:
+        """The page and the files are durable before the report is announced."""
+        page = reissued_page(plots_from, report)
+        report = report.model_copy(update={"html": self._store(page)})
+        write_report(self.settings.folder_in(self.resources.data_dir), report, page)
+        latest = {"report": report, "patient": report.patient or state.patient}
+        return Outcome(state.model_copy(update=latest), [report])
+
+    def _store(self, page: str) -> str:
+        return self.resources.event_store.put(page.encode())
+
+
+def _signed(review: Review, state: ReportState, report: Report) -> SignOut:
+    earlier = state.signed
+    amends = earlier if state.is_about(report.patient) else None
+    status: SignOutStatus = "corrected" if amends else "final"
+    return SignOut(
+        **dict(review),
+        status="cancelled" if review.diagnosis is None else status,
+        number=earlier.number + 1 if earlier else 1,
+        replaces=amends.revision if amends else None,
+    )
+
+
+def _unsigned(review: Review) -> Review:
+    return Review(**{name: getattr(review, name) for name in Review.model_fields})

@@ -1,0 +1,40 @@
+"""What report-composer remembers about a case."""
+
+from pydantic import AwareDatetime
+
+from hemastream.runtime.stages.stage import State
+from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.reports import Report
+
+
+class LastSigned(Record):
+    number: int
+    revision: int
+
+
+class ReportState(State):
+    report: Report
+    """The latest revision."""
+    joined_revision: int
+    """tile-qc's number for the tubes in it. Reviews take the report's own number beyond that."""
+    signed: LastSigned | None = None
+    reviewed_at: AwareDatetime | None = None
+    """Of the last review that was handled."""
+    reviewed_patient: Patient | None = None
+    """Whom that review was about. A withdrawn tube can make the case another patient's."""
+
+    @classmethod
+    def around(cls, report: Report) -> "ReportState":
+        """For a report that was made with no state, as by release 0.1.0."""
+        signed = report.sign_out
+        return cls(
+            report=report,
+            patient=report.patient,
+            joined_revision=report.basis,
+            signed=signed and LastSigned(number=signed.number, revision=report.revision),
+            reviewed_at=signed and signed.at,
+        )
+
+    def is_about(self, patient: Patient | None) -> bool:
+        """Whether the last review may be of this patient."""
+        return None in (patient, self.reviewed_patient) or patient == self.reviewed_patient
