@@ -1,6 +1,7 @@
 """From a case's summary to a diagnosis, its degree of trust and its reasons."""
 
 from collections.abc import Collection, Iterator, Mapping
+from math import exp
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import ConfigDict, Field
 from hemastream.arrays import Floats, Mask
 from hemastream.flow.committee.combiner.pooling import Combiner
 from hemastream.flow.committee.doubts import Doubt, Reason
-from hemastream.flow.committee.experts.expert import Expert, softmax
+from hemastream.flow.committee.experts.expert import Expert
 from hemastream.flow.committee.experts.expert_set import ExpertSet
 from hemastream.flow.committee.explanation import explain
 from hemastream.flow.committee.novelty.checks import Novelty
@@ -136,17 +137,18 @@ def _votes(
 ) -> Iterator[Vote]:
     voting = [
         (expert, weight)
-        for expert, weight in zip(experts, weights, strict=True)
+        for expert, weight in zip(experts, weights.tolist(), strict=True)
         if expert.tube in tubes and expert.coverage(tubes[expert.tube])
     ]
     total = sum(weight for _, weight in voting)
     for expert, weight in voting:
-        probabilities = softmax(expert.scores(tubes[expert.tube])[0])
+        scores = expert.scores(tubes[expert.tube])[0].tolist()
+        best = max(scores)
         yield Vote(
             expert=expert.question.name,
             level=expert.question.level,
             tube=expert.tube,
-            opinion=expert.question.answers[probabilities.argmax()],
-            probability=probabilities.max(),
+            opinion=expert.question.answers[scores.index(best)],
+            probability=1 / sum(exp(score - best) for score in scores),
             weight=weight / total if total else 1 / len(voting),
         )

@@ -76,7 +76,7 @@ def _effects(
             if expert.question.source == "phenotype":
                 on_surplus[expert.tube] += effect
             else:
-                reasons = expert.reasons(tubes[expert.tube], outcome).clip(min=0)
+                reasons = np.maximum(expert.reasons(tubes[expert.tube], outcome), 0)
                 effects[expert.tube][expert.columns] += effect * reasons / (reasons.sum() or 1)
     return effects, on_surplus
 

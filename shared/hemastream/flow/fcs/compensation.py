@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -89,6 +90,7 @@ def _listed_matrix(text: str, channels: Sequence[Channel]) -> tuple[list[int], M
     return columns, np.array(fields[1 + size :], np.float64).reshape(size, size)
 
 
+@lru_cache(maxsize=1024)
 def _loosely(name: str) -> str:
     """Programs rewrite a name's slashes, commas and spaces in one keyword and not the other."""
     return re.sub(r"[\W_]", "", name).casefold()
@@ -109,12 +111,13 @@ def _checked(
         if detector not in kept or channels[column].role == "fluorescence":
             kept[detector] = row
     rows = sorted(kept.values())
-    matrix = matrix[np.ix_(rows, rows)]
-    if np.allclose(matrix.diagonal(), 100):
+    matrix = matrix.take(rows, axis=0).take(rows, axis=1)
+    if all(abs(own - 100) <= 1e-3 for own in matrix.diagonal().tolist()):
         matrix = matrix / 100
-    if np.array_equal(matrix, np.eye(len(rows))):
+    diagonal = matrix.diagonal().tolist()
+    if set(diagonal) <= {1} and np.count_nonzero(matrix) == len(rows):
         return "absent", None
-    plausible = (np.abs(matrix) < 1e3).all() and (np.abs(matrix.diagonal() - 1) < 0.5).all()
+    plausible = np.abs(matrix).max() < 1e3 and all(abs(own - 1) < 0.5 for own in diagonal)
     if not plausible or np.linalg.cond(matrix) > _WORST_CONDITION:
         return "unusable", None
     return "needed", Spillover(channels=tuple(columns[r] for r in rows), matrix=matrix.tolist())

@@ -5,8 +5,9 @@ compensated, they have next to nothing in the detectors of antigens that they la
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hemastream.arrays import Floats, Integers, Mask
+from hemastream.flow.kernels import kernel
 from hemastream.flow.linear import without_log_amplification
 from hemastream.flow.tube import Tube
 
@@ -21,24 +22,45 @@ def is_compensated_already(tube: Tube) -> bool:
     if not spillover or len(tube.events) < 8 * _BRIGHTEST:
         return False
     sample = Tube(tube.description, tube.events[:: max(1, len(tube.events) // _SAMPLE)])
-    gains = np.array([[channel.gain] for channel in tube.description.channels])
+    columns = list(spillover.channels)
+    gains = np.array([[tube.description.channels[column].gain] for column in columns])
     with np.errstate(all="ignore"):
-        observed = (without_log_amplification(sample).T / gains)[list(spillover.channels)]
-        telling, lacking = _pairs(observed, np.array(spillover.matrix))
+        observed = np.divide(without_log_amplification(sample).T[columns], gains, order="C")
+        matrix = np.array(spillover.matrix)
+        telling, lacking = _pairs(observed, np.linalg.inv(matrix).T @ observed, matrix)
+    if not lacking.any():
+        return False
     # One mistyped entry, or one detector's changed gain, must not switch compensation off.
     widespread = min(lacking.any(axis=0).sum(), lacking.any(axis=1).sum()) >= 2
-    return bool(lacking.sum() >= max(1, telling.sum() / 8 if widespread else telling.sum()))
+    return bool(lacking.sum() >= (telling.sum() / 8 if widespread else telling.sum()))
 
 
-def _pairs(
-    observed: NDArray[np.float64], matrix: NDArray[np.float64]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+@kernel
+def _pairs(observed: Floats, dyes: Floats, matrix: Floats) -> tuple[Mask, Mask]:
     """By detector and dye: where spill should stand out from the noise, and where it does not."""
-    spill = (matrix - np.diag(matrix.diagonal())).T
-    dyes = np.linalg.inv(matrix).T @ observed
-    brightest = np.argpartition(dyes, -_BRIGHTEST, axis=1)[:, -_BRIGHTEST:]
-    seen = observed[:, brightest]
-    expected = spill[:, :, None] * np.take_along_axis(dyes, brightest, axis=1)
-    noise = -np.partition(observed, _BRIGHTEST, axis=1)[:, [_BRIGHTEST]]
-    telling = (spill >= _CLEAR_SPILL) & (expected.min(axis=2) > np.maximum(2 * noise, 0))
-    return telling, telling & ((seen < _NEXT_TO_NOTHING * expected).sum(axis=2) >= 2)
+    telling, lacking = np.zeros(matrix.shape, np.bool_), np.zeros(matrix.shape, np.bool_)
+    brightest = [_furthest(row, 1, _BRIGHTEST) for row in dyes]
+    for detector, seen in enumerate(observed):
+        noise = -seen[_furthest(seen, -1, _BRIGHTEST + 1)[-1]]
+        for dye, events in enumerate(brightest):
+            spill, without = matrix[dye, detector], 0
+            clear = dye != detector and spill >= _CLEAR_SPILL
+            if clear and spill * dyes[dye, events[-1]] > max(2 * noise, 0):
+                for event in events:
+                    without += seen[event] < _NEXT_TO_NOTHING * spill * dyes[dye, event]
+                telling[detector, dye], lacking[detector, dye] = True, without >= 2
+    return telling, lacking
+
+
+@kernel
+def _furthest(values: Floats, direction: int, count: int) -> Integers:
+    """Where the highest values are, or the lowest, beginning with the most extreme."""
+    events, best = np.zeros(count, np.int64), np.full(count, -np.inf)
+    for event in range(len(values)):
+        value, place = direction * values[event], count - 1
+        if value > best[place]:
+            while place and value > best[place - 1]:
+                events[place], best[place] = events[place - 1], best[place - 1]
+                place -= 1
+            events[place], best[place] = event, value
+    return events

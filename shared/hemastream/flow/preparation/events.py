@@ -36,8 +36,7 @@ class Box(Record):
     def contains(self, levels: Levels) -> Mask:
         inside = np.ones(len(levels), bool)
         for column, (low, high) in self.intervals.items():
-            values = levels[:, column].copy()
-            inside &= (values >= low) & (values <= high)
+            keep_between(levels[:, column], low, high, inside)
         return inside
 
     def conditions(self, markers: Sequence[str]) -> tuple[Condition, ...]:
@@ -57,6 +56,9 @@ class Events:
 
     @classmethod
     def of(cls, tubes: Sequence[TubeSummary]) -> "Events":
+        if len(tubes) == 1:  # Scoring does this often, and needs no copy.
+            weights = tubes[0].weights.astype(np.float32, copy=False)
+            return cls(np.ascontiguousarray(tubes[0].levels), weights, np.array([0, len(weights)]))
         return cls(
             np.concatenate([tube.levels for tube in tubes]),
             np.concatenate([tube.weights for tube in tubes], dtype=np.float32),
@@ -73,7 +75,7 @@ class Events:
     def rows(self, rows: Integers) -> "Events":
         """The same cases, with only these rows, which must be in order."""
         return Events(
-            self.levels.take(rows, axis=0), self.weights[rows], np.searchsorted(rows, self.starts)
+            self.levels.take(rows, axis=0), self.weights.take(rows), rows.searchsorted(self.starts)
         )
 
     def thinned(self, most: int, cases: Mask) -> "Events":
@@ -97,9 +99,7 @@ class Events:
 
     def quantiles(self, parts: Floats) -> Integers:
         """By marker and part, over all the cases."""
-        below = self.histograms().cumsum(axis=1)[:, None]
-        levels: Integers = (below < below[..., -1:] * parts[:, None]).sum(axis=2)
-        return levels
+        return _quantiles(self.histograms(), parts)
 
     def each(self, of_cases: NDArray[Any]) -> NDArray[Any]:
         """Each event's case's value."""
@@ -107,9 +107,33 @@ class Events:
 
 
 @kernel
+def keep_between(levels: Levels, low: int, high: int, inside: Mask) -> None:
+    """Takes the events with other levels out of the mask."""
+    lowest, highest = np.int16(low), np.int16(high)
+    for event in range(len(levels)):
+        inside[event] &= (levels[event] >= lowest) & (levels[event] <= highest)
+
+
+@kernel
+def _quantiles(histograms: Floats, parts: Floats) -> Integers:
+    levels = np.zeros((len(histograms), len(parts)), np.int64)
+    below = np.empty(TOP + 1)
+    for marker in range(len(histograms)):
+        total = 0.0
+        for level in range(TOP + 1):
+            total += histograms[marker, level]
+            below[level] = total
+        for part in range(len(parts)):
+            for level in range(TOP + 1):
+                levels[marker, part] += below[level] < total * parts[part]
+    return levels
+
+
+@kernel
 def _histograms(levels: Levels, weights: Floats) -> Floats:
     shares = np.zeros((levels.shape[1], TOP + 1))
     for event in range(len(levels)):
+        weight = weights[event]
         for marker in range(levels.shape[1]):
-            shares[marker, levels[event, marker]] += weights[event]
+            shares[marker, levels[event, marker]] += weight
     return shares

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hemastream.errors import InputError
 from hemastream.flow.kernels import kernel
 from hemastream.flow.linear import linear_map, without_log_amplification
 from hemastream.flow.preparation.acquisition import measure_acquisition
+from hemastream.flow.preparation.events import keep_between
 from hemastream.flow.preparation.panel import Panel, measured_columns
 from hemastream.flow.preparation.sampling import sample_events
 from hemastream.flow.preparation.summary import CaseSummary, TubeSummary
@@ -38,8 +39,7 @@ class PreparedTube:
         """The events that meet every condition."""
         inside = np.ones(self.levels.shape[1], bool)
         for condition in conditions:
-            levels = self[condition.marker]
-            inside &= (levels >= condition.low) & (levels <= condition.high)
+            keep_between(self[condition.marker], condition.low, condition.high, inside)
         return inside
 
 
@@ -106,12 +106,12 @@ def _prepare_tube(panel: Panel, name: str, tube: Tube) -> PreparedTube:
     cofactors = np.array([[scale.cofactor or 1] for scale in scales], np.float32)
     mixing = mixing.T[[columns[marker] for marker in markers]] / cofactors
     curved = np.array([scale.cofactor is not None for scale in scales])
-    ends = np.array([(scale.low, scale.high) for scale in scales], np.float32)
+    ends, tables = _level_tables(tuple((scale.low, scale.high) for scale in scales))
 
     levels = np.empty((len(scales), len(events)), np.uint8)
     for start in range(0, len(events), _BLOCK):
         values = mixing @ events[start : start + _BLOCK].T
-        _quantise(values, curved, ends, _ARCSINH, levels, start)
+        _quantise(values, curved, ends, tables, levels, start)
     return PreparedTube(markers, levels, tube, absent)
 
 
@@ -125,29 +125,38 @@ def _summarise(tube: PreparedTube) -> TubeSummary:
     return TubeSummary(levels, weights, acquisition, tuple(column for column, _ in tube.absent))
 
 
-def _arcsinh_table() -> Floats:
-    """Indexed by a float32's top 16 bits, which fix its arcsinh to a fraction of a level."""
+@lru_cache(maxsize=32)
+def _level_tables(scales: tuple[tuple[float, float], ...]) -> tuple[Floats, Levels]:
+    """The scales' ends, and by scale the level of a float32's arcsinh.
+
+    A table is indexed by the float's top 16 bits, which fix that to a fraction of a level.
+    """
     middles = ((np.arange(2**16, dtype=np.uint32) << 16) | 0x8000).view(np.float32)
-    table: Floats = np.arcsinh(np.nan_to_num(middles).astype(float)).astype(np.float32)
-    return table
-
-
-_ARCSINH = _arcsinh_table()
+    curve = np.arcsinh(np.nan_to_num(middles).astype(float)).astype(np.float32)
+    ends, tables = np.array(scales, np.float32), np.empty((len(scales), len(curve)), np.uint8)
+    for (low, high), table in zip(ends, tables, strict=True):
+        _to_levels(curve, low, high, table)
+    return ends, tables
 
 
 @kernel
 def _quantise(
-    values: Floats, curved: Mask, ends: Floats, table: Floats, levels: Levels, start: int
+    values: Floats, curved: Mask, ends: Floats, tables: Levels, levels: Levels, start: int
 ) -> None:
     bits = values.view(np.uint32)
     for marker in range(len(values)):
-        row, row_bits, out = values[marker], bits[marker], levels[marker, start:]
+        row, table, out = bits[marker], tables[marker], levels[marker][start:]
         if curved[marker]:
             for event in range(len(row)):
-                row[event] = table[row_bits[event] >> 16]
-        low = ends[marker, 0]
-        factor = np.float32(256) / (ends[marker, 1] - low)
-        for event in range(len(row)):
-            level = (row[event] - low) * factor
-            level = level if level > 0 else np.float32(0)  # Not a number becomes 0 too.
-            out[event] = np.int32(min(level, np.float32(255)))
+                out[event] = table[np.uint16(row[event] >> 16)]
+        else:
+            _to_levels(values[marker], ends[marker, 0], ends[marker, 1], out)
+
+
+@kernel
+def _to_levels(values: Floats, low: np.float32, high: np.float32, out: Levels) -> None:
+    factor = np.float32(256) / (high - low)
+    for event in range(len(values)):
+        level = (values[event] - low) * factor
+        level = level if level > 0 else np.float32(0)  # Not a number becomes 0 too.
+        out[event] = np.int32(min(level, np.float32(255)))

@@ -13,26 +13,36 @@ from hemastream.flow.kernels import kernel
 SAMPLE_SIZE = 5000
 _THINNING_POWER = 0.6
 _GROUPS = 2**16
+_POINT = 40
+"""Bits after the point of a fixed-point chance: enough to hold a float32 exactly."""
 
 
 def sample_events(levels: Levels) -> tuple[Levels, Floats]:
     """From one row per marker: one row per kept event, and weights that add up to one."""
     groups, sizes = _group(levels)
     occupied = np.flatnonzero(sizes > 0)
-    chances = np.zeros(_GROUPS, np.float32)
-    chances[occupied] = _chances(sizes[occupied])
-    kept = np.flatnonzero(_draw(groups, chances).view(bool))
-    weights = 1 / chances[groups[kept]]
-    return np.ascontiguousarray(levels.take(kept, axis=1).T), weights / weights.sum()
+    sample, weights = _draw(levels, groups, occupied, _chances(sizes.take(occupied)))
+    return sample, weights / weights.sum()
 
 
 def _chances(sizes: Integers) -> Floats:
     if sizes.sum() <= SAMPLE_SIZE:
         return np.ones(len(sizes))
     chances: Floats = sizes**-_THINNING_POWER
-    for _ in range(10):  # Chances stop at one, so the others must make up for it.
-        chances = np.minimum(chances * SAMPLE_SIZE / (chances @ sizes), 1)
+    _fill_sample(chances, sizes)
     return chances
+
+
+@kernel
+def _fill_sample(chances: Floats, sizes: Integers) -> None:
+    """Scales the chances in place. They stop at one, so the others must make up for it."""
+    for _ in range(10):
+        expected = 0.0
+        for group in range(len(sizes)):
+            expected += chances[group] * sizes[group]
+        factor = SAMPLE_SIZE / expected
+        for group in range(len(sizes)):
+            chances[group] = min(chances[group] * factor, 1.0)
 
 
 @kernel
@@ -50,15 +60,27 @@ def _group(levels: Levels) -> tuple[Integers, Integers]:
 
 
 @kernel
-def _draw(groups: Integers, chances: Floats) -> Levels:
+def _draw(
+    levels: Levels, groups: Integers, occupied: Integers, chances: Floats
+) -> tuple[Levels, Floats]:
     """Systematic sampling within each group: a tube always gives the same sample."""
-    drawn = np.zeros(len(groups), np.uint8)
-    owed = np.zeros(_GROUPS)
-    for event in range(len(groups)):
-        group = groups[event]
+    places = np.empty(_GROUPS, np.uint16)
+    steps, owed = np.empty(len(occupied), np.int64), np.empty(len(occupied), np.int64)
+    for place, group in enumerate(occupied):
+        places[group] = place
+        steps[place] = np.float32(chances[place]) * 2.0**_POINT
         # Each group starts at its own phase, or none of the smallest would ever be drawn.
-        phase = (group * 40503 % _GROUPS) / _GROUPS
-        before = owed[group]
-        owed[group] = before + chances[group]
-        drawn[event] = int(owed[group] + phase) - int(before + phase)
-    return drawn
+        owed[place] = (group * 40503 % _GROUPS) * (2**_POINT // _GROUPS)
+    drawn, count = np.empty(len(groups), np.uint32), np.uint64(0)
+    for event in range(len(groups)):
+        own = places[groups[event]]
+        due = owed[own] + steps[own]
+        owed[own] = due & (2**_POINT - 1)
+        drawn[count] = event
+        count += np.uint64(due >> _POINT)
+    sample, weights = np.empty((int(count), len(levels)), np.uint8), np.empty(count, np.float32)
+    for row, kept in enumerate(drawn[:count]):
+        weights[row] = np.float32(1) / np.float32(chances[places[groups[kept]]])
+        for marker in range(len(levels)):
+            sample[row, marker] = levels[marker, kept]
+    return sample, weights

@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from hemastream.arrays import Floats, Stored
+from hemastream.arrays import Floats, Integers, Stored
 from hemastream.flow.committee.populations.features import Source, TubeFeatures
+from hemastream.flow.kernels import kernel
 from hemastream_schemas.base import Record
 
 Level = Literal["L1", "L2", "L3"]
@@ -35,7 +36,7 @@ class Expert(Record):
     def scores(self, features: TubeFeatures) -> Floats:
         """By case and answer: log-likelihoods, give or take a constant."""
         intercepts = self.intercepts * self.coverage(features)
-        scores: Floats = self._deviations(features) @ self.coefficients + intercepts
+        scores: Floats = self._deviations(features).dot(self.coefficients) + intercepts
         return scores
 
     def coverage(self, features: TubeFeatures) -> float:
@@ -47,22 +48,33 @@ class Expert(Record):
 
     def opinion(self, features: TubeFeatures) -> Floats:
         """By case and outcome. Each row adds up to zero, so no opinion is a row of zeros."""
-        scores = self.scores(features)[:, self.question.answer_of_outcome]
-        centred: Floats = scores - scores.mean(axis=1, keepdims=True)
-        return centred
+        return _by_outcome(self.scores(features), np.array(self.question.answer_of_outcome))
 
     def reasons(self, features: TubeFeatures, outcome: int) -> Floats:
         """What each column adds to the first case's opinion of an outcome."""
-        by_outcome = self.coefficients[:, self.question.answer_of_outcome]
-        slopes = by_outcome[:, outcome] - by_outcome.mean(axis=1)
-        reasons: Floats = self._deviations(features)[0] * slopes
+        slopes = _by_outcome(self.coefficients, np.array(self.question.answer_of_outcome))
+        reasons: Floats = self._deviations(features)[0] * slopes[:, outcome]
         return reasons
 
     def _deviations(self, features: TubeFeatures) -> Floats:
-        deviations: Floats = features.matrix(self.question.source)[:, self.columns] - self.centre
+        read = features.matrix(self.question.source).take(self.columns, axis=1)
+        deviations: Floats = read - self.centre
         if features.absent:  # What is not known speaks for no answer.
             deviations *= features.known(self.question.source)[self.columns]
         return deviations
+
+
+@kernel
+def _by_outcome(by_answer: Floats, answers: Integers) -> Floats:
+    """For each row, the value of each outcome's answer less the mean over the outcomes."""
+    centred = np.empty((len(by_answer), len(answers)))
+    for row in range(len(by_answer)):
+        total = 0.0
+        for answer in answers:
+            total += by_answer[row, answer]
+        for outcome, answer in enumerate(answers):
+            centred[row, outcome] = by_answer[row, answer] - total / len(answers)
+    return centred
 
 
 def softmax(scores: Floats) -> Floats:

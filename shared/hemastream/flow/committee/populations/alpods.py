@@ -39,13 +39,7 @@ class Trees(Record):
 
     def sort(self, events: Events) -> tuple[Levels, Floats]:
         """Each event's leaf (tree, event), and each node's share of the tube (case, tree, node)."""
-        leaves, shares = _sort(
-            events.levels, events.weights, events.starts, self.markers, self.thresholds
-        )
-        rows = [shares]
-        while rows[0].shape[2] > 1:
-            rows.insert(0, rows[0][..., 0::2] + rows[0][..., 1::2])
-        return leaves, np.concatenate(rows, axis=2)
+        return _sort(events.levels, events.weights, events.starts, self.markers, self.thresholds)
 
     def box(self, tree: int, node: int) -> Box:
         """The path to a node, merged into one interval for each marker."""
@@ -148,7 +142,7 @@ def _sort(
     levels: Levels, weights: Floats, starts: Integers, markers: Levels, thresholds: Levels
 ) -> tuple[Levels, Floats]:
     nodes = np.zeros((len(markers), len(levels)), np.uint8)
-    shares = np.zeros((len(starts) - 1, len(markers), LEAVES))
+    shares = np.zeros((len(starts) - 1, len(markers), NODES))
     for case in range(len(starts) - 1):
         rows = slice(starts[case], starts[case + 1])
         own_levels, own_weights = levels[rows], weights[rows]
@@ -159,8 +153,10 @@ def _sort(
                 for event in range(len(at)):
                     node = at[event]
                     at[event] = 2 * node + 1 + (own_levels[event, marker[node]] > threshold[node])
-            leaves = shares[case, tree]
+            of_nodes = shares[case, tree]
             for event in range(len(at)):
+                of_nodes[at[event]] += own_weights[event]
                 at[event] -= LEAVES - 1
-                leaves[at[event]] += own_weights[event]
+            for inner in range(LEAVES - 2, -1, -1):
+                of_nodes[inner] = of_nodes[2 * inner + 1] + of_nodes[2 * inner + 2]
     return nodes, shares

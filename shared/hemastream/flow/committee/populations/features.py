@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from hemastream.arrays import Floats, Integers, Mask
+from hemastream.arrays import Floats, Integers, Levels, Mask
 from hemastream.flow.committee import parameters as params
 from hemastream.flow.committee.populations.alpods import LEAVES, NODES
 from hemastream.flow.committee.populations.shares import (
@@ -15,6 +15,7 @@ from hemastream.flow.committee.populations.shares import (
     PopulationCounts,
     PopulationSet,
 )
+from hemastream.flow.kernels import kernel
 
 Source = Literal["excess", "share", "phenotype"]
 
@@ -123,19 +124,30 @@ class TubeFeatures:
     def members(self, populations: Integers) -> Floats:
         """By population and event of the whole tube: 1 if it belongs."""
         everything = self.counts[-1]
-        leaves = everything.leaves + LEAVES
-        if len(self.population_sets) > 1:
-            gated = np.zeros((len(self.counts[0].leaves), leaves.shape[1]), np.uint8)
-            inside = self.population_sets[0].gate.contains(everything.events.levels)
-            gated[:, inside] = self.counts[0].leaves + LEAVES
-            leaves = np.vstack([gated, leaves])
-        # Counted from 1, a node's number is the first bits of the numbers of its leaves.
-        trees, nodes = np.divmod(populations, NODES)
-        numbers = (nodes[:, None] + 1).astype(np.uint8)
-        below = params.TREE_DEPTH - np.log2(nodes[:, None] + 1).astype(np.uint8)
-        members: Floats = (leaves[trees] >> below == numbers).astype(np.float32)
-        return members
+        events = everything.events.levels
+        inside = np.flatnonzero(self.population_sets[0].gate.contains(events))
+        return _members(populations, self.counts[0].leaves, inside, everything.leaves)
+
+
+@kernel
+def _members(populations: Integers, gated: Levels, inside: Integers, whole: Levels) -> Floats:
+    """`gated` are the first set's leaves, for the events `inside` its gate."""
+    members = np.zeros((len(populations), whole.shape[1]), np.float32)
+    for row, population in enumerate(populations):
+        tree, first = divmod(population, NODES)
+        last, own = first, members[row]
+        while first < LEAVES - 1:  # A node's leaves are neighbours.
+            first, last = 2 * first + 1, 2 * last + 2
+        low, high = np.uint8(first - LEAVES + 1), np.uint8(last - LEAVES + 1)
+        if tree < len(gated):
+            for event, leaf in enumerate(gated[tree]):
+                own[np.uint64(inside[event])] = (low <= leaf) & (leaf <= high)
+        else:
+            leaves = whole[tree - len(gated)]
+            for event in range(len(leaves)):
+                own[event] = (low <= leaves[event]) & (leaves[event] <= high)
+    return members
 
 
 def _side_by_side(parts: list[Floats]) -> Floats:
-    return np.hstack([part.reshape(len(part), -1) for part in parts])
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)

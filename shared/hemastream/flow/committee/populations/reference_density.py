@@ -87,7 +87,7 @@ class ReferenceDensity(Record):
 def _shares(tube: TubeSummary, gate: Box, windows: Floats) -> Floats:
     """Each window's share of the gate, and its share of all events."""
     events = Events.of([tube]).within(gate)
-    of_events = (
-        windows @ tile_shares(events.levels, events.weights, params.DENSITY_GRID) @ windows.T
-    )
+    tiles = tile_shares(events.levels, events.weights, params.DENSITY_GRID)
+    across = tiles.reshape(-1, params.DENSITY_GRID) @ windows.T  # One product for all pairs.
+    of_events = windows @ across.reshape(len(tiles), params.DENSITY_GRID, -1)
     return np.array([of_events / (events.weights.sum() or 1), of_events], np.float32)

@@ -133,15 +133,24 @@ def class_contrasts(classes: Integers) -> list[Integers]:
 
 
 def _parents(of_events: Floats) -> Floats:
-    parents = of_events[..., PARENTS]
+    parents = of_events.take(PARENTS, axis=-1)
     parents[..., 0] = 1
     return parents
 
 
+@kernel
 def _shares(of_events: Floats, usual_split: Floats, resolution: float) -> Floats:
-    of_parent = (of_events + resolution * usual_split) / (_parents(of_events) + resolution)
-    of_gate = of_events / np.maximum(of_events[..., :1], resolution)
-    return np.array([of_parent, of_gate, of_events], np.float32).clip(0, 1)
+    cases, trees, nodes = of_events.shape
+    shares = np.empty((3, cases, trees, nodes), np.float32)
+    for case, tree in np.ndindex(cases, trees):
+        own, out = of_events[case, tree], shares[:, case, tree]
+        for node in range(nodes):
+            parent = own[(node - 1) // 2] if node else 1.0
+            of_parent = (own[node] + resolution * usual_split[tree, node]) / (parent + resolution)
+            out[OF_PARENT, node] = min(of_parent, 1)
+            out[OF_GATE, node] = min(own[node] / max(own[0], resolution), 1)
+            out[OF_EVENTS, node] = min(own[node], 1)
+    return shares
 
 
 def _stabilised(shares: Floats) -> Floats:
