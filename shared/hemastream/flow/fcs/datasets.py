@@ -21,6 +21,10 @@ _CRC_BYTES = 8
 _VERSIONS = ("2.0", "3.0", "3.1", "3.2")
 _CUT_SHORT = "The file ends too soon: it is cut short, or still being copied."
 
+# glibc keeps freed memory only up to twice the largest block that it has freed. Without this one,
+# which is never touched, it returns each case's events to the system and faults them in anew.
+np.empty(24 << 20, np.uint8)
+
 Span = tuple[int, int]
 """The first and the last byte, from the start of the dataset."""
 

@@ -16,7 +16,6 @@ _BYTE_ORDERS = {
     for width in range(1, 9)
     for step, order in ((-1, ">"), (1, "<"))
 }
-_FLOAT_BYTES = {"F": 4, "D": 8}
 _SHORTEST_HOLE = 512
 _SHORTEST_TAIL = 16
 
@@ -32,6 +31,13 @@ class Encoding:
     @property
     def integer(self) -> bool:
         return self.dtype[1] == "u"
+
+
+_FLOATS = {
+    (order, kind): Encoding(f"{order}f{width}", width)
+    for order in "<>"
+    for kind, width in (("F", 4), ("D", 8))
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ def layout_of(keywords: Keywords) -> Layout:
 
 def _column(keywords: Keywords, number: int, order: str) -> Encoding:
     kind = (keywords.get(f"$P{number}DATATYPE") or keywords.get("$DATATYPE", "")).upper()
-    if kind in _FLOAT_BYTES:
-        return Encoding(f"{order}f{_FLOAT_BYTES[kind]}", _FLOAT_BYTES[kind])
+    if (order, kind) in _FLOATS:
+        return _FLOATS[order, kind]
     if kind == "A":
         digits = keywords.get(f"$P{number}B", "")
         if not digits.isdecimal() or len(digits) > 2 or not int(digits):

@@ -24,7 +24,8 @@ def lymphocyte_core(side: Floats, cd45: Floats, cells: Mask) -> Mask:
     candidates = candidates[:: len(candidates) // _MOST_CELLS + 1]
     x, y = side[candidates], cd45[candidates]
     towards_corner = y - 2 * np.maximum(x, lowest - _SIDE_WINDOW)
-    corner = towards_corner.argsort()[-max(len(x) // 70, 5) :]
+    nearest = min(max(len(x) // 70, 5), len(x))
+    corner = towards_corner.argpartition(-nearest)[-nearest:]
     middle_x, middle_y = _climb(x, y, median(x[corner]), median(y[corner]))
     core: Mask = (np.abs(side - middle_x) < _SIDE_WINDOW) & (np.abs(cd45 - middle_y) < _CD45_WINDOW)
     core &= cells

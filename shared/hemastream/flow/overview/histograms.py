@@ -8,6 +8,7 @@ from hemastream.arrays import Floats, Mask
 from hemastream.flow.kernels import kernel
 
 _BINS = 256
+_SPARE_BINS = 32
 
 
 class Histogram:
@@ -29,7 +30,7 @@ class Histogram:
         return min(max(int((value - self._low) / self._step), 0), _BINS - 1)
 
     def quantile(self, share: float) -> float:
-        return self._value(self._counts.cumsum().searchsorted(max(share * self.total, 0.5)))
+        return self._value(_reaching(self._counts, float(max(share * self.total, 0.5))))
 
     def peaks(self, least_share: float) -> list[float]:
         """From left to right, those with this share of the events and a real dip between them."""
@@ -52,21 +53,29 @@ class Histogram:
 
 @kernel
 def _count(values: Floats, chosen: Mask, low: float, step: float) -> tuple[Floats, int]:
-    """In three loops, so that the first is vectorised and the last sees only the chosen events."""
+    """Events that are not chosen take turns among spare bins, which is quicker than skipping."""
     bins = np.empty(len(values), np.uint16)
     start, factor = np.float32(low - step), np.float32(1 / step)
-    for event in range(len(values)):
+    for event in range(len(values)):  # Apart from the counting, so that it is vectorised.
         position = (values[event] - start) * factor
         position = position if position > 0 else np.float32(0)
-        bins[event] = np.int32(position if position < _BINS + 1 else np.float32(_BINS + 1))
-    kept = np.uint64(0)
-    for event in range(len(values)):
-        bins[kept] = bins[event]
-        kept += np.uint64(chosen[event])
-    counts = np.zeros(_BINS + 2, np.int32)
-    for bin_ in bins[:kept]:
+        own = np.int32(position if position < _BINS + 1 else np.float32(_BINS + 1))
+        bins[event] = own if chosen[event] else np.int32(_BINS + 1 + (event & (_SPARE_BINS - 1)))
+    counts = np.zeros(_BINS + 1 + _SPARE_BINS, np.int32)
+    for bin_ in bins:
         counts[bin_] += 1
-    return counts[1:-1].astype(np.float64), counts[1:-1].sum()
+    within = counts[1 : _BINS + 1]
+    return within.astype(np.float64), within.sum()
+
+
+@kernel
+def _reaching(counts: Floats, total: float) -> int:
+    """The bin at which the running count reaches a total."""
+    for position in range(_BINS):
+        total -= counts[position]
+        if total <= 0:
+            return position
+    return _BINS
 
 
 @kernel
@@ -76,9 +85,10 @@ def _smooth(counts: Floats, width: float) -> Floats:
     weights /= weights.sum()
     density = np.zeros(_BINS + 2 * reach)
     for source in range(_BINS):
-        if counts[source]:
+        count, around = counts[source], density[source:]
+        if count:
             for offset in range(len(weights)):
-                density[source + offset] += counts[source] * weights[offset]
+                around[offset] += count * weights[offset]
     return density[reach:-reach]
 
 

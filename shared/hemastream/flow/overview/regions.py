@@ -6,7 +6,7 @@ from math import log10
 
 import numpy as np
 
-from hemastream.arrays import Floats, Mask
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.overview import parameters
 from hemastream.flow.overview.anchor import least_granular, lymphocyte_core, median, quantile
 from hemastream.flow.overview.backgrounds import stain_histogram
@@ -43,9 +43,10 @@ def find_regions(scatter: Mapping[str, Floats], cd45: Floats | None, cells: Mask
 
 
 def _by_cd45_and_scatter(scatter: Mapping[str, Floats], cd45: Floats, events: Mask) -> Regions:
-    core = lymphocyte_core(_decades(scatter["SSC"]), cd45, events)
+    side = _decades(scatter["SSC"])
+    core = lymphocyte_core(side, cd45, events).nonzero()[0]
     scatter = _relative(scatter, core)
-    side, dimness = _decades(scatter["SSC"]), median(cd45.compress(core)) - cd45
+    side, dimness = side - median(side.take(core)), median(cd45.take(core)) - cd45
 
     low_side = side < _valley(
         side, events & (dimness < parameters.CD45_BRIGHT), parameters.LYMPHOCYTE_SIDE
@@ -87,7 +88,8 @@ def _by_scatter(scatter: Mapping[str, Floats], events: Mask) -> Regions:
     if "FSC" in scatter:
         largest = np.quantile(scatter["FSC"].compress(events), 0.9)
         sized = events & (scatter["FSC"] >= min(largest, parameters.SMALLEST_CELL * largest))
-    scatter = _relative(scatter, sized & (np.abs(side - least_granular(side, sized)) < 0.1))
+    core = sized & (np.abs(side - least_granular(side, sized)) < 0.1)
+    scatter = _relative(scatter, core.nonzero()[0])
     side = _decades(scatter["SSC"])
     low_side = side < _valley(side, sized, parameters.LYMPHOCYTE_SIDE)
     small = _too_small(scatter, events, events & False)
@@ -135,8 +137,8 @@ def _monocyte_shoulder(side: Floats, dimness: Floats, granular: Mask) -> Mask:
     return (side < edge) & (dimness < median(dimness.compress(granular)))
 
 
-def _relative(scatter: Mapping[str, Floats], core: Mask) -> dict[str, Floats]:
-    return {name: v / max(median(v.compress(core)), 1e-6) for name, v in scatter.items()}
+def _relative(scatter: Mapping[str, Floats], core: Integers) -> dict[str, Floats]:
+    return {name: v / max(median(v.take(core)), 1e-6) for name, v in scatter.items()}
 
 
 def _decades(values: Floats) -> Floats:
