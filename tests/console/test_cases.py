@@ -16,7 +16,7 @@ from hemastream.flow.simulation import simulate_case, simulate_cohort
 from hemastream.flow.training import train
 from hemastream.flow.tube import Tube, stains_of
 from hemastream_schemas.cases import StoredTube
-from tests.console.harness import EVENTS, MIX
+from tests.console.harness import EVENTS, MIX, Site
 from tests.console.messages import report
 
 
@@ -142,6 +142,16 @@ def test_uploaded_files_get_the_same_diagnosis_and_are_not_kept(site, flow_model
     assert site.client("reader").get("/api/reports").json() == []
     streamed = site.scored_case(flow_model, "C1").diagnosis
     assert (answer["case_id"], answer["diagnosis"]) == ("U1", streamed.model_dump(mode="json"))
+
+
+@pytest.mark.parametrize(("screening_tube", "status"), [("1", "complete"), (None, "incomplete")])
+def test_an_uploaded_screening_tube_completes_its_case_where_one_is_set(
+    site, data_dir, screening_tube, status
+):
+    screening = Site(data_dir, qc={"screening_tube": screening_tube})
+    content = tube_to_fcs(simulate_case("normal", 100, events=EVENTS)[0], {"CASE NUMBER": "U1"})
+    answer = screening.client("reviewer").post("/api/upload", files={"files": ("1.fcs", content)})
+    assert answer.json()["status"] == status
 
 
 def test_a_simulated_model_never_scores_an_uploaded_patient(site):

@@ -16,6 +16,7 @@ from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.housekeeping.erasure import erase_everywhere
 from hemastream_services.app.housekeeping.retention import remove_expired
 from hemastream_services.app.settings import Settings
+from hemastream_services.console.store.flow.cases import find_report
 from hemastream_services.console.store.tables import cases
 from hemastream_services.cytometer_export.messages import tube_messages
 from hemastream_services.cytometer_export.settings import ExportSettings
@@ -23,6 +24,7 @@ from hemastream_services.tile_qc.join import CaseJoin
 from hemastream_services.tile_qc.settings import QcSettings
 from hemastream_services.tile_qc.state import CaseState
 from tests.admissions.ward import result
+from tests.console.harness import Site
 from tests.deployment.installation import installed
 from tests.deployment.outcome import drained
 from tests.deployment.workload import Workload, simulate
@@ -70,6 +72,26 @@ def test_an_erased_patient_leaves_no_trace_and_the_others_stay(data_dir):
     assert stored_items(data_dir) == 4  # The other case's three tubes and its page.
     assert len(hemastream_json("alerts", "list", "--all")) == 2
     assert [each["case_id"] for each in hemastream_json("reports", "list")] == ["SIM-6-0002"]
+
+
+@pytest.mark.parametrize("how", ["erased", "expired"])
+def test_a_signed_case_goes_with_its_state_and_every_revision(data_dir, how):
+    site, case_id = Site(data_dir), WORK.cases[0].case_id
+    report = site.read(find_report, case_key(case_id))
+    site.review(site.review(report, diagnosis="FL", comment="A remark"), sample_accepted=False)
+    assert site.read(read_states, "report-composer", [report.key])
+
+    if how == "erased":
+        erase_everywhere(Settings(), report.patient, "test")
+    else:
+        settings = Settings(retention={"results_days": 60})
+        remove_expired(settings, site.resources, datetime.now(UTC) + timedelta(days=61))
+
+    other = case_key(WORK.cases[1].case_id)
+    assert list(site.read(read_states, "report-composer", [report.key, other])) == [other]
+    assert site.read(find_report, report.key) is None
+    assert stored_items(data_dir) == 4
+    assert not list(data_dir.glob(f"reports/{case_id}.*"))
 
 
 def test_a_patient_is_erased_from_a_case_whose_id_another_patient_shares(data_dir):

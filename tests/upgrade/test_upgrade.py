@@ -124,6 +124,22 @@ def test_the_audit_log_starts_as_it_did(upgraded):
     assert_kept(upgraded.audit, newest_first[-len(upgraded.audit) :])
 
 
+def test_an_old_review_is_signed_out_only_when_it_is_given_again(upgraded):
+    lab, path = upgraded.lab, f"reports/{REVIEWED}"
+    plots = lab.get(f"{path}/html").text.count("<svg")
+    assert lab.get(f"{path}/fhir").json()["status"] == "preliminary"
+
+    lab.post(f"{path}/reviews", revision=1, diagnosis="MCL", comment="Cyclin D1")
+
+    lab.wait_until(lambda: lab.get(path).json()["sign_out"])
+    assert lab.get(f"{path}/fhir").json()["status"] == "final"
+    page = (lab.data / "reports" / f"{REVIEWED}.html").read_text()
+    assert "Signed out by on-call" in page
+    assert page.count("<svg") == plots > 0
+    reviews = lab.get(f"{path}/reviews").json()
+    assert [each["progress"] for each in reviews] == ["signed_out", "unsigned"]
+
+
 def test_both_models_stay_in_use_and_score_as_they_did(trained):
     def results(lab):
         patients = lab.listed("labs", "score", "new.csv")

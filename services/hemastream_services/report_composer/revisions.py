@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hemastream.flow.report import ComposedReport, compose_report, write_report
+from hemastream.flow.report.exports.files import read_report
 from hemastream.flow.report.page.frame import reissued_page
 from hemastream.flow.report.sign_out import with_review
 from hemastream.flow.scoring.overviewing import screen
@@ -53,11 +54,14 @@ class Composer:
     def _reviewed(self, message: CaseReviewed, state: ReportState | None) -> Outcome[ReportState]:
         review, seen = message.review, message.report
         if state is None or state.report.revision < seen.revision:
-            state = ReportState.around(seen)
+            state = ReportState.around(self._latest_known(seen))
         if state.reviewed_at and review.at <= state.reviewed_at:
             return Outcome()
         latest = state.report.unreviewed()
-        handled: dict[str, object] = {"reviewed_at": review.at, "reviewed_patient": seen.patient}
+        handled: dict[str, object] = {
+            "reviewed_at": review.at,
+            "reviewed_patient_key": seen.patient and seen.patient.key,
+        }
         numbered = {
             "id": content_id("report", message.id),
             "revision": latest.revision + 1,
@@ -71,6 +75,11 @@ class Composer:
             handled["signed"] = LastSigned(number=signed.number, revision=report.revision)
         page = self.resources.event_store.get(latest.html).decode() if latest.html else ""
         return self._issue(state.model_copy(update=handled), with_review(report, review), page)
+
+    def _latest_known(self, seen: Report) -> Report:
+        """With no state, only the folder can show that the console had not read the last report."""
+        written = read_report(self.settings.folder_in(self.resources.data_dir), seen.case_id)
+        return written if written and written.basis > seen.basis else seen
 
     def _compose(self, case: CaseDiagnosed) -> ComposedReport:
         model = self.resources.models.flow_model(case.model) if case.model else None

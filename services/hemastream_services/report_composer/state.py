@@ -20,7 +20,7 @@ class ReportState(State):
     signed: LastSigned | None = None
     reviewed_at: AwareDatetime | None = None
     """Of the last review that was handled."""
-    reviewed_patient: Patient | None = None
+    reviewed_patient_key: str | None = None
     """Whom that review was about. A withdrawn tube can make the case another patient's."""
 
     @classmethod
@@ -37,4 +37,4 @@ class ReportState(State):
 
     def is_about(self, patient: Patient | None) -> bool:
         """Whether the last review may be of this patient."""
-        return None in (patient, self.reviewed_patient) or patient == self.reviewed_patient
+        return patient is None or self.reviewed_patient_key in (None, patient.key)

@@ -55,6 +55,16 @@ def write_report(folder: Path, report: Report, page: str) -> Path:
     return stem.with_suffix(".html")
 
 
+def read_report(folder: Path, case_id: str) -> Report | None:
+    """None if the case's file is gone or damaged."""
+    try:
+        return Report.model_validate_json(
+            report_stem(folder, case_id).with_suffix(".json").read_bytes()
+        )
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
 def write_exports(folder: Path, composed: ComposedReport, *, with_fcs: bool = True) -> Path:
     """Beside the report, write `NAME.fhir.json` and a `NAME.tube-N.fcs` for each tube."""
     report, prepared = composed.report, composed.prepared
