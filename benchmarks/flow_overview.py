@@ -31,7 +31,7 @@ REVIEW_PANELS = ("flowxai", "ten-colour")
 FIRST_SEED = 14_000
 EVENTS = 20_000
 CONTROLS, LYMPHOMAS, OF_EACH_ADDITION = 100, 100, 5
-TRAINING_CASES, REVIEWED_CASES = 128, 40
+TRAINING_CASES, REVIEWED_CASES = 512, 100
 
 HEALTHY = {"normal": 1.0}
 ILL = {diagnosis: share for diagnosis, share in MIX.items() if diagnosis != "normal"}
@@ -54,6 +54,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"Any of {', '.join(PARTS)}; all by default.")
     parser.add_argument("--panel", action="append", help="Only this simulated panel.")
     parser.add_argument("--held-back", action="store_true", help="Only the held-back panels.")
+    parser.add_argument("--training-cases", type=int, default=TRAINING_CASES, help="For review.")
     options = parser.parse_args()
     parts = options.parts or PARTS
     if unknown := set(parts) - set(PARTS):
@@ -72,7 +73,7 @@ def main() -> None:
                 print(f"  {case.case_id}, {case.diagnosis}: {summary(overview_of(case))}")
     if "review" in parts:
         for panel in chosen or REVIEW_PANELS:
-            review(panel)
+            review(panel, options.training_cases)
 
 
 def lymphomas_and_controls(panel: str) -> None:
@@ -125,11 +126,15 @@ def labelled_lineages(path: Path) -> dict[str, float]:
     return shares | {"lymphocytes": shares["T"] + shares["B"] + shares["NK"]}
 
 
-def review(panel: str) -> None:
-    model = train(cohort(TRAINING_CASES, 3, panel))
-    print(f"\n{panel}, simulated, needing review with a model of {TRAINING_CASES} other cases")
+def review(panel: str, training_cases: int) -> None:
+    model = train(cohort(training_cases, 3, panel))
+    print(f"\n{panel}, simulated, needing review with a model of {training_cases} other cases")
     clean = cohort(2 * REVIEWED_CASES, 4, panel)
-    show("Clean cases (10% at most)", (is_reviewed(model, case) for case in clean))
+    outcomes = defaultdict(list)
+    for case in clean:
+        kind = "healthy" if case.diagnosis == "normal" else "lymphoma"
+        outcomes[kind].append(is_reviewed(model, case))
+    show_by_kind("Clean cases (10% at most)", outcomes)
     for family in ("blasts", "t_clone"):
         outcomes = defaultdict(list)
         for case in cohort(REVIEWED_CASES, 5, panel, mix=HEALTHY, add=[family]):
@@ -175,8 +180,14 @@ def show_by_kind(what: str, outcomes: dict[str, list[bool]]) -> None:
 
 
 def show_lineage_errors(pairs) -> None:
+    lineages = ("lymphocytes", *LABELS_OF_LINEAGE)
+    worst = [
+        max((abs(seen[name] - true[name]) for name in lineages if name in seen), default=1)
+        for seen, true in pairs
+    ]
+    show("Cases with every lineage within 2 points", (error <= 0.02 for error in worst))
     print("  Lineages' errors in points: median, largest, and cases within 2")
-    for lineage in ("lymphocytes", *LABELS_OF_LINEAGE):
+    for lineage in lineages:
         errors = [
             100 * abs(seen[lineage] - true[lineage]) for seen, true in pairs if lineage in seen
         ]

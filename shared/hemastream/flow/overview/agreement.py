@@ -78,17 +78,20 @@ def _by_shared_markers(tubes: Sequence[GatedTube]) -> Iterator[Disagreement]:
     for marker in _ON_SOME_LYMPHOCYTES:
         stained = [tube for tube in tubes if marker in tube.backgrounds]
         for one, two in permutations(stained, 2):
-            clearly, faintly = (
-                _small_cells(tube, tube.values[marker] > limit, marker)
-                for tube, limit in (
-                    (one, one.backgrounds[marker].cutoff + parameters.CLEARLY_ABOVE_CUTOFF),
-                    (two, two.backgrounds[marker].cutoff - parameters.FAINTLY_BELOW_CUTOFF),
-                )
-            )
+            cells = _above_cutoff(one, marker, parameters.CLEARLY_ABOVE_CUTOFF)
+            if "B" in one.masks:  # A clone's other stains may spill into the channel.
+                cells &= ~one.masks["B"]
+            clearly = _small_cells(one, cells, marker)
+            cells = _above_cutoff(two, marker, -parameters.FAINTLY_BELOW_CUTOFF)
+            faintly = _small_cells(two, cells, marker)
             if clearly.share > faintly.share and _differ(clearly, faintly):
                 shares = {one.name: clearly.share, two.name: faintly.share}
                 yield Disagreement(lineage="lymphocytes", marker=marker, shares=shares)
                 break
+
+
+def _above_cutoff(tube: GatedTube, marker: str, by: float) -> Mask:
+    return tube.values[marker] > tube.backgrounds[marker].cutoff + by
 
 
 def _small_cells(tube: GatedTube, chosen: Mask, marker: str) -> _Count:

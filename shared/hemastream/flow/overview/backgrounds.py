@@ -1,5 +1,7 @@
 """Where a tube's unstained cells lie in each channel."""
 
+import numpy as np
+
 from hemastream.arrays import Floats, Mask
 from hemastream.flow.overview import parameters
 from hemastream.flow.overview.gated import Background
@@ -17,7 +19,7 @@ def find_background(values: Floats, lymphocytes: Mask, source: str) -> Backgroun
     on_scale = values > values.min()
     own = _lowest_peak(stain_histogram(values, lymphocytes & on_scale), noise)
     if own and own.level <= noise:
-        return own
+        return own if source == "linear" else _widened(own, values, lymphocytes, on_scale)
     others = stain_histogram(values, ~lymphocytes & on_scale)
     # Lymphocytes that outshine the other cells are a dim clone, which hides the unstained ones.
     plausible = (
@@ -28,6 +30,16 @@ def find_background(values: Floats, lymphocytes: Mask, source: str) -> Backgroun
     if (other := _lowest_peak(others, noise)) and other.level <= highest:
         return other
     return Background(highest - parameters.CLEAR_STAIN, 0.2, highest)
+
+
+def _widened(found: Background, values: Floats, lymphocytes: Mask, on_scale: Mask) -> Background:
+    """Where the scale cuts through the unstained cells, its edge makes their peak look narrow."""
+    cut_off = np.count_nonzero(lymphocytes & ~on_scale)
+    if cut_off < parameters.MOST_OFF_SCALE * np.count_nonzero(lymphocytes):
+        return found
+    low = lymphocytes & on_scale & (values < parameters.BACKGROUND["stored"][0])
+    spread = (stain_histogram(values, low).quantile(0.68) - found.level) if low.any() else 0
+    return found._replace(spread=max(found.spread, spread))
 
 
 def _lowest_peak(histogram: Histogram, noise: float) -> Background | None:

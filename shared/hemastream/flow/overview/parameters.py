@@ -64,6 +64,8 @@ PRECURSOR_STAIN = 1.3
 """Of a marker that makes a cell a blast whatever its CD45."""
 BACKGROUND = {"linear": (0.35, 1.0), "stored": (1.6, 2.3)}
 """From the scale's zero. A peak below the first is unstained, and one beyond the second stained."""
+MOST_OFF_SCALE = 0.25
+"""Judged: with more lymphocytes at the bottom of a display scale, only a flank of theirs shows."""
 
 # Agreement between tubes
 DISAGREEMENT_ERRORS = 3.7

@@ -36,7 +36,7 @@ EXTREME_RATIO = 10.0
 """Of CD4 to CD8, as in the criteria for Sezary syndrome. It is used the other way round too."""
 EXPANDED_SUBSET = 0.1
 """Of the leucocytes. With less, an extreme ratio is a lack of the other subset, not an excess."""
-SKEWED_RATIOS = {"CD4": 6.0, "CD8": 3.5}
+SKEWED_RATIOS = {"CD4": 6.0, "CD8": 2.0}
 LARGE_SUBSET = 0.25
 """A subset with this share of the leucocytes needs only the skewed ratio to the other one, on a
 panel that lacks CD5 or CD7. Chosen so that under 1% of simulated controls reach both."""
