@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hemastream.flow.overview import screen_case
+from hemastream.flow.overview.backgrounds import find_background
 from hemastream.flow.overview.gating import gate_tube
 from hemastream.flow.simulation import simulate_case
 from hemastream.flow.tube import Tube
@@ -156,3 +157,15 @@ def test_red_cells_with_a_trace_of_cd45_are_no_leucocytes(monkeypatch, stains, k
     monkeypatch.setitem(CELLS, "small", LYMPHOCYTE | {"CD45": 1900} | stains)
     overview = screen_case({"1": tube_of(BLOOD | {"small": 25})}).overview
     assert overview.lineages["blasts"] == pytest.approx(kept, abs=0.04)
+
+
+@pytest.mark.parametrize(("many", "blasts"), [(2, 0), (100, 0.5)])
+def test_many_myeloid_cells_in_the_lymphocyte_gate_are_blasts(monkeypatch, many, blasts):
+    monkeypatch.setitem(CELLS, "myeloid", LYMPHOCYTE | {"CD33": 2e4})
+    overview = screen_case({"1": tube_of(BLOOD | {"myeloid": many}, [*PLAIN, "CD33"])}).overview
+    assert overview.lineages["blasts"] == pytest.approx(blasts, abs=0.015)
+
+
+def test_a_scale_that_cuts_through_the_unstained_cells_does_not_narrow_them():
+    values = np.random.default_rng(0).normal(0, 0.6, 5000).clip(0).astype(np.float32)
+    assert find_background(values, np.ones(5000, bool), "stored").spread > 0.35

@@ -16,6 +16,7 @@ from hemastream_schemas.overview import Lineage
 _B_MARKERS = ("CD19", "CD20", "CD22", "CD79b")
 _MATURE_B_MARKERS = ("Kappa", "Lambda", "CD5", "CD23", "FMC7")
 _PRECURSOR_MARKERS = ("CD34", "CD117", "TdT")
+_MYELOID_MARKERS = ("CD13", "CD33")
 
 
 def gating_channels(channels: Mapping[str, object]) -> dict[Lineage, tuple[str, ...]]:
@@ -50,6 +51,7 @@ def find_lineages(
     if regions.lineages:
         immature = tube.any_above(_PRECURSOR_MARKERS, parameters.PRECURSOR_STAIN)
         precursors = immature & (regions.lymphoid | dim | negative)
+        precursors |= tube.myeloid_among_lymphocytes()
         precursors |= negative & tube.any_above(["CD19"], parameters.PRECURSOR_STAIN)
 
     subsets: dict[Lineage, Mask] = {}
@@ -97,6 +99,14 @@ class _Stains:
             if channel in self.values:
                 found |= self.values[channel] > self._limit(channel, least)
         return found
+
+    def myeloid_among_lymphocytes(self) -> Mask:
+        """Many are blasts that crowded the lymphocytes out. A few are basophils and monocytes."""
+        lymphoid = self.regions.lymphoid
+        cells = lymphoid & self.any_above(_MYELOID_MARKERS, parameters.PRECURSOR_STAIN)
+        if np.count_nonzero(cells) < parameters.MANY_MYELOID * np.count_nonzero(lymphoid):
+            return cells & False
+        return cells & ~self.any_above(("CD3", "CD19"), parameters.PRECURSOR_STAIN)
 
     def is_tail(self, dim: Mask, bright: Mask) -> bool:
         """The blast gate cut off the dim end of one large population, with no peak of its own."""

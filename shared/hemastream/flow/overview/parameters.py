@@ -62,6 +62,8 @@ AUTOFLUORESCENCE = 1.0
 """Unstained monocytes are at most this much brighter."""
 PRECURSOR_STAIN = 1.3
 """Of a marker that makes a cell a blast whatever its CD45."""
+MANY_MYELOID = 0.25
+"""Of the lymphocyte gate, with CD13 or CD33. Judged: two measured donors had under 4%."""
 BACKGROUND = {"linear": (0.35, 1.0), "stored": (1.6, 2.3)}
 """From the scale's zero. A peak below the first is unstained, and one beyond the second stained."""
 MOST_OFF_SCALE = 0.25

@@ -15,6 +15,7 @@ from hemastream.flow.overview.t_cells_subsets import PAN_T, UNSORTED, TCells, so
 from hemastream_schemas.overview import AbnormalPopulation, Expression
 
 _CLONALITY = "TRBC1 staining or T-cell receptor gene rearrangement, to show clonality"
+_ON_MOST_LYMPHOCYTES = ("CD43", "CD45", "CD81")
 _FURTHER_STAINS = {
     "CD4": ("CD26", "CD25", "CD10", "CD279"),
     "CD8": ("CD57", "CD16", "CD56"),
@@ -228,7 +229,7 @@ def read_t_cells(t_cells: TCells, cells: Mask) -> Iterator[Expression]:
     pool = t_cells.lymphocytes
     for marker, channel in pool.channels.items():
         normal = t_cells.normal.get(marker)
-        if marker == "CD45":
+        if marker in _ON_MOST_LYMPHOCYTES:
             normal = middle(pool[marker])
         spread = pool.tube.backgrounds[channel].spread
         reference = reference_for(marker, 0.0, spread, normal, normal)
