@@ -14,6 +14,8 @@ from hemastream_schemas.cases import StoredTube
 from hemastream_schemas.gates import DrawnGate, Gate
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
+from hemastream_services.console.store.flow.cases import find_report
+from hemastream_services.console.store.flow.reviews import Verdict
 
 _TUBES_KEPT_OPEN = 4
 _opening = Lock()
@@ -46,6 +48,19 @@ def measure_gates(
         if count > 1:
             raise InputError(f"Two gates are named “{name}”.")
     return tuple(_measured(resources, report, gate) for gate in gates)
+
+
+def gates_of_verdict(
+    resources: Resources, case_key: str, verdict: Verdict
+) -> tuple[DrawnGate, ...]:
+    """Measured in the revision that the reviewer saw. Nothing in a rejected sample is a result."""
+    if not (verdict.gates and verdict.sample_accepted):
+        return ()
+    with resources.database.read() as connection:
+        seen = find_report(connection, case_key, verdict.revision)
+    if seen is None:
+        raise InputError(f"The case has no revision {verdict.revision}.")
+    return measure_gates(resources, seen, verdict.gates)
 
 
 def _measured(resources: Resources, report: Report, gate: Gate) -> DrawnGate:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hemastream.flow.report import ComposedReport, compose_report, write_report
 from hemastream.flow.report.exports.files import read_report
 from hemastream.flow.report.page.frame import reissued_page
+from hemastream.flow.report.page.gate_section import gate_section
 from hemastream.flow.report.sign_out import with_review
 from hemastream.flow.scoring.overviewing import screen
 from hemastream.runtime.stages.stage import Outcome
@@ -92,7 +93,7 @@ class Composer:
 
     def _issue(self, state: ReportState, report: Report, plots_from: str) -> Outcome[ReportState]:
         """The page and the files are durable before the report is announced."""
-        page = reissued_page(plots_from, report)
+        page = reissued_page(plots_from, report, gate_section(report, self.resources.load_tube))
         report = report.model_copy(update={"html": self._store(page)})
         write_report(self.settings.folder_in(self.resources.data_dir), report, page)
         latest = {"report": report, "patient": report.patient or state.patient}

@@ -2,13 +2,14 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from hemastream.errors import InputError
 from hemastream.flow.report.standing import label_for
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.base import content_id
+from hemastream_schemas.gates import MOST_GATES, DrawnGate, Gate
 from hemastream_schemas.reports import CaseReviewed, Report
 from hemastream_schemas.reviews import Review
 from hemastream_services.console.store.access import audit
@@ -32,10 +33,17 @@ class Verdict(BaseModel):
     """It is part of the signed report."""
     reviews_seen: int | None = None
     """How many reviews the case had when it was read. Needed to replace somebody else's."""
+    gates: tuple[Gate, ...] = Field(default=(), max_length=MOST_GATES)
+    """For the report of an accepted sample. The server measures them."""
 
 
-def add_review(outbox: Outbox, case_key: str, verdict: Verdict, by: str) -> None:
-    """On return the review is durable. The signed revision follows from report-composer."""
+def add_review(
+    outbox: Outbox, case_key: str, verdict: Verdict, by: str, gates: tuple[DrawnGate, ...] = ()
+) -> None:
+    """On return the review is durable. The signed revision follows from report-composer.
+
+    `gates` are the verdict's, as measured beforehand so that no transaction waits for events.
+    """
     comment = verdict.comment.replace("\r\n", "\n")  # A browser counts one and sends two.
     if len(comment) > MAX_COMMENT_CHARS:
         raise InputError(f"A comment may have {MAX_COMMENT_CHARS:,} characters.")
@@ -52,6 +60,7 @@ def add_review(outbox: Outbox, case_key: str, verdict: Verdict, by: str) -> None
             at=_time_after(earlier),
             diagnosis=_diagnosis(report, verdict),
             comment=comment,
+            gates=gates,
         )
         if earlier and _repeats(review, earlier[0], report):
             return

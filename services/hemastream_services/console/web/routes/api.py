@@ -186,7 +186,9 @@ def list_reviews(caller: CurrentCaller, report: FoundReport) -> list[LoggedRevie
 @reviewing.post("/reports/{case}/reviews", status_code=201)
 def review_case(caller: CurrentCaller, report: FoundReport, verdict: Verdict) -> None:
     """The review is durable on return. Its signed revision follows a moment later."""
-    reviews.add_review(caller.console.resources.outbox, report.key, verdict, caller.user.name)
+    resources = caller.console.resources
+    gates = gating.gates_of_verdict(resources, report.key, verdict)
+    reviews.add_review(resources.outbox, report.key, verdict, caller.user.name, gates)
 
 
 @reviewing.post("/reports/{case}/tubes/{tube_id}/withdraw", status_code=202)

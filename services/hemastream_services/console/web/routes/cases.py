@@ -16,6 +16,7 @@ from hemastream_services.console.store.flow.review_log import LoggedReview, revi
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.explorer import explorer_of
+from hemastream_services.console.web.form_gates import OfferedGates, offered_gates, read_gates
 from hemastream_services.console.web.responses.downloads import sandboxed
 from hemastream_services.console.web.responses.rendering import render
 from hemastream_services.console.web.routes.api import review_case, withdraw
@@ -32,12 +33,14 @@ UNSIGNED_SHOWN = 10
 class ReviewForm(Verdict):
     other_diagnosis: str = ""
     """Free text, for what the list lacks."""
+    gates_json: str = "[]"
 
     def verdict(self) -> Verdict:
         typed = self.other_diagnosis.strip()
         if typed and self.diagnosis and self.sample_accepted:
             raise InputError("Choose a diagnosis from the list or type another, but not both.")
-        return self.model_copy(update={"diagnosis": typed or self.diagnosis})
+        gates = read_gates(self.gates_json)
+        return self.model_copy(update={"diagnosis": typed or self.diagnosis, "gates": gates})
 
 
 @reading.get("/cases")
@@ -119,6 +122,7 @@ def _case_page(
         current=report.basis == latest.basis,
         suggested=suggested,
         diagnoses=choices(report, local),
+        gates=OfferedGates(refused.gates_json) if refused else offered_gates(report, given),
         explorer=explorer_of(caller.console.resources, report, *axes),
     )
 

@@ -203,9 +203,8 @@ byId("gate-undo").addEventListener("click", () => {
   if (tube) show();
 });
 byId("gate-clear").addEventListener("click", () => tube && openTube(tube.id, view, newDraft()));
-for (const frame of document.querySelectorAll("iframe.report")) {
-  frame.addEventListener("load", () => linkPlotsOf(frame));
-  linkPlotsOf(frame);
-}
+// A signed revision takes the place of the report while the page is open.
+document.addEventListener("load", ({ target }) => target.matches("iframe.report") && linkPlotsOf(target), { capture: true });
+document.querySelectorAll("iframe.report").forEach(linkPlotsOf);
 for (const part of explorer.querySelectorAll("[data-scripted]")) part.hidden = false;
 openTube(chosenTube(), view);

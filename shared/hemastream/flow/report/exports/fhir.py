@@ -4,12 +4,13 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from hemastream.flow.report import overview_wording, sign_out, wording
+from hemastream.flow.report import gate_wording, overview_wording, sign_out, wording
 from hemastream.flow.report.review_rules import needs_review
 from hemastream.flow.report.standing import Standing
 from hemastream.flow.scoring.cross_check import named
 from hemastream.presentation.text import capitalised
 from hemastream_schemas.base import Patient
+from hemastream_schemas.gates import DrawnGate
 from hemastream_schemas.overview import Overview
 from hemastream_schemas.reports import Report
 
@@ -94,6 +95,8 @@ def _observations(report: Report) -> Iterator[tuple[str, Json]]:
         return  # Nothing that was measured in a rejected sample is a result.
     if standing and not standing.reopened:
         yield "diagnosis", _observed("Diagnosis on review", valueString=standing.diagnosis)
+    for number, gate in enumerate(report.sign_out.gates if report.sign_out else (), start=1):
+        yield f"gate-{number}", _gate(gate)
     if report.diagnosis and (standing is None or standing.confirmed):
         yield "class", _observed("Most likely class", valueString=report.diagnosis.label)
         yield "trust", _observed("Trust", valueString=report.diagnosis.trust)
@@ -138,6 +141,13 @@ def _overview_observations(overview: Overview) -> Iterator[tuple[str, Json]]:
 def _share(name: str, share: float) -> Json:
     quantity = {"value": round(100 * share, 2), **_PERCENT}
     return _observed(f"{name} per 100 leucocytes", valueQuantity=quantity)
+
+
+def _gate(gate: DrawnGate) -> Json:
+    # Significant digits, since a gate may hold far less than 0.01%.
+    quantity = {"value": float(f"{100 * gate.share:.3g}"), **_PERCENT}
+    observed = _observed(f"Gate {gate.name} per 100 leucocytes", valueQuantity=quantity)
+    return observed | _notes(gate_wording.size(gate), *gate_wording.details(gate))
 
 
 def _notes(*texts: str) -> Json:

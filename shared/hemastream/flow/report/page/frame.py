@@ -9,11 +9,12 @@ from hemastream.flow.report.standing import Standing
 from hemastream_schemas.reports import Report
 
 _EVIDENCE = re.compile(r"<!--evidence-->(.*)<!--/evidence-->", re.DOTALL)
+_GATES = re.compile(r"<!--gates-->(.*)<!--/gates-->", re.DOTALL)
 _EVIDENCE_OF_0_1_0 = re.compile(r"</section>(.*)</main>", re.DOTALL)
 
 
-def framed(report: Report, evidence: str) -> str:
-    """A whole page. `evidence` is markup, and is left out for a rejected sample."""
+def framed(report: Report, evidence: str, gates: str = "") -> str:
+    """A whole page. `evidence` and `gates` are markup, and are left out for a rejected sample."""
     standing = Standing.of(report)
     rejected = standing is not None and standing.rejected
     settled = standing is not None and not standing.reopened
@@ -28,16 +29,22 @@ def framed(report: Report, evidence: str) -> str:
         limits=limits,
         before_review=report.unreviewed() if settled and not rejected else None,
         evidence="" if rejected else evidence,
+        gates="" if rejected else gates,
         running_title=_css_escaped(_running_title(report)),
         sign_out=sign_out,
         words=wording,
     )
 
 
-def reissued_page(page: str, report: Report) -> str:
-    """The page of `report`, with the plots and tables of another `page` of the same content."""
+def reissued_page(page: str, report: Report, gates: str | None = None) -> str:
+    """The page of `report`, with the plots and tables of another `page` of the same content.
+
+    A new signature brings its own section of `gates`.
+    """
+    if gates is None:
+        gates = drawn[1] if report.sign_out and (drawn := _GATES.search(page)) else ""
     found = _EVIDENCE.search(page) or _EVIDENCE_OF_0_1_0.search(page)
-    return framed(report, found[1] if found else "")
+    return framed(report, found[1] if found else "", gates)
 
 
 def _limits(report: Report) -> list[str]:
