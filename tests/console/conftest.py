@@ -5,7 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from hemastream.flow.simulation import simulate_cohort
 from hemastream.flow.training import train
-from tests.console.harness import EVENTS, MIX, Site
+from tests.console.harness import EVENTS, MIX, PHONE, Site
 from tests.support.availability import unavailable
 
 
@@ -40,3 +40,14 @@ def browser():
         )
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = browser.new_page(viewport=PHONE), []
+    page.set_default_timeout(60_000)
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
+    yield page
+    page.close()
+    assert errors == []

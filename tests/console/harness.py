@@ -34,6 +34,7 @@ from tests.support.waiting import wait_until
 
 EVENTS = 3_000
 MIX = {"normal": 1, "CLL": 1}
+PHONE = {"width": 360, "height": 740}
 PASSWORD = "a long enough password"
 
 

@@ -11,28 +11,16 @@ from playwright.sync_api import expect
 from hemastream_schemas.alerts import AlertEvent
 from hemastream_services.console.store.access import users
 from hemastream_services.console.store.flow import reviews
-from tests.console.harness import PASSWORD, answers
+from tests.console.harness import PASSWORD, PHONE, answers
 from tests.console.messages import NOW, alert, letter, score
 from tests.intake.messages import RECENTLY, obr, obx, oru, pid
 from tests.servers.server import free_port
 from tests.support.command import HEMASTREAM
 from tests.support.waiting import wait_until
 
-PHONE = {"width": 360, "height": 740}
 MARKUP = "\"'></script><img src=x id=injected>{{7*7}}"
 
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page(browser):
-    page, errors = browser.new_page(viewport=PHONE), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
-    yield page
-    page.close()
-    assert errors == []
 
 
 @pytest.fixture

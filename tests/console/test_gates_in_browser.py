@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hemastream.flow.report import gate_wording
-from tests.console.test_browser import enter, fits_the_screen, page, press, type_into  # noqa: F401
+from tests.console.test_browser import enter, fits_the_screen, press, type_into
 
 AROUND_THE_B_CELLS = [(0.47, 0.68), (0.99, 0.68), (0.99, 0.9), (0.47, 0.9)]
 

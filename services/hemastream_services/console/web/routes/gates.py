@@ -39,6 +39,10 @@ class TubeAxes(BaseModel):
     """The customary ones, and then enough to show every channel."""
 
 
+class GateToMeasure(Gate, defer_build=False):
+    """FastAPI needs the model of a request's body to be built at once."""
+
+
 class Measured(BaseModel):
     gate: DrawnGate
     size: str
@@ -95,7 +99,7 @@ def plot_tube(
 
 
 @reading.post("/reports/{case}/gates")
-def measure_gate(caller: CurrentCaller, report: FoundReport, gate: Gate) -> Measured:
+def measure_gate(caller: CurrentCaller, report: FoundReport, gate: GateToMeasure) -> Measured:
     """Nothing is kept. To put a gate in the report, send it with a review."""
     (drawn,) = measure_gates(caller.console.resources, report, [gate])
     return Measured(
