@@ -39,7 +39,7 @@ EXPANDED_SUBSET = 0.1
 SKEWED_RATIOS = {"CD4": 6.0, "CD8": 2.0}
 LARGE_SUBSET = 0.25
 """A subset with this share of the leucocytes needs only the skewed ratio to the other one, on a
-panel that lacks CD5 or CD7. Under 1% of simulated controls reach both, and no control in optimalflow."""
+panel that lacks CD5 or CD7. Under 1% of simulated controls reach both, and none in optimalflow."""
 ACTIVATED = {"CD38": 0.6, "HLA-DR": 0.7}
 """Above the CD4 cells, which are mostly at rest and yet have some CD38."""
 TUBES_ALIKE = 0.15
