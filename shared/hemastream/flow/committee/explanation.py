@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemastream.arrays import Floats, Integers
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.committee import parameters as params
 from hemastream.flow.committee.combiner.pooling import Verdict
 from hemastream.flow.committee.experts.expert_set import ExpertSet
 from hemastream.flow.committee.populations.alpods import PARENTS
 from hemastream.flow.committee.populations.features import TubeFeatures
 from hemastream.flow.committee.populations.shares import OF_EVENTS, OF_GATE, OF_PARENT
+from hemastream.flow.kernels import kernel
 from hemastream.flow.preparation.events import Box
 from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream_schemas.diagnoses import Population
+
+_ALL_EVENTS = np.float32(2**30)
 
 
 @dataclass(frozen=True)
@@ -97,17 +100,31 @@ def _raised(
     raised = raised[np.lexsort((-effects[raised], -beyond[raised].clip(min=0)))]
 
     cells, weights = features.members(raised), features.counts[-1].events.weights
-    sizes = cells @ weights
     reasons: list[_Contribution] = []
     waiting = np.ones(len(raised), bool)
+    sizes = _weigh(cells, weights, waiting)
     while waiting.any() and len(reasons) < params.MOST_SHOWN:
         first = waiting.argmax()
-        shared = cells @ (weights * cells[first])
+        shared = _weigh(cells, weights * cells[first], waiting)
         same = waiting & (shared >= params.SAME_CELLS * np.minimum(sizes, sizes[first]))
         effect = effects[raised[same]].sum() + (0 if reasons else on_surplus)
         reasons.append(_Contribution(tube, int(raised[first]), float(effect)))
         waiting &= ~same
     return reasons
+
+
+@kernel
+def _weigh(cells: Mask, weights: Floats, wanted: Mask) -> Floats:
+    """`cells @ weights` for the wanted rows. In fixed point, so that the sums are vectorised."""
+    whole, sums = np.empty(len(weights), np.int32), np.zeros(len(cells))
+    for event in range(len(weights)):
+        whole[event] = weights[event] * _ALL_EVENTS
+    for row in range(len(cells)):
+        total = np.int32(0)
+        for event in range(len(weights) if wanted[row] else 0):
+            total = np.int32(total + (whole[event] & -np.int32(cells[row, event])))
+        sums[row] = total / _ALL_EVENTS
+    return sums
 
 
 def describe(

@@ -39,25 +39,28 @@ def is_compensated_already(tube: Tube) -> bool:
 def _pairs(observed: Floats, dyes: Floats, matrix: Floats) -> tuple[Mask, Mask]:
     """By detector and dye: where spill should stand out from the noise, and where it does not."""
     telling, lacking = np.zeros(matrix.shape, np.bool_), np.zeros(matrix.shape, np.bool_)
-    brightest = [_furthest(row, 1, _BRIGHTEST) for row in dyes]
-    for detector, seen in enumerate(observed):
-        noise = -seen[_furthest(seen, -1, _BRIGHTEST + 1)[-1]]
-        for dye, events in enumerate(brightest):
-            spill, without = matrix[dye, detector], 0
-            clear = dye != detector and spill >= _CLEAR_SPILL
-            if clear and spill * dyes[dye, events[-1]] > max(2 * noise, 0):
-                for event in events:
-                    without += seen[event] < _NEXT_TO_NOTHING * spill * dyes[dye, event]
-                telling[detector, dye], lacking[detector, dye] = True, without >= 2
+    for dye in range(len(dyes)):
+        brightest = _highest(dyes[dye], _BRIGHTEST)
+        for detector in range(len(observed)):
+            seen, spill, without = observed[detector], matrix[dye, detector], 0
+            if dye == detector or spill < _CLEAR_SPILL:
+                continue
+            least, noisier = spill * dyes[dye, brightest[-1]], 0
+            for event in range(len(seen)):  # The noise is how far below zero events reach.
+                noisier += -2 * seen[event] >= least
+            for event in brightest:
+                without += seen[event] < _NEXT_TO_NOTHING * spill * dyes[dye, event]
+            telling[detector, dye] = least > 0 and noisier <= _BRIGHTEST
+            lacking[detector, dye] = telling[detector, dye] and without >= 2
     return telling, lacking
 
 
 @kernel
-def _furthest(values: Floats, direction: int, count: int) -> Integers:
-    """Where the highest values are, or the lowest, beginning with the most extreme."""
+def _highest(values: Floats, count: int) -> Integers:
+    """Where the highest values are, from the highest down."""
     events, best = np.zeros(count, np.int64), np.full(count, -np.inf)
     for event in range(len(values)):
-        value, place = direction * values[event], count - 1
+        value, place = values[event], count - 1
         if value > best[place]:
             while place and value > best[place - 1]:
                 events[place], best[place] = events[place - 1], best[place - 1]

@@ -1,8 +1,10 @@
 """Where a tube's unstained cells lie in each channel."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from hemastream.arrays import Floats, Mask
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.overview import parameters
 from hemastream.flow.overview.gated import Background
 from hemastream.flow.overview.histograms import Histogram
@@ -12,15 +14,22 @@ def stain_histogram(values: Floats, chosen: Mask) -> Histogram:
     return Histogram(values, chosen, *parameters.STAIN_LIMITS, parameters.STAIN_SMOOTHING)
 
 
-def find_background(values: Floats, lymphocytes: Mask, source: str) -> Background:
+def find_backgrounds(
+    stains: Mapping[str, Floats], lymphocytes: Mask, source: str
+) -> dict[str, Background]:
+    rows = lymphocytes.nonzero()[0]
+    return {m: _background(values, lymphocytes, rows, source) for m, values in stains.items()}
+
+
+def _background(values: Floats, lymphocytes: Mask, rows: Integers, source: str) -> Background:
     """From the lymphocytes' lowest peak or, if all are stained, from the other events'."""
     noise, highest = parameters.BACKGROUND[source]
     # Values cut off at the bottom of the scale pile up into a false peak.
-    on_scale = values > values.min()
-    own = _lowest_peak(stain_histogram(values, lymphocytes & on_scale), noise)
+    bottom, chosen = values[values.argmin()], values.take(rows)
+    own = _lowest_peak(stain_histogram(chosen, chosen > bottom), noise)
     if own and own.level <= noise:
-        return own if source == "linear" else _widened(own, values, lymphocytes, on_scale)
-    others = stain_histogram(values, ~lymphocytes & on_scale)
+        return own if source == "linear" else _widened(own, values, lymphocytes, values > bottom)
+    others = stain_histogram(values, ~lymphocytes & (values > bottom))
     # Lymphocytes that outshine the other cells are a dim clone, which hides the unstained ones.
     plausible = (
         max(others.quantile(0.5), noise) + parameters.LEAST_STAIN if others.total else highest

@@ -4,7 +4,7 @@ import numpy as np
 
 from hemastream.arrays import Mask
 from hemastream.flow.overview import parameters
-from hemastream.flow.overview.backgrounds import find_background
+from hemastream.flow.overview.backgrounds import find_backgrounds
 from hemastream.flow.overview.cleaning import find_dead, find_doublets, is_viability_dye
 from hemastream.flow.overview.gated import GatedTube
 from hemastream.flow.overview.lineages import find_lineages
@@ -34,9 +34,7 @@ def gate_tube(
         return _ungated(name, tube)
 
     regions = find_regions(scaled.scatter, stains.get("CD45"), cells)
-    backgrounds = {
-        m: find_background(v, regions.lymphoid, scaled.source) for m, v in stains.items()
-    }
+    backgrounds = find_backgrounds(stains, regions.lymphoid, scaled.source)
     masks = find_lineages(stains, backgrounds, regions)
     debris = regions.debris
     if debris is not None and "blasts" in masks:

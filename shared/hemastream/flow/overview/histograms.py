@@ -1,10 +1,11 @@
 """Peaks and valleys of one channel's values, which is how gates are placed."""
 
+from math import exp
 from typing import SupportsFloat
 
 import numpy as np
 
-from hemastream.arrays import Floats, Mask
+from hemastream.arrays import Floats, Integers, Mask
 from hemastream.flow.kernels import kernel
 
 _BINS = 256
@@ -18,16 +19,17 @@ class Histogram:
         self, values: Floats, chosen: Mask, low: float, high: float, smoothing: float
     ) -> None:
         self._low, self._step = float(low), (float(high) - float(low)) / _BINS
-        self._counts, self.total = _count(values, chosen, self._low, self._step)
-        # Few events need more smoothing, or chance makes peaks.
-        width = smoothing * max(1, (1000 / max(self.total, 1)) ** 0.2) / self._step
-        self._density = _smooth(self._counts, width)
+        self._counts, self._density = np.empty(_BINS), np.empty(_BINS)
+        self.total = _fill(
+            values, chosen, self._low, self._step, smoothing, self._counts, self._density
+        )
 
     def _value(self, position: SupportsFloat) -> float:
         return self._low + (float(position) + 0.5) * self._step
 
     def _position(self, value: float) -> int:
-        return min(max(int((value - self._low) / self._step), 0), _BINS - 1)
+        position = int((value - self._low) / self._step)
+        return 0 if position < 0 else position if position < _BINS else _BINS - 1
 
     def quantile(self, share: float) -> float:
         return self._value(_reaching(self._counts, float(max(share * self.total, 0.5))))
@@ -52,7 +54,27 @@ class Histogram:
 
 
 @kernel
-def _count(values: Floats, chosen: Mask, low: float, step: float) -> tuple[Floats, int]:
+def _fill(
+    values: Floats,
+    chosen: Mask,
+    low: float,
+    step: float,
+    smoothing: float,
+    counts: Floats,
+    density: Floats,
+) -> int:
+    """Writes the counts and the density, and returns the number of events."""
+    total = 0
+    for position, count in enumerate(_count(values, chosen, low, step)):
+        counts[position] = count
+        total += count
+    # Few events need more smoothing, or chance makes peaks.
+    _smooth(counts, smoothing * max(1, (1000 / max(total, 1)) ** 0.2) / step, density)
+    return total
+
+
+@kernel
+def _count(values: Floats, chosen: Mask, low: float, step: float) -> Integers:
     """Events that are not chosen take turns among spare bins, which is quicker than skipping."""
     bins = np.empty(len(values), np.uint16)
     start, factor = np.float32(low - step), np.float32(1 / step)
@@ -64,8 +86,7 @@ def _count(values: Floats, chosen: Mask, low: float, step: float) -> tuple[Float
     counts = np.zeros(_BINS + 1 + _SPARE_BINS, np.int32)
     for bin_ in bins:
         counts[bin_] += 1
-    within = counts[1 : _BINS + 1]
-    return within.astype(np.float64), within.sum()
+    return counts[1 : _BINS + 1]
 
 
 @kernel
@@ -79,17 +100,18 @@ def _reaching(counts: Floats, total: float) -> int:
 
 
 @kernel
-def _smooth(counts: Floats, width: float) -> Floats:
-    reach = int(3 * width) + 1
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-    weights /= weights.sum()
-    density = np.zeros(_BINS + 2 * reach)
-    for source in range(_BINS):
-        count, around = counts[source], density[source:]
-        if count:
-            for offset in range(len(weights)):
-                around[offset] += count * weights[offset]
-    return density[reach:-reach]
+def _smooth(counts: Floats, width: float, density: Floats) -> None:
+    reach, total = int(3 * width) + 1, 0.0
+    padded = np.zeros(_BINS + 2 * reach)
+    for position in range(_BINS):
+        padded[reach + position], density[position] = counts[position], 0
+    for offset in range(2 * reach + 1):
+        weight, moved = exp(-0.5 * ((offset - reach) / width) ** 2), padded[offset:]
+        total += weight
+        for position in range(_BINS):
+            density[position] += weight * moved[position]
+    for position in range(_BINS):
+        density[position] /= total
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from math import isfinite
 from statistics import median
 from typing import Literal
 
@@ -64,32 +65,36 @@ def _sample(events: Floats, most_events: int) -> tuple[Integers, Floats]:
     size = min(len(events), most_events)
     rows = np.arange(size) * len(events) // max(size, 1)
     sample = events.take(rows, axis=0)
-    if not np.isfinite(sample).all():
+    with np.errstate(all="ignore"):
+        squares = sample.ravel().dot(sample.ravel())
+    if not isfinite(squares):
         rows = rows[np.isfinite(sample).all(axis=1)]
         sample = events.take(rows, axis=0)
     return rows, sample
 
 
 def _decades_table() -> Floats:
-    """The arcsinh over ln 10, indexed by a float32's top 16 bits."""
-    starts = (np.arange(2**16 + 1, dtype=np.uint32) << 16).view(np.float32)
-    table: Floats = np.arcsinh(np.nan_to_num(starts).astype(float)) / np.log(10)
-    return table.astype(np.float32)
+    """By a float32's top 16 bits: the line that stands for arcsinh over ln 10 among such values."""
+    with np.errstate(all="ignore"):
+        ends = (np.arange(2**16 + 1, dtype=np.uint32) << 16).view(np.float32).astype(float)
+        decades = np.arcsinh(ends) / np.log(10)
+        slopes = np.diff(decades) / np.diff(ends)
+        lines = np.column_stack([decades[:-1] - slopes * ends[:-1], slopes])
+    return np.nan_to_num(lines, posinf=0, neginf=0).astype(np.float32).ravel()
 
 
 _DECADES = _decades_table()
 
 
 @kernel
-def _to_decades(values: Floats, cofactor: float, table: Floats) -> None:
-    """In place. The low 16 bits interpolate in the table, to within 0.00001 of a decade."""
+def _to_decades(values: Floats, cofactor: float, lines: Floats) -> None:
+    """In place, to within 0.00001 of a decade."""
     bits, factor = values.view(np.uint32), np.float32(1 / cofactor)
     for event in range(len(values)):
         values[event] *= factor
     for event in range(len(values)):
-        entry, part = np.uint32(bits[event] >> 16), np.float32(bits[event] & 0xFFFF)
-        below, above = table[entry], table[np.uint32(entry + 1)]
-        values[event] = below + (above - below) * part * np.float32(2**-16)
+        line = np.uint64(bits[event] >> 16) << np.uint64(1)
+        values[event] = lines[line] + lines[line + np.uint64(1)] * values[event]
 
 
 @kernel
@@ -106,7 +111,7 @@ def _thinned(values: Floats) -> Floats:
 
 
 def _brightest(ordered: Floats) -> float:
-    return max(float(ordered[:, int(0.995 * ordered.shape[1])].max()), 1e-6)
+    return float(max(*ordered[:, int(0.995 * ordered.shape[1])].tolist(), 1e-6))
 
 
 def _is_on_display_scale(tube: Tube, stains: Floats) -> bool:
@@ -120,13 +125,14 @@ def _is_on_display_scale(tube: Tube, stains: Floats) -> bool:
     return bool(median(lower_quartiles.tolist()) > _brightest(ordered) / 10)
 
 
-def _cofactors(ordered: Floats, channels: list[Channel]) -> Floats:
+def _cofactors(ordered: Floats, channels: list[Channel]) -> list[float]:
     """Wide enough that the noise about zero makes one peak, not two."""
     top = _brightest(ordered)
-    ranges = np.array([linear_range(channel) for channel in channels])
-    usual = np.clip(ranges * parameters.COFACTOR_OF_RANGE, top / 2000, top / 60)
-    noise = -ordered[np.arange(len(ordered)), (ordered < 0).sum(axis=1) // 2]
-    cofactors: Floats = np.clip(3 * noise, usual, 5 * usual).astype(np.float32)
+    cofactors = []
+    for channel, values in zip(channels, ordered, strict=True):
+        usual = min(max(linear_range(channel) * parameters.COFACTOR_OF_RANGE, top / 2000), top / 60)
+        noise = -values.item(values.searchsorted(np.float32(0)) // 2)
+        cofactors.append(min(max(3 * noise, usual), 5 * usual))
     return cofactors
 
 

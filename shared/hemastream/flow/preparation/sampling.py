@@ -52,7 +52,8 @@ def _group(levels: Levels) -> tuple[Integers, Integers]:
     for marker in range(len(levels)):
         row = levels[marker]
         for event in range(len(row)):
-            groups[event] = groups[event] * 3 + (row[event] > 85) + (row[event] > 170)
+            third = (row[event] > np.uint8(85)) + (row[event] > np.uint8(170))
+            groups[event] = groups[event] * 3 + third
     sizes = np.zeros(_GROUPS, np.int32)
     for group in groups:
         sizes[group] += 1

@@ -121,31 +121,29 @@ class TubeFeatures:
             _side_by_side([own.controls[1] for own in self.population_sets]),
         )
 
-    def members(self, populations: Integers) -> Floats:
-        """By population and event of the whole tube: 1 if it belongs."""
+    def members(self, populations: Integers) -> Mask:
+        """By population and event of the whole tube: whether it belongs."""
         everything = self.counts[-1]
-        events = everything.events.levels
-        inside = np.flatnonzero(self.population_sets[0].gate.contains(events))
+        inside = self.population_sets[0].gate.contains(everything.events.levels).nonzero()[0]
         return _members(populations, self.counts[0].leaves, inside, everything.leaves)
 
 
 @kernel
-def _members(populations: Integers, gated: Levels, inside: Integers, whole: Levels) -> Floats:
+def _members(populations: Integers, gated: Levels, inside: Integers, whole: Levels) -> Mask:
     """`gated` are the first set's leaves, for the events `inside` its gate."""
-    members = np.zeros((len(populations), whole.shape[1]), np.float32)
+    leaves = np.full((len(gated), whole.shape[1]), LEAVES, np.uint8)
+    for tree in range(len(gated)):
+        for event in range(len(inside)):
+            leaves[tree, np.uint64(inside[event])] = gated[tree, event]
+    members = np.empty((len(populations), whole.shape[1]), np.bool_)
     for row, population in enumerate(populations):
         tree, first = divmod(population, NODES)
-        last, own = first, members[row]
+        last, own = first, leaves[tree] if tree < len(gated) else whole[tree - len(gated)]
         while first < LEAVES - 1:  # A node's leaves are neighbours.
             first, last = 2 * first + 1, 2 * last + 2
         low, high = np.uint8(first - LEAVES + 1), np.uint8(last - LEAVES + 1)
-        if tree < len(gated):
-            for event, leaf in enumerate(gated[tree]):
-                own[np.uint64(inside[event])] = (low <= leaf) & (leaf <= high)
-        else:
-            leaves = whole[tree - len(gated)]
-            for event in range(len(leaves)):
-                own[event] = (low <= leaves[event]) & (leaves[event] <= high)
+        for event in range(len(own)):
+            members[row, event] = (low <= own[event]) & (own[event] <= high)
     return members
 
 
