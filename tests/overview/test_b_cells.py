@@ -160,3 +160,10 @@ def test_a_tube_without_b_cells_has_a_limit_but_no_ratio():
     search = b_cells.find([tube(WITH_CHAINS)])
     assert (search.findings, search.kappa_to_lambda) == ((), None)
     assert search.detection_limits["light_chain_restriction"] == 20 / 5000
+
+
+def test_cd5_is_read_against_the_t_cells_though_nk_cells_outnumber_them():
+    gated = tube(WITH_CHAINS, *polytypic(300), (100, FL | {"Lambda": 1.4}))
+    gated.values["CD5"][1500:] -= T_CELL["CD5"]
+    [clone] = clones(gated)
+    assert "CD5" not in clone.aberrant

@@ -109,7 +109,11 @@ class BCells:
         others = self._other_lymphocytes
         if len(others) < parameters.FEWEST_CELLS:
             return None
-        return middle(self.tube.values[channel].take(others))
+        values = self.tube.values[channel].take(others)
+        if channel == "CD5":  # NK cells lack it, and may outnumber the T cells.
+            stained = values[values > self.tube.backgrounds[channel].cutoff]
+            values = stained if len(stained) >= parameters.FEWEST_CELLS else values
+        return middle(values)
 
     def reference(self, marker: str) -> Reference:
         if marker not in self._references:

@@ -148,6 +148,8 @@ def unlike_haematogones(gate: BlastGate) -> Iterator[str]:
             yield "CD38"
     if "CD10" in tube.backgrounds and gate.part(gate.stained("CD10"), cells) < 0.5:
         yield "CD10"
+    if "FSC" in tube.values and gate.level("FSC", cells) > parameters.HAEMATOGONE_FORWARD:
+        yield "FSC"
     for marker in _NOT_ON_HAEMATOGONES:
         if gate.part(gate.stained(marker), cells) > 0.5:
             yield marker

@@ -36,3 +36,5 @@ HAEMATOGONE_CD38 = 1.5
 """Above the negative cells, where no monocytes show the level that they must at least reach."""
 HAEMATOGONE_CD45 = 1.15
 """At most this far below the lymphocytes."""
+HAEMATOGONE_FORWARD = 1.1
+"""Times the lymphocytes'. Most haematogones are small cells. Checked on simulated ones only."""
