@@ -9,6 +9,7 @@ import pytest
 from hemastream.flow.tube import stains_of
 from hemastream_schemas.gates import MOST_GATES, MOST_POLYGONS, MOST_VERTICES
 from hemastream_schemas.topics import FLOW_REVIEWS
+from hemastream_services.console import gating
 from tests.gates.drawing import box, gate
 
 BASE = "/api/reports/C1"
@@ -72,12 +73,17 @@ def test_the_server_measures_a_signed_gate_for_the_json_the_page_and_fhir(site, 
     assert all(each in superseded for each in ("Superseded", measured["size"], "<polygon"))
 
 
-def test_lost_events_do_not_hold_up_a_review_that_was_measured(site, case, clone):
+def test_a_gate_that_was_measured_outlives_its_events(site, case, clone):
     sign(site, clone)
     site.resources.event_store.delete(chunk for tube in case.tubes for chunk in tube.chunks)
     (signed,) = site.compose()
     assert signed.sign_out.gates[0].events > 1_000
     assert "plots could not be drawn" in site.client("reader").get(f"{BASE}/html").text
+
+    gating._opened.cache_clear()
+    assert "no longer kept" in sign(site, clone | {"within": "B"}, revision=2).text
+    sign(site, clone, revision=2, diagnosis="MBL")
+    assert site.compose()[0].sign_out.gates == signed.sign_out.gates
 
 
 def test_a_rejected_sample_has_no_gates(site, clone):

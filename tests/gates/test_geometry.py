@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 
-from hemastream.flow.gates.geometry import inside
+from hemastream.flow.gates.geometry import cropped, inside
 
 SEEDS = range(40)
 
@@ -39,6 +39,13 @@ def test_neighbouring_gates_count_each_point_once_even_on_their_edges(seed):
     counted = sum(inside([hub, corners[i - 1], corners[i]], x, y).astype(int) for i in range(4))
     assert (counted == inside(corners, x, y)).all()
     assert counted.sum() == 64
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_cropped_outline_holds_the_same_points_of_the_plot(seed):
+    vertices, x, y = scattered(seed)
+    on_plot = (x > 0) & (x < 3) & (y > 0) & (y < 3)
+    assert (inside(cropped(vertices, 3), x, y) == inside(vertices, x, y) & on_plot).all()
 
 
 def test_a_polygon_without_area_holds_nothing():

@@ -15,6 +15,7 @@ from hemastream_schemas.gates import DrawnGate, Gate
 from hemastream_schemas.reports import Report
 from hemastream_services.common.resources import Resources
 from hemastream_services.console.store.flow.cases import find_report
+from hemastream_services.console.store.flow.review_log import reviews_of
 from hemastream_services.console.store.flow.reviews import Verdict
 
 _TUBES_KEPT_OPEN = 4
@@ -64,18 +65,34 @@ def gates_of_verdict(
 
 
 def _measured(resources: Resources, report: Report, gate: Gate) -> DrawnGate:
+    refusal = f"The gate “{gate.name}” cannot be measured."
+    if gate.tube_id not in {tube.id for tube in report.all_tubes}:
+        raise InputError(f"{refusal} Its tube is not in this revision of the report.")
     try:
-        if gate.tube_id not in {tube.id for tube in report.all_tubes}:
-            raise InputError("Its tube is not in this revision of the report.")
         return open_tube(resources, report, gate.tube_id).measure(gate)
     except InputError as error:
-        raise InputError(f"The gate “{gate.name}” cannot be measured. {error}") from error
+        if earlier := _as_reviewed(resources, report, gate):
+            return earlier
+        raise InputError(f"{refusal} {error}") from error
+
+
+def _as_reviewed(resources: Resources, report: Report, gate: Gate) -> DrawnGate | None:
+    """So that an amendment can keep a gate after its events have expired."""
+    with resources.database.read() as connection:
+        reviews = reviews_of(connection, report.key)
+    earlier = (drawn for review in reviews for drawn in review.as_review().gates)
+    return next((drawn for drawn in earlier if dict(gate).items() <= dict(drawn).items()), None)
 
 
 @lru_cache(_TUBES_KEPT_OPEN)
 def _opened(resources: Resources, name: str, stored_json: str, scale: ScaleMode) -> GateableTube:
     """The tube comes as JSON because its record cannot be hashed."""
-    tube = resources.load_tube(StoredTube.model_validate_json(stored_json))
+    try:
+        tube = resources.load_tube(StoredTube.model_validate_json(stored_json))
+    except InputError as error:
+        raise InputError(
+            f"The events of tube {name} are lost or no longer kept. {error}"
+        ) from error
     return GateableTube(name, tube, scale)
 
 

@@ -1,4 +1,4 @@
-"""Which points lie in a polygon."""
+"""Which points lie in a polygon, and which part of it lies in a plot."""
 
 from collections.abc import Sequence
 
@@ -20,3 +20,18 @@ def inside(vertices: Sequence[tuple[float, float]], x: Floats, y: Floats) -> Mas
         odd[level] ^= (across[level] - x0) * (y1 - y0) < (up[level] - y0) * (x1 - x0)
     found[found] = odd
     return found
+
+
+def cropped(vertices: Sequence[tuple[float, float]], size: float) -> list[tuple[float, float]]:
+    """The part within a square at the origin, cut off at each side in turn (Sutherland-Hodgman)."""
+    corners = [np.array(vertex) for vertex in vertices]
+    for axis, side, inwards in ((0, 0, 1), (0, size, -1), (1, 0, 1), (1, size, -1)):
+        kept = []
+        for start, end in zip(corners[-1:] + corners[:-1], corners, strict=True):
+            before, after = (inwards * (point[axis] - side) for point in (start, end))
+            if (before < 0) != (after < 0):
+                kept.append(start + (end - start) * before / (before - after))
+            if after >= 0:
+                kept.append(end)
+        corners = kept
+    return [(float(x), float(y)) for x, y in corners]

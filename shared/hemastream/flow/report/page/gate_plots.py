@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hemastream.flow.gates import GateableTube
+from hemastream.flow.gates.geometry import cropped
 from hemastream.flow.report.page.overview_plots import LINEAGE_COLOURS, Plot, axis_of, caption_of
 from hemastream.flow.report.page.plots import Layer, draw_axes
 from hemastream_schemas.gates import Gate
@@ -54,7 +55,7 @@ def plots_of_gate(tube: GateableTube, gate: Gate) -> list[Plot]:
 def _outlines(tube: GateableTube, x: str, y: str, gate: Gate) -> list[list[tuple[float, float]]]:
     low, high = np.transpose([tube.spans[x], tube.spans[y]])
     return [
-        (256 * (np.array(polygon.vertices) - low) / (high - low)).tolist()
+        cropped((256 * (np.array(polygon.vertices) - low) / (high - low)).tolist(), 256)
         for polygon in gate.polygons
         if (polygon.x, polygon.y) == (x, y)
     ]
