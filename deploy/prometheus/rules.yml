@@ -57,7 +57,7 @@ groups:
       - alert: FlowBacklog
         expr: |
           max by (loop) (
-            hemastream_lag_messages{loop=~"(cytometer-export|tile-qc|committee-scorer|report-composer).*"}
+            hemastream_lag_messages{loop=~"(cytometer-export|tile-qc|committee-scorer|report-composer|order-matcher).*"}
           ) > 0
         for: 30m
         labels: {severity: warning}

@@ -10,6 +10,8 @@ from hemastream_schemas.patients import Detail
 from hemastream_schemas.results import ResultStatus
 from hemastream_schemas.tubes import CaseMessage
 
+MOST_OTHER_NUMBERS = 4
+
 Sex = Literal["female", "male", "other", "unknown"]
 OrderAction = Literal["new", "changed", "cancelled"]
 
@@ -31,6 +33,8 @@ class Order(Record):
     filler_number: Detail = ""
     accession_number: Detail = ""
     specimen_number: Detail = ""
+    other_numbers: tuple[Detail, ...] = ()
+    """Such as its containers', and identifiers of no stated type."""
     patient: Patient | None = None
     """Only a change or a cancellation may lack it. An order on a report always has one."""
     visit: Detail = ""
@@ -64,7 +68,12 @@ class Order(Record):
     def numbers(self) -> tuple[str, ...]:
         """Any of these may be the id of its case."""
         own = self.accession_number, self.filler_number, self.placer_number, self.specimen_number
-        return tuple(dict.fromkeys(filter(None, own)))
+        return tuple(dict.fromkeys(filter(None, (*own, *self.other_numbers))))
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """A later message may name it by any one of these."""
+        return (*self.numbers, self.reference) if self.reference else self.numbers
 
 
 class CloneCount(Record):

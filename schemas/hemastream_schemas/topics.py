@@ -16,6 +16,13 @@ from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
 from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.merges import Forwarded
+from hemastream_schemas.orders import (
+    CountFound,
+    CountWanted,
+    OrderedCase,
+    OrderReceived,
+    SampleSeen,
+)
 from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.reports import CaseReviewed, Report
 from hemastream_schemas.results import LabResult
@@ -48,7 +55,15 @@ FLOW_QC = Topic("flow.qc", "Joined cases with their quality verdict.", (CaseChec
 FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiagnosed,))
 FLOW_REVIEWS = Topic("flow.reviews", "Reviews, on their way to a report.", (CaseReviewed,))
 FLOW_REPORTS = Topic("flow.reports", "Each revision of each report.", (Report,))
-LAB_RESULTS = Topic("lab.results", "Blood results, keyed by patient.", (LabResult, Forwarded))
+LAB_RESULTS = Topic(
+    "lab.results", "Blood results, keyed by patient.", (LabResult, Forwarded, CountWanted)
+)
+LAB_ORDERS = Topic(
+    "lab.orders",
+    "Orders, and the samples and counts that they meet, keyed by number.",
+    (OrderReceived, SampleSeen, CountFound),
+)
+FLOW_ORDERS = Topic("flow.orders", "Each case's order, on each change.", (OrderedCase,))
 LAB_FEEDS = Topic("lab.feeds", "What each sender of results has delivered.", (FeedSummary,))
 LAB_PATIENTS = Topic(
     "lab.patients", "Admissions, transfers, merges and coded diagnoses.", (PatientEvent,)
@@ -77,7 +92,9 @@ TOPICS = {
         FLOW_DIAGNOSES,
         FLOW_REVIEWS,
         FLOW_REPORTS,
+        FLOW_ORDERS,
         LAB_RESULTS,
+        LAB_ORDERS,
         LAB_FEEDS,
         LAB_PATIENTS,
         LAB_SCORES,

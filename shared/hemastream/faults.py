@@ -17,6 +17,8 @@ class FaultReason(Enum):
     NO_PATIENT_ID = "{place} has no usable patient id."
     NO_PID = "{place} has no id in PID-3, and no specimen number."
     NO_PRIOR_ID = "{place} is merged with a record that has no usable id."
+    NO_ORDER_NUMBER = "{place} has no order, accession or specimen number."
+    SEVERAL_PATIENTS = "{place} names several patients. Send each one's orders in its own message."
     NO_SUBJECT = "{place} names no patient."
     UNKNOWN_CANCELLATION = "{place} names no patient, and its id does not say what it cancels."
     NOT_DELIVERED = (

@@ -14,7 +14,8 @@ from hemastream_services.common.removal import Erasure
 def erase(request: Erasure) -> None:
     """The console hears of a merge only if it moved results, and so misses some."""
     if isinstance(request.whom, Patient):
-        request.keys.update(each.key for each in records_of(request.connection, request.whom))
+        request.records.update(records_of(request.connection, request.whom))
+        request.keys.update(each.key for each in request.records)
 
 
 def records_of(connection: Connection, patient: Patient) -> list[Patient]:

@@ -1,15 +1,19 @@
 """The aipal-scorer stage."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
 from hemastream.errors import UnavailableError
 from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_message
+from hemastream.labs.admissions.day_count import Watch, answer_watches, with_watch
 from hemastream.labs.admissions.merging import Incoming
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Outcome, Stage, State
+from hemastream_schemas.base import Message
+from hemastream_schemas.orders import CountWanted
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.common.announcing import announce
 from hemastream_services.common.resources import Resources
@@ -19,6 +23,8 @@ _NOTHING_YET = History()
 
 class PatientResults(State):
     history: History
+    watches: tuple[Watch, ...] = ()
+    """The flow cases that follow this patient's blood count. Nearly always none."""
 
 
 class Scorer:
@@ -26,12 +32,19 @@ class Scorer:
         self._settings, self._models = settings, models
         self._for_site: dict[str, LabModel] = {}
 
-    def handle(self, message: Incoming, state: PatientResults | None) -> Outcome[PatientResults]:
+    def handle(
+        self, message: Incoming | CountWanted, state: PatientResults | None
+    ) -> Outcome[PatientResults]:
         before = state.history if state else _NOTHING_YET
+        watches = state.watches if state else ()
+        if isinstance(message, CountWanted):
+            return _watched(message, before, with_watch(watches, message))
         gap_days = self._settings.admission_gap_days or ADMISSION_GAP_DAYS
         history, sent = add_message(before, message, self.model(), gap_days)
         if history is before:
             return Outcome(messages=tuple(sent))
+        if watches:
+            return _watched(message, history, watches, sent)
         return Outcome(PatientResults(patient=message.patient, history=history), sent)
 
     def model(self) -> LabModel:
@@ -48,6 +61,18 @@ class Scorer:
             "alert_threshold": f"{model.thresholds.alert:g}",
             "rules": model.rulebook.hash[:12],
         }
+
+
+def _watched(
+    message: Incoming | CountWanted,
+    history: History,
+    watches: tuple[Watch, ...],
+    sent: Sequence[Message] = (),
+) -> Outcome[PatientResults]:
+    """A watch that moves to another record goes after the results that it is about."""
+    watches, answers = answer_watches(watches, history, message.received_at)
+    state = PatientResults(patient=message.patient, history=history, watches=watches)
+    return Outcome(state, [*sent, *answers])
 
 
 def build(settings: ScoringSettings, resources: Resources) -> Service:

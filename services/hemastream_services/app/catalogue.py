@@ -9,6 +9,7 @@ from hemastream.runtime.stages.service import Route, Service
 from hemastream_schemas.topics import (
     DEAD_LETTERS,
     FLOW_DIAGNOSES,
+    FLOW_ORDERS,
     FLOW_QC,
     FLOW_REPORTS,
     FLOW_REVIEWS,
@@ -16,6 +17,7 @@ from hemastream_schemas.topics import (
     LAB_ALERT_EVENTS,
     LAB_ALERTS,
     LAB_FEEDS,
+    LAB_ORDERS,
     LAB_PATIENTS,
     LAB_RESULTS,
     LAB_SCORES,
@@ -55,13 +57,19 @@ ROUTES = (
     Route("cytometer-export", "cytometer-export", (), (FLOW_TUBES,)),
     Route("tile-qc", "tile-qc", (FLOW_TUBES,), (FLOW_QC, FLOW_TUBES)),
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
-    Route("report-composer", "report-composer", (FLOW_DIAGNOSES, FLOW_REVIEWS), (FLOW_REPORTS,)),
-    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_FEEDS)),
+    Route("report-composer", "report-composer", (FLOW_DIAGNOSES, FLOW_ORDERS, FLOW_REVIEWS), (FLOW_REPORTS,)),
+    Route(
+        "order-matcher",
+        "report-composer",
+        (LAB_ORDERS, FLOW_QC),
+        (FLOW_ORDERS, LAB_ORDERS, LAB_RESULTS),
+    ),
+    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_ORDERS, LAB_FEEDS)),
     Route(
         "aipal-scorer",
         "aipal-scorer",
         (LAB_RESULTS, LAB_PATIENTS),
-        (LAB_SCORES, LAB_RESULTS, SETTINGS),
+        (LAB_SCORES, LAB_RESULTS, LAB_ORDERS, SETTINGS),
     ),
     Route(
         "alert-feed",

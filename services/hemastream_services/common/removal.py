@@ -46,6 +46,8 @@ class Erasure(Removal):
     by: str
     keys: set[str] = field(default_factory=set)
     """`key`, and those of the records that were merged with it, as far as they are found."""
+    records: set[Patient] = field(default_factory=set)
+    """Those of them that aipal-scorer knows by their ids."""
     shared_case_ids: set[str] = field(default_factory=set)
     """Cases that lost this patient's tubes, and stay for another patient who has the same id."""
     letters_to_check: list[str] = field(default_factory=list)

@@ -35,6 +35,8 @@ def build(settings: IntakeSettings, resources: Resources) -> Service:
         )
     if poller:
         workers["fhir-poll"] = poller.run
+    if poller and settings.poll_orders:
+        workers["fhir-poll-orders"] = FhirPoller(publisher, settings, "ServiceRequest").run
     return Service(workers=workers)
 
 

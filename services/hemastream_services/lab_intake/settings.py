@@ -65,6 +65,8 @@ class IntakeSettings(Section):
     """How far back the very first search goes."""
     poll_filter: dict[str, str] = Field(default_factory=dict)
     """More search parameters, such as `category = "laboratory"`."""
+    poll_orders: bool = False
+    """Search for ServiceRequests too."""
 
     def folder_in(self, data_dir: Path) -> Path:
         return self.folder or data_dir / "inbox" / "labs"

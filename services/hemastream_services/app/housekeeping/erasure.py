@@ -1,6 +1,7 @@
 """Erases one patient or case."""
 
 import time
+from dataclasses import replace
 
 from hemastream.runtime.storage.database import TIMEOUT_SECONDS, Database
 from hemastream.runtime.storage.schema import migrate
@@ -14,6 +15,7 @@ from hemastream_services.app.settings import Settings
 from hemastream_services.common.removal import Erasure
 from hemastream_services.console import removal as console
 from hemastream_services.report_composer import removal as report_composer
+from hemastream_services.report_composer.orders import removal as orders
 from hemastream_services.tile_qc import removal as tile_qc
 
 SCRUB_TRIES = 50
@@ -34,8 +36,14 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Erasur
             whom=whom,
             by=by,
         )
-        for service in (aipal_scorer, console, tile_qc, report_composer, alert_feed):
+        services = (aipal_scorer, console, tile_qc, report_composer, alert_feed)
+        for service in services:
             service.erase(request)
+        # A report may have the patient's name from an order, and another id from its tubes.
+        for case_id in orders.cases_ordered_for(request):
+            for service in services:
+                service.erase(replace(request, whom=case_id, keys=set()))
+        orders.erase(request)
         connection.execute(states.delete().where(states.c.patient.in_(request.keys)))
         keys = {*request.keys, *map(case_key, request.case_ids)}
         erase_unread_tubes(request, keys)

@@ -11,6 +11,7 @@ from hemastream_services.common.removal import Expiry
 from hemastream_services.common.resources import Resources
 from hemastream_services.console import removal as console
 from hemastream_services.report_composer import removal as report_composer
+from hemastream_services.report_composer.orders import removal as orders
 from hemastream_services.tile_qc import removal as tile_qc
 
 EVERY_SECONDS = 6 * 3600
@@ -32,7 +33,7 @@ def remove_expired(settings: Settings, resources: Resources, now: datetime) -> N
             events_before=events,
             results_before=results,
         )
-        for expire in (console.expire, tile_qc.expire, report_composer.expire):
+        for expire in (console.expire, tile_qc.expire, report_composer.expire, orders.expire):
             expire(request)
         return request
 

@@ -13,6 +13,7 @@ from hemastream.labs.intake.files import stream_results
 from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.intake.vocabulary.site import Sites
 from hemastream_schemas.base import Patient
+from hemastream_schemas.orders import OrderReceived
 from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult
 from hemastream_services.app.replay.timeline import Incoming, time_of
@@ -83,7 +84,7 @@ def read_archive(paths: Iterable[Path], sites: Sites, site: str = "") -> Archive
                 is_empty = False
                 if isinstance(outcome, Fault):
                     archive.faults.append(f"{file}: {outcome}")
-                else:
+                elif not isinstance(outcome, OrderReceived):
                     archive.add(outcome)
         except (InputError, OSError) as error:
             archive.faults.append(f"{file}: {error}")

@@ -16,6 +16,7 @@ from hemastream.labs.intake.results.arrival import Arrival, Outcomes
 from hemastream.labs.intake.vocabulary.site import site_for
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.storage.faults import is_transient
+from hemastream_schemas.orders import OrderReceived
 from hemastream_schemas.results import LabResult
 from hemastream_services.lab_intake.fhir.poller import FhirPoller
 from hemastream_services.lab_intake.publisher import IntakePublisher, summary
@@ -92,10 +93,12 @@ def _store(publisher: IntakePublisher, body: bytes, poller: FhirPoller | None) -
     results = [outcome for outcome in outcomes if isinstance(outcome, LabResult)]
     faults = [outcome for outcome in outcomes if isinstance(outcome, Fault)]
     analytes = {each.analyte for result in results for each in result.observations}
-    if faults and analytes <= {"Count_unusable"}:
+    orders = {outcome.id for outcome in outcomes if isinstance(outcome, OrderReceived)}
+    if faults and not orders and analytes <= {"Count_unusable"}:
         return _answer(422, "error", "processing", summary(faults))
     remarks = [*map(str, faults), *(text for result in results for text in result.left_out)]
     stored = f"Values stored: {sum(len(result.observations) for result in results)}."
+    stored += f" Orders stored: {len(orders)}." if orders else ""
     severity = "warning" if remarks else "information"
     return _answer(200, severity, "informational", "\n".join([stored, *remarks[:20]]))
 

@@ -1,4 +1,4 @@
-"""Asks a FHIR server for the Observations that changed since the last search."""
+"""Asks a FHIR server for the Observations, or the orders, that changed since the last search."""
 
 import time
 from collections.abc import Iterator
@@ -42,6 +42,10 @@ IGNORES_FILTER = (
     "fetches them all, so new ones may come late. Have it support that parameter."
 )
 _SOURCE = "poll"
+_INCLUDED = {
+    "Observation": ("patient", "specimen", "encounter"),
+    "ServiceRequest": ("patient", "specimen", "requester"),
+}
 
 log = structlog.get_logger()
 
@@ -52,13 +56,16 @@ class Cursor(State):
 
 
 class FhirPoller:
-    def __init__(self, publisher: IntakePublisher, settings: IntakeSettings) -> None:
-        self._publisher, self._settings = publisher, settings
+    def __init__(
+        self, publisher: IntakePublisher, settings: IntakeSettings, kind: str = "Observation"
+    ) -> None:
+        self._publisher, self._settings, self._kind = publisher, settings, kind
+        self._filter = settings.poll_filter if kind == "Observation" else {}
         self.client = FhirClient(settings)
-        self._search = httpx.URL(f"{self.client.base}/Observation")
+        self._search = httpx.URL(f"{self.client.base}/{kind}")
         self._woken = Event()
         self._cursors = StateStore(publisher.outbox.database, "fhir-poll", Cursor)
-        self._key = content_id(str(self._search), settings.poll_filter)
+        self._key = content_id(str(self._search), self._filter)
         self._stored: set[str] = set()
         """What the overlap will bring again."""
         self._found_old_results = False
@@ -110,10 +117,10 @@ class FhirPoller:
 
     def _pages(self, loop: Loop, since: datetime) -> Iterator[Json]:
         query: dict[str, str | int | list[str]] = {
-            **self._settings.poll_filter,
+            **self._filter,
             "_lastUpdated": f"ge{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
             "_count": PAGE_SIZE,
-            "_include": ["Observation:patient", "Observation:specimen", "Observation:encounter"],
+            "_include": [f"{self._kind}:{name}" for name in _INCLUDED[self._kind]],
         }
         url: httpx.URL | None = self._search.copy_merge_params(query)
         visited = set()
@@ -138,9 +145,9 @@ class FhirPoller:
         wanted = [
             entry
             for key, entry in by_id.items()
-            if key not in self._stored or not _is_observation(entry)
+            if key not in self._stored or not _is_searched_for(entry)
         ]
-        if any(map(_is_observation, wanted)):
+        if any(map(_is_searched_for, wanted)):
             document = {"resourceType": "Bundle", "entry": wanted}
             site = site_for(self._publisher.sites, _SOURCE)
             read = partial(read_fhir, document, site, sender=_SOURCE)
@@ -166,8 +173,9 @@ def _fetch(client: FhirClient, loop: Loop, url: httpx.URL) -> bytes:
     raise failure
 
 
-def _is_observation(entry: Json) -> bool:
-    return child(entry, "resource").get("resourceType") == "Observation"
+def _is_searched_for(entry: Json) -> bool:
+    """Rather than included with something that was."""
+    return string(child(entry, "resource"), "resourceType") in _INCLUDED
 
 
 def _omits_the_filter(page: Json) -> bool:
@@ -176,19 +184,19 @@ def _omits_the_filter(page: Json) -> bool:
 
 
 def _is_older(entry: Json, since: datetime, ignores_filter: bool) -> bool:
-    """Whether it is an Observation that the search did not ask for."""
+    """Whether it is a match that the search did not ask for."""
     resource = child(entry, "resource")
     stamps = [_last_updated(entry)]
     if not stamps[0] and ignores_filter:
         stamps = [string(resource, "issued"), *effective_times(resource)]
         since -= LONGEST_TURNAROUND
     changed = first_time(stamps, DEFAULT_SITE, [])
-    return _is_observation(entry) and changed is not None and changed < since - OVERLAP
+    return _is_searched_for(entry) and changed is not None and changed < since - OVERLAP
 
 
 def _change_times(page: Json, latest: datetime) -> Iterator[datetime]:
     """Never past `latest`: one wrong stamp must not move the cursor into the future."""
-    for entry in filter(_is_observation, children(page, "entry")):
+    for entry in filter(_is_searched_for, children(page, "entry")):
         if changed := first_time([_last_updated(entry)], DEFAULT_SITE, []):
             yield min(changed, latest)
 

@@ -27,6 +27,7 @@ from hemastream.labs.intake.vocabulary.spellings import is_known_heading
 from hemastream.tables import Table, read_table
 from hemastream.tables.reading import read_bytes
 from hemastream.tables.workbook import is_workbook
+from hemastream_schemas.orders import OrderReceived
 from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult
 
@@ -38,6 +39,8 @@ class Delivery:
     ledger: Ledger = field(default_factory=Ledger)
     """What became of each message, row and value."""
     events: list[PatientEvent] = field(default_factory=list)
+    orders: list[OrderReceived] = field(default_factory=list)
+    """Each stands once under each of its numbers."""
 
     @classmethod
     def of(cls, outcomes: Iterable[Outcome], ledger: Ledger | None = None) -> "Delivery":
@@ -47,6 +50,8 @@ class Delivery:
                 delivery.results.append(outcome)
             elif isinstance(outcome, PatientEvent):
                 delivery.events.append(outcome)
+            elif isinstance(outcome, OrderReceived):
+                delivery.orders.append(outcome)
             else:
                 delivery.faults.append(str(outcome))
         return delivery

@@ -149,7 +149,7 @@ class EventReader:
         return patient_of(reference, person, self.site, self.arrival.memory.patient)
 
     def _real(self, kind: str) -> list[Json]:
-        return [each for each in self.bundle.of_type(kind) if not _is_test_data(each)]
+        return [each for each in self.bundle.of_type(kind) if not is_test_data(each)]
 
     def _time(self, resource: Json, *own: str) -> datetime | None:
         return first_time((*own, last_updated(resource)), self.site, [])
@@ -172,7 +172,7 @@ def _has_ended(place: Json) -> bool:
     return place.get("status") == "completed" or bool(string(child(place, "period"), "end"))
 
 
-def _is_test_data(resource: Json) -> bool:
+def is_test_data(resource: Json) -> bool:
     meta = child(resource, "meta")
     labels = children(meta, "security") + children(meta, "tag")
     return any(string(label, "code") in _TEST_DATA for label in labels)

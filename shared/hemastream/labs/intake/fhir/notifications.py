@@ -1,6 +1,6 @@
 """The results that a delivery names without holding them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from hemastream.errors import InputError
@@ -38,12 +38,13 @@ def absent_results(bundle: Bundle) -> list[Absent]:
     return list(found.values())
 
 
-def completed_by(fetch: Fetch, bundle: Bundle) -> Bundle:
-    """With the absent results, and with whatever the fetched ones refer to."""
+def completed_by(fetch: Fetch, bundle: Bundle, references: Iterable[Json] = ()) -> Bundle:
+    """With the absent results, whatever the fetched ones refer to, and these `references`."""
+    named = [literal(each) for each in references if not bundle.resolve(each)]
     asked = {""}
     fetched: list[Json] = []
     while True:
-        wanted = [each[:2] for each in absent_results(bundle) if not each.is_deleted]
+        wanted = named + [each[:2] for each in absent_results(bundle) if not each.is_deleted]
         if fetched:
             # The report that came may be what names the patient.
             related = (each for resource in bundle.resources for each in _related(resource))

@@ -28,9 +28,10 @@ from hemastream.labs.intake.fhir.lineage import (
     last_updated,
 )
 from hemastream.labs.intake.fhir.notifications import Absent, Fetch, absent_results, completed_by
+from hemastream.labs.intake.fhir.requests import RequestReader, needed_by_flow_orders
 from hemastream.labs.intake.fhir.values import conclusions_of, notes_of, raw_value, remarks_on
 from hemastream.labs.intake.fhir.versions import Version, Versions
-from hemastream.labs.intake.results.arrival import Arrival, Outcomes
+from hemastream.labs.intake.results.arrival import Arrival, Outcome, Outcomes
 from hemastream.labs.intake.results.builder import LabResultBuilder
 from hemastream.labs.intake.results.lab_value import Context
 from hemastream.labs.intake.results.patients import combined, fate_by_events
@@ -50,10 +51,10 @@ _BLOOD_COUNTS = {"58410-2", "57021-8", "57782-5", "69742-5"}
 def read_fhir(
     document: object, site: Site, arrival: Arrival, sender: str = "", fetch: Fetch | None = None
 ) -> Outcomes:
-    """Events, then a result for each patient and visit, in a resource, a Bundle or a list."""
+    """Events, orders, then a result for each patient and visit, in any number of resources."""
     bundles = bundles_in(document)
     if fetch:
-        bundles = [completed_by(fetch, bundle) for bundle in bundles]
+        bundles = [completed_by(fetch, each, needed_by_flow_orders(each, site)) for each in bundles]
     absent = [absent_results(bundle) for bundle in bundles]
     observations = (each for bundle in bundles for each in bundle.of_type("Observation"))
     values = sum(map(len, map(_parts, observations))) + sum(map(len, absent))
@@ -63,7 +64,9 @@ def read_fhir(
             reader.read(bundle, lacking)
         patients = reader.patients()
         readers = (EventReader(bundle, site, arrival, patients) for bundle in bundles)
-        events = [event for each in readers for event in each.read()]
+        events: list[Outcome] = [event for each in readers for event in each.read()]
+        for bundle in bundles:
+            events += RequestReader(bundle, site, arrival, sender).read()
         yield from events
         yield from reader.finish()
         account.record_part("message", fate_by_events(events, account))

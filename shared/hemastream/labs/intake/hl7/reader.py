@@ -1,4 +1,4 @@
-"""Results and patient events in an HL7 v2 message."""
+"""Results, orders and patient events in an HL7 v2 message."""
 
 import re
 from contextlib import suppress
@@ -16,6 +16,7 @@ from hemastream.labs.intake.hl7.identity import (
     specimen_as_patient,
 )
 from hemastream.labs.intake.hl7.orders import Order, PatientGroup, patient_groups
+from hemastream.labs.intake.hl7.requests import ORDER_TYPES, read_requests
 from hemastream.labs.intake.hl7.syntax import Segment
 from hemastream.labs.intake.hl7.values import name_of_test, raw_values
 from hemastream.labs.intake.results.arrival import Arrival, Outcomes
@@ -27,6 +28,7 @@ from hemastream.labs.intake.vocabulary import findings
 from hemastream.labs.intake.vocabulary.site import Site, Sites, site_for
 from hemastream.labs.intake.vocabulary.status import read_obx_status, read_status
 from hemastream_schemas.base import Patient
+from hemastream_schemas.orders import OrderReceived
 from hemastream_schemas.results import LabResult
 
 UNSOLICITED_TYPES = ("ORU", "OUL")
@@ -106,7 +108,10 @@ class _Message:
             events = EventReader(segments, self._site, arrival, self._account.is_training)
             yield from events.read(groups)
         if self._header.text(9) not in _RESULT_TYPES:
-            self._pass_over([order for group in groups for order in group.orders])
+            placed = list(self._orders_placed(segments, arrival))
+            yield from placed
+            is_flow = any(isinstance(each, OrderReceived) and each.order.is_flow for each in placed)
+            yield from self._pass_over([o for group in groups for o in group.orders], is_flow)
             return
         faults, has_subject = [], self._is_control
         for number, group in enumerate(groups, start=1):
@@ -130,15 +135,23 @@ class _Message:
             raise InputError("The message names no patient in PID-3, and no specimen.")
         yield from faults
 
-    def _pass_over(self, orders: list[Order]) -> None:
+    def _orders_placed(self, segments: list[Segment], arrival: Arrival) -> Outcomes:
+        """A training system's order must not put its name on a real case."""
+        is_real = not (self._is_control or self._account.is_training)
+        if is_real and self._header.text(9) in ORDER_TYPES:
+            yield from read_requests(segments, self._site, arrival, self._account.sender)
+
+    def _pass_over(self, orders: list[Order], has_flow_order: bool) -> Outcomes:
         """Count a routine message. One that does hold our tests must not go unnoticed."""
         values = [raw for order in orders for raw in raw_values(order, self._site)]
         tests = {name_of_test(raw, self._site) for raw in values}
         kind = self._header.text(9)
         if kind not in _ROUTINE_TYPES or tests - {"", "age"}:
-            raise InputError(
-                f"Results are not read from a message of type '{kind[:10]}': send ORU."
-            )
+            problem = f"Results are not read from a message of type '{kind[:10]}': send ORU."
+            if not has_flow_order:
+                raise InputError(problem)
+            yield Fault("Its order was stored", FaultReason.UNREADABLE_MESSAGE, problem)
+            return
         for raw in values:
             raw.record(self._account, "not_needed")
 

@@ -9,10 +9,11 @@ from pydantic import AwareDatetime
 from hemastream.faults import Fault
 from hemastream.labs.intake.accounting.ledger import Ledger
 from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.orders import OrderReceived
 from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.results import LabResult, Observation
 
-Outcome = LabResult | PatientEvent | Fault
+Outcome = LabResult | PatientEvent | OrderReceived | Fault
 Outcomes = Iterator[Outcome]
 
 

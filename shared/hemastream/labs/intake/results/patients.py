@@ -9,6 +9,7 @@ from hemastream.labs.intake.accounting.ledger import Account, Fate
 from hemastream.labs.intake.results.arrival import Arrival, Outcome
 from hemastream.labs.intake.results.times import is_future
 from hemastream_schemas.base import Patient, content_id
+from hemastream_schemas.orders import OrderReceived
 from hemastream_schemas.patients import MAX_DETAIL_CHARS, Happening, PatientDetails, PatientEvent
 
 MAX_ID_LENGTH = 256
@@ -20,7 +21,7 @@ def stated_details(
     """None if nothing is stated. Each text is cut to fit, since a detail must cost no result."""
     if not arrival.store_names:
         texts.pop("name", None)
-    stated = {field: line for field, text in texts.items() if text and (line := _one_line(text))}
+    stated = {field: line for field, text in texts.items() if text and (line := one_line(text))}
     return PatientDetails(born=born and born.date(), **stated) if stated or born else None
 
 
@@ -69,12 +70,12 @@ def fate_by_events(outcomes: Sequence[Outcome], account: Account) -> Fate | None
     """Of a message with no value that we need. Otherwise its values decide."""
     if not outcomes or account.fates.total() > account.fates["not_needed"]:
         return None
-    if any(isinstance(outcome, PatientEvent) for outcome in outcomes):
+    if any(isinstance(outcome, PatientEvent | OrderReceived) for outcome in outcomes):
         return "used"
     return "no_patient" if all(isinstance(outcome, Fault) for outcome in outcomes) else None
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     text = text[: 2 * MAX_DETAIL_CHARS]
     if not text.isprintable():
         text = "".join(char if char.isprintable() else " " for char in text)

@@ -39,6 +39,9 @@ _CIRCUMSTANCE = re.compile(
     re.IGNORECASE,
 )
 _MARROW = re.compile("marrow|moelle|knochenmark", re.IGNORECASE)
+_TISSUE = re.compile(
+    r"\b(?:nodes?|tissue|biopsy|trephine|spleen|tonsil|fna|bma?)\b|knoten|ganglion", re.IGNORECASE
+)
 
 
 def material_of(codes: Sequence[str], texts: Sequence[str] = ()) -> Material | None:
@@ -64,3 +67,14 @@ def _described(text: str) -> Material | None:
 def is_blood(material: str) -> bool:
     """True unless it names something else, as most feeds use their own codes for blood tubes."""
     return _described(material[:200]) != "other_fluid"
+
+
+def is_peripheral_blood(
+    codes: Sequence[str], names: Sequence[str], test_names: Sequence[str]
+) -> bool | None:
+    """Stricter than `is_blood`: something must say so, and nothing otherwise. None if unknown."""
+    own = [text[:200] for text in (*codes, *names) if text]
+    for text in (*own, *(name[:200] for name in test_names)):
+        if _described(text) == "other_fluid" or _TISSUE.search(text):
+            return False
+    return any(_described(text) == "blood" or text.upper() == "PB" for text in own) or None

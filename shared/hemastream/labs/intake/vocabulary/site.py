@@ -30,6 +30,13 @@ class Site(BaseModel):
     units: dict[str, str] = {}
     """A local spelling of a unit, and a usual one."""
     prothrombin: Calibration | None = None
+    flow_orders: tuple[str, ...] = ()
+    """The codes of its orders for flow cytometry. If any are given, other orders are not kept."""
+
+    @field_validator("flow_orders")
+    @classmethod
+    def _in_any_letter_case(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(code.casefold() for code in codes if code)
 
     @field_validator("codes")
     @classmethod
