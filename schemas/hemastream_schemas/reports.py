@@ -84,6 +84,10 @@ class Report(JoinedCase):
     """The five criteria of the CLL score, or none if the panel lacks a marker for one."""
     order: Order | None = None
     """From the laboratory system. It is never another patient's than the tubes'."""
+    patient_from_order: bool = False
+    """The tubes name no patient, so only the case id ties `patient` to them."""
+    order_changed: bool = False
+    """Its content was last changed by an order or a blood count, and not by a tube."""
     order_conflict: str = ""
     """Why an order with this case's number was not used."""
     clone_count: CloneCount | None = None

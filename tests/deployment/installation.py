@@ -119,7 +119,8 @@ class Installation:
         self._environment = os.environ | _variables(settings)
 
     def start(self, model):
-        hemastream("models", "install", model, "--use", env=self._environment)
+        if model:
+            hemastream("models", "install", model, "--use", env=self._environment)
         if self.kafka:
             hemastream("topics", env=self._environment)
             for name in SERVICES:

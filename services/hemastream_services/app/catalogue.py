@@ -57,7 +57,12 @@ ROUTES = (
     Route("cytometer-export", "cytometer-export", (), (FLOW_TUBES,)),
     Route("tile-qc", "tile-qc", (FLOW_TUBES,), (FLOW_QC, FLOW_TUBES)),
     Route("committee-scorer", "committee-scorer", (FLOW_QC,), (FLOW_DIAGNOSES,)),
-    Route("report-composer", "report-composer", (FLOW_DIAGNOSES, FLOW_ORDERS, FLOW_REVIEWS), (FLOW_REPORTS,)),
+    Route(
+        "report-composer",
+        "report-composer",
+        (FLOW_DIAGNOSES, FLOW_ORDERS, FLOW_REVIEWS),
+        (FLOW_REPORTS,),
+    ),
     Route(
         "order-matcher",
         "report-composer",

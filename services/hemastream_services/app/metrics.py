@@ -135,8 +135,8 @@ def _count_diagnosis(case: CaseDiagnosed) -> None:
 @_count.register
 def _count_report(report: Report) -> None:
     REPORTS[report.status].inc()
-    # The others may have waited for a tube that never came, or for a person.
-    if report.status == "complete" and report.based_on is None:
+    # The others may have waited for a tube that never came, for an order or for a person.
+    if report.status == "complete" and report.based_on is None and not report.order_changed:
         FILE_TO_REPORT.observe(_seconds_since(report.received_at))
 
 

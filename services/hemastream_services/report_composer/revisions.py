@@ -1,9 +1,11 @@
-"""Makes each revision of a case's report: for new tubes, and for each review."""
+"""Makes each revision of a case's report: for new tubes, a changed order, and each review."""
 
 from dataclasses import dataclass
 
 from hemastream.flow.report import ComposedReport, compose_report, write_report
 from hemastream.flow.report.exports.files import read_report
+from hemastream.flow.report.order_wording import as_shown
+from hemastream.flow.report.ordering import with_order
 from hemastream.flow.report.page.frame import reissued_page
 from hemastream.flow.report.page.gate_section import gate_section
 from hemastream.flow.report.sign_out import with_review
@@ -11,6 +13,7 @@ from hemastream.flow.scoring.overviewing import screen
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseDiagnosed
+from hemastream_schemas.orders import OrderedCase
 from hemastream_schemas.reports import CaseReviewed, Report
 from hemastream_schemas.reviews import Review, SignOut, SignOutStatus
 from hemastream_services.common.resources import Resources
@@ -24,28 +27,52 @@ class Composer:
     resources: Resources
 
     def handle(
-        self, message: CaseDiagnosed | CaseReviewed, state: ReportState | None
+        self, message: CaseDiagnosed | OrderedCase | CaseReviewed, state: ReportState | None
     ) -> Outcome[ReportState]:
         if isinstance(message, CaseReviewed):
             return self._reviewed(message, state)
-        return self._diagnosed(message, state)
+        if isinstance(message, OrderedCase):
+            return self._ordered(message, state or ReportState())
+        return self._diagnosed(message, state or ReportState())
 
-    def _diagnosed(self, case: CaseDiagnosed, state: ReportState | None) -> Outcome[ReportState]:
-        if state is None:
+    def _diagnosed(self, case: CaseDiagnosed, state: ReportState) -> Outcome[ReportState]:
+        if state.report is None:
             composed = self._compose(case)
-            return self._issue(ReportState.around(composed.report), composed.report, composed.page)
+            report = with_order(composed.report, state.ordered)
+            return self._issue(ReportState.around(report, state), report, composed.page)
         # The time counts too, since tile-qc numbers from 1 again once it has forgotten a case.
         if case.revision <= state.joined_revision and case.received_at <= state.report.received_at:
             return Outcome()
         revision = max(case.revision, state.report.revision + 1)
         composed = self._compose(case.model_copy(update={"revision": revision}))
         state = state.model_copy(update={"joined_revision": case.revision})
-        return self._with_new_content(state, composed.report, composed.page)
+        report = with_order(composed.report, state.ordered)
+        return self._with_new_content(state, report, composed.page)
+
+    def _ordered(self, ordered: OrderedCase, state: ReportState) -> Outcome[ReportState]:
+        if state.ordered and ordered.revision <= state.ordered.revision:
+            return Outcome()
+        state = state.model_copy(update={"ordered": ordered})
+        if state.report is None:
+            return Outcome(state)
+        latest = state.report.unreviewed()
+        report = with_order(latest, ordered, after_review=state.report.review is not None)
+        if as_shown(report) == as_shown(latest):
+            return Outcome(state)
+        numbered = {
+            "id": content_id("report", latest.id, ordered.id),
+            "revision": latest.revision + 1,
+            "based_on": None,
+            "order_changed": True,
+        }
+        page = self._page_of(latest)
+        return self._with_new_content(state, report.model_copy(update=numbered), page)
 
     def _with_new_content(
         self, state: ReportState, report: Report, page: str
     ) -> Outcome[ReportState]:
         """No signature carries over to new content, but the last review stays in sight."""
+        assert state.report
         report = report.model_copy(update={"replaces": state.report.revision})
         if (review := state.report.review) and state.is_about(report.patient):
             report = report.model_copy(update={"html": self._store(page)})
@@ -54,8 +81,9 @@ class Composer:
 
     def _reviewed(self, message: CaseReviewed, state: ReportState | None) -> Outcome[ReportState]:
         review, seen = message.review, message.report
-        if state is None or state.report.revision < seen.revision:
-            state = ReportState.around(self._latest_known(seen))
+        if state is None or state.report is None or state.report.revision < seen.revision:
+            state = ReportState.around(self._latest_known(seen), state)
+        assert state.report
         if state.reviewed_at and review.at <= state.reviewed_at:
             return Outcome()
         latest = state.report.unreviewed()
@@ -74,7 +102,7 @@ class Composer:
         if seen.basis == latest.basis:
             review = signed = _signed(review, state, report)
             handled["signed"] = LastSigned(number=signed.number, revision=report.revision)
-        page = self.resources.event_store.get(latest.html).decode() if latest.html else ""
+        page = self._page_of(latest)
         return self._issue(state.model_copy(update=handled), with_review(report, review), page)
 
     def _latest_known(self, seen: Report) -> Report:
@@ -98,6 +126,9 @@ class Composer:
         write_report(self.settings.folder_in(self.resources.data_dir), report, page)
         latest = {"report": report, "patient": report.patient or state.patient}
         return Outcome(state.model_copy(update=latest), [report])
+
+    def _page_of(self, report: Report) -> str:
+        return self.resources.event_store.get(report.html).decode() if report.html else ""
 
     def _store(self, page: str) -> str:
         return self.resources.event_store.put(page.encode())

@@ -4,6 +4,7 @@ from pydantic import AwareDatetime
 
 from hemastream.runtime.stages.stage import State
 from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.orders import OrderedCase
 from hemastream_schemas.reports import Report
 
 
@@ -13,9 +14,10 @@ class LastSigned(Record):
 
 
 class ReportState(State):
-    report: Report
-    """The latest revision."""
-    joined_revision: int
+    report: Report | None = None
+    """The latest revision. An order may come before the first."""
+    ordered: OrderedCase | None = None
+    joined_revision: int = 0
     """tile-qc's number for the tubes in it. Reviews take the report's own number beyond that."""
     signed: LastSigned | None = None
     reviewed_at: AwareDatetime | None = None
@@ -24,11 +26,12 @@ class ReportState(State):
     """Whom that review was about. A withdrawn tube can make the case another patient's."""
 
     @classmethod
-    def around(cls, report: Report) -> "ReportState":
+    def around(cls, report: Report, earlier: "ReportState | None" = None) -> "ReportState":
         """For a report that was made with no state, as by release 0.1.0."""
         signed = report.sign_out
         return cls(
             report=report,
+            ordered=earlier and earlier.ordered,
             patient=report.patient,
             joined_revision=report.basis,
             signed=signed and LastSigned(number=signed.number, revision=report.revision),

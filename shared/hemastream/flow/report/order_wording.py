@@ -33,4 +33,11 @@ def clone_count_statement(report: Report) -> str:
     """Blank if there is no clone of B cells."""
     if report.clone_count:
         return report.clone_count.statement
-    return "Not given: this case has no order." if clone_share(report.overview) else ""
+    # A signatory who calls the case normal takes the count out, and needs no excuse for it.
+    is_wanting = clone_share(report.overview) and not (report.order or report.review)
+    return "Not given: no order has been matched to this case." if is_wanting else ""
+
+
+def as_shown(report: Report) -> tuple[object, ...]:
+    """All that a reader sees of the order. Any other change is worth no revision."""
+    return report.patient, order_lines(report), report.order_conflict, report.clone_count

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from hemastream.flow.committee.labels import NC, class_of
 from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.diagnosis_list import spelt_out
+from hemastream.flow.report.ordering import order_cautions
 from hemastream.flow.report.standing import Standing
 from hemastream_schemas.reports import AutomaticReading, Report
 from hemastream_schemas.reviews import Review, SignOut
@@ -46,7 +47,7 @@ def _reopened(reading: Report) -> dict[str, object]:
 def _settled(reading: Report, standing: Standing) -> dict[str, object]:
     result: dict[str, object] = {
         "diagnosis": reading.diagnosis if standing.confirmed else None,
-        "cautions": reading.problems,
+        "cautions": (*order_cautions(reading), *reading.problems),
         "review_reasons": (),
     }
     if standing.diagnosis is None:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from hemastream.flow.report import gate_wording, overview_wording, sign_out, wording
+from hemastream.flow.report.exports.fhir_order import count_observations, order_elements
 from hemastream.flow.report.review_rules import needs_review
 from hemastream.flow.report.standing import Standing
 from hemastream.flow.scoring.cross_check import named
 from hemastream.presentation.text import capitalised
 from hemastream_schemas.base import Patient
 from hemastream_schemas.gates import DrawnGate
+from hemastream_schemas.orders import Order
 from hemastream_schemas.overview import Overview
 from hemastream_schemas.reports import Report
 
@@ -25,13 +27,16 @@ _FORMAT = {"system": "urn:hemastream:export-version", "code": "1"}
 
 def to_fhir(report: Report, page: str | None = None) -> Json:
     """Only a signed revision is `final`. Revisions share the resource's id."""
-    subject = {"subject": _subject(report.patient)} if report.patient else {}
+    # The order has the id that the laboratory system knows, with its authority.
+    patient = report.order.patient if report.order else report.patient
+    subject = {"subject": _subject(patient, report.order)} if patient else {}
     signed = report.sign_out
     status = signed.status if signed else "preliminary"
     observations = [
         {"resourceType": "Observation", "id": name, "status": status, **subject, **content}
         for name, content in _observations(report)
     ]
+    ordered, ordered_resources = order_elements(report.order, subject.get("subject", {}))
     simulated = wording.simulation_warning(report)
     resource: Json = {
         "resourceType": "DiagnosticReport",
@@ -41,12 +46,13 @@ def to_fhir(report: Report, page: str | None = None) -> Json:
             "tag": [_FORMAT],
             **({"security": [_TEST_DATA]} if simulated else {}),
         },
-        "contained": observations,
+        "contained": [*observations, *ordered_resources],
         "identifier": [{"type": {"text": "Case"}, "value": report.case_id}],
         "status": _status(report),
         "category": [{"coding": [_HAEMATOLOGY]}],
         "code": {"text": "Immunophenotyping by flow cytometry"},
         **subject,
+        **ordered,
         "issued": (signed.at if signed else report.received_at).isoformat(),
         "resultsInterpreter": signed and [{"display": signed.signatory}],
         "result": [{"reference": f"#{observation['id']}"} for observation in observations],
@@ -80,9 +86,10 @@ def _status(report: Report) -> str:
     return "partial" if report.status == "incomplete" else "preliminary"
 
 
-def _subject(patient: Patient) -> Json:
+def _subject(patient: Patient, order: Order | None) -> Json:
     assigner = {"assigner": {"display": patient.authority}} if patient.authority else {}
-    return {"type": "Patient", "identifier": {"value": patient.id, **assigner}}
+    name = {"display": order.name} if order and order.name else {}
+    return {"type": "Patient", "identifier": {"value": patient.id, **assigner}, **name}
 
 
 def _observations(report: Report) -> Iterator[tuple[str, Json]]:
@@ -103,6 +110,7 @@ def _observations(report: Report) -> Iterator[tuple[str, Json]]:
         yield "model", _observed("Model", valueString=report.diagnosis.model)
     if report.overview:
         yield from _overview_observations(report.overview)
+    yield from count_observations(report)
     if report.phenotype:
         yield "phenotype", _observed("Phenotype", valueString=wording.phenotype(report.phenotype))
     ratios = (

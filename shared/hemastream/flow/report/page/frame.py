@@ -2,7 +2,7 @@
 
 import re
 
-from hemastream.flow.report import overview_wording, sign_out, wording
+from hemastream.flow.report import order_wording, overview_wording, sign_out, wording
 from hemastream.flow.report.page.plots import TEMPLATES
 from hemastream.flow.report.review_rules import outcome
 from hemastream.flow.report.standing import Standing
@@ -31,6 +31,7 @@ def framed(report: Report, evidence: str, gates: str = "") -> str:
         evidence="" if rejected else evidence,
         gates="" if rejected else gates,
         running_title=_css_escaped(_running_title(report)),
+        order_words=order_wording,
         sign_out=sign_out,
         words=wording,
     )
