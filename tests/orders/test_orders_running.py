@@ -22,6 +22,7 @@ from tests.support.orders import blood_count, order
 from tests.support.waiting import wait_until
 
 NOW = datetime.now(UTC).replace(microsecond=0)
+MRN = "MRN-40417"
 TODAY = {"collected": NOW, "sent": NOW}
 
 
@@ -44,13 +45,13 @@ def stored(tmp_path_factory):
             other = {"patient": "P2", "name": "Other^Bob", "placer": "PL-2", "accession": ""}
             (site.lab_inbox / "orders.hl7").write_bytes(order(number="", **other, **TODAY))
             with MLLPClient(HOST, site.mllp_port) as client:
-                assert b"MSA|AA" in client.send_message(order(**TODAY))
-                client.send_message(blood_count(40, **TODAY))
+                assert b"MSA|AA" in client.send_message(order(patient=MRN, **TODAY))
+                client.send_message(blood_count(40, MRN, **TODAY))
                 for number, tube in enumerate(simulate_case("CLL", 100, events=3_000)):
-                    keywords = {"CASE NUMBER": "C-17", "PATIENT ID": "P1"}
+                    keywords = {"CASE NUMBER": "C-17", "PATIENT ID": MRN}
                     (site.flow_inbox / f"{number}.fcs").write_bytes(tube_to_fcs(tube, keywords))
                 wait_until(lambda: wbc() == 40, 90)
-                client.send_message(blood_count(4, status="C", **TODAY))
+                client.send_message(blood_count(4, MRN, status="C", **TODAY))
                 wait_until(lambda: wbc() == 4, 30)
     return folder / "data"
 
@@ -71,6 +72,7 @@ def numbers(settings):
 def test_an_order_a_count_and_its_correction_reach_the_report(stored):
     report = report_in(stored)
     assert (report.order.name, report.clone_count.level) == ("Placeholder, Ann", "below")
+    assert report.patient == Patient(id=MRN)
     assert "corrected WBC of 4 " in report.clone_count.statement
 
 
@@ -81,11 +83,11 @@ def test_orders_expire_unless_their_case_came(settings):
     assert numbers(settings) == {case_key("C-17")}
 
 
-@pytest.mark.parametrize("whom", [Patient(id="P1", authority="HOSP"), Patient(id="P1"), "C-17"])
+@pytest.mark.parametrize("whom", [Patient(id=MRN, authority="HOSP"), Patient(id=MRN), "C-17"])
 def test_erasure_takes_the_order_from_under_every_number(settings, whom):
     erase_everywhere(settings, whom, "test")
     assert numbers(settings) == {case_key("PL-2")}
     assert report_in(settings.data_dir) is None
-    if whom == Patient(id="P1", authority="HOSP"):  # Otherwise the blood count keeps the name.
+    if whom == Patient(id=MRN, authority="HOSP"):  # Otherwise the blood count keeps the name.
         files = [path for path in settings.data_dir.rglob("*") if path.is_file()]
         assert [path.name for path in files if b"Placeholder" in path.read_bytes()] == []
