@@ -18,9 +18,9 @@ class Span(NamedTuple):
 
 def span_of(tube: GatedTube, channel: str, off_scale: float = _OFF_SCALE) -> Span:
     """Over all of the tube's leucocytes, so a marker has one scale in every plot of a tube."""
-    ordered = np.sort(tube.values[channel])
-    off = int(off_scale * len(ordered))
-    low, high = float(ordered[off]), float(ordered[-1 - off])
+    values = tube.values[channel]
+    off = int(off_scale * len(values))
+    low, high = (float(np.partition(values, place)[place]) for place in (off, -1 - off))
     if channel in tube.backgrounds:
         high = max(high, low + (1 if channel == "CD45" else _NARROWEST_DECADES))
         low -= _MARGIN * (high - low)

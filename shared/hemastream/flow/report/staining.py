@@ -19,8 +19,7 @@ from hemastream_schemas.reports import LightChains
 
 FEWEST_EVENTS = 20
 
-_LEVELS = np.arange(256)
-_SMOOTHING = np.exp(-0.5 * ((_LEVELS[:, None] - _LEVELS) / 4) ** 2)
+_SMOOTHING = np.exp(-0.5 * (np.arange(-32, 33) / 4) ** 2)
 _MOST_EVENTS = 10_000
 _SIMILAR_SCATTER = 25
 _NARROWEST_PEAK = 10
@@ -135,7 +134,7 @@ def _negative_cells(levels: NDArray[np.uint8]) -> tuple[float, float]:
     """The level and the spread of the dimmest peak, judged by its narrower flank."""
     counts = np.bincount(levels, minlength=256)
     counts[0] = counts[1]  # what lies off the scale piles up here, and is no peak
-    density = _SMOOTHING @ counts
+    density = np.convolve(counts, _SMOOTHING, "same")
     substantial = (density >= 0.06 * density.max()) & (density.cumsum() >= 0.04 * density.sum())
     falling = np.append(density[:-1] >= density[1:], True)
     peak = int(np.argmax(falling & substantial))

@@ -7,7 +7,8 @@ import numpy as np
 from hemastream.flow.gates import GateableTube
 from hemastream.flow.gates.geometry import cropped
 from hemastream.flow.report.page.overview_plots import LINEAGE_COLOURS, Plot, axis_of, caption_of
-from hemastream.flow.report.page.plots import Layer, draw_axes
+from hemastream.flow.report.page.plots import draw_axes
+from hemastream.flow.report.page.raster import Layer
 from hemastream_schemas.gates import Gate
 from hemastream_schemas.overview import Lineage
 
@@ -34,10 +35,11 @@ def gate_plot(
     if gate:
         layers.append(Layer(tube.cells_in(gate), DRAWN_COLOUR, shaded=True))
         shown = shown | layers[-1].mask
+    rows = shown.nonzero()[0]
     return draw_axes(
-        axis_of(tube.gated, x, shown, tube.spans[x]),
-        axis_of(tube.gated, y, shown, tube.spans[y]),
-        [replace(layer, mask=layer.mask[shown]) for layer in layers],
+        axis_of(tube.gated, x, rows, tube.spans[x]),
+        axis_of(tube.gated, y, rows, tube.spans[y]),
+        [replace(layer, mask=layer.mask.take(rows)) for layer in layers],
         tube.gated.name,
         within,
         _outlines(tube, x, y, gate) if gate and outlined else (),

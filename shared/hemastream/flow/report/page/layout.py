@@ -11,7 +11,8 @@ from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
 from hemastream.flow.report.page import overview_plots
 from hemastream.flow.report.page.frame import framed
-from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, Layer, draw
+from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, draw
+from hemastream.flow.report.page.raster import Layer
 from hemastream.flow.report.review_rules import outcome
 from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, channel_with
 from hemastream.flow.scoring.cross_check import named

@@ -7,11 +7,12 @@ from itertools import islice
 
 import numpy as np
 
-from hemastream.arrays import Mask
+from hemastream.arrays import Integers
 from hemastream.flow.overview import ScreenedCase
 from hemastream.flow.overview.gated import Finding, GatedTube
 from hemastream.flow.overview.spans import Span, span_of
-from hemastream.flow.report.page.plots import Axis, Layer, draw_axes
+from hemastream.flow.report.page.plots import Axis, draw_axes
+from hemastream.flow.report.page.raster import Layer
 from hemastream.flow.scoring.cross_check import CELLS_OF, lineage_name
 from hemastream_schemas.overview import Lineage
 
@@ -109,10 +110,11 @@ def _plot(case: ScreenedCase, tube: GatedTube, parent: Lineage | None, x: str, y
             kin = CELLS_OF[finding.population.kind]
             if parent == kin or (parent == "lymphocytes" and kin != "blasts"):
                 shown = shown | cells
+    rows = shown.nonzero()[0]
     svg = draw_axes(
-        axis_of(tube, x, shown, span_of(tube, x)),
-        axis_of(tube, y, shown, span_of(tube, y)),
-        [Layer(cells[shown], colour, stands_out=bold) for cells, colour, bold in layers],
+        axis_of(tube, x, rows, span_of(tube, x)),
+        axis_of(tube, y, rows, span_of(tube, y)),
+        [Layer(cells.take(rows), colour, stands_out=bold) for cells, colour, bold in layers],
         tube.name,
         parent,
     )
@@ -123,9 +125,11 @@ def caption_of(tube: GatedTube, parent: Lineage | None) -> str:
     return f"Tube {tube.name}, {lineage_name(parent) if parent else 'leucocytes'}"
 
 
-def axis_of(tube: GatedTube, channel: str, shown: Mask, span: Span) -> Axis:
+def axis_of(tube: GatedTube, channel: str, rows: Integers, span: Span) -> Axis:
     per_level = (span.high - span.low) / 256
-    levels = np.clip((tube.values[channel][shown] - span.low) / per_level, 0, 255).astype(np.uint8)
+    levels = (
+        ((tube.values[channel].take(rows) - span.low) / per_level).clip(0, 255).astype(np.uint8)
+    )
     step = math.ceil((span.high - span.low) / 6.5)
     marks = range(math.ceil(span.low), math.floor(span.high) + 1, step)
     return Axis(channel, levels, [(round((m - span.low) / per_level, 1), f"{m:g}") for m in marks])

@@ -1,22 +1,17 @@
 """Dot plots: a raster of the events, with a pixel for each level, inside SVG axes."""
 
-import io
 import math
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-from PIL.ImageColor import getrgb
-
-from hemastream.arrays import Levels, Mask
+from hemastream.arrays import Levels
 from hemastream.errors import InputError
 from hemastream.flow.preparation.levels import PreparedCase, PreparedTube
 from hemastream.flow.preparation.panel import Panel, PanelTube, Scale
 from hemastream.flow.report.findings import shown_populations
+from hemastream.flow.report.page.raster import Layer, raster
 from hemastream.presentation.templates import templates_of
 from hemastream_schemas.diagnoses import Condition, Diagnosis
 
@@ -24,27 +19,10 @@ COLOURS = ("#d1352b", "#0f6fc6", "#1a8a4a", "#9a45c4")
 """Of the populations, in their order in the report."""
 GATE_COLOUR = "#3d4a5c"
 
-_GREYS = ("#ffffff", "#ccd1d8", "#b6bcc6", "#9ea6b2", "#878f9d")
-_GREY_OF_COUNT = np.searchsorted([1, 2, 4, 10], np.arange(11), side="right").astype(np.uint8)
-_MOST_BACKGROUND_EVENTS = 50_000
-_FEW_EVENTS = 5000
-_SPARSE = 600
-_SHADES = (1.0, 0.85, 0.68, 0.5, 0.3)
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TICK_SPACING = 30
 
 TEMPLATES = templates_of(__package__)
-
-
-@dataclass(frozen=True)
-class Layer:
-    mask: Mask
-    colour: str
-    outline: Sequence[Condition] = ()
-    stands_out: bool = True
-    """Its dots are enlarged if they are few."""
-    shaded: bool = False
-    """It is darker where it is dense. A whole tube would otherwise be one flat blot."""
 
 
 @dataclass(frozen=True)
@@ -102,46 +80,13 @@ def draw_axes(
         x_ticks=x.ticks,
         y_ticks=y.ticks,
         outlines=outlines,
-        raster=b64encode(_raster(x.levels, y.levels, layers)).decode(),
+        raster=b64encode(raster(x.levels, y.levels, layers)).decode(),
     )
 
 
 def _extent(conditions: Sequence[Condition], marker: str) -> tuple[int, int]:
     own = [condition for condition in conditions if condition.marker == marker]
     return max((c.low for c in own), default=0), min((c.high for c in own), default=255) + 1
-
-
-def _raster(x: Levels, y: Levels, layers: Sequence[Layer]) -> bytes:
-    pixels = (~y).astype(np.uint16) << 8 | x
-    background = pixels[:: max(len(pixels) - 1, 0) // _MOST_BACKGROUND_EVENTS + 1]
-    counts = np.bincount(background, minlength=2**16)
-    if len(background) < _FEW_EVENTS:  # too few to pile up, so each is drawn dark
-        counts *= len(_GREY_OF_COUNT)
-    image = _GREY_OF_COUNT.take(counts, mode="clip")
-    palette = list(bytes.fromhex("".join(_GREYS).replace("#", "")))
-    for layer in layers:
-        index, own = len(palette) // 3, pixels.compress(layer.mask)
-        shades = _SHADES if layer.shaded else _SHADES[:1]
-        palette += [round(part * shade) for shade in shades for part in getrgb(layer.colour)]
-        image[own] = index + _shade_of(own) if layer.shaded else index
-        if (
-            len(own if layer.stands_out else pixels) < _SPARSE
-        ):  # a small clone must not be overlooked
-            across, down = own + (own % 256 < 255), np.where(own < 255 * 256, 256, 0)
-            image[across] = image[own + down] = image[across + down] = index
-    picture = Image.frombuffer("P", (256, 256), image.tobytes(), "raw", "P", 0, 1)
-    picture.putpalette(palette)
-    encoded = io.BytesIO()
-    picture.save(encoded, "PNG", compress_level=1)
-    return encoded.getvalue()
-
-
-def _shade_of(pixels: NDArray[np.uint16]) -> Levels:
-    """By the logarithm of the number of events in each one's pixel."""
-    counts = np.bincount(pixels, minlength=1)
-    density = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 16) + 1)
-    shades: Levels = (len(_SHADES) * density).astype(np.uint8).take(pixels)
-    return shades
 
 
 @lru_cache(maxsize=1024)
