@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hemastream.flow.overview import screen_case
-from hemastream.flow.overview.backgrounds import find_background
+from hemastream.flow.overview.backgrounds import find_backgrounds
 from hemastream.flow.overview.gating import gate_tube
 from hemastream.flow.simulation import simulate_case
 from hemastream.flow.tube import Tube
@@ -168,4 +168,4 @@ def test_many_myeloid_cells_in_the_lymphocyte_gate_are_blasts(monkeypatch, many,
 
 def test_a_scale_that_cuts_through_the_unstained_cells_does_not_narrow_them():
     values = np.random.default_rng(0).normal(0, 0.6, 5000).clip(0).astype(np.float32)
-    assert find_background(values, np.ones(5000, bool), "stored").spread > 0.35
+    assert find_backgrounds({"CD20": values}, np.ones(5000, bool), "stored")["CD20"].spread > 0.35
