@@ -30,7 +30,7 @@ def framed(report: Report, evidence: str, gates: str = "") -> str:
         before_review=report.unreviewed() if settled and not rejected else None,
         evidence="" if rejected else evidence,
         gates="" if rejected else gates,
-        running_title=_css_escaped(_running_title(report)),
+        running_title=_css_escaped(running_title(report)),
         order_words=order_wording,
         sign_out=sign_out,
         words=wording,
@@ -64,7 +64,7 @@ def _tone(report: Report, standing: Standing | None) -> str:
     return outcome(report, report.light_chains)
 
 
-def _running_title(report: Report) -> str:
+def running_title(report: Report) -> str:
     """A printed sheet that gets loose must still say whose it is, and whether it holds."""
     patient = f", patient {report.patient.id}" if report.patient else ""
     status = report.sign_out.status if report.sign_out else "preliminary"
