@@ -33,7 +33,7 @@ groups:
 
       # An average, because a loop that retries shows no problem for a moment each time.
       - alert: LoopFailing
-        expr: max by (service, loop) (avg_over_time(hemastream_loop_problem[2m])) > 0.5
+        expr: max by (service, loop) (avg_over_time(hemastream_loop_problem{loop!~"reports-to-.*"}[2m])) > 0.5
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -57,12 +57,18 @@ groups:
       - alert: FlowBacklog
         expr: |
           max by (loop) (
-            hemastream_lag_messages{loop=~"(cytometer-export|tile-qc|committee-scorer|report-composer|order-matcher).*"}
+            hemastream_lag_messages{loop=~"(cytometer-export|tile-qc|committee-scorer|report-composer|order-matcher|report-sender).*"}
           ) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.loop }} has been behind for 30 minutes, so reports are late."
+
+      - alert: ReportsUndelivered
+        expr: max by (receiver) (hemastream_report_oldest_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "A report has waited 10 minutes for {{ $labels.receiver }}. Its case's page says why."
 
       - record: stage:hemastream_dead_letters:increase1h
         # The second half counts what a new process set aside before its first scrape.

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hemastream_schemas.base import Record
+from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
 from hemastream_schemas.orders import CloneCount, Order
@@ -111,6 +111,11 @@ class Report(JoinedCase):
     @property
     def review(self) -> Review | None:
         return self.sign_out or self.unsigned_review
+
+    @property
+    def filed_under(self) -> Patient | None:
+        """The order has the id that the laboratory system knows, with its authority."""
+        return self.order.patient if self.order else self.patient
 
     @property
     def basis(self) -> int:

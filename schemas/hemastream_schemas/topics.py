@@ -14,6 +14,7 @@ from hemastream_schemas.alerts import (
 from hemastream_schemas.base import Message
 from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
 from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
+from hemastream_schemas.deliveries import ReportDelivery
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.merges import Forwarded
 from hemastream_schemas.orders import (
@@ -55,6 +56,9 @@ FLOW_QC = Topic("flow.qc", "Joined cases with their quality verdict.", (CaseChec
 FLOW_DIAGNOSES = Topic("flow.diagnoses", "The committee's diagnoses.", (CaseDiagnosed,))
 FLOW_REVIEWS = Topic("flow.reviews", "Reviews, on their way to a report.", (CaseReviewed,))
 FLOW_REPORTS = Topic("flow.reports", "Each revision of each report.", (Report,))
+FLOW_DELIVERIES = Topic(
+    "flow.deliveries", "Whether a report has reached a receiver.", (ReportDelivery,)
+)
 LAB_RESULTS = Topic(
     "lab.results", "Blood results, keyed by patient.", (LabResult, Forwarded, CountWanted)
 )
@@ -93,6 +97,7 @@ TOPICS = {
         FLOW_REVIEWS,
         FLOW_REPORTS,
         FLOW_ORDERS,
+        FLOW_DELIVERIES,
         LAB_RESULTS,
         LAB_ORDERS,
         LAB_FEEDS,

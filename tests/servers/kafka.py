@@ -5,7 +5,6 @@
 
 import argparse
 import contextlib
-import hashlib
 import secrets
 import signal
 import subprocess
@@ -19,10 +18,9 @@ from cryptography.hazmat.primitives.serialization import (
     PrivateFormat,
     load_pem_private_key,
 )
-from filelock import FileLock
 
-from tests.servers.server import DOWNLOADS, HOST, Server, free_port, program
-from tests.support.availability import unavailable
+from tests.servers.maven import jars_of
+from tests.servers.server import HOST, Server, free_port, program
 
 POM = Path(__file__).with_name("pom.xml")
 # A quick start matters more here than peak speed.
@@ -54,22 +52,7 @@ group.initial.rebalance.delay.ms=0
 
 
 def fetch():
-    """The folder of the broker's jars, which Maven resolves the first time."""
-    jars = DOWNLOADS / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
-    DOWNLOADS.mkdir(exist_ok=True)
-    with FileLock(DOWNLOADS / "kafka.lock"):
-        if not jars.is_dir():
-            partial = jars.with_suffix(".partial")
-            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
-            maven = subprocess.run(
-                [program("mvn"), "--batch-mode", "--quiet", "--file", POM, *goal],
-                capture_output=True,
-                text=True,
-            )
-            if maven.returncode:
-                unavailable(f"Maven could not resolve Kafka: {maven.stdout}")
-            partial.rename(jars)
-    return jars
+    return jars_of(POM, "kafka")
 
 
 class Kafka(Server):

@@ -47,6 +47,21 @@ tests:
           - exp_labels: {severity: critical, service: tile-qc, loop: tile-qc}
             exp_annotations: {summary: tile-qc cannot work. /readyz of tile-qc says why.}
 
+  - name: a receiver of reports that is down is a warning, and wakes nobody
+    interval: 1m
+    input_series:
+      - {series: 'hemastream_loop_problem{service="report-composer", loop="reports-to-lis"}', values: 1x15}
+      - {series: 'hemastream_report_oldest_seconds{receiver="lis"}', values: 0+60x15}
+      - {series: 'hemastream_report_oldest_seconds{receiver="ehr"}', values: 0x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: ReportsUndelivered}
+      - {eval_time: 12m, alertname: LoopFailing}
+      - eval_time: 12m
+        alertname: ReportsUndelivered
+        exp_alerts:
+          - exp_labels: {severity: warning, receiver: lis}
+            exp_annotations: {summary: "A report has waited 10 minutes for lis. Its case's page says why."}
+
   - name: an import is no backlog until it stops moving
     interval: 1m
     input_series:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from hemastream.runtime.stages.service import Route, Service
 from hemastream_schemas.topics import (
     DEAD_LETTERS,
+    FLOW_DELIVERIES,
     FLOW_DIAGNOSES,
     FLOW_ORDERS,
     FLOW_QC,
@@ -69,6 +70,7 @@ ROUTES = (
         (LAB_ORDERS, FLOW_QC),
         (FLOW_ORDERS, LAB_ORDERS, LAB_RESULTS),
     ),
+    Route("report-sender", "report-composer", (FLOW_REPORTS,), (FLOW_DELIVERIES,)),
     Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_ORDERS, LAB_FEEDS)),
     Route(
         "aipal-scorer",
@@ -86,7 +88,7 @@ ROUTES = (
     Route(
         "console",
         "console",
-        (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, SETTINGS, DEAD_LETTERS),
+        (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, FLOW_DELIVERIES, SETTINGS, DEAD_LETTERS),
         (LAB_ALERT_EVENTS, FLOW_TUBES, FLOW_REVIEWS),
     ),
 )
@@ -103,6 +105,8 @@ def laboratory_of(settings: Settings) -> "Laboratory":
         identity=settings.export,
         join_days=settings.qc.join_days,
         screening_tube=settings.qc.screening_tube,
+        receivers=tuple(settings.reports.receivers),
+        pdf_fonts=settings.reports.pdf_fonts,
         service_names=tuple(SERVICES),
     )
 

@@ -59,17 +59,20 @@ def show(case_id: str, revision: Revision = None, as_json: JsonFlag = False) -> 
 def export(
     case_id: str,
     out: Annotated[Path, typer.Option(help="The file to write.")],
-    form: Annotated[Literal["html", "json", "fhir"], typer.Option("--format")] = "html",
+    form: Annotated[Literal["html", "pdf", "json", "fhir"], typer.Option("--format")] = "html",
     revision: Revision = None,
 ) -> None:
     """Write a report to a file."""
     import orjson
 
-    from hemastream_services.console.exports import fhir_of, page_of
+    from hemastream_services.app.settings import load_settings
+    from hemastream_services.console.exports import fhir_of, page_of, pdf_of
 
     resources, report = _open_report(case_id, revision)
     if form == "json":
         out.write_bytes(report.model_dump_json().encode())
+    elif form == "pdf":
+        out.write_bytes(pdf_of(resources, report, load_settings().reports.pdf_fonts))
     elif form == "fhir":
         out.write_bytes(orjson.dumps(fhir_of(resources, report)))
     else:

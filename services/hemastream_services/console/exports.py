@@ -1,9 +1,13 @@
 """A stored report in other forms."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from hemastream.errors import InputError
 from hemastream.flow.model import FlowModel
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report.exports.fhir import Json, to_fhir
+from hemastream.flow.report.exports.pdf import to_pdf
 from hemastream.flow.report.page.frame import reissued_page
 from hemastream.flow.report.sign_out import warning, with_review
 from hemastream_schemas.reports import Report
@@ -25,6 +29,10 @@ def page_of(resources: Resources, report: Report) -> str:
 
 def fhir_of(resources: Resources, report: Report) -> Json:
     return to_fhir(as_read(report), page_of(resources, report))
+
+
+def pdf_of(resources: Resources, report: Report, fonts: Sequence[Path]) -> bytes:
+    return to_pdf(report, page_of(resources, report), fonts)
 
 
 def prepare_tube(resources: Resources, report: Report, tube: str) -> tuple[FlowModel, PreparedCase]:

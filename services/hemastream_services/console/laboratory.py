@@ -17,4 +17,6 @@ class Laboratory:
     identity: IdentityRules
     join_days: float
     screening_tube: str | None
+    receivers: tuple[str, ...]
+    pdf_fonts: tuple[Path, ...]
     service_names: tuple[str, ...]

@@ -1,1 +1,1 @@
-"""Writes each case's report."""
+"""Writes each case's report, and sends the signed ones to their receivers."""

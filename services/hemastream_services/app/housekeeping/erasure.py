@@ -27,6 +27,7 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Erasur
     resources = open_resources("console", settings)
     migrate(resources.database, "console", console.MIGRATIONS)
     migrate(resources.database, "alert-feed", alert_feed.MIGRATIONS)
+    migrate(resources.database, "report-composer", report_composer.MIGRATIONS)
     with resources.database.write() as connection:
         request = Erasure(
             connection=connection,

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import Connection, bindparam, select
 
 from hemastream.runtime.process.loops import Loop
+from hemastream.runtime.storage.schema import migrate
 from hemastream.runtime.storage.tables import states
 from hemastream_services.app.settings import Settings
 from hemastream_services.common.removal import Expiry
@@ -41,6 +42,7 @@ def remove_expired(settings: Settings, resources: Resources, now: datetime) -> N
         with resources.database.read() as connection:  # Only files go, so no writer need wait.
             ask(connection, now - timedelta(days=days), None)
     if days := settings.retention.results_days:
+        migrate(resources.database, "report-composer", report_composer.MIGRATIONS)
         with resources.database.write() as connection:
             _expire_patient_states(ask(connection, None, now - timedelta(days=days)))
 

@@ -19,6 +19,7 @@ from hemastream_services.console.store.tables import (
     cases,
     changes,
     dead_letters,
+    deliveries,
     merges,
     reports,
     reviews,
@@ -108,6 +109,7 @@ def _remove_cases(
     for key, _ in found:
         digests |= _remove_reports(connection, reports.c.case_key == key)
         connection.execute(reviews.delete().where(reviews.c.case_key == key))
+        connection.execute(deliveries.delete().where(deliveries.c.case_key == key))
         connection.execute(changes.delete().where(changes.c.subject == key))
         connection.execute(cases.delete().where(cases.c.case_key == key))
     digests |= _remove_reports(connection, also)

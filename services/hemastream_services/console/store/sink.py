@@ -15,6 +15,7 @@ from hemastream.runtime.storage.database import insert, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
 from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
+from hemastream_schemas.deliveries import ReportDelivery
 from hemastream_schemas.feeds import FeedSummary
 from hemastream_schemas.patients import PatientDetails
 from hemastream_schemas.reports import Report
@@ -23,6 +24,7 @@ from hemastream_schemas.settings import SettingsInForce
 from hemastream_services.console.store import tables
 from hemastream_services.console.store.changes import record_changes
 from hemastream_services.console.store.dead_letters import supersede
+from hemastream_services.console.store.flow.deliveries import store_delivery
 from hemastream_services.console.store.flow.review_log import mark_reviewed, note_progress
 from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
 from hemastream_services.console.store.ordering import (
@@ -43,6 +45,8 @@ def store(connection: Connection, messages: Sequence[Message]) -> None:
         connection.execute(upsert(connection, tables.merges), rows)
     _store_alerts(connection, [each for each in messages if isinstance(each, Alert)])
     _store_reports(connection, [each for each in messages if isinstance(each, Report)])
+    for delivery in (each for each in messages if isinstance(each, ReportDelivery)):
+        store_delivery(connection, delivery)
     letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))
     failed = _keep_newest(connection, tables.dead_letters, letters, "failed_at")
     record_changes(connection, "dead_letter", failed)

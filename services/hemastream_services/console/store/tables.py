@@ -126,6 +126,15 @@ reports = Table(
 )
 
 # What each report refers to in the event store. Two reports may share a hash.
+deliveries = Table(
+    "console_deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("case_key", Text, nullable=False, index=True),
+    Column("attempt", Integer, nullable=False),
+    Column("value", Text, nullable=False),
+)
+
 blobs = Table(
     "console_blobs",
     metadata,

@@ -149,6 +149,13 @@ def get_report_page(caller: CurrentCaller, report: FoundReport) -> Response:
     return sandboxed(exports.page_of(caller.console.resources, report))
 
 
+@reading.get("/reports/{case}/pdf", response_class=Response)
+def get_report_as_pdf(caller: CurrentCaller, report: FoundReport) -> Response:
+    console = caller.console
+    pdf = exports.pdf_of(console.resources, report, console.laboratory.pdf_fonts)
+    return Response(pdf, media_type="application/pdf", headers=attachment("report.pdf"))
+
+
 @reading.get("/reports/{case}/fhir")
 def get_report_as_fhir(caller: CurrentCaller, report: FoundReport) -> Response:
     """A FHIR R4 DiagnosticReport."""

@@ -12,6 +12,7 @@ from hemastream_schemas.reports import Report
 from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
 from hemastream_services.console.store.flow import cases
+from hemastream_services.console.store.flow.deliveries import deliveries_of
 from hemastream_services.console.store.flow.review_log import LoggedReview, reviews_of
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import Caller, CurrentCaller
@@ -104,6 +105,7 @@ def _case_page(
         revisions = cases.revisions_of(connection, report.key)
         given = reviews_of(connection, report.key)
         letters = dead_letters.open_letters_about(connection, report.key)
+        deliveries = deliveries_of(connection, report, caller.console.laboratory.receivers)
         latest = cases.stored_report(connection, report.key) or report
     suggested = _suggested(report, given)
     local = (*caller.console.settings.diagnoses, *filter(None, [suggested]))
@@ -118,6 +120,7 @@ def _case_page(
         revisions=revisions,
         reviews=given,
         letters=letters,
+        deliveries=deliveries,
         atypical=is_atypical(report),
         current=report.basis == latest.basis,
         suggested=suggested,

@@ -27,8 +27,7 @@ _FORMAT = {"system": "urn:hemastream:export-version", "code": "1"}
 
 def to_fhir(report: Report, page: str | None = None) -> Json:
     """Only a signed revision is `final`. Revisions share the resource's id."""
-    # The order has the id that the laboratory system knows, with its authority.
-    patient = report.order.patient if report.order else report.patient
+    patient = report.filed_under
     subject = {"subject": _subject(patient, report.order)} if patient else {}
     signed = report.sign_out
     status = signed.status if signed else "preliminary"

@@ -84,11 +84,11 @@ def _header(report: Report, parties: Parties, issued: str) -> str:
 
 
 def _patient(report: Report, order: Order) -> Iterator[str]:
-    if report.patient is None:
+    if (patient := report.filed_under) is None:
         raise InputError(NO_PATIENT)
     fields: dict[int, Field] = {
         1: "1",
-        3: (report.patient.id, "", "", report.patient.authority),
+        3: (patient.id, "", "", patient.authority),
         5: tuple(order.name.split(", ", 1)) if order.name else _UNNAMED,
         7: f"{order.born:%Y%m%d}" if order.born else "",
         8: _SEXES[order.sex],
@@ -132,7 +132,10 @@ def _value(observation: Json) -> dict[int, Field]:
         case {"valueQuantity": {"value": number} as quantity}:
             unit = (quantity["code"], quantity["unit"], "UCUM") if "code" in quantity else ""
             # NM has no exponents.
-            return {2: "NM", 5: f"{Decimal(str(number)):f}", 6: unit}
+            digits = f"{Decimal(str(number)):f}"
+            if comparator := quantity.get("comparator"):
+                return {2: "SN", 5: (comparator, digits), 6: unit}
+            return {2: "NM", 5: digits, 6: unit}
         case {"valueInteger": number}:
             return {2: "NM", 5: str(number)}
         case {"valueBoolean": truth}:

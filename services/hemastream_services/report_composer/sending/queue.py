@@ -1,0 +1,146 @@
+"""The queue of reports: a row for each revision and receiver.
+
+A closed row holds only hashes. It stays as long as its case, so that no repeat is sent again.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Executable,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    select,
+)
+
+from hemastream.runtime.delivery.queue import Queue
+from hemastream.runtime.storage.database import UtcDateTime, insert
+from hemastream_schemas.base import content_id
+from hemastream_schemas.reports import Report
+
+MIGRATIONS = Path(__file__).parents[1] / "migrations"
+
+_metadata = MetaData()
+deliveries = Table(
+    "report_deliveries",
+    _metadata,
+    Column("id", Text, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("case_key", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("patient_key", Text),
+    Column("queued_at", UtcDateTime, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", UtcDateTime),
+    Column("closed_at", UtcDateTime),
+    # A closed row without a dead letter was delivered.
+    Column("letter_id", Text),
+    Column("report", Text),
+    Column("pdf", LargeBinary),
+)
+receivers = Table(
+    "report_receivers",
+    _metadata,
+    Column("name", Text, primary_key=True),
+    Column("added_at", UtcDateTime, nullable=False),
+)
+REPORTS = Queue(deliveries, subject="case_key", contents=("report", "pdf"))
+_row = deliveries.c
+_QUEUED = select(_row.id, _row.channel, _row.attempts, _row.pdf, _row.report).where(REPORTS.is_open)
+
+
+class Queued(NamedTuple):
+    id: str
+    receiver: str
+    attempts: int
+    pdf: bytes | None
+    report: Report
+
+
+def register(connection: Connection, names: Collection[str], now: datetime) -> dict[str, datetime]:
+    """Since when each of these receivers has been configured without a break."""
+    connection.execute(receivers.delete().where(receivers.c.name.not_in(names)))
+    for name in names:
+        added = insert(connection, receivers).on_conflict_do_nothing()
+        connection.execute(added, {"name": name, "added_at": now})
+    return {row.name: row.added_at for row in connection.execute(select(receivers))}
+
+
+def enqueue(connection: Connection, receiver: str, report: Report, now: datetime) -> None:
+    """A repeat changes nothing, unless it is the replay of what was refused or withheld."""
+    again = {"queued_at": now, "due_at": now, "closed_at": None, "report": report.model_dump_json()}
+    row = again | {
+        "id": content_id("delivery", receiver, report.id),
+        "channel": receiver,
+        "case_key": report.key,
+        "revision": report.revision,
+        "patient_key": report.patient and report.patient.key,
+        "attempts": 0,
+    }
+    statement = insert(connection, deliveries).values(row)
+    undelivered = ~REPORTS.is_open & _row.letter_id.is_not(None)
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=[_row.id], set_=again, where=undelivered)
+    )
+
+
+def next_due(connection: Connection, receiver: str, now: datetime) -> Queued | None:
+    """Those that have failed least go first, so that one report cannot hold up other cases."""
+    due = _QUEUED.where(REPORTS.is_due(receiver, now), REPORTS.is_in_turn)
+    first = due.order_by(_row.attempts, _row.queued_at).limit(1)
+    return next(iter(_read(connection, first)), None)
+
+
+def without_receiver(connection: Connection, names: Collection[str]) -> list[Queued]:
+    return _read(connection, _QUEUED.where(_row.channel.not_in(names)))
+
+
+def keep_pdf(connection: Connection, waiting: Queued, pdf: bytes) -> None:
+    connection.execute(
+        deliveries.update().where(_row.id == waiting.id, REPORTS.is_open).values(pdf=pdf)
+    )
+
+
+def is_open(connection: Connection, waiting: Queued) -> bool:
+    return bool(connection.scalar(select(_row.id).where(_row.id == waiting.id, REPORTS.is_open)))
+
+
+def settle(connection: Connection, waiting: Queued, letter_id: str | None, now: datetime) -> None:
+    own = _row.id == waiting.id
+    outcome = {"attempts": waiting.attempts + 1, "letter_id": letter_id}
+    connection.execute(deliveries.update().where(own).values(outcome))
+    REPORTS.close(connection, now, own)
+
+
+def letters_up_to(connection: Connection, waiting: Queued) -> list[str]:
+    """The dead letters of this revision and of earlier ones."""
+    earlier = _row.revision <= waiting.report.revision, _row.letter_id.is_not(None)
+    return list(connection.scalars(select(_row.letter_id).where(*_same_case(waiting), *earlier)))
+
+
+def last_delivered(connection: Connection, waiting: Queued) -> tuple[int, str] | None:
+    """The case's latest revision that the receiver holds, and the key of its patient."""
+    delivered = select(_row.revision, _row.patient_key).where(
+        *_same_case(waiting), ~REPORTS.is_open, _row.letter_id.is_(None)
+    )
+    row = connection.execute(delivered.order_by(_row.revision.desc()).limit(1)).first()
+    return (row.revision, row.patient_key) if row else None
+
+
+def _same_case(waiting: Queued) -> tuple[ColumnElement[bool], ...]:
+    return _row.case_key == waiting.report.key, _row.channel == waiting.receiver
+
+
+def _read(connection: Connection, query: Executable) -> list[Queued]:
+    return [
+        Queued(row.id, row.channel, row.attempts, row.pdf, Report.model_validate_json(row.report))
+        for row in connection.execute(query)
+    ]
