@@ -169,3 +169,15 @@ def test_many_myeloid_cells_in_the_lymphocyte_gate_are_blasts(monkeypatch, many,
 def test_a_scale_that_cuts_through_the_unstained_cells_does_not_narrow_them():
     values = np.random.default_rng(0).normal(0, 0.6, 5000).clip(0).astype(np.float32)
     assert find_backgrounds({"CD20": values}, np.ones(5000, bool), "stored")["CD20"].spread > 0.35
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_cd5_is_compared_with_a_t_cell_tube_that_has_no_b_cell_marker(monkeypatch, lost):
+    for kind in ["cytotoxic", "gamma-delta"] + ([] if lost else ["helper"]):
+        monkeypatch.setitem(CELLS, kind, CELLS[kind] | {"CD5": 2e4})
+    tubes = {
+        "1": tube_of(BLOOD, ["FSC", "SSC", "CD45", "CD19", "CD5"]),
+        "2": tube_of(BLOOD, ["FSC", "SSC", "CD45", "CD3", "CD4", "CD8"], seed=1),
+    }
+    findings = screen_case(tubes).overview.findings
+    assert [finding.aberrant for finding in findings] == ([("CD5",)] if lost else [])

@@ -165,9 +165,11 @@ def _losses_between_tubes(
     counted = with_cd3[0]
     for other in shown:
         pool = other.lymphocytes
-        if "T" in pool.tube.masks or "B" not in counted.lymphocytes.tube.masks:
+        if "T" in pool.tube.masks:
             continue
         here, there = pool.share(~pool.none), counted.lymphocytes.share(~counted.lymphocytes.none)
+        if "B" not in counted.lymphocytes.tube.masks:  # Its lymphocytes still hold the B cells.
+            here += pool.tube.masks["B"].mean()
         if not here or abs(here - there) > parameters.TUBES_ALIKE * there:
             continue
         missing = counted.share - other.share * there / here - gamma_delta
