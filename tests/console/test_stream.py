@@ -1,4 +1,3 @@
-import json
 from contextlib import contextmanager
 from itertools import islice
 
@@ -8,6 +7,7 @@ import pytest
 from hemastream_services.console.store.access import users
 from hemastream_services.console.web import live_updates as stream
 from tests.console.messages import alert, letter, report
+from tests.support.live_events import live_events
 
 
 @pytest.fixture
@@ -17,22 +17,12 @@ def site(site_on_each_database):
 
 @contextmanager
 def listening(site, url, **headers):
-    """Yields the events as (id, name, data), once the stream has its position."""
     headers["authorization"] = f"Bearer {site.secret('reader', 'token')}"
-    options = {"headers": headers, "timeout": 60, "trust_env": False}
-    with httpx.stream("GET", f"{url}/api/events", **options) as answer:
-        events = parsed(answer.iter_lines())
-        assert next(events)[1] == "ping"
-        yield (event for event in events if event[1] != "ping")
-
-
-def parsed(lines):
-    fields = {}
-    for line in lines:
-        if line:
-            name, _, fields[name] = line.partition(": ")
-        else:
-            yield fields["id"], fields["event"], json.loads(fields["data"])
+    with (
+        httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client,
+        live_events(client) as events,
+    ):
+        yield events
 
 
 def test_every_instance_is_told_of_every_change_and_of_no_patient(site, monkeypatch):

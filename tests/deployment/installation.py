@@ -93,13 +93,14 @@ class Installation:
         self.flow_inbox.mkdir(parents=True)
         self.lab_inbox.mkdir()
         self.mllp_port = free_port()
+        self.console_port = free_port()
         self.processes = {}
         settings = {
             "DATA_DIR": data_dir,
             "EXPORT_FOLDER": self.flow_inbox,
             "INTAKE_FOLDER": self.lab_inbox,
             "INTAKE_MLLP_PORT": self.mllp_port,
-            "CONSOLE_PORT": free_port(),
+            "CONSOLE_PORT": self.console_port,
             "ALERTS_WEBHOOK_URL": f"http://{pager.address}",
             "ALERTS_WEBHOOK_SECRET": uuid4().hex,
             "ALERTS_ESCALATE_AFTER_MINUTES": 600,

@@ -13,11 +13,14 @@ from itertools import cycle
 import pytest
 
 from hemastream.flow.simulation import simulate_cohort, write_case
+from hemastream_schemas.base import case_key
 from hemastream_services.app.catalogue import SERVICES
+from tests.deployment import two_consoles
 from tests.deployment.installation import installed
 from tests.deployment.outcome import drained
 from tests.deployment.watching import check_dashboards
 from tests.deployment.workload import simulate
+from tests.support.live_events import live_events
 from tests.support.waiting import wait_until
 
 SIZES = {"short": (24, 480, 8), "full": (300, 5_000, 20)}
@@ -77,6 +80,75 @@ def test_input_is_accepted_without_a_broker_and_drains_when_it_returns(site):
         site.kafka.start()
     drained(site, work)
     site.wait_until_ready()
+
+
+@pytest.fixture(scope="class")
+def consoles(site):
+    with two_consoles.logged_in(site) as clients:
+        yield clients
+
+
+class TestTwoConsoles:
+    def test_a_login_and_a_logout_hold_on_the_other_instance(self, site, consoles):
+        with two_consoles.session(site, "third", consoles[0].base_url) as client:
+            elsewhere = consoles[1].base_url
+            assert client.get(elsewhere.join("/api/session")).json()["name"] == "third"
+            assert client.post(elsewhere.join("/logout")).status_code == 303
+            assert client.get("/api/session").status_code == 401
+
+    def test_of_two_outcomes_saved_at_once_one_stands_and_both_instances_tell(self, site, consoles):
+        with live_events(consoles[0]) as first, live_events(consoles[1]) as second:
+            (alert_id,) = two_consoles.raise_alerts(site, seed=8, count=1)
+            for events in (first, second):
+                two_consoles.hear(events, "alert", {alert_id})
+        path = f"/api/alerts/{alert_id}"
+        seen = {"revision": consoles[0].get(path).json()["revision"]}
+        outcomes = [seen | {"outcome": each} for each in ("other_leukaemia", "not_leukaemia")]
+        assert two_consoles.post_at_once(consoles, f"{path}/acknowledge", outcomes) == [202, 202]
+
+        def acknowledgements():
+            history = consoles[1].get(path).json()["events"]
+            return [event for event in history if event["what"] == "acknowledged"]
+
+        site.wait_until(lambda: len(acknowledgements()) == 2)
+        (stands,) = [each["outcome"] for each in acknowledgements() if not each["set_aside"]]
+        for client in consoles:
+            (row,) = client.get("/api/alerts", params={"search": "SIM-8-"}).json()
+            assert (row["status"], row["outcome"]) == ("acknowledged", stands)
+
+    def test_of_two_reviews_saved_at_once_one_is_refused_and_both_instances_tell(
+        self, site, consoles
+    ):
+        work = simulate(9, cases=1, results=0)
+        site.drop_files(work)
+        drained(site, work)
+        case_id = work.cases[0].case_id
+        path, diagnoses = f"/api/reports/{case_id}/reviews", ("FL", "HCL")
+        verdicts = [{"revision": 1, "reviews_seen": 0, "diagnosis": each} for each in diagnoses]
+        with live_events(consoles[0]) as first, live_events(consoles[1]) as second:
+            answers = two_consoles.post_at_once(consoles, path, verdicts)
+            assert sorted(answers) == [201, 422]
+            for events in (first, second):
+                two_consoles.hear(events, "report", {case_key(case_id)})
+        saved = diagnoses[answers.index(201)]
+        for client in consoles:
+            assert [review["diagnosis"] for review in client.get(path).json()] == [saved]
+
+    def test_a_killed_instance_loses_no_acknowledgement_alert_or_event(self, site, consoles):
+        survivor, victim = consoles
+        with live_events(victim) as events:
+            (alert_id,) = two_consoles.raise_alerts(site, seed=10, count=1)
+            position = two_consoles.hear(events, "alert", {alert_id})
+        path = f"/api/alerts/{alert_id}"
+        seen = {"revision": victim.get(path).json()["revision"]}
+        assert victim.post(f"{path}/acknowledge", json=seen).status_code == 202
+        site.processes.pop(two_consoles.SECOND).kill()
+
+        # Enough patients for some to be on the partitions that it read.
+        later = two_consoles.raise_alerts(site, seed=11, count=8)
+        with live_events(survivor, after=position) as events:
+            two_consoles.hear(events, "alert", later)
+        site.wait_until(lambda: survivor.get(path).json()["status"] == "acknowledged")
 
 
 @pytest.mark.timeout(600 + 120 * KILLS)
