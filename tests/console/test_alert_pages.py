@@ -154,6 +154,20 @@ def test_an_alert_says_that_nobody_is_paged_until_a_channel_takes_its_latest_pag
     assert pages_say("Nobody has been paged") == {False}
 
 
+def test_a_phone_shows_who_is_not_paged_and_what_changed_and_takes_a_long_comment(feed, page):
+    page.goto(feed.path)
+    expect(page.get_by_text("Nobody has been paged yet.")).to_be_in_viewport()
+    worse = score(revision=2, action="order_coagulation")
+    values = worse.assessment.values | {"Platelets_G_L": 9}
+    assessment = worse.assessment.model_copy(update={"values": values})
+    feed.handle(worse.model_copy(update={"assessment": assessment}))
+    expect(page.locator("#history")).to_contain_text("(was 18)")
+    save(page, "Under review", "line\n" * 399)
+    expect(page).to_have_url(f"{feed.path}?sent=1")
+    feed.catch_up()
+    assert feed.alert.events[0].detail.count("line") == 399
+
+
 def test_the_commands_and_the_apis_lists_give_the_outcome_that_holds(site, feed):
     def outcomes():
         client = site.client("reader")

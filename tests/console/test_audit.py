@@ -1,7 +1,9 @@
+from playwright.sync_api import expect
+
 from hemastream_schemas.base import Patient
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_services.cli.console_store import operator
-from hemastream_services.console.store.access import audit
+from hemastream_services.console.store.access import audit, users
 from hemastream_services.console.store.tables import merges
 from tests.console.harness import listed, run
 from tests.console.messages import NOW, report, score
@@ -70,6 +72,20 @@ def test_the_command_says_when_it_leaves_entries_out(site):
     assert len(cut.stdout.splitlines()) == 1000
     assert "only the newest 1,000" in cut.stderr
     assert run("users", "audit", "--json", "--limit", 1001).stderr == ""
+
+
+def test_an_administrator_finds_on_a_phone_who_read_a_patients_report(site, browser):
+    site.store(ours := case("C1", HERE))
+    site.client("reader").get(f"/api/reports/{ours.key}")
+    with site.serving() as url, browser.new_page(viewport={"width": 360, "height": 740}) as page:
+        page.goto(users.login_link(site.database, url, "demo", "admin"))
+        page.goto(f"{url}/status")
+        page.locator("a[href='/audit']").click()
+        page.get_by_role("searchbox").fill("P1")
+        page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text("case C1", timeout=60_000)
+        expect(page.locator("main")).to_contain_text("reader")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_the_page_finds_a_patient_page_by_page_and_records_the_search(site):

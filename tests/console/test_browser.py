@@ -12,7 +12,7 @@ from hemastream_schemas.alerts import AlertEvent
 from hemastream_services.console.store.access import users
 from hemastream_services.console.store.flow import reviews
 from tests.console.harness import PASSWORD, PHONE, answers
-from tests.console.messages import NOW, alert, letter, score
+from tests.console.messages import NOW, alert, letter, normal_report, report, score
 from tests.intake.messages import RECENTLY, obr, obx, oru, pid
 from tests.servers.server import free_port
 from tests.support.command import HEMASTREAM
@@ -154,6 +154,17 @@ def test_the_feed_says_when_it_is_cut_off_and_then_catches_up(site, page):
         site.write(users.revoke_all, users.User("demo", "admin"), "test")
         site.store(alert("UNSEEN"))
         expect(page.get_by_text("Logged out.")).to_be_visible()
+
+
+def test_the_worklist_is_searched_by_the_words_on_screen_from_any_tab(site, page):
+    site.store(report("CASE-A"), normal_report("CASE-B"))
+    with site.serving() as url:
+        enter(site, page, url)
+        page.goto(f"{url}/cases?show=reviewed")
+        for word, case_id in (("mantle", "CASE-A"), ("normal", "CASE-B")):
+            page.get_by_role("searchbox").fill(word)
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("link", name="CASE-")).to_have_text([case_id])
 
 
 def test_markup_stays_text_on_every_page_and_each_fits_a_phone(site, page, flow_model):
