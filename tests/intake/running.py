@@ -11,7 +11,7 @@ from hemastream.labs.intake.vocabulary.site import NO_SITES
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.codec import decode
-from hemastream_schemas.topics import DEAD_LETTERS, LAB_FEEDS, LAB_PATIENTS, LAB_RESULTS
+from hemastream_schemas.topics import DEAD_LETTERS, LAB_FEEDS, LAB_ORDERS, LAB_PATIENTS, LAB_RESULTS
 from hemastream_services.common.resources import Resources
 from hemastream_services.lab_intake.publisher import IntakePublisher
 from hemastream_services.lab_intake.service import build
@@ -59,6 +59,9 @@ class Intake:
 
     def events(self):
         return self._published(LAB_PATIENTS)
+
+    def orders(self):
+        return self._published(LAB_ORDERS)
 
     def dead_letters(self):
         return self._published(DEAD_LETTERS)

@@ -5,6 +5,7 @@ from fhir.resources.R4B.operationoutcome import OperationOutcome
 from hemastream_services.lab_intake.fhir import endpoint as fhir_endpoint
 from tests.intake.messages import bundle, observation, person
 from tests.intake.running import TOKEN
+from tests.support.orders import PERSON, REQUEST, SPECIMEN
 
 
 @pytest.fixture
@@ -27,6 +28,12 @@ def test_a_delivery_is_stored_before_it_is_answered(intake, client):
     assert answer.status_code == 200
     assert OperationOutcome.model_validate(answer.json()).issue[0].severity == "information"
     assert len(intake.results()) == 2
+
+
+def test_an_order_is_stored_and_counted_in_the_answer(intake, client):
+    answer = client.post("/fhir", json=bundle(PERSON, SPECIMEN, REQUEST))
+    assert "Orders stored: 1." in answer.text
+    assert intake.orders()[0].number == "C-17"
 
 
 def test_a_bare_reference_joins_the_patient_that_an_earlier_bundle_named(intake, client):

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from hemastream_services.lab_intake.settings import IntakeSettings
 from tests.intake.messages import bundle, observation, person, values
 from tests.intake.running import TOKEN
+from tests.support.orders import PERSON, REQUEST, SPECIMEN
 from tests.support.waiting import wait_until
 
 
@@ -46,6 +47,8 @@ class Search(BaseHTTPRequestHandler):
         query = parse_qs(urlsplit(self.path).query)
         if not query:
             return self.send_one(self.path.removeprefix("/r4/"))
+        if "ServiceRequest:specimen" in query.get("_include", ()):
+            return self.send_one("orders")
         offset = int(query.get("offset", [0])[0])
         self.server.requests.append(self.headers["Authorization"])
         self.send_response(self.server.fault(offset) or 200)
@@ -98,6 +101,13 @@ def test_every_page_is_read_once_despite_passing_errors(intake, server):
         after_more_searches(server)
     assert patients(intake) == list("abcde")
     assert set(server.requests) == {f"Bearer {TOKEN}"}
+
+
+def test_orders_are_polled_if_asked_for_and_read_once(intake, server):
+    server.held["orders"] = bundle(REQUEST, PERSON, SPECIMEN)
+    with intake.running(poll_url=server.url, poll_seconds=0.02, poll_orders=True):
+        wait_until(lambda: server.requests.count("orders") > 3)
+    assert [each.number for each in intake.orders()] == ["C-17", "PL-1", "S-1", "ServiceRequest/3"]
 
 
 def test_a_restart_carries_on_from_the_cursor(intake, server):

@@ -11,7 +11,17 @@ from hemastream.labs.intake.files import Delivery, read_results, stream_results
 from hemastream.labs.intake.results.arrival import Arrival
 from hemastream.labs.intake.vocabulary.site import Site
 from hemastream_schemas.base import Patient
-from tests.support.orders import COLLECTED, FLOW, message, order, pid, spm
+from tests.support.orders import (
+    COLLECTED,
+    FLOW,
+    PERSON,
+    REQUEST,
+    SPECIMEN,
+    message,
+    order,
+    pid,
+    spm,
+)
 
 
 def fates(delivery):
@@ -109,41 +119,6 @@ def test_damaged_orders_end_in_exactly_one_way():
         for _ in range(6):
             data[rng.randrange(10, len(data))] = rng.choice(b"|^&~\r\\ 0A")
         assert len(fates(read_results(bytes(data)))) == 1
-
-
-def identifier(kind, value):
-    return {"type": {"coding": [{"code": kind}]}, "value": value}
-
-
-PERSON = {
-    "resourceType": "Patient",
-    "id": "1",
-    "identifier": [identifier("MR", "P1") | {"system": "HOSP"}],
-    "name": [{"family": "Placeholder", "given": ["Ann"]}],
-    "birthDate": "1950-03-04",
-    "gender": "female",
-}
-SPECIMEN = {
-    "resourceType": "Specimen",
-    "id": "2",
-    "identifier": [{"value": "S-1"}],
-    "accessionIdentifier": {"value": "C-17"},
-    "type": {"coding": [{"code": "BLD", "display": "Whole blood"}]},
-    "collection": {"collectedDateTime": "2026-03-02T08:30:00Z"},
-}
-REQUEST = {
-    "resourceType": "ServiceRequest",
-    "id": "3",
-    "identifier": [identifier("PLAC", "PL-1")],
-    "status": "active",
-    "intent": "order",
-    "code": {
-        "coding": [{"system": "L", "code": "FCM", "display": "Flow cytometry, lymphoma panel"}]
-    },
-    "subject": {"reference": "Patient/1"},
-    "specimen": [{"reference": "Specimen/2"}],
-    "requester": {"display": "Example, Doctor"},
-}
 
 
 def test_fhir_and_hl7_give_the_same_order():

@@ -60,3 +60,38 @@ def blood_count(
         lymphocytes and f"OBX|2|NM|731-0^Lymphocytes^LN||{lymphocytes}|10*9/L|||||{status}",
         sent=sent,
     )
+
+
+def identifier(kind, value):
+    return {"type": {"coding": [{"code": kind}]}, "value": value}
+
+
+PERSON = {
+    "resourceType": "Patient",
+    "id": "1",
+    "identifier": [identifier("MR", "P1") | {"system": "HOSP"}],
+    "name": [{"family": "Placeholder", "given": ["Ann"]}],
+    "birthDate": "1950-03-04",
+    "gender": "female",
+}
+SPECIMEN = {
+    "resourceType": "Specimen",
+    "id": "2",
+    "identifier": [{"value": "S-1"}],
+    "accessionIdentifier": {"value": "C-17"},
+    "type": {"coding": [{"code": "BLD", "display": "Whole blood"}]},
+    "collection": {"collectedDateTime": "2026-03-02T08:30:00Z"},
+}
+REQUEST = {
+    "resourceType": "ServiceRequest",
+    "id": "3",
+    "identifier": [identifier("PLAC", "PL-1")],
+    "status": "active",
+    "intent": "order",
+    "code": {
+        "coding": [{"system": "L", "code": "FCM", "display": "Flow cytometry, lymphoma panel"}]
+    },
+    "subject": {"reference": "Patient/1"},
+    "specimen": [{"reference": "Specimen/2"}],
+    "requester": {"display": "Example, Doctor"},
+}

@@ -19,7 +19,10 @@ _MEANING: dict[Level, str] = {
     "uncertain": f"The two lie on either side of {CLL_FROM:g} {PER_LITRE}, so they do not "
     "separate MBL from CLL.",
 }
-_NOT_JUDGED = "Lymph nodes, spleen and cytopenias are not judged here, and so neither is SLL."
+_NOT_JUDGED = (
+    "The threshold does not apply to other lymphomas. Lymph nodes, spleen and cytopenias are not "
+    "judged here, and so neither is SLL."
+)
 
 
 def clone_share(overview: Overview | None) -> float:

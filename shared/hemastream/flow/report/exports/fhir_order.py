@@ -26,7 +26,7 @@ def order_elements(order: Order | None, subject: Json) -> tuple[Json, list[Json]
 
 
 def count_observations(report: Report) -> Iterator[tuple[str, Json]]:
-    clone, count = report.clone_count, report.order and report.order.count
+    clone, count = report.clone_count, report.order.count if report.order else None
     if clone is None:
         return
     name = {"code": {"text": "Clonal B cells in blood"}}
