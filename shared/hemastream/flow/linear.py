@@ -42,7 +42,8 @@ def _linear_map(gains: tuple[float, ...], spillover: Spillover | None) -> NDArra
     """Cached, since the committee and the overview both need it for every tube."""
     matrix = np.eye(len(gains))
     if spillover:
-        matrix[np.ix_(spillover.channels, spillover.channels)] = np.linalg.inv(spillover.matrix)
+        columns = np.array(spillover.channels)
+        matrix[columns[:, None], columns] = np.linalg.inv(spillover.matrix)
     return np.asarray(matrix / np.array(gains)[:, None], np.float32)
 
 

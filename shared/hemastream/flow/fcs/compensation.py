@@ -118,6 +118,12 @@ def _checked(
     if set(diagonal) <= {1} and np.count_nonzero(matrix) == len(rows):
         return "absent", None
     plausible = np.abs(matrix).max() < 1e3 and all(abs(own - 1) < 0.5 for own in diagonal)
-    if not plausible or np.linalg.cond(matrix) > _WORST_CONDITION:
+    if not plausible or _is_ill_conditioned(matrix):
         return "unusable", None
     return "needed", Spillover(channels=tuple(columns[r] for r in rows), matrix=matrix.tolist())
+
+
+def _is_ill_conditioned(matrix: Matrix) -> bool:
+    """Spill with a norm of 0.99 or less keeps the condition under 200, and needs no SVD."""
+    spill = (matrix - np.eye(len(matrix))).ravel()
+    return bool(spill.dot(spill) > 0.99**2 and np.linalg.cond(matrix) > _WORST_CONDITION)
