@@ -1,8 +1,12 @@
-"""One simulated case from files to diagnosis through the library, beside FlowKit; and scaling."""
+"""One simulated case from files to diagnosis through the library, beside FlowKit; and scaling.
+
+Times are processor time, which other work on the machine disturbs less than the clock.
+"""
 
 import tracemalloc
 from dataclasses import replace
 from functools import partial
+from time import process_time
 
 import flowkit
 import numpy as np
@@ -58,6 +62,7 @@ def by_events(model, folder):
         cases = [write_case(case, folder / str(events)) for case in cohort]
         seconds = side_by_side(
             5,
+            process_time,
             ours=partial(on_each, partial(diagnose, model), cases),
             peer=partial(on_each, flowkit_preparation, cases),
             report=partial(on_each, partial(report, model), cases),
@@ -98,7 +103,8 @@ def by_markers():
             prepared = model.prepare(tubes)
             model.diagnose(prepared, model.check(prepared))
 
-        show(f"1 x 50,000 events in memory, {markers} markers", side_by_side(9, it=work)["it"])
+        seconds = side_by_side(9, process_time, it=work)["it"]
+        show(f"1 x 50,000 events in memory, {markers} markers", seconds)
         print(f"  peak memory: {peak_megabytes(work):.1f} MB")
 
 

@@ -14,14 +14,14 @@ from hemastream.flow.simulation import simulate_cohort
 from hemastream.flow.training import train
 
 
-def side_by_side(runs, **contestants):
+def side_by_side(runs, clock=time.perf_counter, **contestants):
     """Median seconds of each. They take turns, so that noise falls on all alike."""
     seconds = {name: [] for name in contestants}
     for _ in range(runs + 1):
         for name, work in contestants.items():
-            started = time.perf_counter()
+            started = clock()
             work()
-            seconds[name].append(time.perf_counter() - started)
+            seconds[name].append(clock() - started)
     return {name: median(taken[1:]) for name, taken in seconds.items()}  # The first warms up.
 
 
