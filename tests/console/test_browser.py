@@ -125,7 +125,8 @@ def test_a_case_is_plotted_and_reviewed_and_a_patient_calculated_by_keyboard(
 
         tab_to(page, page.get_by_role("radio", name="Accept"))
         page.keyboard.press("Space")
-        type_into(page, "Diagnosis", "Marg")
+        tab_to(page, page.get_by_role("combobox", name="Diagnosis"))
+        page.keyboard.type("Marg")
         press(page, "button", "Sign the report")
         expect(page.locator("#review .history")).to_contain_text("MZL")
         assert [each.diagnosis for each in site.read(reviews.reviews_of, case.key)] == ["MZL"]
