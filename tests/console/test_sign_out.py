@@ -170,6 +170,14 @@ def test_a_form_sent_again_after_its_sign_out_signs_nothing_more(site):
     assert (site.compose(), progress(site, case)) == ([], ["signed_out"])
 
 
+def test_an_amendment_starts_from_the_review_that_stands(site):
+    site.store(case := report())
+    site.review(case, sample_accepted=False, comment="Clotted")
+    form = site.client("reviewer").get(f"/cases/{case.key}").text
+    for shown in ("Signing again replaces", 'value="false" checked', ">Clotted</textarea>"):
+        assert shown in form
+
+
 def test_a_review_does_not_follow_a_case_to_another_patient(site):
     (first,) = site.compose(diagnosed(1, patient="FIRST"))
     site.review(first, diagnosis="FL")

@@ -13,7 +13,7 @@ from hemastream_services.console.store import dead_letters
 from hemastream_services.console.store.dead_letters import HAS_NO_REPORT, IS_FLOW, IS_OPEN
 from hemastream_services.console.store.flow import cases
 from hemastream_services.console.store.flow.deliveries import deliveries_of
-from hemastream_services.console.store.flow.review_log import LoggedReview, reviews_of
+from hemastream_services.console.store.flow.review_log import reviews_of
 from hemastream_services.console.store.flow.reviews import Verdict
 from hemastream_services.console.web.context import Caller, CurrentCaller
 from hemastream_services.console.web.explorer import explorer_of
@@ -107,7 +107,8 @@ def _case_page(
         letters = dead_letters.open_letters_about(connection, report.key)
         deliveries = deliveries_of(connection, report, caller.console.laboratory.receivers)
         latest = cases.stored_report(connection, report.key) or report
-    suggested = _suggested(report, given)
+    standing = given[0] if given and given[0].revision >= report.basis else None
+    suggested = (standing and standing.diagnosis) or ("" if given else _suggested(report))
     local = (*caller.console.settings.diagnoses, *filter(None, [suggested]))
     return render(
         caller,
@@ -123,6 +124,7 @@ def _case_page(
         deliveries=deliveries,
         atypical=is_atypical(report),
         current=report.basis == latest.basis,
+        amended=standing if standing and standing.progress != "unsigned" else None,
         suggested=suggested,
         diagnoses=choices(report, local),
         gates=OfferedGates(refused.gates_json) if refused else offered_gates(report, given),
@@ -130,10 +132,8 @@ def _case_page(
     )
 
 
-def _suggested(report: Report, given: list[LoggedReview]) -> str:
+def _suggested(report: Report) -> str:
     """A doubted normal result, or half of the findings, must not be confirmed by a careless tap."""
-    if given:
-        return (given[0].diagnosis or "") if given[0].revision >= report.basis else ""
     return report.diagnosis.label if report.diagnosis and may_be_suggested(report) else ""
 
 

@@ -80,7 +80,8 @@ def _conclusion(report: Report) -> list[str]:
 def _status(report: Report) -> str:
     if report.sign_out:
         return report.sign_out.status
-    if report.diagnosis is None and report.overview is None:
+    reading = report.unreviewed()
+    if reading.diagnosis is None and reading.overview is None:
         return "registered"
     return "partial" if report.status == "incomplete" else "preliminary"
 
