@@ -3,10 +3,12 @@ from datetime import UTC, datetime
 import pypdfium2
 import pytest
 
+from hemastream.flow.report.exports.oru import Parties, to_oru
 from hemastream_services.app.housekeeping.erasure import erase_everywhere
 from hemastream_services.console.store.tables import deliveries
 from hemastream_services.report_composer.sending.receipts import receipt
 from tests.console.harness import Site, run
+from tests.gates.drawing import box, gate
 
 
 @pytest.fixture
@@ -48,6 +50,17 @@ def test_the_case_page_gives_each_receivers_latest_news_of_that_revision(site, s
 
     erase_everywhere(site.settings, "C-1", "admin")
     assert site.read(lambda connection: connection.execute(deliveries.select()).all()) == []
+
+
+def test_a_drawn_gate_is_in_the_pdf_and_the_oru(site):
+    report = site.scored_case(None, "C-2", patient="P-1")
+    drawn = gate(box("CD45", "SSC", left=0.7, top=2.5), name="κ|<λ>", tube_id=report.tubes[0].id)
+    verdict = {"revision": 1, "diagnosis": "CLL", "gates": [drawn.model_dump(mode="json")]}
+    site.client("reviewer").post("/api/reports/C-2/reviews", json=verdict)
+
+    assert "gate-1^Gate κ\\F\\<λ>" in to_oru(site.compose()[-1], Parties()).decode()
+    pdf = pypdfium2.PdfDocument(site.client("reader").get("/api/reports/C-2/pdf").content)
+    assert "κ|<λ>" in pdf[0].get_textpage().get_text_bounded()
 
 
 def test_the_api_and_the_command_give_the_same_pdf(site, signed, tmp_path):

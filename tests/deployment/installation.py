@@ -159,6 +159,9 @@ class Installation:
             return b"MSA|AA" in client.send_message(message)
         return False
 
+    def command(self, *arguments):
+        return hemastream(*arguments, env=self._environment).stdout
+
     def listed(self, *arguments):
         return hemastream_json(*arguments, env=self._environment)
 

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 
 from hemastream.flow.report.sign_out import with_review
 from hemastream_schemas.base import content_id
-from hemastream_schemas.orders import Order
+from hemastream_schemas.orders import BloodCount, CloneCount, Order
 from hemastream_schemas.reviews import SignOut
 
 ORDER = Order(
@@ -22,6 +22,7 @@ ORDER = Order(
     specimen_type="Whole blood",
     collected_at=datetime(2026, 3, 4, 8, 30, tzinfo=UTC),
     requester="Dr Placeholder",
+    count=BloodCount(wbc=40, collected_at=datetime(2026, 3, 4, 8, 30, tzinfo=UTC)),
 )
 
 
@@ -44,6 +45,7 @@ def signed(report, number=1, diagnosis="CLL", comment="", at=None, **changes):
     return with_review(report.model_copy(update=revision | changes), sign_out)
 
 
-def ordered(report):
+def ordered(report, clone=18.4):
     order = ORDER.model_copy(update={"patient": report.patient})
-    return report.model_copy(update={"order": order})
+    count = CloneCount(value=clone, statement="What the count rests on.")
+    return report.model_copy(update={"order": order, "clone_count": count})

@@ -56,6 +56,17 @@ def test_it_has_every_result_of_the_fhir_form(cll):
     assert str(message.segment("OBR")(25)) == "P"
 
 
+@pytest.mark.parametrize(
+    ("clone", "stated"),
+    [(18.4, ["NM", "18.4"]), (0, ["SN", "<^0.01"]), (None, ["FT", "What the count rests on."])],
+)
+def test_a_count_keeps_its_comparator_or_its_reason_for_being_absent(cll, clone, stated):
+    message = parsed(signed(ordered(cll.report, clone)))
+
+    (count,) = (obx for obx in message.segments("OBX") if "clone-count" in str(obx(3)))
+    assert fields(count, 2, 5) == stated
+
+
 def test_only_a_simulated_report_is_marked_as_training_data(cll):
     real = cll.report.model_copy(update={"simulated": False, "tubes": ()})
 

@@ -21,10 +21,12 @@ from hemastream_schemas.base import Patient
 from hemastream_schemas.codec import decode
 from hemastream_schemas.dead_letters import DeadLetterSuperseded
 from hemastream_schemas.topics import DEAD_LETTERS, FLOW_DELIVERIES
-from hemastream_services.app.catalogue import ROUTES
+from hemastream_services.app.catalogue import ROUTES, open_resources
 from hemastream_services.app.housekeeping.erasure import erase_everywhere
+from hemastream_services.app.housekeeping.retention import remove_expired
 from hemastream_services.app.settings import Settings, load_settings
 from hemastream_services.common.resources import Resources
+from hemastream_services.console.store import ready
 from hemastream_services.report_composer.sending.queue import REPORTS, deliveries
 from hemastream_services.report_composer.sending.stage import build_sending
 from hemastream_services.report_composer.settings import ReportSettings
@@ -171,6 +173,19 @@ def test_a_refusal_is_a_dead_letter_that_blocks_nothing_and_can_be_replayed(
 
     assert site.receipts("delivered")[-1].attempt > site.receipts("refused")[0].attempt
     assert "No patient 48213" not in "".join(capfd.readouterr())
+
+
+def test_retention_forgets_what_was_delivered_and_keeps_what_waits(site, cll, ehr):
+    with site.sending_to(ehr, LaboratorySystem()):
+        site.issue(signed(cll.report))
+        wait_until(lambda: site.receipts("delivered"))
+
+    settings = Settings(retention={"results_days": 30})
+    remove_expired(
+        settings, ready(open_resources("console", settings)), datetime.now(UTC) + timedelta(days=31)
+    )
+
+    assert site.rows(select(deliveries.c.channel)) == [("lis",)]
 
 
 def test_a_later_revision_makes_good_a_refusal_and_is_never_overwritten(site, cll, ehr):

@@ -13,10 +13,10 @@ def test_hapi_accepts_every_status_and_refuses_what_is_broken(real_servers, cll,
     report = ordered(cll.report)
     reports = {
         "preliminary": cll.report,
-        "partial": report.model_copy(update={"status": "incomplete"}),
+        "partial": ordered(cll.report, clone=None).model_copy(update={"status": "incomplete"}),
         "registered": report.model_copy(update={"diagnosis": None, "overview": None}),
         "final": signed(report, comment="κ|λ <b>\nsecond line\x0b\x00"),
-        "corrected": signed(report, 2, "MCL"),
+        "corrected": signed(ordered(cll.report, clone=0), 2, "MCL"),
         "cancelled": signed(report, 3, None),
     }
     files = {"exported.json": orjson.dumps(to_fhir(normal.report, normal.page))}

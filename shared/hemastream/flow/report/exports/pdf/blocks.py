@@ -11,7 +11,7 @@ _BACKGROUND = re.compile(r"background:\s*(#[0-9a-fA-F]{6})")
 _VOID = {"br", "hr", "img", "link", "meta"}
 _INLINE = {"a", "b", "br", "code", "em", "i", "small", "span", "strong", "sub", "sup", "time"}
 _BOLD = {"b", "strong", "dd", "th"}
-_ON_ONE_LINE = {"chips", "counts", "facts"}
+_ON_ONE_LINE = {"chips", "counts", "facts", "order"}
 _SEPARATOR = "\xa0\xa0·  "
 
 
@@ -116,8 +116,7 @@ def _blocks(element: _Element, inherited: frozenset[str] = frozenset()) -> Itera
     elif element.tag == "table":
         yield Table([list(map(_cell, row.elements)) for row in element.all("tr")])
     elif classes & _ON_ONE_LINE:
-        items = [(Run(_SEPARATOR), *_tidied(_runs(item))) for item in element.elements]
-        yield Paragraph([run for item in items for run in item][1:], element.tag, classes)
+        yield Paragraph(list(_on_one_line(element))[1:], element.tag, classes)
     elif element.tag in ("ul", "ol"):
         for number, item in enumerate(element.elements, start=1):
             bullet = f"{number}." if element.tag == "ol" else "•"
@@ -139,6 +138,14 @@ def _contents(element: _Element, classes: frozenset[str]) -> Iterator[Block]:
                 yield from _blocks(child, classes & {"quiet"})
         elif runs := _tidied(_runs(part)):
             yield Paragraph(runs, element.tag, classes)
+
+
+def _on_one_line(element: _Element) -> Iterator[Run]:
+    """A count is not parted from its name, nor a marker from its intensity."""
+    space = "\xa0" if element.classes & {"chips", "counts"} else " "
+    for item in element.elements:
+        yield Run(_SEPARATOR)
+        yield from (replace(run, text=run.text.replace(" ", space)) for run in _tidied(_runs(item)))
 
 
 def _runs(element: _Element, bold: bool = False) -> Iterator[Run]:
