@@ -47,7 +47,9 @@ def test_the_order_of_tubes_and_channels_does_not_matter(tubes):
     mirrored = described(
         with_events(tube, np.ascontiguousarray(tube.events[:, ::-1])),
         channels=tube.description.channels[::-1],
-        spillover=spillover.model_copy(update={"channels": [last - c for c in spillover.channels]}),
+        spillover=spillover.model_copy(
+            update={"channels": tuple(last - c for c in spillover.channels)}
+        ),
     )
     usual, other = (prepare_case(cohort().panel, t) for t in (tubes, [*tubes[:0:-1], mirrored]))
     assert list(other.tubes) == ["1", "2", "3"]

@@ -28,11 +28,14 @@ def findings(tube, with_model=None):
     return {finding.check: finding.markers for finding in checked.findings}
 
 
-def test_tiles_are_weighted_histograms_of_each_pair():
+@pytest.mark.parametrize(("markers", "per_side"), [(2, 3), (4, 3), (5, 12), (64, 3)])
+def test_tiles_are_weighted_histograms_of_each_pair(markers, per_side):
     rng = np.random.default_rng(0)
-    levels, weights = rng.integers(256, size=(500, 4), dtype=np.uint8), rng.random(500)
-    for shares, pair in zip(tile_shares(levels, weights, 3), marker_pairs(4), strict=True):
-        expected, *_ = np.histogram2d(*levels.T[pair], 3, [(0, 256)] * 2, weights=weights)
+    levels, weights = rng.integers(256, size=(500, markers), dtype=np.uint8), rng.random(500)
+    for shares, pair in zip(
+        tile_shares(levels, weights, per_side), marker_pairs(markers), strict=True
+    ):
+        expected, *_ = np.histogram2d(*levels.T[pair], per_side, [(0, 256)] * 2, weights=weights)
         assert shares == pytest.approx(expected, rel=1e-4)
 
 

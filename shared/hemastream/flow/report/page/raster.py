@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL.ImageColor import getrgb
 
-from hemastream.arrays import Levels, Mask
+from hemastream.arrays import Integers, Levels, Mask
 from hemastream.flow.kernels import kernel
 from hemastream_schemas.diagnoses import Condition
 
@@ -20,8 +19,6 @@ _MOST_BACKGROUND_EVENTS = 50_000
 _FEW_EVENTS = 5000
 _SPARSE = 600
 _SHADES = (1.0, 0.85, 0.68, 0.5, 0.3)
-
-_Pixels = NDArray[np.uint16]
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ def raster(x: Levels, y: Levels, layers: Sequence[Layer]) -> bytes:
 
 
 @kernel
-def _greys(pixels: _Pixels, step: int, weight: int) -> Levels:
+def _greys(pixels: Integers, step: int, weight: int) -> Levels:
     image = np.zeros(_SIDE * _SIDE, np.uint8)
     for pixel in pixels[::step]:
         image[pixel] = min(image[pixel] + weight, _COUNTS_FOR_GREYS[-1])
@@ -66,7 +63,7 @@ def _greys(pixels: _Pixels, step: int, weight: int) -> Levels:
 
 
 @kernel
-def _chosen(pixels: _Pixels, mask: Mask) -> _Pixels:
+def _chosen(pixels: Integers, mask: Mask) -> Integers:
     chosen, count = np.empty(len(pixels), np.uint16), np.uint64(0)
     for event in range(len(pixels)):
         chosen[count] = pixels[event]
@@ -75,7 +72,7 @@ def _chosen(pixels: _Pixels, mask: Mask) -> _Pixels:
 
 
 @kernel
-def _paint(image: Levels, pixels: _Pixels, index: int, enlarged: bool) -> None:
+def _paint(image: Levels, pixels: Integers, index: int, enlarged: bool) -> None:
     for pixel in pixels:
         image[pixel] = index
         if enlarged:
@@ -84,7 +81,7 @@ def _paint(image: Levels, pixels: _Pixels, index: int, enlarged: bool) -> None:
             image[across] = image[pixel + down] = image[across + down] = index
 
 
-def _shade_of(pixels: _Pixels) -> Levels:
+def _shade_of(pixels: Integers) -> Levels:
     """By the logarithm of the number of events in each one's pixel."""
     counts = np.bincount(pixels, minlength=1)
     density = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 16) + 1)
