@@ -80,7 +80,8 @@ def _decades_table() -> Floats:
         decades = np.arcsinh(ends) / np.log(10)
         slopes = np.diff(decades) / np.diff(ends)
         lines = np.column_stack([decades[:-1] - slopes * ends[:-1], slopes])
-    return np.nan_to_num(lines, posinf=0, neginf=0).astype(np.float32).ravel()
+    table: Floats = np.nan_to_num(lines, posinf=0, neginf=0).astype(np.float32).ravel()
+    return table
 
 
 _DECADES = _decades_table()

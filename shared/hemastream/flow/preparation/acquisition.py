@@ -90,7 +90,7 @@ def _stretch_means(levels: Levels, stretches: int) -> tuple[Floats, Floats]:
             for event in range(length):
                 total = np.uint32(total + own[event])
             means[marker, stretch] = total / length
-        some, sums, squares = levels[marker][::step], 0, 0
+        some, sums, squares = levels[marker][::step], np.int64(0), np.int64(0)
         for level in some:
             sums += np.int64(level)
             squares += np.int64(level) * np.int64(level)

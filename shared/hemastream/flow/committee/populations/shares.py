@@ -133,7 +133,7 @@ def class_contrasts(classes: Integers) -> list[Integers]:
 
 
 def _parents(of_events: Floats) -> Floats:
-    parents = of_events.take(PARENTS, axis=-1)
+    parents: Floats = of_events.take(PARENTS, axis=-1)
     parents[..., 0] = 1
     return parents
 
