@@ -131,8 +131,12 @@ class TestTwoConsoles:
             for events in (first, second):
                 two_consoles.hear(events, "report", {case_key(case_id)})
         saved = diagnoses[answers.index(201)]
+        report = f"/api/reports/{case_id}"
+        site.wait_until(lambda: consoles[0].get(report).json()["sign_out"])
         for client in consoles:
             assert [review["diagnosis"] for review in client.get(path).json()] == [saved]
+            signed = client.get(report).json()["sign_out"]
+            assert (signed["number"], signed["diagnosis"]) == (1, saved)
 
     def test_a_killed_instance_loses_no_acknowledgement_alert_or_event(self, site, consoles):
         survivor, victim = consoles
