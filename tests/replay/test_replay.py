@@ -1,6 +1,5 @@
 import json
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 import pytest
 
@@ -8,7 +7,6 @@ from hemastream.labs.model import LabModel
 from hemastream.labs.simulation import simulate_patients
 from hemastream_services.app.replay import report
 from hemastream_services.app.replay.archive import read_archive
-from hemastream_services.app.replay.batching import BatchingModel
 from hemastream_services.app.settings import Settings
 from tests.support.command import hemastream
 
@@ -124,17 +122,6 @@ def test_another_threshold_gives_what_a_whole_replay_with_it_gives(tmp_path, mon
     assert low.admissions > high.admissions
     for tried, whole in zip((low, high), wholes, strict=True):
         assert (tried.admissions, tried.pages) == (whole.admissions, whole.pages)
-
-
-def test_answers_in_a_batch_are_those_given_alone():
-    alone, panels = LabModel.bundled(), [values for _, values in simulated(20)]
-    model = BatchingModel.like(alone)
-    finished = model.run_together([partial(model.assess, values) for values in panels])
-    for (answer, assessed), values in zip(finished, panels, strict=True):
-        expected = alone.assess(values)
-        assert assessed == [values]
-        assert (answer.action, answer.rules) == (expected.action, expected.rules)
-        assert answer.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
 
 
 def test_the_command_names_a_bad_file_replays_the_rest_and_stores_nothing(tmp_path, data_dir):

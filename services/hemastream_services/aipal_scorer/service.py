@@ -6,9 +6,10 @@ from functools import partial
 
 from hemastream.errors import UnavailableError
 from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_message
+from hemastream.labs.admissions.assessing import Model
 from hemastream.labs.admissions.day_count import Watch, answer_watches, with_watch
 from hemastream.labs.admissions.merging import Incoming
-from hemastream.labs.model import LabModel
+from hemastream.labs.batching import BatchingModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Outcome, Stage, State
@@ -17,6 +18,8 @@ from hemastream_schemas.orders import CountWanted
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.common.announcing import announce
 from hemastream_services.common.resources import Resources
+
+Input = Incoming | CountWanted
 
 _NOTHING_YET = History()
 
@@ -30,28 +33,39 @@ class PatientResults(State):
 class Scorer:
     def __init__(self, settings: ScoringSettings, models: ModelStore) -> None:
         self._settings, self._models = settings, models
-        self._for_site: dict[str, LabModel] = {}
+        self._for_site: dict[str, BatchingModel] = {}
 
-    def handle(
-        self, message: Incoming | CountWanted, state: PatientResults | None
+    def handle(self, message: Input, state: PatientResults | None) -> Outcome[PatientResults]:
+        return self.handle_with(self.model(), message, state)
+
+    def handle_many(
+        self, work: Sequence[tuple[Input, PatientResults | None]]
+    ) -> list[Outcome[PatientResults]]:
+        """One message each of several patients, with one call to the model for all of them."""
+        model = self.model()
+        tasks = [partial(self.handle_with, model, message, state) for message, state in work]
+        return model.run_together(tasks)
+
+    def handle_with(
+        self, model: Model, message: Input, state: PatientResults | None
     ) -> Outcome[PatientResults]:
         before = state.history if state else _NOTHING_YET
         watches = state.watches if state else ()
         if isinstance(message, CountWanted):
             return _watched(message, before, with_watch(watches, message))
         gap_days = self._settings.admission_gap_days or ADMISSION_GAP_DAYS
-        history, sent = add_message(before, message, self.model(), gap_days)
+        history, sent = add_message(before, message, model, gap_days)
         if history is before:
             return Outcome(messages=tuple(sent))
         if watches:
             return _watched(message, history, watches, sent)
         return Outcome(PatientResults(patient=message.patient, history=history), sent)
 
-    def model(self) -> LabModel:
+    def model(self) -> BatchingModel:
         """The one in use just now, with the site's settings."""
         in_use = self._models.lab_model()
         if in_use.hash not in self._for_site:
-            self._for_site = {in_use.hash: self._settings.applied_to(in_use)}
+            self._for_site = {in_use.hash: BatchingModel.like(self._settings.applied_to(in_use))}
         return self._for_site[in_use.hash]
 
     def in_force(self) -> dict[str, str]:
@@ -64,7 +78,7 @@ class Scorer:
 
 
 def _watched(
-    message: Incoming | CountWanted,
+    message: Input,
     history: History,
     watches: tuple[Watch, ...],
     sent: Sequence[Message] = (),
@@ -80,7 +94,8 @@ def build(settings: ScoringSettings, resources: Resources) -> Service:
     # The first patient should not wait for the model to load. The stage reports one that won't.
     with suppress(UnavailableError):
         scorer.model().assess({})
+    stage = Stage(scorer.handle, PatientResults, check=scorer.model, handle_many=scorer.handle_many)
     return Service(
-        {"aipal-scorer": Stage(scorer.handle, PatientResults, check=scorer.model)},
+        {"aipal-scorer": stage},
         {"announce-scoring": partial(announce, resources.outbox, scorer.in_force)},
     )

@@ -150,7 +150,7 @@ class LabModel:
 
     def assess(self, values: Mapping[str, float | None], notes: Sequence[str] = ()) -> Assessment:
         """One patient. Keys are `age` and the analytes' names; `notes` are passed on."""
-        (fields,) = self.assess_many(as_matrix([values]))
+        fields = self._assess_one(values)
         fields["notes"][:0] = notes
         return Assessment(**fields)
 
@@ -191,6 +191,10 @@ class LabModel:
             thresholds=self.thresholds,
             rulebook=self.rulebook,
         )
+
+    def _assess_one(self, values: Mapping[str, float | None]) -> Fields:
+        (fields,) = self.assess_many(as_matrix([values]))
+        return fields
 
     def _in_batches(self, patients: Floats) -> list[Scores]:
         if len(patients) <= _PATIENTS_PER_BATCH:

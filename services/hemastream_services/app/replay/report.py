@@ -25,7 +25,6 @@ from hemastream_schemas.alerts import Unpaged
 from hemastream_schemas.assessments import Action
 from hemastream_schemas.base import Record
 from hemastream_services.app.replay.archive import Archive, Packed
-from hemastream_services.app.replay.batching import Finished
 from hemastream_services.app.replay.stages import Replayed, Stages
 from hemastream_services.app.replay.timeline import in_time_order
 from hemastream_services.app.settings import Settings
@@ -92,11 +91,11 @@ class _Job:
         for stages, changed in zip(self.stages, self._changed_patients(usual), strict=True):
             same = [each for number, each in enumerate(usual) if number not in changed]
             again = stages.replay(patients[number] for number in changed)
-            calls.append([call for each in (*same, *again) for call in each.result.calls])
+            calls.append([call for each in (*same, *again) for call in each.calls])
         results = sum(each.kind == "lab_result" for messages in patients for each in messages)
-        return _Tally(results, sum(each.result.admissions for each in usual), calls)
+        return _Tally(results, sum(each.admissions for each in usual), calls)
 
-    def _changed_patients(self, usual: Sequence[Finished[Replayed]]) -> list[set[int]]:
+    def _changed_patients(self, usual: Sequence[Replayed]) -> list[set[int]]:
         """A threshold acts only through the rules. If each answers as before, so do the stages."""
         owners = np.repeat(np.arange(len(usual)), [len(each.assessed) for each in usual])
         if not len(owners):

@@ -5,9 +5,11 @@ so handling a message again must change nothing. To refuse a message, raise `Inp
 An `OSError` or a lost database means "try again later", and the message waits.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import starmap
 from typing import Any, Generic, Literal, TypeVar
 
 from prometheus_client import Gauge
@@ -60,6 +62,32 @@ class Stage(Generic[M, S]):
     """The most messages in one commit. A lone message never waits for others."""
     check: Callable[[], object] | None = None
     """Raises if no message could be handled just now, so that this shows before one arrives."""
+    handle_many: Callable[[Sequence[tuple[M, S | None]]], Sequence[Outcome[S]]] | None = None
+    """A quicker way to `handle` several messages, no two of which have the same key."""
+
+    def outcomes(self, messages: Sequence[M], states: Mapping[str, S]) -> list[Outcome[S]]:
+        """Of each message in turn, given the state that its key's earlier messages have left."""
+        if not self.state:
+            return [self.handle(message, None) for message in messages]
+        current, outcomes = dict(states), {}
+        for places in _turns(messages):
+            work = [(messages[place], current.get(key)) for key, place in places.items()]
+            done = self.handle_many(work) if self.handle_many else starmap(self.handle, work)
+            for (key, place), outcome in zip(places.items(), done, strict=True):
+                outcomes[place] = outcome
+                if outcome.state is not None:
+                    current[key] = outcome.state
+        return [outcomes[place] for place in range(len(messages))]
+
+
+def _turns(messages: Sequence[Message]) -> Iterable[dict[str, int]]:
+    """The place of each key's first message, then of each key's second, and so on."""
+    turns: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    earlier: dict[str, int] = {}
+    for place, key in enumerate(message.key for message in messages):
+        turn = earlier.get(key, 0)
+        turns[turn][key], earlier[key] = place, turn + 1
+    return turns.values()
 
 
 def stateless(handle: Callable[[M], Iterable[Message]], *, batch_size: int) -> Stage[M, Any]:

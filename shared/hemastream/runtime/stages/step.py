@@ -119,11 +119,9 @@ class Step:
         current = {key: self._parse_state(key, value) for key, value in before.items()}
         changed: dict[str, State] = {}
         outgoing: list[Envelope] = []
-        for message in messages:
-            key = message.key if self.stage.state else ""
-            outcome = self.stage.handle(message, current.get(key))
+        for message, outcome in zip(messages, self.stage.outcomes(messages, current), strict=True):
             if outcome.state is not None:
-                current[key] = changed[key] = outcome.state
+                changed[message.key] = outcome.state
             outgoing.extend(map(Envelope.around, outcome.messages))
         return changed, outgoing
 
