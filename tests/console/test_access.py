@@ -57,6 +57,7 @@ def ask(client, route, **options):
         "case": report("SECRET").key,
         "patient_key": score("SECRET").key,
         "tube_id": "unknown",
+        "tube": "1",
         "letter_id": letter(score("SECRET")).id,
     }
     # A stream would never end, so it is given a position that is refused after the role's check.
