@@ -10,6 +10,7 @@ from hemastream_schemas.overview import TubeOverview
 WITH_CHAINS = ("CD45", "CD19", "CD20", "CD5", "CD10", "CD38", "Kappa", "Lambda")
 WITHOUT_CHAINS = ("CD45", "CD19", "CD20", "CD5", "CD10", "CD23", "CD79b", "CD200")
 HAIRY = ("CD45", "CD19", "CD20", "CD11c", "CD25", "CD103")
+SCATTER = ("SSC", "FSC")
 
 T_CELL = {"CD45": 2.0, "CD5": 1.8}
 B_CELL = {"CD45": 2.0, "CD19": 1.4, "CD20": 1.7, "CD79b": 1.4, "CD200": 1.1}
@@ -26,11 +27,11 @@ def polytypic(count, cell=B_CELL, kappa=0.6):
     return [(kappas, cell | {"Kappa": 1.4}), (count - kappas, cell | {"Lambda": 1.4})]
 
 
-def tube(markers, *populations, name="1", seed=0):
+def tube(markers, *populations, name="1", seed=0, others=T_CELL):
     """These B cells among T cells, 5,000 in all."""
     rng = np.random.default_rng(seed)
     b_count = sum(count for count, _ in populations)
-    counts, cells = zip(*populations, (5000 - b_count, T_CELL), strict=True)
+    counts, cells = zip(*populations, (5000 - b_count, others), strict=True)
 
     def values(marker, usual, spread):
         levels = np.repeat([cell.get(marker, usual) for cell in cells], counts)
@@ -43,7 +44,7 @@ def tube(markers, *populations, name="1", seed=0):
     return GatedTube(
         summary=summary,
         rows=np.arange(5000),
-        values={m: values(m, 0, 0.18) for m in markers} | {"SSC": values("SSC", 1, 0.12)},
+        values={m: values(m, 0, 0.18) for m in markers} | {m: values(m, 1, 0.12) for m in SCATTER},
         backgrounds=dict.fromkeys(markers, Background(0, 0.12, 0.4)),
         masks={"B": is_b, "lymphocytes": np.ones(5000, bool)},
     )
@@ -122,6 +123,15 @@ def test_a_phenotype_is_enough_where_there_are_no_light_chains(markers, cell, co
     assert [finding.population.kind for finding in search.findings] == ["aberrant_b"]
     assert search.differential[0].label == label
     assert search.detection_limits == {"aberrant_b": 20 / 5000}
+
+
+def test_shrunken_cells_are_a_clone_unless_the_t_cells_are_dying_too():
+    shrunken = {"FSC": 0.65, "SSC": 1.2}
+    cells = [*polytypic(300), (60, CLL | shrunken)]
+    assert len(clones(tube(WITHOUT_CHAINS, *cells))) == 1
+    assert clones(tube(WITHOUT_CHAINS, *cells, others=T_CELL | shrunken)) == []
+    restricted = [*polytypic(300), (60, CLL | shrunken | {"Kappa": 1.0})]
+    assert len(clones(tube(WITH_CHAINS, *restricted, others=T_CELL | shrunken))) == 1
 
 
 def test_cll_with_dim_cd45_is_not_taken_for_precursors():

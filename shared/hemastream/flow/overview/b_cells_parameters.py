@@ -50,6 +50,14 @@ MOST_B_CELLS = 0.6
 LARGE_CELLS = 1.55
 """Side scatter, as a multiple of the other lymphocytes'."""
 
+# Dead cells, where no viability dye removed them
+DEAD_FORWARD, DEAD_FORWARD_TO_SIDE = 0.8, 0.7
+"""As multiples of the lymphocytes' scatter. The one measured CLL has 0.88 and 1.6."""
+MANY_DEAD = 0.04
+"""Of the other lymphocytes. In simulated fresh samples, up to 2.5% look shrunken by chance."""
+DEAD_OUTSIDE_THE_GATE = 0.25
+"""Shrunken lymphocytes outside the B gate, for each one within it that is taken for a stray."""
+
 # One clone in several tubes
 SAME_CLONE_WITHIN = 0.9
 """Pieces of one clone differ by less than this in every marker."""

@@ -9,6 +9,7 @@ from hemastream.flow.overview.b_cells_subsets import BOTH, BCells
 _DIM_IN_CLL = ("CD20", "CD22", "CD79b", "CD81", "FMC7")
 _FEWEST_IN_A_CLUSTER = 8
 _FULL_WITHIN = 0.3
+_SCATTER = ("FSC", "SSC")
 
 
 class Patterns:
@@ -25,8 +26,9 @@ class Patterns:
         if self._has("SSC"):
             self.large = 10 ** (cells.levels["SSC"] / parameters.SCATTER_WEIGHT) > cells.large_from
         self.mature = self.genuine & ~self._precursors_or_plasma_cells()
+        self._living = self.mature & ~self._dead_strays()
         self.aberrant = (
-            (self._cll() | self._hairy()) & self.mature & (cells.sizes >= _FEWEST_IN_A_CLUSTER)
+            (self._cll() | self._hairy()) & self._living & (cells.sizes >= _FEWEST_IN_A_CLUSTER)
         )
         self.dominant = self._mantle() | self._follicular()
         """A phenotype that some normal B cells have, but not most. Light chains overrule it."""
@@ -77,8 +79,28 @@ class Patterns:
         faint: Mask = weak & ~self._stained("CD5") & ~self._stained("CD10")
         return faint
 
+    def _dead_strays(self) -> Mask:
+        """Dead T cells bind any antibody, so some enter the B gate with the CD5 and CD43 of CLL.
+
+        Most stay outside it. Shrunken B cells without such company may be a dying clone.
+        """
+        if not (self._has("FSC") and self._has("SSC")):
+            return self._none
+        cells, tube = self._cells, self._cells.tube
+        scatter = (10 ** (cells.levels[name] / parameters.SCATTER_WEIGHT) for name in _SCATTER)
+        shrunken = _are_shrunken(*scatter)
+        if not shrunken.any():
+            return self._none
+        others = tube.masks["lymphocytes"] & ~tube.masks["B"]
+        outside = np.count_nonzero(others & _are_shrunken(*(tube.values[n] for n in _SCATTER)))
+        enough = max(
+            parameters.DEAD_OUTSIDE_THE_GATE * (shrunken @ cells.sizes),
+            parameters.MANY_DEAD * np.count_nonzero(others),
+        )
+        return shrunken if outside >= enough else self._none
+
     def _most(self, clusters: Mask) -> Mask:
-        sizes = self._cells.sizes
+        sizes, clusters = self._cells.sizes, clusters & self._living
         enough = sizes @ clusters >= parameters.MOST_B_CELLS * (sizes @ self.mature)
         return clusters if enough else self._none
 
@@ -119,3 +141,8 @@ class Patterns:
         return self._above("CD11c", 0) & (
             self._stained("CD103") | self._above("CD25", -_FULL_WITHIN)
         )
+
+
+def _are_shrunken(forward: Floats, side: Floats) -> Mask:
+    """Dying cells lose forward scatter and gain side scatter. Small living cells lack both."""
+    return (forward < parameters.DEAD_FORWARD) & (forward < parameters.DEAD_FORWARD_TO_SIDE * side)
