@@ -107,6 +107,16 @@ def test_a_changed_dye_or_instrument_is_named_and_caps_trust():
         assert said in diagnosis.doubts[0]
 
 
+def test_a_model_that_recorded_no_setup_says_so():
+    control, tube = (
+        model().knowledge.controls[0],
+        model().prepare(clear_case("CLL")).summary.tubes["1"],
+    )
+    assert control.check(tube).notes == ()
+    (note,) = control.model_copy(update={"setup": None}).check(tube).notes
+    assert "cannot notice a new dye" in note
+
+
 def test_another_serial_number_is_a_change_and_an_unstated_one_is_not():
     def file(serial):
         return described(clear_case("CLL")[0], keywords={"$CYTSN": serial}).description

@@ -71,6 +71,8 @@ class TubeControl(UsualTube):
         return find_changes(self.tube, self.setup, file)
 
     def _notes(self, run: Acquisition) -> Iterator[str]:
+        if self.setup is None:
+            yield "This older model cannot notice a new dye or instrument. Train it again."
         if warning := scatter_warning(self.tube.markers):
             yield f"{warning} The model was trained without it."
         if (
