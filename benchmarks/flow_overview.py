@@ -1,18 +1,19 @@
 """What the overview finds without a model, and what it sends to review with one.
 
-Run as `python -m benchmarks.flow_overview [simulated] [added] [public] [review] [--held-back]`.
+Run as `python -m benchmarks.flow_overview [PART...] [--held-back]`.
 """
 
 import argparse
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from hemastream.flow.cohort import summarise_cohort
 from hemastream.flow.committee.labels import assign_classes
 from hemastream.flow.manifest import LabelledCase, read_manifest
 from hemastream.flow.model import FlowModel
@@ -22,16 +23,16 @@ from hemastream.flow.report.review_rules import needs_review
 from hemastream.flow.scoring import assess_case
 from hemastream.flow.simulation import FAMILIES, MIX, SimulatedCase, simulate_cohort
 from hemastream.flow.simulation.held_back import HELD_BACK
-from hemastream.flow.training import train
+from hemastream.flow.training import fit, train
 from hemastream_schemas.overview import Overview
 
-PARTS = ("simulated", "added", "public", "review")
+PARTS = ("simulated", "added", "public", "review", "untrained")
 DEVELOPMENT_PANELS = ("flowxai", "ten-colour", "lst", "lst-display")
 REVIEW_PANELS = ("flowxai", "ten-colour")
 FIRST_SEED = 14_000
 EVENTS = 20_000
 CONTROLS, LYMPHOMAS, OF_EACH_ADDITION = 100, 100, 20
-TRAINING_CASES, REVIEWED_CASES = 512, 100
+TRAINING_CASES, REVIEWED_CASES, OF_EACH_UNTRAINED = 512, 100, 50
 
 HEALTHY = {"normal": 1.0}
 ILL = {diagnosis: share for diagnosis, share in MIX.items() if diagnosis != "normal"}
@@ -66,14 +67,13 @@ def main() -> None:
         if "added" in parts:
             additions(panel)
     if "public" in parts:
-        optimalflow(COHORTS / "optimalflow")
-        for name in ("ucsd-cll", "rpccc-aml"):
-            print(f"\n{name}, measured (wanted: the leukaemias found, the donors clear)")
-            for case in read_manifest(COHORTS / name / "labels.csv"):
-                print(f"  {case.case_id}, {case.diagnosis}: {summary(overview_of(case))}")
+        public()
     if "review" in parts:
         for panel in chosen or REVIEW_PANELS:
             review(panel, options.training_cases)
+    if "untrained" in parts:
+        for panel in chosen or DEVELOPMENT_PANELS[:1]:
+            untrained(panel, options.training_cases)
 
 
 def lymphomas_and_controls(panel: str) -> None:
@@ -100,6 +100,14 @@ def additions(panel: str) -> None:
                 kinds = {finding.kind for finding in seen.findings}
                 outcomes[name].append(sought[family] in kinds if family in sought else bool(kinds))
         show_by_kind(f"{family} {'found' if family in sought else 'with a finding'}", outcomes)
+
+
+def public() -> None:
+    optimalflow(COHORTS / "optimalflow")
+    for name in ("ucsd-cll", "rpccc-aml"):
+        print(f"\n{name}, measured (wanted: the leukaemias found, the donors clear)")
+        for case in read_manifest(COHORTS / name / "labels.csv"):
+            print(f"  {case.case_id}, {case.diagnosis}: {summary(overview_of(case))}")
 
 
 def optimalflow(folder: Path) -> None:
@@ -144,6 +152,22 @@ def review(panel: str, training_cases: int) -> None:
     if len(clean[0].tube_names) > 1:
         strays = cohort(REVIEWED_CASES, 6, panel, add=["stray_tube"])
         show("With a stray tube (95%)", (is_reviewed(model, case) for case in strays))
+
+
+def untrained(panel: str, training_cases: int) -> None:
+    """Every call is wrong, since the model has no class for the disease."""
+    training = summarise_cohort(cohort(training_cases, 7, panel))
+    print(f"\n{panel}, simulated, with one lymphoma left out of {training_cases} training cases")
+    for unknown in sorted({CLASSES[diagnosis] for diagnosis in ILL}):
+        known = [i for i, case in enumerate(training.cases) if CLASSES[case.diagnosis] != unknown]
+        model = fit(training.subset(known))
+        mix = {
+            diagnosis: share for diagnosis, share in ILL.items() if CLASSES[diagnosis] == unknown
+        }
+        cases = cohort(OF_EACH_UNTRAINED, 8, panel, mix=mix)
+        calls = (assess_case([model], case).case.diagnosis for case in cases)
+        tally = Counter(f"{c.trust} {'normal' if c.normal else 'other lymphoma'}" for c in calls)
+        print(f"  {unknown}: {dict(sorted(tally.items()))}", flush=True)
 
 
 def is_reviewed(model: FlowModel, case: LabelledCase) -> bool:

@@ -86,6 +86,10 @@ class Overview(Record):
     """The smallest share of leucocytes that would be found. An absent kind was not sought."""
     unstained_t_antigens: tuple[str, ...] = ()
     """Of CD3, CD5 and CD7, which T-cell clones commonly lose, those that no tube shows."""
+    granular_blasts_unseen: bool = False
+    """Blasts were sought, but without CD117, so those of APL would pass for granulocytes."""
+    haematogones: float | None = None
+    """The share of B precursors that were taken for normal, if it is above the limit for blasts."""
 
     @property
     def likeliest(self) -> str | None:

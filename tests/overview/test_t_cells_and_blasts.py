@@ -102,3 +102,11 @@ def test_measured_aml_is_found_and_donors_are_clear(outside_data, case):
     tubes = [gate_tube(name, read_tube(folder / f"{case}_{name}.fcs")) for name in ("M1", "M2")]
     kinds = [each.kind for each in found(tubes)]
     assert kinds == (["excess_blasts"] if case.startswith("PATIENT") else [])
+
+
+def test_the_search_for_blasts_says_what_could_hide_from_it():
+    marrow = blasts.find(gated(["haematogones=0.12"], "flowxai"))
+    assert not marrow.findings
+    assert 0.06 < marrow.haematogones < 0.14  # The oldest have left the blast gate.
+    assert marrow.granular_unseen
+    assert blasts.find(gated(panel="flowxai")).haematogones is None

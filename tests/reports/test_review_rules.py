@@ -6,7 +6,7 @@ from hemastream.flow.report import compose_report, report_case, to_fhir
 from hemastream.flow.report.review_rules import may_be_suggested, needs_review
 from hemastream.flow.scoring import overviewing
 from hemastream.flow.scoring.cross_check import cross_checked
-from hemastream_schemas.overview import AbnormalPopulation, Disagreement, Overview
+from hemastream_schemas.overview import AbnormalPopulation, Candidate, Disagreement, Overview
 from hemastream_schemas.reports import Report
 from tests.reports.cases import case_of
 
@@ -70,6 +70,34 @@ def test_an_unexplained_finding_is_in_the_headline_and_never_confident(
 def test_a_finding_that_the_diagnosis_explains_costs_no_trust(reported, label, kind):
     report = reported(label, kind)
     assert (report.diagnosis.trust, needs_review(report)) == ("confident", False)
+
+
+@pytest.mark.parametrize(
+    ("against", "trust", "words"),
+    [
+        ({"LPL": 0, "CLL-like": 0}, "challenging", "better fits LPL"),
+        ({"LPL": 2, "FL": 2}, "challenging", "better fits LPL or FL"),
+        ({"CLL-like": 0, "LPL": 1}, "probable", "does not exclude LPL"),
+        ({"CLL-like": 0, "LPL": 2}, "confident", ""),
+    ],
+)
+def test_a_lymphoma_that_the_model_lacks_is_held_against_its_call(reported, against, trust, words):
+    differential = [
+        Candidate(label=label, spoken_against_by=("CD5 dim", "CD23 dim")[:count], next_test="")
+        for label, count in against.items()
+    ]
+    report = reported("CLL-like", B, differential=differential)
+    assert not {"LPL", "FL"} & report.diagnosis.probabilities.keys()
+    assert report.diagnosis.trust == trust
+    assert words in " ".join(report.cautions)
+    assert needs_review(report) == (trust == "challenging")
+
+
+def test_blasts_that_could_hide_are_named_and_not_denied(reported):
+    report = reported("NC", haematogones=0.12, granular_blasts_unseen=True)
+    assert "blasts" not in report.headline
+    assert "B precursors (12%) were taken for haematogones" in report.summary
+    assert "cannot show the granular blasts of APL" in report.summary
 
 
 @pytest.mark.parametrize("label", ["NC", "MCL", None])

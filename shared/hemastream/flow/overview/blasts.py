@@ -24,18 +24,31 @@ class _Excess:
     b_lineage: bool = False
 
 
-def find(tubes: Sequence[GatedTube]) -> Search:
+@dataclass(frozen=True)
+class BlastSearch(Search):
+    granular_unseen: bool = False
+    haematogones: float | None = None
+    """Their share, if so many blasts of another look would have been a finding."""
+
+
+def find(tubes: Sequence[GatedTube]) -> BlastSearch:
     """At most one finding: the blasts of one leukaemia show in every tube."""
     gates = [BlastGate(tube) for tube in tubes if "blasts" in tube.masks and len(tube)]
     if not gates:
-        return Search()
+        return BlastSearch()
     lymphoblasts = list(_lymphoblasts(gates))
     # A tube without a B-cell marker holds the same B precursors as the others.
     b_share = max(gate.share(gate.b_cells) for gate in gates)
     excesses = lymphoblasts or [e for gate in gates if (e := _other_blasts(gate, b_share))]
     limit = min(gate.least(parameters.MOST_IN_GATE) for gate in gates)
     findings = (_finding(excesses, gates),) if excesses else ()
-    return Search(findings, {"excess_blasts": min(limit, 1.0)})
+    precursors = float(max(gate.share(gate.b_precursors) for gate in gates))
+    return BlastSearch(
+        findings,
+        {"excess_blasts": min(limit, 1.0)},
+        granular_unseen=not any("CD117" in gate.tube.backgrounds for gate in gates),
+        haematogones=precursors if precursors >= limit and not lymphoblasts else None,
+    )
 
 
 def _lymphoblasts(gates: Sequence[BlastGate]) -> Iterator[_Excess]:

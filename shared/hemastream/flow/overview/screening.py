@@ -1,19 +1,18 @@
 """Puts a case's gated tubes and their findings together."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hemastream.flow.overview import b_cells, blasts, t_cells
 from hemastream.flow.overview.agreement import case_lineages, find_disagreements
-from hemastream.flow.overview.gated import Finding, GatedTube, Search
+from hemastream.flow.overview.gated import Finding, GatedTube
 from hemastream.flow.overview.gating import gate_tube
 from hemastream.flow.preparation.panel import ScaleMode
 from hemastream.flow.tube import Tube
 from hemastream_schemas.overview import Overview
 
-_SEARCHES: tuple[Callable[[Sequence[GatedTube]], Search], ...] = (t_cells.find, blasts.find)
 _FEWEST_FOR_A_RATIO = 20
 _OFTEN_LOST_BY_T_CELLS = ("CD3", "CD5", "CD7")
 
@@ -28,8 +27,8 @@ class ScreenedCase:
 
 def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> ScreenedCase:
     gated = [gate_tube(name, tube, scale) for name, tube in tubes.items()]
-    b_search = b_cells.find(gated)
-    searches = [b_search, *(search(gated) for search in _SEARCHES)]
+    b_search, blast_search = b_cells.find(gated), blasts.find(gated)
+    searches = [b_search, t_cells.find(gated), blast_search]
     findings = sorted(
         (finding for search in searches for finding in search.findings),
         key=lambda finding: -finding.population.share,
@@ -46,6 +45,8 @@ def screen_case(tubes: Mapping[str, Tube], scale: ScaleMode = "auto") -> Screene
         unstained_t_antigens=tuple(
             m for m in _OFTEN_LOST_BY_T_CELLS if not any(tube.channel(m, "T") for tube in gated)
         ),
+        granular_blasts_unseen=blast_search.granular_unseen,
+        haematogones=blast_search.haematogones,
     )
     return ScreenedCase(overview, {tube.name: tube for tube in gated}, tuple(findings))
 

@@ -12,7 +12,7 @@ _SOUGHT: dict[Cells, str] = {
     "blasts": "excess blasts",
 }
 _LINEAGES: tuple[Lineage, ...] = ("granulocytes", "monocytes", "lymphocytes", "T", "B", "NK")
-_NEVER_SOUGHT = "Plasma-cell, NK-cell and mature myeloid diseases are not looked for"
+_NEVER_SOUGHT = "Plasma-cell, NK-cell, monocytic and mature myeloid diseases are not looked for"
 
 
 def findings_in_words(findings: Iterable[AbnormalPopulation]) -> str:
@@ -20,12 +20,14 @@ def findings_in_words(findings: Iterable[AbnormalPopulation]) -> str:
 
 
 def examined(overview: Overview | None) -> set[Cells]:
-    """T cells count only with each of the antigens that their clones commonly lose."""
+    """T cells count only with each of the antigens that their clones commonly lose.
+
+    Blasts do not count beside many haematogones, which lymphoblasts can mimic.
+    """
     if overview is None:
         return set()
-    return {
-        cells for cells in _limits(overview) if cells != "T" or not overview.unstained_t_antigens
-    }
+    unsure = {"T": overview.unstained_t_antigens, "blasts": overview.haematogones}
+    return {cells for cells in _limits(overview) if not unsure.get(cells)}
 
 
 def nothing_found(examined: Collection[Cells]) -> str:
@@ -51,8 +53,19 @@ def blind_spots(overview: Overview) -> str:
         unseen.insert(0, "light-chain restriction")
     if "T" in _limits(overview) and overview.unstained_t_antigens:
         unseen.append(f"T cells that lost only {' or '.join(overview.unstained_t_antigens)}")
+    if overview.granular_blasts_unseen:
+        unseen.append("the granular blasts of APL")
     panel = f"These tubes cannot show {' or '.join(unseen)}. " if unseen else ""
-    return panel + _NEVER_SOUGHT
+    return panel + _haematogones(overview) + _NEVER_SOUGHT
+
+
+def _haematogones(overview: Overview) -> str:
+    if not overview.haematogones:
+        return ""
+    return (
+        f"B precursors ({percent(overview.haematogones)}) were taken for haematogones. "
+        "Lymphoblasts can look the same, so see a film if this is blood or follows ALL. "
+    )
 
 
 def differential_count(overview: Overview) -> dict[Lineage, tuple[str, float]]:

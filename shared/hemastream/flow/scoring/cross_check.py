@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from hemastream.flow.overview.differential import LABELS
 from hemastream.presentation.text import in_words, percent
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
@@ -19,6 +20,8 @@ Cells = Literal["B", "T", "blasts"]
 
 FEWEST_LEUCOCYTES = 500
 """Judged: with fewer in a tube, even a clone of 4% lacks the 20 cells that make a population."""
+_STAINS_THAT_EXCLUDE = 2
+"""Judged: one stain against a lymphoma is common among its own cases."""
 
 CELLS_OF: dict[FindingKind, Cells] = {
     "light_chain_restriction": "B",
@@ -71,19 +74,47 @@ def sparse_tubes(case: JoinedCase) -> list[TubeOverview]:
 def cross_checked(diagnosis: Diagnosis, case: JoinedCase) -> Diagnosis:
     """The label stays. It is `challenging` if the overview speaks against it.
 
-    It is at most `probable` if the overview only found a second disease, or could not look.
+    It is at most `probable` if the overview only found a second disease, cannot exclude an
+    untrained one, or could not look.
     """
     unexplained = unexplained_findings(case, diagnosis)
+    likelier, possible = _untrained_rivals(case, diagnosis)
     doubts = [
         f"The overview found {named(finding)}, which the committee’s result does not explain."
         for finding in unexplained
     ]
+    doubts += [
+        f"The phenotype {verb} {' or '.join(rivals)}, which the model was not trained on."
+        for verb, rivals in (("better fits", likelier), ("does not exclude", possible))
+        if rivals
+    ]
     doubts += overview_doubts(case)
     if not doubts:
         return diagnosis
-    contradicted = tubes_disagree(case) or (diagnosis.normal and bool(unexplained))
+    contradicted = tubes_disagree(case) or likelier or (diagnosis.normal and bool(unexplained))
     trust = "challenging" if contradicted or diagnosis.trust == "challenging" else "probable"
     return diagnosis.model_copy(update={"trust": trust, "doubts": (*doubts, *diagnosis.doubts)})
+
+
+def _untrained_rivals(case: JoinedCase, diagnosis: Diagnosis) -> tuple[list[str], list[str]]:
+    """Lymphomas without a class: those that fit better than the label, and those that still fit.
+
+    A committee must choose among its classes, and can be sure of the nearest one.
+    """
+    if case.overview is None or diagnosis.label not in LABELS:
+        return [], []
+    likelier: list[str] = []
+    possible: list[str] = []
+    below_label = False
+    for candidate in case.overview.differential:
+        below_label |= candidate.label == diagnosis.label
+        if candidate.label in diagnosis.probabilities:
+            continue
+        if not below_label:
+            likelier.append(candidate.label)
+        elif len(candidate.spoken_against_by) < _STAINS_THAT_EXCLUDE:
+            possible.append(candidate.label)
+    return likelier, possible
 
 
 def overview_doubts(case: JoinedCase) -> Iterator[str]:
