@@ -47,6 +47,10 @@ class Patient(Record):
     def key(self) -> str:
         return content_id("patient", self.authority, self.id)
 
+    def may_be(self, other: "Patient") -> bool:
+        """A cytometer seldom knows the id's authority."""
+        return self.id == other.id and len({self.authority, other.authority} - {""}) < 2
+
 
 def case_key(case_id: str) -> str:
     return content_id("case", case_id)

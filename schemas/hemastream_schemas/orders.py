@@ -161,3 +161,5 @@ class OrderedCase(CaseMessage):
     order: Order | None
     conflict: str = ""
     """Why no order can be trusted to be this case's. It names nobody."""
+    received_at: AwareDatetime
+    """Of the message that led to this change."""

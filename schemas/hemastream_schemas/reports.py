@@ -21,6 +21,7 @@ ReviewReason = Literal[
     "overview_failed",
     "reviewed_before",
     "order",
+    "other_patient_before",
 ]
 
 
@@ -92,6 +93,8 @@ class Report(JoinedCase):
     """Why an order with this case's number was not used."""
     clone_count: CloneCount | None = None
     """For a case with an order and a clone of B cells."""
+    patient_since: int = 1
+    """The revisions before this one, and their reviews, are another patient's."""
     sign_out: SignOut | None = None
     """Who signed this revision, and their diagnosis. Without it the report is preliminary."""
     unsigned_review: Review | None = None

@@ -31,3 +31,5 @@ class SignOut(Review):
     """It counts the case's signed revisions, from 1."""
     replaces: int | None = None
     """The revision that was signed before this one."""
+    misfiled: bool = False
+    """Hemastream cancelled it, since the case lost the patient or order that it was signed for."""

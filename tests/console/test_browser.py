@@ -129,7 +129,7 @@ def test_a_case_is_plotted_and_reviewed_and_a_patient_calculated_by_keyboard(
         page.keyboard.type("Marg")
         press(page, "button", "Sign the report")
         expect(page.locator("#review .history")).to_contain_text("MZL")
-        assert [each.diagnosis for each in site.read(reviews.reviews_of, case.key)] == ["MZL"]
+        assert [each.diagnosis for each in site.read(reviews.reviews_of, case)] == ["MZL"]
         assert fits_the_screen(page)
 
         press(page, "link", "Calculator")

@@ -44,7 +44,7 @@ def send(page, button):
 )
 def test_input_outlives_the_session_and_is_saved_after_a_new_login(site, url, page, path, button):
     def comments():
-        saved = site.published(LAB_ALERT_EVENTS) + site.read(reviews.reviews_of, report().key)
+        saved = site.published(LAB_ALERT_EVENTS) + site.read(reviews.reviews_of, report())
         return [each.comment.splitlines() for each in saved]
 
     page.goto(url + path)

@@ -19,7 +19,7 @@ def save(site, **fields):
 
 
 def diagnoses(site):
-    return [each.diagnosis for each in site.read(reviews_of, CASE.key)]
+    return [each.diagnosis for each in site.read(reviews_of, CASE)]
 
 
 def test_a_review_replaces_a_colleagues_only_once_that_has_been_shown(site_on_each_database):
@@ -63,7 +63,7 @@ def test_a_refused_review_stays_in_its_form(site, stored, fields, reason):
 def test_a_line_break_in_a_comment_is_one_character(site):
     site.store(CASE)
     assert save(site, comment="Line\r\n" * 399).status_code == 303
-    assert site.read(reviews_of, CASE.key)[0].comment == "Line\n" * 399
+    assert site.read(reviews_of, CASE)[0].comment == "Line\n" * 399
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def diagnosed(revision, **fields):
 
 
 def progress(site, case):
-    return [each.progress for each in site.read(reviews_of, case.key)]
+    return [each.progress for each in site.read(reviews_of, case)]
 
 
 def test_every_reader_gets_the_signed_revision_even_without_the_events(site, flow_model):
@@ -178,21 +178,11 @@ def test_an_amendment_starts_from_the_review_that_stands(site):
         assert shown in form
 
 
-def test_a_review_does_not_follow_a_case_to_another_patient(site):
-    (first,) = site.compose(diagnosed(1, patient="FIRST"))
-    site.review(first, diagnosis="FL")
-    (other,) = site.compose(diagnosed(2, patient="OTHER"))
-    assert other.review is None
-    assert "FIRST" not in site.composer_states[first.key].model_dump_json()
-    signed = site.review(other, diagnosis="NC").sign_out
-    assert (signed.status, signed.replaces) == ("final", None)
-
-
 def test_a_console_that_reads_the_topic_anew_learns_the_reviews(site, tmp_path):
     site.store(case := report())
     signed, fresh = site.review(case, diagnosis="FL"), Site(tmp_path / "fresh")
     fresh.store(signed, case, signed)
-    ((learnt,), (taken,)) = (each.read(reviews_of, case.key) for each in (fresh, site))
+    ((learnt,), (taken,)) = (each.read(reviews_of, case) for each in (fresh, site))
     assert learnt.model_dump() == taken.model_dump()
     assert fresh.read(find_case, case.key).signed_out
 

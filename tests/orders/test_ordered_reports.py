@@ -1,6 +1,6 @@
 """An order and its clone count on a report, before and after sign-out."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -86,7 +86,13 @@ def diagnosed(site, tubes):
 
 
 def ordered(revision, order):
-    return OrderedCase(id=str(revision), case_id="C-17", revision=revision, order=order)
+    return OrderedCase(
+        id=str(revision),
+        case_id="C-17",
+        revision=revision,
+        order=order,
+        received_at=datetime.now(UTC),
+    )
 
 
 def page_of(site, report):

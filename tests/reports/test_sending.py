@@ -247,6 +247,21 @@ def test_a_change_of_patient_overwrites_nothing_and_asks_for_a_person(site, cll,
     assert len(ehr.resources) == 2
 
 
+def test_a_refused_cancellation_outlasts_the_next_patients_report(site, cll, lis):
+    refuse, accept = answering("AE"), answering("AA")
+    lis.answer = lambda sent: (refuse if str(sent.segment("OBR")(25)) == "X" else accept)(sent)
+    with site.sending_to(lis):
+        other = signed(cll.report, 3, patient=Patient(id="7"))
+        site.issue(signed(cll.report), signed(cll.report, 2, None), other)
+        site.settle()
+        refusal, _reminder = site.published(DEAD_LETTERS)
+        lis.answer = accept
+        site.replay(refusal)
+        site.settle()
+
+    assert [each.revision for each in site.receipts("delivered")] == [2, 4, 3]
+
+
 def test_preliminary_reports_go_only_if_asked_for_and_never_after_a_signature(site, cll, lis):
     with site.sending_to(lis, preliminary=True):
         fresh = cll.report.model_copy(update={"received_at": datetime.now(UTC)})

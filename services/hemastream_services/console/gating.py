@@ -79,7 +79,7 @@ def _measured(resources: Resources, report: Report, gate: Gate) -> DrawnGate:
 def _as_reviewed(resources: Resources, report: Report, gate: Gate) -> DrawnGate | None:
     """So that an amendment can keep a gate after its events have expired."""
     with resources.database.read() as connection:
-        reviews = reviews_of(connection, report.key)
+        reviews = reviews_of(connection, report)
     earlier = (drawn for review in reviews for drawn in review.as_review().gates)
     return next((drawn for drawn in earlier if dict(gate).items() <= dict(drawn).items()), None)
 

@@ -1,6 +1,8 @@
 """Makes each revision of a case's report: for new tubes, a changed order, and each review."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from hemastream.flow.report import ComposedReport, compose_report, write_report
 from hemastream.flow.report.exports.files import read_report
@@ -8,6 +10,7 @@ from hemastream.flow.report.order_wording import as_shown
 from hemastream.flow.report.ordering import with_order
 from hemastream.flow.report.page.frame import reissued_page
 from hemastream.flow.report.page.gate_section import gate_section
+from hemastream.flow.report.refiling import cancellation, is_filed_with, with_patient_since
 from hemastream.flow.report.sign_out import with_review
 from hemastream.flow.scoring.overviewing import screen
 from hemastream.runtime.stages.stage import Outcome
@@ -18,7 +21,7 @@ from hemastream_schemas.reports import CaseReviewed, Report
 from hemastream_schemas.reviews import Review, SignOut, SignOutStatus
 from hemastream_services.common.resources import Resources
 from hemastream_services.report_composer.settings import ReportSettings
-from hemastream_services.report_composer.state import LastSigned, ReportState
+from hemastream_services.report_composer.state import ReportState
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Composer:
         composed = self._compose(case.model_copy(update={"revision": revision}))
         state = state.model_copy(update={"joined_revision": case.revision})
         report = with_order(composed.report, state.ordered)
-        return self._with_new_content(state, report, composed.page)
+        return self._with_new_content(state, report, composed.page, case.received_at)
 
     def _ordered(self, ordered: OrderedCase, state: ReportState) -> Outcome[ReportState]:
         if state.ordered and ordered.revision <= state.ordered.revision:
@@ -56,25 +59,31 @@ class Composer:
         if state.report is None:
             return Outcome(state)
         latest = state.report.unreviewed()
-        report = with_order(latest, ordered, after_review=state.report.review is not None)
+        report = with_order(latest, ordered)
         if as_shown(report) == as_shown(latest):
             return Outcome(state)
+        if state.report.review and not state.is_other_patients(report):
+            report = with_order(latest, ordered, after_review=True)
         numbered = {
             "id": content_id("report", latest.id, ordered.id),
-            "revision": latest.revision + 1,
             "based_on": None,
             "order_changed": True,
         }
-        page = self._page_of(latest)
-        return self._with_new_content(state, report.model_copy(update=numbered), page)
+        report = report.model_copy(update=numbered)
+        return self._with_new_content(state, report, self._page_of(latest), ordered.received_at)
 
     def _with_new_content(
-        self, state: ReportState, report: Report, page: str
+        self, state: ReportState, report: Report, page: str, at: datetime
     ) -> Outcome[ReportState]:
-        """No signature carries over to new content, but the last review stays in sight."""
+        """No signature carries over, but the same patient's last review stays in sight."""
         assert state.report
-        report = report.model_copy(update={"replaces": state.report.revision})
-        if (review := state.report.review) and state.is_about(report.patient):
+        if state.is_other_patients(report):
+            state, cancelled = self._cancel_signed(state, at)
+            report = _next_after(state, report)
+            state = state.model_copy(update={"reviewed_at": None})
+            return self._issue(state, with_patient_since(report, report.revision), page, cancelled)
+        report = with_patient_since(_next_after(state, report), state.report.patient_since)
+        if review := state.report.review:
             report = report.model_copy(update={"html": self._store(page)})
             report = with_review(report, _unsigned(review))
         return self._issue(state, report, page)
@@ -84,26 +93,31 @@ class Composer:
         if state is None or state.report is None or state.report.revision < seen.revision:
             state = ReportState.around(self._latest_known(seen), state)
         assert state.report
+        latest = state.report.unreviewed()
+        # The console learns from the newer report that a review of another patient came too late.
+        if seen.patient_since != latest.patient_since:
+            return Outcome()
         if state.reviewed_at and review.at <= state.reviewed_at:
             return Outcome()
-        latest = state.report.unreviewed()
-        handled: dict[str, object] = {
-            "reviewed_at": review.at,
-            "reviewed_patient_key": seen.patient and seen.patient.key,
-        }
-        numbered = {
-            "id": content_id("report", message.id),
-            "revision": latest.revision + 1,
-            "replaces": latest.revision,
-            "based_on": latest.basis,
-        }
-        report = latest.model_copy(update=numbered)
+        cancelled: list[Report] = []
         # If newer content came first, the signatory has not seen it, so it stays unsigned.
         if seen.basis == latest.basis:
-            review = signed = _signed(review, state, report)
-            handled["signed"] = LastSigned(number=signed.number, revision=report.revision)
-        page = self._page_of(latest)
-        return self._issue(state.model_copy(update=handled), with_review(report, review), page)
+            if state.signed and not is_filed_with(latest, state.signed):
+                state, cancelled = self._cancel_signed(state, review.at)
+            review = _signed(review, state)
+        repeated = {"id": content_id("report", message.id), "based_on": latest.basis}
+        report = with_review(_next_after(state, latest.model_copy(update=repeated)), review)
+        state = state.model_copy(update={"reviewed_at": review.at})
+        return self._issue(state, report, self._page_of(latest), cancelled)
+
+    def _cancel_signed(self, state: ReportState, at: datetime) -> tuple[ReportState, list[Report]]:
+        """No later revision will amend the signed one, so it would stay final at the receivers."""
+        assert state.report
+        if not (state.signed and state.signed.review and state.signed.review.diagnosis):
+            return state.model_copy(update={"signed": None}), []
+        report = cancellation(state.signed, state.report.revision, at)
+        report = report.model_copy(update={"html": self._store(reissued_page("", report))})
+        return state.after(report), [report]
 
     def _latest_known(self, seen: Report) -> Report:
         """With no state, only the folder can show that the console had not read the last report."""
@@ -119,13 +133,14 @@ class Composer:
         screened, _ = screen(case, model, tubes if case.overview else [])
         return compose_report(case, model, prepared, screened)
 
-    def _issue(self, state: ReportState, report: Report, plots_from: str) -> Outcome[ReportState]:
+    def _issue(
+        self, state: ReportState, report: Report, plots_from: str, before: Sequence[Report] = ()
+    ) -> Outcome[ReportState]:
         """The page and the files are durable before the report is announced."""
         page = reissued_page(plots_from, report, gate_section(report, self.resources.load_tube))
         report = report.model_copy(update={"html": self._store(page)})
         write_report(self.settings.folder_in(self.resources.data_dir), report, page)
-        latest = {"report": report, "patient": report.patient or state.patient}
-        return Outcome(state.model_copy(update=latest), [report])
+        return Outcome(state.after(report), [*before, report])
 
     def _page_of(self, report: Report) -> str:
         return self.resources.event_store.get(report.html).decode() if report.html else ""
@@ -134,15 +149,19 @@ class Composer:
         return self.resources.event_store.put(page.encode())
 
 
-def _signed(review: Review, state: ReportState, report: Report) -> SignOut:
-    earlier = state.signed
-    amends = earlier if state.is_about(report.patient) else None
-    status: SignOutStatus = "corrected" if amends else "final"
+def _next_after(state: ReportState, report: Report) -> Report:
+    assert state.report
+    last = state.report.revision
+    return report.model_copy(update={"revision": max(report.revision, last + 1), "replaces": last})
+
+
+def _signed(review: Review, state: ReportState) -> SignOut:
+    status: SignOutStatus = "corrected" if state.signed else "final"
     return SignOut(
         **dict(review),
         status="cancelled" if review.diagnosis is None else status,
-        number=earlier.number + 1 if earlier else 1,
-        replaces=amends.revision if amends else None,
+        number=state.signatures + 1,
+        replaces=state.signed.revision if state.signed else None,
     )
 
 

@@ -3,14 +3,8 @@
 from pydantic import AwareDatetime
 
 from hemastream.runtime.stages.stage import State
-from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.orders import OrderedCase
 from hemastream_schemas.reports import Report
-
-
-class LastSigned(Record):
-    number: int
-    revision: int
 
 
 class ReportState(State):
@@ -19,25 +13,29 @@ class ReportState(State):
     ordered: OrderedCase | None = None
     joined_revision: int = 0
     """tile-qc's number for the tubes in it. Reviews take the report's own number beyond that."""
-    signed: LastSigned | None = None
+    signed: Report | None = None
+    """The revision that the next signature amends."""
+    signatures: int = 0
     reviewed_at: AwareDatetime | None = None
     """Of the last review that was handled."""
-    reviewed_patient_key: str | None = None
-    """Whom that review was about. A withdrawn tube can make the case another patient's."""
 
     @classmethod
     def around(cls, report: Report, earlier: "ReportState | None" = None) -> "ReportState":
         """For a report that was made with no state, as by release 0.1.0."""
-        signed = report.sign_out
         return cls(
-            report=report,
             ordered=earlier and earlier.ordered,
-            patient=report.patient,
             joined_revision=report.basis,
-            signed=signed and LastSigned(number=signed.number, revision=report.revision),
-            reviewed_at=signed and signed.at,
-        )
+            reviewed_at=report.sign_out and report.sign_out.at,
+        ).after(report)
 
-    def is_about(self, patient: Patient | None) -> bool:
-        """Whether the last review may be of this patient."""
-        return patient is None or self.reviewed_patient_key in (None, patient.key)
+    def after(self, report: Report) -> "ReportState":
+        changes: dict[str, object] = {"report": report, "patient": report.patient or self.patient}
+        if report.sign_out:
+            changes["signed"] = None if report.sign_out.misfiled else report
+            changes["signatures"] = report.sign_out.number
+        return self.model_copy(update=changes)
+
+    def is_other_patients(self, report: Report) -> bool:
+        """Whether it names another patient than the case last did."""
+        new, known = report.filed_under, (self.patient, self.signed and self.signed.filed_under)
+        return new is not None and any(each and not each.may_be(new) for each in known)

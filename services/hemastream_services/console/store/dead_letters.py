@@ -39,6 +39,10 @@ class Letter(Record):
     def about(self) -> str:
         return self.case_id or self.patient_id or self.source
 
+    @property
+    def is_about_sending(self) -> bool:
+        return self.stage == "report-sender"
+
 
 def mentions(text: str) -> ColumnElement[bool]:
     name = func.coalesce(dead_letters.c.case_id, dead_letters.c.source)

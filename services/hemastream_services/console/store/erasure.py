@@ -49,6 +49,11 @@ def erase(
         theirs: Condition = (cases.c.patient_key.in_(keys)) | (
             cases.c.patient_key.is_(None) & cases.c.case_key.in_(named_earlier)
         )
+        # Such as a refused report, even if its case has since become another patient's.
+        _remove_letters(
+            connection,
+            dead_letters.c.subject.in_(named_earlier) & (dead_letters.c.patient_id == name),
+        )
     else:
         key, name = case_key(whom), whom
         keys = {key}
@@ -57,7 +62,7 @@ def erase(
     _remove_letters(
         connection, (dead_letters.c.subject.in_(keys)) | dead_letters.c.subject.in_(their_cases)
     )
-    case_ids, hashes = _remove_cases(connection, theirs, also=reports.c.patient_key.in_(keys))
+    case_ids, hashes = _remove_cases(connection, theirs, also=_their_revisions(keys))
     _remove_alerts(connection, alerts.c.patient_key.in_(keys))
     scored = connection.execute(admissions.delete().where(admissions.c.patient_key.in_(keys)))
     connection.execute(merges.delete().where(merges.c.patient_key.in_(keys)))
@@ -100,6 +105,20 @@ def event_hashes_before(connection: Connection, cutoff: datetime) -> list[str]:
     return list(connection.scalars(query))
 
 
+def _their_revisions(keys: Set[str]) -> Condition:
+    """One that names nobody, as when its tubes conflict, goes with the patient before it."""
+    named = reports.alias()
+    last_named = (
+        select(named.c.patient_key)
+        .where(named.c.case_key == reports.c.case_key, named.c.revision <= reports.c.revision)
+        .where(named.c.patient_key.is_not(None))
+        .order_by(named.c.revision.desc())
+        .limit(1)
+    )
+    their_cases = select(named.c.case_key).where(named.c.patient_key.in_(keys))
+    return reports.c.case_key.in_(their_cases) & last_named.scalar_subquery().in_(keys)
+
+
 def _remove_cases(
     connection: Connection, which: Condition, also: Condition
 ) -> tuple[list[str], list[str]]:
@@ -125,6 +144,9 @@ def _remove_reports(connection: Connection, which: Condition) -> set[str]:
     going = select(reports.c.case_key, reports.c.revision).where(which)
     theirs = tuple_(blobs.c.case_key, blobs.c.revision).in_(going)
     digests = set(connection.scalars(blobs.delete().where(theirs).returning(blobs.c.digest)))
+    for table in (reviews, deliveries):
+        of_them = tuple_(table.c.case_key, table.c.revision).in_(going)
+        connection.execute(table.delete().where(of_them))
     connection.execute(reports.delete().where(which))
     return digests
 

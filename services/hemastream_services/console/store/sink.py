@@ -168,6 +168,7 @@ def _case_row(report: Report) -> Row:
         "headline": report.headline,
         "summary": report.summary,
         "summary_details": report.summary_details,
+        "patient_since": report.patient_since,
         "reviewed_diagnosis": None,
         "urgency": case_urgency(
             trust, doubted, bool(unexplained_findings(report, report.diagnosis))

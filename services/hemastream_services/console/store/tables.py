@@ -108,6 +108,7 @@ cases = Table(
     Column("headline", FreeText, nullable=False),
     Column("summary", FreeText, nullable=False),
     Column("summary_details", FreeText),
+    Column("patient_since", Integer, nullable=False, server_default="1"),
     Column("reviewed_diagnosis", FreeText),
     Column("urgency", Integer, nullable=False),
     Column("received_at", UtcDateTime, nullable=False),
@@ -125,16 +126,17 @@ reports = Table(
     Column("value", Text, nullable=False),
 )
 
-# What each report refers to in the event store. Two reports may share a hash.
 deliveries = Table(
     "console_deliveries",
     metadata,
     Column("id", Text, primary_key=True),
     Column("case_key", Text, nullable=False, index=True),
+    Column("revision", Integer, nullable=False),
     Column("attempt", Integer, nullable=False),
     Column("value", Text, nullable=False),
 )
 
+# What each report refers to in the event store. Two reports may share a hash.
 blobs = Table(
     "console_blobs",
     metadata,
@@ -157,6 +159,8 @@ reviews = Table(
     Column("comment", FreeText, nullable=False),
     Column("progress", Text, nullable=False, server_default="unsigned", index=True),
     Column("value", Text),
+    # That of the report that was read. A review counts only for revisions with the same.
+    Column("patient_since", Integer, nullable=False, server_default="1"),
 )
 
 dead_letters = Table(

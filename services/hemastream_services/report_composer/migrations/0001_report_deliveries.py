@@ -15,6 +15,8 @@ def upgrade() -> None:
         sa.Column("case_key", sa.Text, nullable=False),
         sa.Column("revision", sa.Integer, nullable=False),
         sa.Column("patient_key", sa.Text),
+        sa.Column("filed_as", sa.Text),
+        sa.Column("cancels", sa.Boolean, nullable=False),
         sa.Column("queued_at", sa.DateTime, nullable=False),
         sa.Column("attempts", sa.Integer, nullable=False),
         sa.Column("due_at", sa.DateTime),

@@ -62,7 +62,8 @@ class OrderMatcher:
                 order = order.model_copy(update={"no_count": _NOT_ANSWERED})
                 sent.append(wanted)
             asked = sample.model_copy(update={"question": question})
-            samples[number] = _told(state.number, number, asked, order, conflict, sent)
+            samples[number] = _with_order(asked, order, conflict)
+            sent += _news(state, number, samples[number], now)
         in_use = [each for group in fitting.values() for each in group]
         kept = tuple(e for e in bearing if now - e.received_at <= self.keep_for or e in in_use)
         latest = max((each.received_at for each in kept), default=now)
@@ -113,29 +114,23 @@ def _with_count(state: NumberState, found: CountFound) -> Outcome[NumberState]:
     for number, sample in state.samples.items():
         if sample.order and sample.question == found.question:
             answer = {"count": found.count, "no_count": found.no_count}
-            sent: list[Message] = []
-            told = _told(
-                state.number, number, sample, sample.order.model_copy(update=answer), "", sent
-            )
-            return Outcome(
-                state.model_copy(update={"samples": state.samples | {number: told}}), sent
-            )
+            counted = _with_order(sample, sample.order.model_copy(update=answer), "")
+            after = state.model_copy(update={"samples": state.samples | {number: counted}})
+            return Outcome(after, _news(state, number, counted, found.received_at))
     return Outcome()
 
 
-def _told(
-    case_id: str,
-    number: int,
-    sample: Sample,
-    order: Order | None,
-    conflict: str,
-    sent: list[Message],
-) -> Sample:
-    """The sample with this order. If that is news, a message is added to `sent`."""
+def _with_order(sample: Sample, order: Order | None, conflict: str) -> Sample:
     if (order, conflict) == (sample.order, sample.conflict):
         return sample
-    news = {"revision": sample.revision + 1, "order": order, "conflict": conflict}
-    case_id = case_id_of(number, case_id)
+    changes = {"revision": sample.revision + 1, "order": order, "conflict": conflict}
+    return sample.model_copy(update=changes)
+
+
+def _news(before: NumberState, number: int, sample: Sample, now: datetime) -> list[OrderedCase]:
+    if sample.revision == before.samples[number].revision:
+        return []
+    case_id = case_id_of(number, before.number)
+    news = {"revision": sample.revision, "order": sample.order, "conflict": sample.conflict}
     identity = {"id": content_id("ordered_case", case_id, news), "case_id": case_id}
-    sent.append(OrderedCase.model_validate(news | identity))
-    return sample.model_copy(update=news)
+    return [OrderedCase.model_validate(news | identity | {"received_at": now})]

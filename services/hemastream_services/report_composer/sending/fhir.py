@@ -14,6 +14,7 @@ from hemastream.runtime.delivery.sender import DeliveryError, RefusedError
 from hemastream_schemas.base import content_id
 from hemastream_schemas.reports import Report
 from hemastream_services.report_composer.receivers import Receiver
+from hemastream_services.report_composer.sending.queue import filed_as
 
 REVISION_SYSTEM = "urn:hemastream:report"
 MAX_ANSWER_BYTES = 2**16
@@ -52,8 +53,7 @@ def resource_for(
     patient = report.filed_under
     assert patient
     resource = to_fhir(report)
-    # Without the authority, which an order may bring only after the first signature.
-    resource["id"] = content_id("sent report", facility, report.key, patient.id)
+    resource["id"] = content_id(facility, filed_as(report))
     del resource["meta"]["versionId"]  # The server numbers its own versions.
     resource["identifier"].append({"system": REVISION_SYSTEM, "value": report.id})
     if system := patient_systems.get(patient.authority):

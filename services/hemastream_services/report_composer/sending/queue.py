@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import (
+    Boolean,
     Column,
     ColumnElement,
     Connection,
@@ -18,6 +19,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    func,
     select,
 )
 
@@ -37,6 +39,9 @@ deliveries = Table(
     Column("case_key", Text, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("patient_key", Text),
+    # The case and the patient's id. Only revisions that agree in it replace one another.
+    Column("filed_as", Text),
+    Column("cancels", Boolean, nullable=False),
     Column("queued_at", UtcDateTime, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("due_at", UtcDateTime),
@@ -54,6 +59,7 @@ receivers = Table(
 )
 REPORTS = Queue(deliveries, subject="case_key", contents=("report", "pdf"))
 _row = deliveries.c
+_DELIVERED = ~REPORTS.is_open & _row.letter_id.is_(None)
 _QUEUED = select(_row.id, _row.channel, _row.attempts, _row.pdf, _row.report).where(REPORTS.is_open)
 
 
@@ -63,6 +69,11 @@ class Queued(NamedTuple):
     attempts: int
     pdf: bytes | None
     report: Report
+
+
+def filed_as(report: Report) -> str | None:
+    """Without the authority, which an order may bring only after the first signature."""
+    return report.patient and content_id("sent report", report.key, report.patient.id)
 
 
 def register(connection: Connection, names: Collection[str], now: datetime) -> dict[str, datetime]:
@@ -83,6 +94,8 @@ def enqueue(connection: Connection, receiver: str, report: Report, now: datetime
         "case_key": report.key,
         "revision": report.revision,
         "patient_key": report.patient and report.patient.key,
+        "filed_as": filed_as(report),
+        "cancels": report.sign_out is not None and report.sign_out.status == "cancelled",
         "attempts": 0,
     }
     statement = insert(connection, deliveries).values(row)
@@ -121,18 +134,26 @@ def settle(connection: Connection, waiting: Queued, letter_id: str | None, now: 
 
 
 def letters_up_to(connection: Connection, waiting: Queued) -> list[str]:
-    """The dead letters of this revision and of earlier ones."""
+    """The dead letters of this revision and of earlier ones, but not another patient's."""
     earlier = _row.revision <= waiting.report.revision, _row.letter_id.is_not(None)
-    return list(connection.scalars(select(_row.letter_id).where(*_same_case(waiting), *earlier)))
+    replaced = _row.filed_as.is_(None) | (_row.filed_as == filed_as(waiting.report))
+    letters = select(_row.letter_id).where(*_same_case(waiting), *earlier, replaced)
+    return list(connection.scalars(letters))
 
 
-def last_delivered(connection: Connection, waiting: Queued) -> tuple[int, str] | None:
-    """The case's latest revision that the receiver holds, and the key of its patient."""
-    delivered = select(_row.revision, _row.patient_key).where(
-        *_same_case(waiting), ~REPORTS.is_open, _row.letter_id.is_(None)
-    )
-    row = connection.execute(delivered.order_by(_row.revision.desc()).limit(1)).first()
-    return (row.revision, row.patient_key) if row else None
+def last_delivered(connection: Connection, waiting: Queued) -> int:
+    """The latest revision that the receiver holds for this case and patient, or 0."""
+    theirs = *_same_case(waiting), _row.filed_as == filed_as(waiting.report)
+    return connection.scalar(select(func.max(_row.revision)).where(*theirs, _DELIVERED)) or 0
+
+
+def left_under_another_patient(connection: Connection, waiting: Queued) -> int | None:
+    """The revision that was delivered before this one, if it was another patient's and stands."""
+    before = _DELIVERED, _row.revision < waiting.report.revision
+    rows = select(_row.revision, _row.filed_as, _row.cancels).where(*_same_case(waiting), *before)
+    last = connection.execute(rows.order_by(_row.revision.desc()).limit(1)).first()
+    stands = last and not last.cancels and last.filed_as != filed_as(waiting.report)
+    return last.revision if last and stands else None
 
 
 def _same_case(waiting: Queued) -> tuple[ColumnElement[bool], ...]:

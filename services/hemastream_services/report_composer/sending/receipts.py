@@ -42,10 +42,10 @@ def delivered(transaction: Transaction, waiting: Queued, now: datetime) -> None:
     connection, report = transaction.connection, waiting.report
     made_good = queue.letters_up_to(connection, waiting)
     transaction.publish(*(DeadLetterSuperseded.of(letter_id, now) for letter_id in made_good))
-    before = queue.last_delivered(connection, waiting)
-    if before and report.patient and before[1] != report.patient.key:
+    # A preliminary report is not cancelled, and a cancellation may have been refused.
+    if before := queue.left_under_another_patient(connection, waiting):
         why = (
-            f"Revision {before[0]} went to {waiting.receiver} under another patient than revision "
+            f"Revision {before} went to {waiting.receiver} under another patient than revision "
             f"{report.revision} did. See that it is cancelled there, then dismiss this letter."
         )
         transaction.publish(_letter(waiting, f"{waiting.receiver}, another patient", why, now))

@@ -61,8 +61,8 @@ class ReportSender(Sender[Queued]):
             raise _WithheldError(NO_PATIENT)
         with self.outbox.database.read() as connection:
             held = queue.last_delivered(connection, waiting)
-        if held and held[0] > waiting.report.revision:
-            raise _WithheldError(f"The receiver already has the later revision {held[0]}.")
+        if held > waiting.report.revision:
+            raise _WithheldError(f"The receiver already has the later revision {held}.")
         transmit = put_report if self.receiver.is_fhir else send_oru
         pdf = self._pdf(waiting) if self.receiver.attach_pdf else None
         transmit(self.receiver, self.facility, waiting.report, pdf)

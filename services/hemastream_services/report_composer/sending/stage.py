@@ -26,6 +26,8 @@ class Addressing:
 
     def receivers_of(self, report: Report) -> list[str]:
         """A new receiver gets no old reports, even if the topic is read from its start."""
+        if report.patient is None and report.review and report.review.diagnosis is None:
+            return []  # No result is lost, and there is nobody under whom to cancel one.
         # An unsigned revision must not take the place of a signed one.
         is_preliminary = report.review is None
         return [

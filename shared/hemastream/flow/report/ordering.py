@@ -14,11 +14,8 @@ CHANGED = "The order or its blood count has changed since this case was reviewed
 
 
 def is_for(order: Order, patient: Patient | None) -> bool:
-    """Whether it can be for the tubes' patient. A cytometer seldom knows the id's authority."""
-    if order.patient is None or patient is None:
-        return order.patient is not None
-    authorities = {order.patient.authority, patient.authority} - {""}
-    return order.patient.id == patient.id and len(authorities) < 2
+    """Whether it can be for the tubes' patient."""
+    return order.patient is not None and (patient is None or patient.may_be(order.patient))
 
 
 def with_order(

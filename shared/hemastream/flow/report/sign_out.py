@@ -78,6 +78,8 @@ def advice(report: Report) -> str:
     review = report.review
     if review is None:
         return wording.trust_and_advice(report)
+    if report.sign_out and report.sign_out.misfiled:
+        return f"Cancelled automatically, {moment(review.at)}. Do not use the earlier result."
     if report.sign_out:
         return f"Signed out by {review.signatory}, {moment(review.at)}."
     if review.revision < report.basis:

@@ -16,6 +16,7 @@ class Standing:
     """The latest reviewer's. None if they rejected the sample."""
     reopened: bool
     """The report came after the review."""
+    misfiled: bool = False
 
     @classmethod
     def of(cls, report: Report) -> "Standing | None":
@@ -23,7 +24,8 @@ class Standing:
             return None
         called = report.unreviewed().diagnosis
         label = called.label if called else None
-        return cls(label, report.review.diagnosis, report.review.revision < report.basis)
+        misfiled = report.sign_out is not None and report.sign_out.misfiled
+        return cls(label, report.review.diagnosis, report.review.revision < report.basis, misfiled)
 
     @property
     def confirmed(self) -> bool:
@@ -40,6 +42,8 @@ class Standing:
         if self.reopened:
             said = f"found {self.diagnosis}" if self.diagnosis else "rejected the sample"
             return f"Needs review again: the review of an earlier report {said}"
+        if self.misfiled:
+            return "Cancelled: the sample may not belong to this patient or order"
         if self.diagnosis is None:
             return "Sample rejected on review: no result"
         verb = "Confirmed" if self.confirmed else "Corrected" if self.label else "Diagnosed"

@@ -11,7 +11,12 @@ from hemastream_schemas.base import Record
 from hemastream_schemas.cases import CaseStatus
 from hemastream_schemas.diagnoses import Trust
 from hemastream_schemas.reports import Report
-from hemastream_services.console.store.flow.review_log import IS_WAITING, Progress, reviews_of
+from hemastream_services.console.store.flow.review_log import (
+    IS_OF_CASE,
+    IS_WAITING,
+    Progress,
+    reviews_of,
+)
 from hemastream_services.console.store.flow.search import matches
 from hemastream_services.console.store.ordering import (
     EVERYTHING,
@@ -76,9 +81,7 @@ class CaseSummary(Record):
         return self.standing.finding if self.standing and not self.signed_out else self.headline
 
 
-_LAST_REVIEW = (
-    select(reviews).where(reviews.c.case_key == cases.c.case_key).order_by(reviews.c.at.desc())
-).limit(1)
+_LAST_REVIEW = select(reviews).where(IS_OF_CASE).order_by(reviews.c.at.desc()).limit(1)
 _LAST_DIAGNOSIS = _LAST_REVIEW.with_only_columns(reviews.c.diagnosis).scalar_subquery()
 _SUMMARIES = select(
     cases,
@@ -143,7 +146,7 @@ def find_report(connection: Connection, key: str, revision: int | None = None) -
     report = stored_report(connection, key, revision)
     if report is None:
         return None
-    latest, given = max(revisions_of(connection, key), default=0), reviews_of(connection, key)
+    latest, given = max(revisions_of(connection, key), default=0), reviews_of(connection, report)
     known: dict[str, object] = {}
     if latest > report.revision:
         known["superseded_by"] = latest

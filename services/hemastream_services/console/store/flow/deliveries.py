@@ -24,6 +24,7 @@ def store_delivery(connection: Connection, news: ReportDelivery) -> None:
     row = {
         "id": content_id(news.key, news.revision, news.receiver),
         "case_key": news.key,
+        "revision": news.revision,
         "attempt": news.attempt,
         "value": news.model_dump_json(),
     }

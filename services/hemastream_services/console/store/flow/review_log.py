@@ -14,6 +14,9 @@ from hemastream_services.console.store.tables import cases, reviews
 
 Progress = Literal["waiting", "signed_out", "overtaken", "unsigned"]
 
+IS_OF_CASE = (reviews.c.case_key == cases.c.case_key) & (
+    reviews.c.patient_since == cases.c.patient_since
+)
 IS_WAITING = cases.c.case_key.in_(select(reviews.c.case_key).where(reviews.c.progress == "waiting"))
 
 
@@ -35,16 +38,19 @@ class LoggedReview(BaseModel):
         return Review(**self.model_dump(), signatory=self.reviewer)
 
 
-def reviews_of(connection: Connection, case_key: str) -> list[LoggedReview]:
-    """The newest first."""
-    query = select(reviews).where(reviews.c.case_key == case_key)
+def reviews_of(connection: Connection, report: Report) -> list[LoggedReview]:
+    """Of its case, for as long as that was the same patient's. The newest first."""
+    query = select(reviews).where(
+        reviews.c.case_key == report.key, reviews.c.patient_since == report.patient_since
+    )
     rows = connection.execute(query.order_by(reviews.c.at.desc())).mappings()
     return [LoggedReview.model_validate(row) for row in rows]
 
 
-def log_review(connection: Connection, case_key: str, review: Review, progress: Progress) -> None:
+def log_review(connection: Connection, report: Report, review: Review, progress: Progress) -> None:
     row = review.model_dump(include={"revision", "at", "diagnosis", "comment"}) | {
-        "case_key": case_key,
+        "case_key": report.key,
+        "patient_since": report.patient_since,
         "reviewer": review.signatory,
         "sample_accepted": review.diagnosis is not None,
         "progress": progress,
@@ -55,23 +61,24 @@ def log_review(connection: Connection, case_key: str, review: Review, progress: 
 
 def note_progress(connection: Connection, report: Report) -> None:
     """Only a report that holds a review shows that it was signed out."""
-    review = report.review
-    if review is None:
+    review, theirs = report.review, reviews.update().where(reviews.c.case_key == report.key)
+    overtake = theirs.where(reviews.c.progress == "waiting").values(progress="overtaken")
+    if report.patient_since > 1:
+        connection.execute(overtake.where(reviews.c.patient_since < report.patient_since))
+    if review is None or (report.sign_out and report.sign_out.misfiled):
         return
-    theirs = reviews.update().where(reviews.c.case_key == report.key)
-    passed = theirs.where(reviews.c.progress == "waiting", reviews.c.at <= review.at)
-    connection.execute(passed.values(progress="overtaken"))
+    connection.execute(overtake.where(reviews.c.at <= review.at))
     if report.sign_out:
         signed = theirs.where(reviews.c.at == review.at).values(progress="signed_out")
         if not connection.execute(signed).rowcount:  # The tables are being filled from the topic.
-            log_review(connection, report.key, review, "signed_out")
+            log_review(connection, report, review, "signed_out")
 
 
 def mark_reviewed(connection: Connection, latest: Sequence[Report]) -> None:
     """Of cases with a new revision. No model's confidence may bury what a person decided."""
     bases = {report.key: report.basis for report in latest}
     query = select(reviews.c.case_key, reviews.c.revision, reviews.c.diagnosis)
-    query = query.where(reviews.c.case_key.in_(bases)).order_by(reviews.c.at)
+    query = query.where(IS_OF_CASE, cases.c.case_key.in_(bases)).order_by(reviews.c.at)
     last_reviews = {row.case_key: row for row in connection.execute(query)} if bases else {}
     for key, last in last_reviews.items():
         case = cases.update().where(cases.c.case_key == key)

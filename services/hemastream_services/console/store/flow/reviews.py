@@ -53,7 +53,7 @@ def add_review(
         # This makes a second reviewer of the case wait, so that they see this review.
         connection.execute(case.values(urgency=REVIEWED))
         report = _latest_if_seen(connection, case_key, verdict.revision)
-        earlier = reviews_of(connection, case_key)
+        earlier = reviews_of(connection, report)
         review = Review(
             revision=verdict.revision,
             signatory=by,
@@ -66,7 +66,7 @@ def add_review(
             return
         _refuse_if_unseen(earlier, verdict, by, report)
         connection.execute(case.values(reviewed_diagnosis=review.diagnosis))
-        log_review(connection, case_key, review, "waiting")
+        log_review(connection, report, review, "waiting")
         audit.record(connection, by, "review case", case_key)
         record_changes(connection, "report", [case_key])
         message_id = content_id("review", case_key, review)

@@ -12,6 +12,7 @@ def upgrade() -> None:
         "console_deliveries",
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("case_key", sa.Text, nullable=False, index=True),
+        sa.Column("revision", sa.Integer, nullable=False),
         sa.Column("attempt", sa.Integer, nullable=False),
         sa.Column("value", sa.Text, nullable=False),
     )

@@ -187,7 +187,7 @@ def get_tube_as_fcs(caller: CurrentCaller, report: FoundReport, tube: str) -> Re
 @reading.get("/reports/{case}/reviews")
 def list_reviews(caller: CurrentCaller, report: FoundReport) -> list[LoggedReview]:
     with caller.console.read() as connection:
-        return reviews_of(connection, report.key)
+        return reviews_of(connection, report)
 
 
 @reviewing.post("/reports/{case}/reviews", status_code=201)

@@ -55,7 +55,7 @@ def worklist(
     page = page_of_cases(caller, pager, reviewed)
     keys = [case.case_key for case in page.items]
     with caller.console.read() as connection:
-        with_letters = {each.subject for each in dead_letters.open_letters_about(connection, *keys)}
+        failures = dead_letters.open_letters_about(connection, *keys)
         unsigned = cases.waiting_for_sign_out(connection, UNSIGNED_SHOWN)
         letters, count = [], 0
         if page.number == 1 and not reviewed:
@@ -68,7 +68,8 @@ def worklist(
         "cases.html",
         page=page,
         show=show,
-        with_letters=with_letters,
+        with_failed_tube={each.subject for each in failures if not each.is_about_sending},
+        undelivered={each.subject for each in failures if each.is_about_sending},
         unsigned=unsigned,
         unreported=letters,
         more_unreported=count - len(letters),
@@ -103,7 +104,7 @@ def _case_page(
 ) -> Response:
     with caller.console.read() as connection:
         revisions = cases.revisions_of(connection, report.key)
-        given = reviews_of(connection, report.key)
+        given = reviews_of(connection, report)
         letters = dead_letters.open_letters_about(connection, report.key)
         deliveries = deliveries_of(connection, report, caller.console.laboratory.receivers)
         latest = cases.stored_report(connection, report.key) or report
