@@ -61,4 +61,5 @@ wheel: .venv/pyvenv.cfg  ## Build the wheel into dist/
 .venv-bench/ready: pyproject.toml benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet --editable '.[test]' --requirement benchmarks/peers.txt
+	.venv-bench/bin/python -m pip install --quiet --no-deps quixstreams==3.28.1
 	@touch $@

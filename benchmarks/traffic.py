@@ -1,15 +1,17 @@
-"""Simulated traffic for a running installation, and the moments at which its results appear."""
+"""Simulated traffic for a running installation."""
 
 import os
+import socket
 import time
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select
 
 from hemastream.flow.simulation import simulate_cohort, write_case
 from hemastream.labs.simulation import simulate_patients
-from hemastream_schemas.alerts import Alert
-from hemastream_services.console.store import tables
-from tests.intake.messages import obr, obx, oru, pid
+from hemastream_services.common.mllp import Deframer, framed
+from tests.intake.messages import RECENTLY, obr, obx, oru, pid
+from tests.servers.server import HOST
 
 REALISTIC_MIX = {"inpatient": 0.96, "ALL": 0.01, "AML": 0.02, "APL": 0.01}
 TESTS = {
@@ -29,15 +31,22 @@ TESTS = {
 
 def hl7_messages(count, seed, mix=REALISTIC_MIX):
     """A whole panel in one message, by patient."""
-    return {
-        patient["id"]: oru(
-            pid(patient["id"]),
-            obr(patient["id"]),
-            *(obx(code, patient[name], unit) for name, (code, unit) in TESTS.items()),
-            control=patient["id"],
-        )
-        for patient in simulate_patients(count, seed, mix)
-    }
+    patients = simulate_patients(count, seed, mix)
+    return {each["id"]: _panel(each["id"], each["id"], each, RECENTLY) for each in patients}
+
+
+def one_patients_stay(panels, seed):
+    """The patient's id, and a message for every two hours until now."""
+    patient, now, messages = f"SIM-{seed}", datetime.now(UTC), []
+    for number, values in enumerate(simulate_patients(panels, seed, REALISTIC_MIX)):
+        collected = now - timedelta(hours=2 * (panels - number))
+        messages.append(_panel(patient, values["id"], values, f"{collected:%Y%m%d%H%M%z}"))
+    return patient, messages
+
+
+def _panel(patient, specimen, values, collected):
+    results = (obx(code, values[name], unit) for name, (code, unit) in TESTS.items())
+    return oru(pid(patient), obr(specimen, time=collected), *results, control=specimen)
 
 
 def staged_cases(folder, count, seed, events=50_000):
@@ -61,21 +70,19 @@ def paced(items, per_second):
         yield due, item
 
 
+def send(port, timed_messages):
+    """Each waits for the answer to the one before, as an LIS does. Returns when each was due."""
+    moments, answers = {}, Deframer()
+    with socket.create_connection((HOST, port), timeout=60) as connection:
+        for due, (patient, message) in timed_messages:
+            moments[patient] = due
+            connection.sendall(framed(message))
+            while not (frames := answers.feed(received := connection.recv(4096))):
+                assert received, "the connection was closed"
+            assert b"MSA|AA" in frames[0], frames
+    return moments
+
+
 def stored(site, table):
     with site.database.read() as connection:
         return connection.scalar(select(func.count()).select_from(table))
-
-
-class TimedCalls(list):
-    """Takes the place of a webhook receiver's list, and notes when each call came."""
-
-    def append(self, call):
-        super().append((time.perf_counter(), call))
-
-    def first_by_patient(self, site):
-        with site.database.read() as connection:
-            alerts = map(
-                Alert.model_validate_json, connection.scalars(select(tables.alerts.c.value))
-            )
-            patient_of = {alert.alert_id: alert.patient.id for alert in alerts}
-        return {patient_of[call.json["alert_id"]]: moment for moment, call in reversed(self)}

@@ -73,10 +73,10 @@ class Process:
 
 
 @contextmanager
-def installed(folder, model, kafka=None, postgres=None, data_dir=None):
+def installed(folder, model, kafka=None, postgres=None, data_dir=None, **settings):
     """`hemastream run`, or with `kafka` one process for each service."""
     with receiving(Webhook) as pager:
-        site = Installation(folder, data_dir or folder / "data", pager, kafka, postgres)
+        site = Installation(folder, data_dir or folder / "data", pager, kafka, postgres, **settings)
         try:
             site.start(model)
             yield site
@@ -87,7 +87,7 @@ def installed(folder, model, kafka=None, postgres=None, data_dir=None):
 
 
 class Installation:
-    def __init__(self, folder, data_dir, pager, kafka, postgres):
+    def __init__(self, folder, data_dir, pager, kafka, postgres, **overrides):
         self.pager, self.kafka, self.postgres = pager, kafka, postgres
         self.flow_inbox, self.lab_inbox, self._logs = folder / "flow", folder / "labs", folder
         self.flow_inbox.mkdir(parents=True)
@@ -117,7 +117,7 @@ class Installation:
         self.database = Database(
             settings.get("DATABASE_URL", f"sqlite:///{data_dir}/hemastream.db")
         )
-        self._environment = os.environ | _variables(settings)
+        self._environment = os.environ | _variables(settings | overrides)
 
     def start(self, model):
         if model:
