@@ -1,7 +1,8 @@
+from contextlib import contextmanager
 from functools import partial
 
-from hemastream.runtime.embedded.runner import unread
-from hemastream.runtime.kafka.broker.offsets import uncommitted
+from hemastream.runtime.embedded.runner import counting_unread
+from hemastream.runtime.kafka.backlog import counting_backlog
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.bulk import Pacer, held, send_in_batches
 from tests.runtime.toy import ROUTES, result
@@ -14,13 +15,19 @@ def test_a_live_result_has_at_most_a_window_of_old_ones_before_it(toy):
     send_in_batches(toy.outbox, (result(n) for n in range(200)), live=0)
     toy.start().stopping.set()  # The stages exist, but are making no progress.
     toy.stop()
-    waiting = (
-        partial(uncommitted, toy.kafka, toy.outbox, ROUTES)
+    counting = (
+        partial(counting_backlog, toy.kafka, toy.outbox, ROUTES)
         if toy.kafka
-        else partial(unread, toy.database, ROUTES)
+        else partial(counting_unread, toy.database, ROUTES)
     )
     checks = []
-    pacer = Pacer(toy.outbox, lambda: checks.append(1) or waiting(), WINDOW)
+
+    @contextmanager
+    def counting_checks():
+        with counting() as waiting:
+            yield lambda: checks.append(1) or waiting()
+
+    pacer = Pacer(toy.outbox, counting_checks, WINDOW)
     loop = Loop("bulk")
     thread = loop.start(pacer.run)
     wait_until(lambda: len(checks) > 3)

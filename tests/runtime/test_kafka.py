@@ -36,7 +36,7 @@ def test_the_pinned_faust_builds_an_aiokafka_consumer_and_commits_our_offsets_th
     partition = TopicPartition("lab.results", 1)
 
     async def commit(refusal=None):
-        faust = FaustConsumer(KafkaSettings(), "group", [partition.topic], 8, AsyncMock())
+        faust = FaustConsumer(KafkaSettings(), "group", "client", [partition.topic], 8, AsyncMock())
         thread = faust._app.consumer._thread
         client = thread._consumer = thread._create_consumer(asyncio.get_running_loop())
         client.assign([partition])
@@ -136,9 +136,8 @@ def test_records_that_the_group_consumer_skips_are_read_again(kafka_settings, tm
                 await producer.send_and_wait(partition.topic, value, partition=0)
             consumer = Consumer(kafka_settings, ROUTES[0], buffer, relay=None, losses=None)
             consumer._offsets = Offsets(kafka_settings, admin, reader)
-            await consumer._receive(
-                partition, SimpleNamespace(offset=2, key=None, timestamp=1.0, value=b"2")
-            )
+            last = {"offset": 2, "key": None, "timestamp": 1.0, "value": b"2"}
+            await consumer._receive([SimpleNamespace(**partition._asdict(), **last)])
 
     asyncio.run(deliver_only_the_last())
     assert [delivery.value for delivery in buffer.peek(10, 0)] == [b"0", b"1", b"2"]

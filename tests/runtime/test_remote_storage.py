@@ -1,7 +1,6 @@
 """Reaching a database over TLS, and an event store by URL."""
 
 import shutil
-import ssl
 import subprocess
 
 import pytest
@@ -10,7 +9,7 @@ from sqlalchemy import make_url
 from hemastream.errors import InputError, UnavailableError
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.event_store import EventStore
-from hemastream.runtime.storage.postgresql_tls import tls_context
+from hemastream.runtime.storage.postgresql_tls import tls_options
 from tests.support.waiting import wait_until
 
 
@@ -20,15 +19,18 @@ def is_encrypted(url):
         return connection.exec_driver_sql(query).scalar()
 
 
-def test_a_remote_database_must_prove_its_name_by_default():
-    context = tls_context(make_url("postgresql://database.example/hemastream"))
-    assert context.check_hostname
-    assert context.verify_mode == ssl.CERT_REQUIRED
+@pytest.mark.parametrize("host", ["database.example", "localhost,database.example", "/run,other"])
+def test_a_remote_database_must_prove_its_name_by_default(host):
+    assert tls_options(make_url("postgresql:///hemastream"), host)["sslmode"] == "verify-full"
 
 
-def test_a_mistyped_mode_is_refused():
-    with pytest.raises(InputError, match="sslmode"):
-        tls_context(make_url("postgresql://localhost/hemastream?sslmode=verify_full"))
+@pytest.mark.parametrize(
+    ("query", "complaint"),
+    [("sslmode=verify_full", "sslmode"), ("sslmode=require&sslrootcert=/missing", "be loaded")],
+)
+def test_a_mistyped_option_is_refused(query, complaint):
+    with pytest.raises(InputError, match=complaint):
+        Database(f"postgresql://localhost/hemastream?{query}")
 
 
 def test_tls_is_demanded_and_the_certificate_checked(postgres):

@@ -90,6 +90,7 @@ ROUTES = (
         "console",
         (LAB_ALERTS, LAB_SCORES, LAB_FEEDS, FLOW_REPORTS, FLOW_DELIVERIES, SETTINGS, DEAD_LETTERS),
         (LAB_ALERT_EVENTS, FLOW_TUBES, FLOW_REVIEWS),
+        gather_seconds=0.05,
     ),
 )
 

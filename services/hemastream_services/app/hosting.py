@@ -20,7 +20,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from hemastream.errors import InputError
 from hemastream.runtime.embedded.freezes import exit_on_deadlock
-from hemastream.runtime.embedded.runner import EmbeddedRunner, unread
+from hemastream.runtime.embedded.runner import EmbeddedRunner, counting_unread
 from hemastream.runtime.embedded.supervisor import supervised
 from hemastream.runtime.process.logs import configure_logging
 from hemastream.runtime.process.loops import Loop
@@ -28,7 +28,7 @@ from hemastream.runtime.serving.health import Heartbeat, read_heartbeats
 from hemastream.runtime.serving.host import HALTED, Host, Runner, stop_on_signals
 from hemastream.runtime.serving.http import serve_http
 from hemastream.runtime.serving.probes import Probes
-from hemastream.runtime.stages.bulk import Pacer
+from hemastream.runtime.stages.bulk import Counting, Pacer
 from hemastream.runtime.stages.service import Route
 from hemastream.runtime.storage.tables import heartbeats
 from hemastream_services.app import metrics
@@ -75,7 +75,7 @@ def everything_running(settings: Settings) -> Iterator[None]:
 
 def run_on_kafka(name: str, settings: Settings) -> int:
     """Returns the exit code."""
-    from hemastream.runtime.kafka.broker.offsets import uncommitted
+    from hemastream.runtime.kafka.backlog import counting_backlog
     from hemastream.runtime.kafka.runner import KafkaRunner
 
     configure_logging(settings.log_level)
@@ -87,7 +87,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     probes = Probes(REGISTRY, [name], host.heartbeats)
     _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
     _start(KafkaRunner(settings.kafka, ROUTES), host, settings, resources)
-    _pace_bulk(host, resources, partial(uncommitted, settings.kafka, resources.outbox))
+    _pace_bulk(host, resources, partial(counting_backlog, settings.kafka, resources.outbox))
     _collect_garbage_less_often()
     return host.wait()
 
@@ -104,7 +104,7 @@ def _run_process(process: str, settings: Settings, runner: EmbeddedRunner) -> No
         for name in _services_of(process):
             resources = replace(shared, service=name, embedded=True)
             _start(runner, host, settings, resources)
-            _pace_bulk(host, resources, partial(unread, shared.database))
+            _pace_bulk(host, resources, partial(counting_unread, shared.database))
     except KeyboardInterrupt:
         return
     except (InputError, OSError) as error:  # No input has been read: it is about the settings.
@@ -126,12 +126,14 @@ def _start(runner: Runner, host: Host, settings: Settings, resources: Resources)
     log.info("service started", service=resources.service)
 
 
-def _pace_bulk(host: Host, resources: Resources, waiting: Callable[[Sequence[Route]], int]) -> None:
+def _pace_bulk(
+    host: Host, resources: Resources, counting: Callable[[Sequence[Route]], Counting]
+) -> None:
     name = resources.service
     if window := BULK_WINDOWS.get(name):
         same_process = _services_of(SERVICES[name].process)
         stages = [route for route in ROUTES if route.service in same_process and route.consumes]
-        pacer = Pacer(resources.outbox, partial(waiting, stages), window)
+        pacer = Pacer(resources.outbox, partial(counting, stages), window)
         host.start(name, f"bulk-{name}", pacer.run)
 
 

@@ -1,17 +1,18 @@
 """Writes messages to the tables. Repeats and the order of arrival change nothing."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Table
+from sqlalchemy import Column, Connection, Insert, Table
 
 from hemastream.flow.report.review_rules import is_atypical, needs_review
 from hemastream.flow.scoring.cross_check import unexplained_findings
 from hemastream.labs.alert_statistics import Call
-from hemastream.runtime.storage.database import insert, upsert
+from hemastream.runtime.storage.database import insert_new, insert_rows, upsert
 from hemastream_schemas.alerts import Alert
 from hemastream_schemas.base import Message, Patient, Record
 from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
@@ -93,21 +94,26 @@ def _store_reports(connection: Connection, reports: Sequence[Report]) -> None:
 
 
 def _keep_newest(connection: Connection, table: Table, rows: Iterable[Row], by: str) -> list[str]:
-    """Returns the keys that changed. RETURNING also makes the batch a single statement."""
+    """Returns the keys that changed."""
     (key,) = table.primary_key
     newest = {row[key.name]: row for row in sorted(rows, key=itemgetter(key.name, by))}
     if not newest:
         return []
-    statement = upsert(connection, table, unless_older=by).returning(key)
-    return list(connection.scalars(statement, list(newest.values())))
+    statement = _returning(upsert(connection, table, unless_older=by), key)
+    return list(insert_rows(connection, statement, list(newest.values())).scalars())
 
 
 def _add(connection: Connection, table: Table, rows: Sequence[Row]) -> list[str]:
     """Returns the first column of each row that was new."""
     if not rows:
         return []
-    statement = insert(connection, table).on_conflict_do_nothing().returning(table.c[0])
-    return list(connection.scalars(statement, rows))
+    statement = _returning(insert_new(connection, table), table.c[0])
+    return list(insert_rows(connection, statement, rows).scalars())
+
+
+@cache
+def _returning(statement: Insert, column: Column[Any]) -> Insert:
+    return statement.returning(column)
 
 
 def _search_text(message: AdmissionScored | Alert) -> str:

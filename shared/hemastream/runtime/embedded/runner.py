@@ -1,12 +1,16 @@
 """Connects services to the log. Each stage has a cursor, and what all have read is deleted."""
 
+import time
 from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from functools import partial
 
 from sqlalchemy import Connection, bindparam, func, select
 
 from hemastream.runtime.process.loops import WakeSignal
 from hemastream.runtime.serving.host import Host
+from hemastream.runtime.stages.bulk import Counting
 from hemastream.runtime.stages.service import Delivery, Route, Service
 from hemastream.runtime.storage.database import Database, insert, lock
 from hemastream.runtime.storage.outbox import Envelope, Outbox
@@ -49,6 +53,10 @@ def unread(database: Database, routes: Iterable[Route]) -> int:
         )
 
 
+def counting_unread(database: Database, routes: Sequence[Route]) -> Counting:
+    return nullcontext(partial(unread, database, routes))
+
+
 class LogInbox:
     cursor_in_database = True
 
@@ -59,6 +67,7 @@ class LogInbox:
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
         if deliveries := self._read(limit):
             return deliveries
+        time.sleep(self._route.gather_seconds)
         self._wake_signal.wait(wait_seconds)
         return self._read(limit)
 

@@ -1,5 +1,6 @@
 """Long-running loops: each has a thread, shows that it is moving, and restarts after a fault."""
 
+import asyncio
 import socket
 import time
 from collections.abc import Callable
@@ -109,6 +110,12 @@ class WakeSignal:
     def wait(self, seconds: float) -> bool:
         """Whether a signal came."""
         return bool(select([self._receiver], [], [], seconds)[0] and self._receiver.recv(65536))
+
+    async def wait_async(self, seconds: float) -> None:
+        self._receiver.setblocking(False)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.get_running_loop().sock_recv(self._receiver, 65536)
 
     def close(self) -> None:
         self._receiver.close()

@@ -4,13 +4,16 @@ So whatever arrives live has only a short queue before it. Held messages are row
 table under a sender and a topic that no stage or relay reads.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from operator import attrgetter
 
 from sqlalchemy import ColumnElement, func, select
 
 from hemastream.runtime.process.loops import Loop
-from hemastream.runtime.storage.database import lock
+from hemastream.runtime.storage.database import insert_rows, lock
 from hemastream.runtime.storage.outbox import Envelope, Outbox, Transaction
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.base import Message
@@ -22,7 +25,13 @@ BYTES_PER_COMMIT = 1_000_000
 MESSAGES_PER_COMMIT = 500
 IDLE_SECONDS = 0.5
 BUSY_SECONDS = 0.05
+COUNT_EVERY_SECONDS = 2.0
 HELD = "held:"
+
+Counting = AbstractContextManager[Callable[[], int]]
+"""Opens a function that says how many messages the stages downstream have yet to handle."""
+
+_HOLD = log.insert().inline()
 
 
 def send_in_batches(outbox: Outbox, messages: Iterable[Message], live: int) -> None:
@@ -56,7 +65,7 @@ def _hold(transaction: Transaction, sender: str, envelopes: Iterable[Envelope]) 
             place = {"topic": HELD + each.topic, "sender": HELD + sender}
             rows.append({**place, "key": each.key, "value": each.value})
     if rows:
-        transaction.connection.execute(log.insert(), rows)
+        insert_rows(transaction.connection, _HOLD, rows)
 
 
 def held(outbox: Outbox) -> int:
@@ -64,33 +73,45 @@ def held(outbox: Outbox) -> int:
         return connection.scalar(select(func.count()).where(_held_by(outbox))) or 0
 
 
-def release(outbox: Outbox, at_most: int) -> None:
-    """Publish the oldest held messages."""
-    oldest = select(log).where(_held_by(outbox)).order_by(log.c.position).limit(at_most)
+def release(outbox: Outbox, at_most: int) -> int:
+    """Publish the oldest held messages. Returns how many there were."""
+    oldest = select(log.c.position).where(_held_by(outbox)).order_by(log.c.position).limit(at_most)
+    take = log.delete().where(log.c.position.in_(oldest)).returning(log)
     with outbox.transaction() as transaction:
         lock(transaction.connection, HELD + outbox.sender)
-        rows = transaction.connection.execute(oldest).all()
-        taken = log.c.position.in_([row.position for row in rows])
-        transaction.connection.execute(log.delete().where(taken))
+        rows = sorted(transaction.connection.execute(take), key=attrgetter("position"))
         transaction.envelopes.extend(
             Envelope(row.topic.removeprefix(HELD), row.key, row.value) for row in rows
         )
+    return len(rows)
 
 
 @dataclass(frozen=True)
 class Pacer:
     outbox: Outbox
-    waiting: Callable[[], int]
-    """How many messages the stages downstream have yet to handle."""
+    counting: Callable[[], Counting]
     window: int
     """Held messages are released while fewer than this are waiting."""
 
     def run(self, loop: Loop) -> None:
         while loop.running():
             loop.lag = held(self.outbox)
-            if loop.lag and (room := self.window - self.waiting()) > 0:
-                release(self.outbox, room)
-            loop.sleep(BUSY_SECONDS if loop.lag else IDLE_SECONDS)
+            if loop.lag:
+                with self.counting() as waiting:
+                    self._release_all(loop, waiting)
+            else:
+                loop.sleep(IDLE_SECONDS)
+
+    def _release_all(self, loop: Loop, waiting: Callable[[], int]) -> None:
+        count_due = 0.0
+        while loop.running():
+            room = self.window - waiting()
+            if room > 0 and release(self.outbox, room) < room:
+                return
+            if time.monotonic() >= count_due:  # Counting an archive takes a while.
+                loop.lag = held(self.outbox)
+                count_due = time.monotonic() + COUNT_EVERY_SECONDS
+            loop.sleep(BUSY_SECONDS)
 
 
 def _held_by(outbox: Outbox) -> ColumnElement[bool]:

@@ -19,6 +19,8 @@ class Route:
     service: str
     consumes: tuple[Topic, ...]
     produces: tuple[Topic, ...]
+    gather_seconds: float = 0
+    """A pause after catching up, which makes batches larger. Never on the way to a page."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Delivery:
     position: int
 
 
+class AlreadyHandledError(Exception):
+    """Another instance has taken over these deliveries, and has got further. Peek again."""
+
+
 class Inbox(Protocol):
     cursor_in_database: bool
     """Then a commit that a power cut undoes is simply done again, and need not be flushed."""
@@ -45,7 +51,7 @@ class Inbox(Protocol):
         """The oldest deliveries not yet consumed. Waits only if there are none."""
 
     def consume(self, connection: Connection, deliveries: Sequence[Delivery]) -> None:
-        """Called inside the transaction that holds the deliveries' effects."""
+        """Called inside the transaction that holds their effects. See `AlreadyHandledError`."""
 
     def committed(self, deliveries: Sequence[Delivery]) -> None:
         """Called once that transaction is on disk."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, LargeBinary, bindparam, cast, func, select
 
 from hemastream.errors import InputError, UnavailableError
 from hemastream.runtime.stages.stage import S, State, Timer
-from hemastream.runtime.storage.database import lock, upsert
+from hemastream.runtime.storage.database import insert_new, insert_rows
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.tables import states
 from hemastream_schemas.dead_letters import DeadLetter
@@ -21,6 +22,11 @@ _READ = select(states.c.key, states.c.value).where(
 )
 # SQLite's driver fails the whole query if one row's text is not UTF-8.
 _READ_BYTES = _READ.with_only_columns(states.c.key, cast(states.c.value, LargeBinary))
+_REPLACE = states.update().where(
+    states.c.stage == bindparam("of_stage"),
+    states.c.key == bindparam("of_key"),
+    states.c.value == bindparam("before"),
+)
 
 
 class StaleStateError(Exception):
@@ -78,14 +84,18 @@ def replace_states(
     connection: Connection, stage: str, rows: list[dict[str, Any]], before: Mapping[str, str]
 ) -> None:
     """Write the rows, provided that their keys still hold what was read `before`."""
-    if not rows:
-        return
-    lock(connection, f"states {stage}")
-    keys = [row["key"] for row in rows]
-    current = read_states(connection, stage, keys)
-    if any(current.get(key) != before.get(key) for key in keys):
+    new, changed = [], []
+    for row in sorted(rows, key=itemgetter("key")):  # So that instances lock rows in one order.
+        if (key := row["key"]) in before:
+            values = {name: row[name] for name in ("patient", "due_at", "updated_at", "value")}
+            changed.append(values | {"of_stage": stage, "of_key": key, "before": before[key]})
+        else:
+            new.append(row)
+    written = connection.execute(_REPLACE, changed).rowcount if changed else 0
+    if new:
+        written += insert_rows(connection, insert_new(connection, states), new).rowcount
+    if written != len(rows):
         raise StaleStateError
-    connection.execute(upsert(connection, states), rows)
 
 
 def fire_timers(
@@ -108,8 +118,7 @@ def fire_timers(
             return {}
     damaged = {}
     with outbox.transaction() as transaction:
-        lock(transaction.connection, f"states {stage}")
-        keys = transaction.connection.scalars(overdue).all()
+        keys = transaction.connection.scalars(overdue.with_for_update(skip_locked=True)).all()
         values = read_states(transaction.connection, stage, keys)
         for key in keys:
             try:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +15,7 @@ from hemastream.runtime.process import metrics
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.failure_limits import FailureLimits
-from hemastream.runtime.stages.service import Delivery, Inbox
+from hemastream.runtime.stages.service import AlreadyHandledError, Delivery, Inbox
 from hemastream.runtime.stages.stage import Stage, State
 from hemastream.runtime.stages.states import (
     DamagedStateError,
@@ -62,7 +62,8 @@ class Step:
                 check_due = time.monotonic() + CHECK_EVERY_SECONDS
             limit = 1 if self._limits.one_at_a_time else self.stage.batch_size
             if deliveries := self.inbox.peek(limit, CHECK_EVERY_SECONDS):
-                self._process(deliveries)
+                with suppress(AlreadyHandledError):
+                    self._process(deliveries)
         self._limits.stopped_cleanly()
 
     def _process(self, deliveries: Sequence[Delivery]) -> None:
@@ -76,7 +77,7 @@ class Step:
             self._process(deliveries)
             return
         except Exception as error:
-            if is_transient(error):
+            if is_transient(error) or isinstance(error, AlreadyHandledError):
                 raise
             if middle := len(deliveries) // 2:
                 self._process(deliveries[:middle])

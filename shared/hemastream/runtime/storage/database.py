@@ -1,31 +1,36 @@
 """SQLite or PostgreSQL behind one small interface."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from threading import RLock
 from typing import Any
 from zlib import crc32
 
 from sqlalchemy import (
+    URL,
+    BigInteger,
     Connection,
+    CursorResult,
     DateTime,
     Dialect,
+    Engine,
     Table,
     TypeDecorator,
+    bindparam,
     create_engine,
     event,
     func,
     make_url,
     select,
 )
+from sqlalchemy import Insert as AnyInsert
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
 
-from hemastream.errors import UnavailableError
-from hemastream.runtime.storage.postgresql_tls import TLS_OPTIONS, tls_context, tls_failure
+from hemastream.errors import InputError
 
 SQLITE_PRAGMAS = (
     "journal_mode = WAL",
@@ -34,63 +39,47 @@ SQLITE_PRAGMAS = (
     "journal_size_limit = 67108864",
 )
 TIMEOUT_SECONDS = 30
-# A host that loses power must not keep its locks for the two hours of TCP's default keepalive.
-POSTGRESQL_PARAMETERS = {
-    "lock_timeout": "25s",
-    "tcp_keepalives_idle": "10",
-    "tcp_keepalives_interval": "5",
-    "tcp_keepalives_count": "3",
-}
+ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 40}
 
 Insert = sqlite.Insert | postgresql.Insert
-_INSERTS: dict[str, type[Insert]] = {"sqlite": sqlite.Insert, "postgresql": postgresql.Insert}
+INSERTS: dict[str, type[Insert]] = {"sqlite": sqlite.Insert, "postgresql": postgresql.Insert}
+# Less than the `lock_timeout` of those who wait for it.
+_BEGIN_BRIEF = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'"
+_LOCK = select(func.pg_advisory_xact_lock(bindparam("name", type_=BigInteger)))
 
 
 class Database:
     def __init__(self, url: str) -> None:
         address = make_url(url)
-        if address.drivername == "postgresql":
-            address = address.set(drivername="postgresql+pg8000")
         self.is_sqlite = address.get_backend_name() == "sqlite"
-        parameters: dict[str, object] = {}
-        if not self.is_sqlite:
-            parameters["startup_params"] = POSTGRESQL_PARAMETERS
-            parameters["ssl_context"] = tls_context(address)
-        self.engine = create_engine(
-            address.difference_update_query(TLS_OPTIONS),
-            connect_args={"timeout": TIMEOUT_SECONDS, **parameters},
-            hide_parameters=True,
-            pool_pre_ping=not self.is_sqlite,
-            pool_size=10,
-            max_overflow=40,
-        )
+        self.engine = _sqlite_engine(address) if self.is_sqlite else _postgresql_engine(address)
         # SQLite has one writer. Threads queue here rather than in its sleeping busy handler.
         self._writer: AbstractContextManager[object] = RLock() if self.is_sqlite else nullcontext()
-        if self.is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
-        else:
-            event.listen(self.engine, "do_connect", _connect_to_postgresql)
 
     def read(self) -> Connection:
-        """For `with`. It never waits for a writer."""
+        """For `with`. It never waits for a writer, and each statement sees the latest commits."""
         return self.engine.connect()
 
     @contextmanager
-    def write(self, *, redoable: bool = False) -> Iterator[Connection]:
+    def write(self, *, redoable: bool = False, brief: bool = False) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Keep it short; do not nest it.
 
         On SQLite a `redoable` one does not wait for the disk. It survives the death of the process.
         A power cut may undo it, whole, unless a later transaction has been flushed.
+
+        PostgreSQL ends a `brief` one whose client falls silent, so that its locks are freed.
         """
         with self._writer, self.engine.begin() as connection:
             if self.is_sqlite:
                 _begin_promptly(connection, flush=not redoable)
+            else:
+                connection.exec_driver_sql(_BEGIN_BRIEF if brief else "BEGIN")
             yield connection
 
     @contextmanager
     def turn(self, name: str) -> Iterator[Connection]:
         """Read, while other instances that ask for this name wait. It holds up no writer."""
-        with self.read() as connection:
+        with self.read() if self.is_sqlite else self.write(brief=True) as connection:
             lock(connection, name)
             yield connection
 
@@ -98,12 +87,12 @@ class Database:
 def lock(connection: Connection, name: str) -> None:
     """Wait for other transactions that hold this name. On SQLite a writer is always alone."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(crc32(name.encode()))))
+        connection.execute(_LOCK, {"name": crc32(name.encode())})
 
 
 def insert(connection: Connection, table: Table) -> Insert:
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
-    return _INSERTS[connection.dialect.name](table)
+    return INSERTS[connection.dialect.name](table)
 
 
 def upsert(connection: Connection, table: Table, *, unless_older: str | None = None) -> Insert:
@@ -116,13 +105,52 @@ def upsert(connection: Connection, table: Table, *, unless_older: str | None = N
 
 @cache
 def _upsert(dialect: str, table: Table, newer: str | None) -> Insert:
-    statement = _INSERTS[dialect](table)
+    statement = INSERTS[dialect](table)
     new = statement.excluded
     return statement.on_conflict_do_update(
         index_elements=list(table.primary_key),
         set_={column.name: new[column.name] for column in table.c if not column.primary_key},
         where=new[newer] > table.c[newer] if newer else None,
     )
+
+
+def insert_new(connection: Connection, table: Table) -> Insert:
+    """An INSERT that passes over a row whose primary key is taken."""
+    return _insert_new(connection.dialect.name, table)
+
+
+@cache
+def _insert_new(dialect: str, table: Table) -> Insert:
+    return INSERTS[dialect](table).on_conflict_do_nothing()
+
+
+def insert_rows(
+    connection: Connection, statement: AnyInsert, rows: Sequence[Mapping[str, Any]]
+) -> CursorResult[Any]:
+    """Insert one or more rows, in order. On PostgreSQL they travel as an array for each column.
+
+    Pass the same statement object each time. An upsert's rows must differ in their keys.
+    """
+    statement = _counting(statement)
+    if len(rows) == 1 or connection.dialect.name != "postgresql":
+        return connection.execute(statement, rows)
+    arrays = {f"all_{name}": [row[name] for row in rows] for name in rows[0]}
+    return connection.execute(_from_arrays(statement, tuple(rows[0])), arrays)
+
+
+@lru_cache(256)
+def _counting(statement: AnyInsert) -> AnyInsert:
+    return statement.execution_options(preserve_rowcount=True)
+
+
+@lru_cache(256)
+def _from_arrays(statement: AnyInsert, names: tuple[str, ...]) -> AnyInsert:
+    columns = statement.table.c
+    arrays = (
+        bindparam(f"all_{name}", type_=postgresql.ARRAY(columns[name].type, dimensions=1))
+        for name in names
+    )
+    return statement.from_select(names, select(*map(func.unnest, arrays)))
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -157,13 +185,20 @@ def _begin_promptly(connection: Connection, *, flush: bool) -> None:
         driver.execute(f"PRAGMA busy_timeout = {1000 * TIMEOUT_SECONDS}")
 
 
-def _connect_to_postgresql(dialect: Dialect, _record: object, args: Any, options: Any) -> Any:
+def _postgresql_engine(address: URL) -> Engine:
     try:
-        return dialect.connect(*args, **options)
-    except Exception as error:
-        if advice := tls_failure(error):
-            raise UnavailableError(advice) from error
-        raise
+        from hemastream.runtime.storage.postgresql import postgresql_engine
+    except ImportError as error:
+        raise InputError(
+            'PostgreSQL needs its driver. Install Hemastream with the "postgresql" extra.'
+        ) from error
+    return postgresql_engine(address, **ENGINE_OPTIONS)
+
+
+def _sqlite_engine(address: URL) -> Engine:
+    engine = create_engine(address, connect_args={"timeout": TIMEOUT_SECONDS}, **ENGINE_OPTIONS)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

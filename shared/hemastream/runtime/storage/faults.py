@@ -25,5 +25,4 @@ def reason_for(error: Exception) -> str:
 
 
 def _sqlstate(error: exc.DBAPIError) -> str:
-    fields = error.orig.args[0] if error.orig and error.orig.args else None
-    return str(fields.get("C", "")) if isinstance(fields, dict) else ""
+    return getattr(error.orig, "sqlstate", None) or ""

@@ -9,18 +9,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from hemastream.errors import InputError
 from hemastream.runtime.process import metrics
-from hemastream.runtime.storage.database import Database, lock
+from hemastream.runtime.storage.database import Database, insert_rows, lock
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.base import Message
 from hemastream_schemas.codec import encode
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.topics import TOPIC_OF
 
-_APPEND = log.insert()
+_APPEND = log.insert().inline()
+_COUNT = select(func.count()).where(log.c.sender == bindparam("sender"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +52,14 @@ class Transaction:
         self.envelopes.extend(map(Envelope.around, messages))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Outbox:
     database: Database
     sender: str
     listeners: list[Callable[[Sequence[Envelope]], None]] = field(default_factory=list)
     """Told of what was published, once it is on disk."""
+    read_by_cursors: bool = True
+    """Then the writers of a topic must take turns. A relay has no cursor, and turns this off."""
 
     def publish(self, *messages: Message) -> None:
         """When this returns, the messages survive a crash."""
@@ -68,7 +71,7 @@ class Outbox:
         self, envelopes: Iterable[Envelope] = (), *, redoable: bool = False
     ) -> Iterator[Transaction]:
         outgoing = list(envelopes)
-        with self.database.write(redoable=redoable) as connection:
+        with self.database.write(redoable=redoable, brief=True) as connection:
             yield Transaction(connection, outgoing)
             self._append(connection, outgoing)
         if outgoing:
@@ -79,19 +82,20 @@ class Outbox:
     def backlog(self) -> int:
         """How many of this sender's messages are still in the log."""
         with self.database.read() as connection:
-            return connection.scalar(select(func.count()).where(log.c.sender == self.sender)) or 0
+            return connection.scalar(_COUNT, {"sender": self.sender}) or 0
 
     def _append(self, connection: Connection, envelopes: Sequence[Envelope]) -> None:
         if not envelopes:
             return
         # A topic's positions must become visible in order, or a cursor could pass one by.
-        for topic in sorted({envelope.topic for envelope in envelopes}):
-            lock(connection, f"topic {topic}")
+        if self.read_by_cursors:
+            for topic in sorted({envelope.topic for envelope in envelopes}):
+                lock(connection, f"topic {topic}")
         rows = [
             {"topic": each.topic, "sender": self.sender, "key": each.key, "value": each.value}
             for each in envelopes
         ]
-        connection.execute(_APPEND, rows)
+        insert_rows(connection, _APPEND, rows)
 
 
 def _count(envelopes: Sequence[Envelope]) -> None:

@@ -1,7 +1,6 @@
 """What the broker knows about consumer groups, asked through clients of our own."""
 
-import asyncio
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +8,8 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
-from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
+from hemastream.runtime.kafka.broker.connection import connected
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
-from hemastream.runtime.stages.service import Route
-from hemastream.runtime.storage.outbox import Outbox
 
 
 @dataclass(frozen=True)
@@ -64,19 +61,3 @@ def beyond(
         each: range(max(held.start, committed.get(each, 0)), held.stop)
         for each, held in retained.items()
     }
-
-
-def uncommitted(settings: KafkaSettings, outbox: Outbox, routes: Sequence[Route]) -> int:
-    """What is in the outbox or before these stages. List them upstream first."""
-    backlog = outbox.backlog()
-    return backlog + asyncio.run(asyncio.wait_for(_on_broker(settings, routes), TIMEOUT_SECONDS))
-
-
-async def _on_broker(settings: KafkaSettings, routes: Sequence[Route]) -> int:
-    total = 0
-    async with open_offsets(settings) as offsets:
-        for route in routes:
-            committed = await offsets.committed(settings.group_of(route.stage))
-            retained = await offsets.retained([settings.prefix + t.name for t in route.consumes])
-            total += sum(map(len, beyond(committed, retained).values()))
-    return total

@@ -9,7 +9,7 @@ from aiokafka import TopicPartition
 from sqlalchemy import Connection
 
 from hemastream.runtime.kafka.consuming.positions import Position, Positions
-from hemastream.runtime.stages.service import Delivery
+from hemastream.runtime.stages.service import AlreadyHandledError, Delivery
 
 
 class Buffer:
@@ -23,6 +23,7 @@ class Buffer:
         self._waiting: deque[tuple[TopicPartition, Delivery, int]] = deque()
         self._done: dict[TopicPartition, int] = {}
         self._changed = Condition()
+        self._overtaken = False
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -45,6 +46,8 @@ class Buffer:
         return done
 
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
+        if self._overtaken:
+            self._drop_handled()
         with self._changed:
             self._changed.wait_for(self.__len__, wait_seconds)
             return [delivery for _, delivery, _ in islice(self._waiting, limit)]
@@ -55,7 +58,9 @@ class Buffer:
             for partition, delivery, timestamp_ms in islice(self._waiting, len(deliveries)):
                 newest_ms = max(timestamp_ms, moved.get(partition, Position()).newest_ms)
                 moved[partition] = Position(delivery.position + 1, newest_ms)
-        self.positions.move(connection, moved)
+        if not self.positions.move(connection, moved):
+            self._overtaken = True
+            raise AlreadyHandledError
 
     def committed(self, deliveries: Sequence[Delivery]) -> None:
         with self._changed:
@@ -65,3 +70,14 @@ class Buffer:
 
     def lag(self) -> int:
         return self.group_lag
+
+    def _drop_handled(self) -> None:
+        handled = self.positions.read()
+        with self._changed:
+            before, self._waiting = self._waiting, deque()
+            for partition, delivery, timestamp_ms in before:
+                if handled.get(partition, Position()).covers(delivery.position, timestamp_ms):
+                    self.pass_over(partition, delivery.position + 1)
+                else:
+                    self._waiting.append((partition, delivery, timestamp_ms))
+        self._overtaken = False

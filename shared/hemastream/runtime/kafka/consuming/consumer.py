@@ -7,6 +7,7 @@ handled again, and what the broker deleted unread is reported.
 
 import asyncio
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -18,6 +19,7 @@ from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.consuming.buffer import Buffer
 from hemastream.runtime.kafka.consuming.faust_app import FaustConsumer
 from hemastream.runtime.kafka.consuming.losses import Losses
+from hemastream.runtime.kafka.consuming.membership import Membership
 from hemastream.runtime.kafka.consuming.positions import Position
 from hemastream.runtime.kafka.relay import Relay
 from hemastream.runtime.process.loops import HaltError, Loop
@@ -38,22 +40,31 @@ class Consumer:
         self._handled: dict[TopicPartition, Position] = {}
         self._loss_lock = asyncio.Lock()
         self._topics = {settings.prefix + topic.name: topic for topic in route.consumes}
+        self._gather_seconds = route.gather_seconds
         self._next: dict[TopicPartition, int] = {}
         self._to_commit: dict[TopicPartition, int] = {}
         self._expected_since: dict[TopicPartition, float] = {}
 
     async def run(self, loop: Loop) -> None:
         self._loss_lock = asyncio.Lock()  # Each run has an event loop of its own.
+        membership = Membership(self._positions.database, self._group)
         async with open_offsets(self._settings) as self._offsets:
             faust = FaustConsumer(
-                self._settings, self._group, self._topics, self._buffer.capacity, self._receive
+                self._settings,
+                self._group,
+                membership.client_id,
+                self._topics,
+                self._buffer.capacity,
+                self._receive,
             )
+            watching = asyncio.create_task(membership.watch(self._offsets.admin))
             try:
                 await asyncio.wait_for(faust.start(), 3 * TIMEOUT_SECONDS)
                 with self._relay.kept_running():
                     await self._keep_committing(loop, faust)
             finally:
                 await _leave_group(faust)
+                watching.cancel()
 
     async def _keep_committing(self, loop: Loop, faust: FaustConsumer) -> None:
         self._expected_since.clear()
@@ -69,11 +80,15 @@ class Consumer:
                     lag_due = time.monotonic() + LAG_EVERY_SECONDS
         await asyncio.wait_for(self._commit(faust), TIMEOUT_SECONDS)
 
-    async def _receive(self, partition: TopicPartition, message: Any) -> None:
-        if message.offset != self._next.get(partition):
-            self._handled = await asyncio.to_thread(self._positions.read)
-            await self._read_gap(partition, message.offset)
-        await self._accept(partition, message)
+    async def _receive(self, records: Sequence[Any]) -> None:
+        for record in records:
+            partition = TopicPartition(record.topic, record.partition)
+            if record.offset != self._next.get(partition):
+                self._handled = await asyncio.to_thread(self._positions.read)
+                await self._read_gap(partition, record.offset)
+            await self._accept(partition, record)
+        if len(self._buffer) < self._buffer.capacity // 2:
+            await asyncio.sleep(self._gather_seconds)
 
     async def _read_gap(self, partition: TopicPartition, end: int) -> None:
         """Faust drops what it has fetched when a rebalance starts, so any gap is read again."""

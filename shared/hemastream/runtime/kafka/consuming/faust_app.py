@@ -1,7 +1,8 @@
 """The only module that knows Faust. It provides the group, its rebalances and the fetching.
 
 Faust's own acks are off. They are given even when an agent fails, and they count a gap left by a
-rebalance as done, so offsets are committed explicitly instead.
+rebalance as done, so offsets are committed explicitly instead. Records are taken a whole fetch at a
+time, since passing each through a stream to an agent costs more than scoring it.
 """
 
 import asyncio
@@ -11,10 +12,18 @@ from typing import Any
 
 import faust
 from aiokafka import TopicPartition
+from faust.tables import TableManager
 from faust.types import TP
 
 from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, tls_context
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
+
+
+class _NoTables(TableManager):  # type: ignore[misc]
+    async def on_start(self) -> None:
+        """Faust's own first waits a second, in case a table is declared late."""
+        await self._update_channels()
+        await self.recovery.start()
 
 
 class FaustConsumer:
@@ -22,9 +31,10 @@ class FaustConsumer:
         self,
         settings: KafkaSettings,
         group: str,
+        client_id: str,
         topics: Collection[str],
         batch_size: int,
-        receive: Callable[[TopicPartition, Any], Awaitable[None]],
+        receive: Callable[[list[Any]], Awaitable[None]],
     ) -> None:
         self._receive = receive
         self._failure: BaseException | None = None
@@ -32,16 +42,17 @@ class FaustConsumer:
         self._app: Any = faust.App(
             group,
             broker=[f"kafka://{address}" for address in settings.addresses],
+            broker_client_id=client_id,
             broker_credentials=_credentials(settings),
             broker_session_timeout=settings.session_seconds,
             broker_heartbeat_interval=min(1, settings.session_seconds / 3),
             broker_request_timeout=max(TIMEOUT_SECONDS, settings.session_seconds) + 5,
             broker_rebalance_timeout=TIMEOUT_SECONDS,
             broker_max_poll_records=batch_size,
-            stream_buffer_maxsize=batch_size,
             consumer_auto_offset_reset="earliest",
             key_serializer="raw",
             value_serializer="raw",
+            TableManager=_NoTables,
             table_standby_replicas=0,
             topic_allow_declare=False,
             topic_disable_leader=True,
@@ -50,7 +61,9 @@ class FaustConsumer:
             env_prefix="HEMASTREAM_FAUST_",  # Or variables such as BROKER_URL would win.
             loop=asyncio.get_running_loop(),
         )
-        self._app.agent(self._app.topic(*topics, acks=False), name=group)(self._agent)
+        self._subscription = self._app.topic(*topics, acks=False)
+        self._app.topics.add(self._subscription)
+        self._app.consumer._drain_messages = self._fetch
 
     async def start(self) -> None:
         with self._scratch:
@@ -72,11 +85,12 @@ class FaustConsumer:
         accepted = await self._app.consumer._commit({TP(*tp): at for tp, at in offsets.items()})
         return bool(accepted)
 
-    async def _agent(self, stream: Any) -> None:
+    async def _fetch(self, fetcher: Any) -> None:
+        consumer = self._app.consumer
         try:
-            async for event in stream.events():
-                message = event.message
-                await self._receive(TopicPartition(message.topic, message.partition), message)
+            while not (fetcher.should_stop or consumer.should_stop):
+                await self._receive([record async for _, record in consumer.getmany(timeout=1.0)])
+                await asyncio.sleep(0)
         except Exception as error:
             self._failure = error
             raise

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,20 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    bindparam,
     case,
     func,
     select,
 )
 
-from hemastream.runtime.storage.database import Database, UtcDateTime, insert
+from hemastream.runtime.storage.database import (
+    INSERTS,
+    Database,
+    Insert,
+    UtcDateTime,
+    insert_new,
+    insert_rows,
+)
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -38,6 +47,7 @@ positions = Table(
     Column("newest_ms", BigInteger, nullable=False),
     Column("lost_at", UtcDateTime),
 )
+_OF_GROUP = select(positions).where(positions.c.consumer_group == bindparam("group"))
 
 
 class Position(NamedTuple):
@@ -56,11 +66,10 @@ class Positions:
     group: str
 
     def read(self) -> dict[TopicPartition, Position]:
-        query = select(positions).where(positions.c.consumer_group == self.group)
         with self.database.read() as connection:
             return {
                 TopicPartition(row.topic, row.partition): Position(row.next_offset, row.newest_ms)
-                for row in connection.execute(query)
+                for row in connection.execute(_OF_GROUP, {"group": self.group})
             }
 
     def last_loss(self) -> datetime | None:
@@ -74,26 +83,34 @@ class Positions:
         position = Position(committed, newest_ms=round(time.time() * 1000))
         row = {"consumer_group": self.group} | partition._asdict() | position._asdict()
         with self.database.write() as connection:
-            connection.execute(insert(connection, positions).on_conflict_do_nothing(), row)
+            connection.execute(insert_new(connection, positions), row)
 
     def move(
         self,
         connection: Connection,
         moved: Mapping[TopicPartition, Position],
         lost_at: datetime | None = None,
-    ) -> None:
-        statement = insert(connection, positions)
-        old, new = positions.c, statement.excluded
-        changes = {
-            "next_offset": new.next_offset,
-            "newest_ms": case((new.newest_ms > old.newest_ms, new.newest_ms), else_=old.newest_ms),
-            "lost_at": func.coalesce(new.lost_at, old.lost_at),
-        }
+    ) -> bool:
+        """False if a stored position already covers one of these. A loss may move it back."""
         shared = {"consumer_group": self.group, "lost_at": lost_at}
-        connection.execute(
-            statement.on_conflict_do_update(
-                index_elements=list(positions.primary_key), set_=changes
-            ),
-            # Sorted, so that two instances lock the rows in one order.
-            [shared | where._asdict() | at._asdict() for where, at in sorted(moved.items())],
-        )
+        # Sorted, so that two instances lock the rows in one order.
+        rows = [shared | where._asdict() | at._asdict() for where, at in sorted(moved.items())]
+        statement = _move(INSERTS[connection.dialect.name])
+        return insert_rows(connection, statement, rows).rowcount == len(rows)
+
+
+@cache
+def _move(kind: type[Insert]) -> Insert:
+    statement = kind(positions)
+    old, new = positions.c, statement.excluded
+    changes = {
+        "next_offset": new.next_offset,
+        "newest_ms": case((new.newest_ms > old.newest_ms, new.newest_ms), else_=old.newest_ms),
+        "lost_at": func.coalesce(new.lost_at, old.lost_at),
+    }
+    is_further = (new.next_offset > old.next_offset) | (new.newest_ms > old.newest_ms)
+    return statement.on_conflict_do_update(
+        index_elements=list(positions.primary_key),
+        set_=changes,
+        where=is_further | new.lost_at.is_not(None),
+    )
