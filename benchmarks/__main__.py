@@ -10,6 +10,7 @@ BENCHMARKS = (
     "lab_scoring",
     "commands",
     "streams",
+    "features",
     "console_pages",
     "swarm",
     "limits",

@@ -30,6 +30,9 @@ def arguments():
     parser.add_argument(
         "--keep", type=Path, help="keep the flow model and cases here for next time"
     )
+    parser.add_argument(
+        "--peer-commits", nargs="+", type=float, help="intervals to try, in seconds"
+    )
     given = parser.parse_args()
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"there is no row called {min(unknown)}")
@@ -42,7 +45,7 @@ def main(folder, given):
     chosen = [row for name, row in ROWS.items() if name in (given.rows or ROWS)]
     for row in chosen:
         row.input(inputs)  # Made now, so that making it disturbs no measurement.
-    with Servers(folder, inputs) as servers:
+    with Servers(folder, inputs, given.peer_commits) as servers:
         for name in given.on:
             print(f"-- {name}")
             rows = [row for row in chosen if name in row.setups]

@@ -31,17 +31,13 @@ from hemastream_services.common.mllp import Deframer, framed
 from hemastream_services.lab_intake.settings import IntakeSettings
 
 PARTITIONS = 4
-# A hop's output is visible only once it commits, so the interval trades latency for throughput.
-TUNINGS = {
-    "backlog": {"commit_interval": 0.5, "poll_seconds": 0.05, "linger_ms": 20},
-    "latency": {"commit_interval": 0.02, "poll_seconds": 0.005, "linger_ms": 0},
-}
 
 
 class Hop:
-    def __init__(self, name, tuning, broker, folder, mllp_port, webhook_url):
+    def __init__(self, name, commit_seconds, broker, folder, mllp_port, webhook_url):
         self.folder, self.mllp_port, self.webhook_url = Path(folder), int(mllp_port), webhook_url
-        group, tuned = f"{self.folder.name}-{name}", TUNINGS[tuning]
+        group, interval = f"{self.folder.name}-{name}", float(commit_seconds)
+        linger_ms = 20 if interval > 0.1 else 0
         quick = {"socket.nagle.disable": True, "retry.backoff.ms": 1}
         self.app = Application(
             broker,
@@ -49,13 +45,12 @@ class Hop:
             auto_offset_reset="earliest",
             processing_guarantee="exactly-once",
             state_dir=self.folder / name,
-            commit_interval=tuned["commit_interval"],
-            consumer_poll_timeout=tuned["poll_seconds"],
+            commit_interval=interval,
+            consumer_poll_timeout=interval / 4,  # A commit can be late by one empty poll.
             # With static membership, a restart need not wait for its old session to end.
             consumer_extra_config=quick
             | {"group.instance.id": group, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100},
-            producer_extra_config=quick
-            | {"linger.ms": tuned["linger_ms"], "enable.idempotence": True},
+            producer_extra_config=quick | {"linger.ms": linger_ms, "enable.idempotence": True},
             loglevel="ERROR",
         )
 

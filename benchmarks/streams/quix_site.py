@@ -12,17 +12,17 @@ from tests.support.waiting import wait_until
 
 
 class Peer:
-    def __init__(self, servers, tuning, flow, pager):
+    def __init__(self, servers, commit_seconds, flow, pager):
         self._servers, self.flow, self.processes = servers, flow, {}
         folder = servers.folder / token_hex(4)
         self.lab_inbox, self.mllp_port, self.pages = folder / "labs", free_port(), Pages(pager)
         self.lab_inbox.mkdir(parents=True)
         webhook = f"http://{pager.address}"
-        self._arguments = [tuning, servers.kafka.address, folder, str(self.mllp_port), webhook]
+        self._arguments = [commit_seconds, servers.kafka.address, folder, self.mllp_port, webhook]
 
     def start(self, hop):
         module = [sys.executable, "-m", "benchmarks.streams.quix_peer"]
-        self.processes[hop] = subprocess.Popen([*module, hop, *self._arguments])
+        self.processes[hop] = subprocess.Popen([*module, hop, *map(str, self._arguments)])
 
     def kill(self, hop):
         self.processes[hop].kill()
@@ -45,9 +45,9 @@ class Peer:
 
 
 @contextmanager
-def running_peer(servers, tuning, flow):
+def running_peer(servers, commit_seconds, flow):
     with receiving(Webhook) as pager:
-        peer = Peer(servers, tuning, flow, pager)
+        peer = Peer(servers, commit_seconds, flow, pager)
         try:
             for hop in ("intake", "score", "alert"):
                 peer.start(hop)

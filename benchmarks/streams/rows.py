@@ -19,7 +19,7 @@ ALL = (*OURS, "quix")
 
 
 def lab_backlog(site, results):
-    with site.storing(admissions=results.count), processor_time(site, results.count):
+    with processor_time(site, results.count), site.storing(admissions=results.count):
         started = time.perf_counter()
         deliver([results.table], site.lab_inbox)
         paged = site.pages.wait_for(results.pages)
@@ -32,7 +32,7 @@ def lab_backlog(site, results):
 
 def latency(site, results, what="alone"):
     """From the moment a result is due to be sent over MLLP until its webhook call arrives."""
-    with site.storing(admissions=results.count), processor_time(site, results.count):
+    with processor_time(site, results.count), site.storing(admissions=results.count):
         due = send(site.mllp_port, paced(results.messages.items(), RESULTS_PER_SECOND))
         paged = site.pages.wait_for(results.pages)
     delays = [moment - due[patient] for patient, moment in paged.items()]

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property, partial
 from secrets import token_hex
 
+from benchmarks.measuring import duration
 from benchmarks.streams.quix_site import running_peer
 from benchmarks.streams.rows import lab_backlog
 from benchmarks.streams.sites import Product
@@ -16,12 +17,17 @@ from tests.servers.kafka import Kafka
 from tests.servers.postgres import Postgres
 from tests.servers.server import free_port
 
+# A hop of the peer shows its output only when it commits, so each row needs its own interval.
+BACKLOG_COMMIT_SECONDS = 0.5
+LATENCY_COMMIT_SECONDS = 0.02
+
 
 class Servers(ExitStack):
     """One broker and one database for all set-ups, each started when first needed."""
 
-    def __init__(self, folder, inputs):
+    def __init__(self, folder, inputs, peer_commits):
         super().__init__()
+        self.peer_commits = peer_commits
         self.folder, self.inputs, self.pids = folder, inputs, {}
 
     @cached_property
@@ -48,14 +54,20 @@ def quix(servers, rows):
 
     Its flow load is our own flow services and console, on the same broker.
     """
-    for row in rows:
+    for row, seconds in _with_commit_intervals(rows, servers.peer_commits):
+        print(f"With a commit every {duration(seconds)}:")
         on_kafka = _product(servers, ("kafka", "postgres"), with_flow=True)
         with on_kafka if row.needs_flow else nullcontext() as flow:
             if flow:
                 flow.stop("lab-intake", "aipal-scorer", "alert-feed")
-            tuning = "backlog" if row.measure is lab_backlog else "latency"
-            with running_peer(servers, tuning, flow) as site:
+            with running_peer(servers, seconds, flow) as site:
                 yield _warmed_up(site, servers.inputs), [row]
+
+
+def _with_commit_intervals(rows, chosen):
+    for row in rows:
+        best = BACKLOG_COMMIT_SECONDS if row.measure is lab_backlog else LATENCY_COMMIT_SECONDS
+        yield from ((row, seconds) for seconds in chosen or [best])
 
 
 @contextmanager
