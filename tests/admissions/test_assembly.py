@@ -165,3 +165,13 @@ def test_a_repeat_changes_nothing_whenever_it_is_received():
 def test_a_site_may_shorten_the_gap_between_admissions():
     results = [result(day * DAY, NORMAL, visit=None) for day in (0, 5)]
     assert len(score_results(results, Rules(), gap_days=3)) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("hours", "action"), [(2, "apl_alert"), (4 * DAY, "none")])
+def test_coagulation_on_the_ward_meets_the_count_of_the_emergency_visit(order, hours, action):
+    count = result(0, {"WBC_G_L": 2, "Platelets_G_L": 20}, visit="ED")
+    clotting = result(hours, {"Fibrinogen_g_L": 0.7}, visit="ward")
+    scores = score_results([count, clotting][::order], Rules())
+    by_visit = {each.visit: each.assessment.action for each in scores}
+    assert by_visit == {"ED": "order_coagulation", "ward": action}

@@ -16,7 +16,8 @@ def panels_of(assessed: AssessedStay) -> list[dict[str, Any]]:
     deciding = assessed.deciding
     stating = [each for each in assessed.stay.specimens if each.current or each.withdrawn]
     shown = {*stating[-LATEST_PANELS:], *deciding.specimens, *assessed.views[-1].specimens}
-    return [_panel(each, deciding) for each in (*assessed.stay.lent, *stating) if each in shown]
+    listed = assessed.stay._replace(specimens=stating).with_lent
+    return [_panel(each, deciding) for each in listed if each in shown]
 
 
 def collected_at(specimen: Specimen) -> datetime | None:

@@ -22,7 +22,14 @@ class Stay(NamedTuple):
     specimens: list[Specimen]
     """In order of collection."""
     lent: tuple[Specimen, ...] = ()
-    """From just before a discharge: a patient called back for coagulation still has a count."""
+    """From other stays: a patient who is admitted, or called back, still has a blood count."""
+
+    @property
+    def with_lent(self) -> list[Specimen]:
+        """In order of collection."""
+        if not self.lent:
+            return self.specimens
+        return sorted((*self.lent, *self.specimens), key=lambda each: each.time)
 
     @property
     def span(self) -> Span:
@@ -64,7 +71,22 @@ def divide_into_stays(
             unnumbered.append(Stay("", [each], lent))
         else:
             unnumbered[-1].specimens.append(each)
-    return [*visits.values(), *unnumbered]
+    numbered = list(visits.values())
+    if len(numbered) > 1:
+        numbered = [_borrowing(stay, numbered) for stay in numbered]
+    return [*numbered, *unnumbered]
+
+
+def _borrowing(stay: Stay, visits: Sequence[Stay]) -> Stay:
+    """An emergency department and a ward often give one illness two visit numbers.
+
+    A visit borrows nothing from after its end, or both would page for the same values.
+    """
+    start, end = stay.span
+    others = (each for other in visits if other is not stay for each in other.specimens)
+    return stay._replace(
+        lent=tuple(each for each in others if start - FRESH_FOR <= each.time <= end)
+    )
 
 
 def _nearest_visit(time: float, spans: dict[str, Span]) -> str:

@@ -69,7 +69,7 @@ def views_of(stay: Stay) -> list[View]:
     """In order of collection, and never none."""
     ages = (report.age for each in stay.specimens for report in each.reports)
     age = next(({"age": age} for age in ages if age is not None), {})
-    panels = _Panels(Stay(stay.visit, [*stay.lent, *stay.specimens]) if stay.lent else stay)
+    panels = _Panels(Stay(stay.visit, stay.with_lent) if stay.lent else stay)
     views: list[View] = []
     for specimen in panels.values:
         if specimen in stay.lent:
