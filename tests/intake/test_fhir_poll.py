@@ -21,7 +21,7 @@ class FhirServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Search)
         self.url = self.links_to = f"http://127.0.0.1:{self.server_port}/r4"
-        self.observations, self.requests = [], []
+        self.observations, self.requests, self.searches = [], [], []
         self.held, self.is_lenient = {}, False
         self.fault = lambda offset: None
         Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -47,8 +47,8 @@ class Search(BaseHTTPRequestHandler):
         query = parse_qs(urlsplit(self.path).query)
         if not query:
             return self.send_one(self.path.removeprefix("/r4/"))
-        if "ServiceRequest:specimen" in query.get("_include", ()):
-            return self.send_one("orders")
+        if (kind := urlsplit(self.path).path.removeprefix("/r4/")) != "Observation":
+            return self.send_search(kind)
         offset = int(query.get("offset", [0])[0])
         self.server.requests.append(self.headers["Authorization"])
         self.send_response(self.server.fault(offset) or 200)
@@ -57,6 +57,12 @@ class Search(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps(self.server.page(query["_lastUpdated"][0], offset)).encode())
         return None
+
+    def send_search(self, kind):
+        self.server.searches.append(kind)
+        self.send_response(200 if kind in self.server.held else 403)
+        self.end_headers()
+        self.wfile.write(json.dumps(self.server.held.get(kind)).encode())
 
     def send_one(self, name):
         self.server.requests.append(name)
@@ -104,10 +110,52 @@ def test_every_page_is_read_once_despite_passing_errors(intake, server):
 
 
 def test_orders_are_polled_if_asked_for_and_read_once(intake, server):
-    server.held["orders"] = bundle(REQUEST, PERSON, SPECIMEN)
+    server.held["ServiceRequest"] = bundle(REQUEST, PERSON, SPECIMEN)
     with intake.running(poll_url=server.url, poll_seconds=0.02, poll_orders=True):
-        wait_until(lambda: server.requests.count("orders") > 3)
+        wait_until(lambda: server.searches.count("ServiceRequest") > 3)
     assert [each.number for each in intake.orders()] == ["C-17", "PL-1", "S-1", "ServiceRequest/3"]
+
+
+def test_a_finding_in_a_reports_conclusion_is_polled_and_other_reports_are_passed_over(
+    intake, server
+):
+    def report(patient, conclusion):
+        subject = {"reference": f"Patient/{patient}"}
+        return {"resourceType": "DiagnosticReport", "subject": subject, "conclusion": conclusion}
+
+    smear = report("p1", "Faggot cells seen.") | {"result": [{"reference": "Observation/p1-777-3"}]}
+    server.held = {"Observation/p1-777-3": observation(), "Patient/p1": person()}
+    server.held["DiagnosticReport"] = bundle(smear, report("p2", "The lungs are clear."))
+    with polling(intake, server):
+        wait_until(lambda: server.searches.count("DiagnosticReport") > 3)
+    assert [(each.patient.id, values(each)) for each in intake.results()] == [
+        ("SIM-001", {"Platelets_G_L": 18, "Auer_rods": 1})
+    ]
+    assert "Patient/p2" not in server.requests
+
+
+def test_a_server_that_refuses_to_search_reports_is_no_fault(intake, server):
+    with polling(intake, server):
+        wait_until(lambda: server.searches.count("DiagnosticReport") > 1)
+        assert not intake.loops["fhir-poll-reports"].problem
+
+
+def test_deaths_discharges_and_diagnoses_are_polled_if_asked_for(intake, server):
+    about = {"subject": {"reference": "Patient/p1"}}
+    apl = {"coding": [{"system": "http://hl7.org/fhir/sid/icd-10", "code": "C92.4"}]}
+    server.held = {
+        "Patient": bundle(person() | {"deceasedBoolean": True}),
+        "Encounter": bundle({"resourceType": "Encounter", "status": "finished"} | about, person()),
+        "Condition": bundle({"resourceType": "Condition", "code": apl} | about, person()),
+    }
+    with intake.running(poll_url=server.url, poll_seconds=0.02, poll_events=True):
+        wait_until(lambda: all(server.searches.count(kind) > 1 for kind in server.held))
+    stated = {(each.patient.id, each.what, len(each.diagnoses)) for each in intake.events()}
+    assert stated >= {
+        ("SIM-001", "died", 0),
+        ("SIM-001", "discharged", 0),
+        ("SIM-001", "updated", 1),
+    }
 
 
 def test_a_restart_carries_on_from_the_cursor(intake, server):

@@ -10,7 +10,7 @@ from hemastream.tables.limits import MAX_BYTES
 from hemastream_services.common.resources import Resources
 from hemastream_services.lab_intake.feeds.statistics import FeedStatistics
 from hemastream_services.lab_intake.fhir.endpoint import fhir_app
-from hemastream_services.lab_intake.fhir.poller import FhirPoller
+from hemastream_services.lab_intake.fhir.poller import EVENT_KINDS, FhirPoller
 from hemastream_services.lab_intake.files.folder import FolderReader, complete_part
 from hemastream_services.lab_intake.mllp.server import MllpServer
 from hemastream_services.lab_intake.publisher import IntakePublisher
@@ -35,9 +35,19 @@ def build(settings: IntakeSettings, resources: Resources) -> Service:
         )
     if poller:
         workers["fhir-poll"] = poller.run
-    if poller and settings.poll_orders:
-        workers["fhir-poll-orders"] = FhirPoller(publisher, settings, "ServiceRequest").run
+        for name, kind in _other_searches(settings).items():
+            workers[f"fhir-poll-{name}"] = FhirPoller(publisher, settings, kind).run
     return Service(workers=workers)
+
+
+def _other_searches(settings: IntakeSettings) -> dict[str, str]:
+    """The type of resource for each, by its worker's name."""
+    searches = {f"{kind.lower()}s": kind for kind in EVENT_KINDS if settings.poll_events}
+    if settings.poll_reports:
+        searches["reports"] = "DiagnosticReport"
+    if settings.poll_orders:
+        searches["orders"] = "ServiceRequest"
+    return searches
 
 
 def _folder_watch(

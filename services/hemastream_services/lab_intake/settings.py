@@ -65,6 +65,10 @@ class IntakeSettings(Section):
     """How far back the very first search goes."""
     poll_filter: dict[str, str] = Field(default_factory=dict)
     """More search parameters, such as `category = "laboratory"`."""
+    poll_reports: bool = True
+    """Search for DiagnosticReports too, whose conclusions may hold findings."""
+    poll_events: bool = False
+    """Search for Patients, Encounters and Conditions too."""
     poll_orders: bool = False
     """Search for ServiceRequests too."""
 

@@ -1,7 +1,7 @@
-"""Asks a FHIR server for the Observations, or the orders, that changed since the last search."""
+"""Asks a FHIR server for the resources of one type that changed since the last search."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -27,6 +27,7 @@ from hemastream.runtime.process.loops import Loop
 from hemastream.runtime.stages.stage import State
 from hemastream_schemas.base import content_id
 from hemastream_services.lab_intake.fhir.client import FhirClient, RequestError, as_resource
+from hemastream_services.lab_intake.fhir.reports import worth_reading
 from hemastream_services.lab_intake.publisher import IntakePublisher
 from hemastream_services.lab_intake.settings import IntakeSettings
 from hemastream_services.lab_intake.store.fhir_state import StateStore
@@ -45,7 +46,12 @@ _SOURCE = "poll"
 _INCLUDED = {
     "Observation": ("patient", "specimen", "encounter"),
     "ServiceRequest": ("patient", "specimen", "requester"),
+    "DiagnosticReport": (),
+    "Patient": ("link",),
+    "Encounter": ("patient", "location"),
+    "Condition": ("patient",),
 }
+EVENT_KINDS = ("Patient", "Encounter", "Condition")
 
 log = structlog.get_logger()
 
@@ -68,13 +74,13 @@ class FhirPoller:
         self._key = content_id(str(self._search), self._filter)
         self._stored: set[str] = set()
         """What the overlap will bring again."""
-        self._found_old_results = False
+        self._found_old_results = self._was_refused = False
 
     def run(self, loop: Loop) -> None:
         with closing(self.client):
             while loop.running():
                 self._woken.clear()
-                self._search_once(loop)
+                self._search_if_allowed(loop)
                 due = time.monotonic() + self._settings.poll_seconds
                 while time.monotonic() < due and loop.running() and not self._woken.is_set():
                     loop.sleep(min(0.25, self._settings.poll_seconds))
@@ -82,6 +88,17 @@ class FhirPoller:
     def wake(self) -> None:
         """Search now, since the server says that something has changed."""
         self._woken.set()
+
+    def _search_if_allowed(self, loop: Loop) -> None:
+        """Reports are asked for by default, so a server that has none for us is not at fault."""
+        try:
+            self._search_once(loop)
+        except RequestError as error:
+            if error.is_transient or self._kind != "DiagnosticReport":
+                raise
+            if not self._was_refused:
+                log.warning("the FHIR server refuses to search reports", status=error.status)
+            self._was_refused = True
 
     def _search_once(self, loop: Loop) -> None:
         """The cursor moves only after the last page, as not every server can sort."""
@@ -94,10 +111,14 @@ class FhirPoller:
             if ignores_filter is None:
                 ignores_filter = _omits_the_filter(page)
             entries = children(page, "entry")
-            wanted = [each for each in entries if not _is_older(each, since, ignores_filter)]
+            wanted = [
+                each
+                for each in entries
+                if not (self._is_match(each) and _is_older(each, since, ignores_filter))
+            ]
             too_old += len(entries) - len(wanted)
             found |= self._store(wanted, page)
-            newest = max([newest, *_change_times(page, latest=started)])
+            newest = max([newest, *_change_times(filter(self._is_match, entries), started)])
         if loop.running():
             self._stored = found
             self._cursors.put(self._key, Cursor(changed_at=newest))
@@ -145,15 +166,23 @@ class FhirPoller:
         wanted = [
             entry
             for key, entry in by_id.items()
-            if key not in self._stored or not _is_searched_for(entry)
+            if key not in self._stored or not self._is_match(entry)
         ]
-        if any(map(_is_searched_for, wanted)):
+        fetch = self.client.fetch if self._kind == "DiagnosticReport" else None
+        if fetch:
+            wanted = worth_reading(wanted, fetch)
+        if any(map(self._is_match, wanted)):
             document = {"resourceType": "Bundle", "entry": wanted}
             site = site_for(self._publisher.sites, _SOURCE)
-            read = partial(read_fhir, document, site, sender=_SOURCE)
+            read = partial(read_fhir, document, site, sender=_SOURCE, fetch=fetch)
             self._publisher.publish(_SOURCE, orjson.dumps(page | document), read)
         self._stored |= by_id.keys()
         return set(by_id)
+
+    def _is_match(self, entry: Json) -> bool:
+        """Rather than included with one."""
+        is_included = string(child(entry, "search"), "mode") == "include"
+        return string(child(entry, "resource"), "resourceType") == self._kind and not is_included
 
 
 def _fetch(client: FhirClient, loop: Loop, url: httpx.URL) -> bytes:
@@ -173,30 +202,25 @@ def _fetch(client: FhirClient, loop: Loop, url: httpx.URL) -> bytes:
     raise failure
 
 
-def _is_searched_for(entry: Json) -> bool:
-    """Rather than included with something that was."""
-    return string(child(entry, "resource"), "resourceType") in _INCLUDED
-
-
 def _omits_the_filter(page: Json) -> bool:
     """A server that ignores a parameter leaves it out of the first page's link to itself."""
     return any("_lastUpdated" not in link for link in _links(page, "self"))
 
 
 def _is_older(entry: Json, since: datetime, ignores_filter: bool) -> bool:
-    """Whether it is a match that the search did not ask for."""
+    """Whether the search did not ask for this match."""
     resource = child(entry, "resource")
     stamps = [_last_updated(entry)]
     if not stamps[0] and ignores_filter:
         stamps = [string(resource, "issued"), *effective_times(resource)]
         since -= LONGEST_TURNAROUND
     changed = first_time(stamps, DEFAULT_SITE, [])
-    return _is_searched_for(entry) and changed is not None and changed < since - OVERLAP
+    return changed is not None and changed < since - OVERLAP
 
 
-def _change_times(page: Json, latest: datetime) -> Iterator[datetime]:
+def _change_times(matches: Iterable[Json], latest: datetime) -> Iterator[datetime]:
     """Never past `latest`: one wrong stamp must not move the cursor into the future."""
-    for entry in filter(_is_searched_for, children(page, "entry")):
+    for entry in matches:
         if changed := first_time([_last_updated(entry)], DEFAULT_SITE, []):
             yield min(changed, latest)
 
