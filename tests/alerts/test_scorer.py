@@ -1,3 +1,6 @@
+import pytest
+
+from hemastream.labs.intake.files import read_results
 from hemastream.labs.model import LabModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.embedded.runner import EmbeddedRunner
@@ -8,6 +11,7 @@ from hemastream_services.aipal_scorer.service import PatientResults, Scorer, bui
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.app.catalogue import ROUTES
 from hemastream_services.common.resources import Resources
+from tests.admissions.messages import at, hl7
 from tests.admissions.test_merging import A, B, C, merge, under
 from tests.admissions.ward import result
 from tests.support.waiting import wait_until
@@ -31,6 +35,29 @@ def test_the_bundled_model_asks_for_coagulation_then_alerts_and_ignores_a_repeat
     scores = [*first.messages, *second.messages]
     assert [score.assessment.action for score in scores] == ["order_coagulation", "apl_alert"]
     assert scorer.handle(result(0, COUNT), second.state) == Outcome()
+
+
+@pytest.mark.parametrize(
+    ("versions", "sent_last", "is_doubted"),
+    [
+        (["F 2", "C 0.7", "C 3.8", "C 0.7"], 9, True),
+        (["F 0.7", "D ", "F 0.7"], 9, True),
+        (["F 2", "C 0.7", "C 3.8", "C 0.7"], 2, False),
+        (["F 2", "C 0.7", "C 0.7"], 9, False),
+        (["F 2", "C 0.7", "F 2"], 9, False),
+    ],
+)
+def test_a_resend_that_may_be_a_correction_back_leaves_a_dead_letter(
+    tmp_path, versions, sent_last, is_doubted
+):
+    scorer, state = Scorer(ScoringSettings(), ModelStore(tmp_path)), None
+    for sent, version in zip([*range(1, len(versions)), sent_last], versions, strict=True):
+        status, value = version.split(" ")
+        message = hl7({"FIB": value}, status, sent=sent)
+        outcome = scorer.handle(*read_results(message, received_at=at(10)).results, state)
+        state = outcome.state or state
+    assert outcome.state is None
+    assert ["Fibrinogen_g_L" in each.reason for each in outcome.messages] == [True] * is_doubted
 
 
 def test_a_sites_prevalence_reaches_the_model(tmp_path):

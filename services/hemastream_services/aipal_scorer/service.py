@@ -9,12 +9,18 @@ from hemastream.labs.admissions import ADMISSION_GAP_DAYS, History, add_message
 from hemastream.labs.admissions.assessing import Model
 from hemastream.labs.admissions.day_count import Watch, answer_watches, with_watch
 from hemastream.labs.admissions.merging import Incoming
+from hemastream.labs.admissions.repeats import doubtful_repeats
 from hemastream.labs.batching import BatchingModel
 from hemastream.model_store import ModelStore
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.stages.stage import Outcome, Stage, State
 from hemastream_schemas.base import Message
+from hemastream_schemas.codec import encode
+from hemastream_schemas.dead_letters import DeadLetter
+from hemastream_schemas.merges import Forwarded
 from hemastream_schemas.orders import CountWanted
+from hemastream_schemas.results import LabResult
+from hemastream_schemas.topics import LAB_RESULTS
 from hemastream_services.aipal_scorer.settings import ScoringSettings
 from hemastream_services.common.announcing import announce
 from hemastream_services.common.resources import Resources
@@ -56,7 +62,7 @@ class Scorer:
         gap_days = self._settings.admission_gap_days or ADMISSION_GAP_DAYS
         history, sent = add_message(before, message, model, gap_days)
         if history is before:
-            return Outcome(messages=tuple(sent))
+            return Outcome(messages=tuple(sent or _doubts(before, message)))
         if watches:
             return _watched(message, history, watches, sent)
         return Outcome(PatientResults(patient=message.patient, history=history), sent)
@@ -75,6 +81,27 @@ class Scorer:
             "alert_threshold": f"{model.thresholds.alert:g}",
             "rules": model.rulebook.hash[:12],
         }
+
+
+def _doubts(history: History, message: Incoming) -> list[DeadLetter]:
+    """It is not raised as an error, since a flood of resends must not stop the stage."""
+    result = message.content if isinstance(message, Forwarded) else message
+    if not (isinstance(result, LabResult) and (analytes := doubtful_repeats(history, result))):
+        return []
+    reason = (
+        f"It repeats an earlier version of {', '.join(analytes)} and has no issue time (OBR-22), "
+        "so it was taken for a resend. Look the result up in the laboratory system. If this "
+        "version is the true one, have it sent as a correction with an issue time."
+    )
+    letter = DeadLetter.of(
+        encode(message),
+        stage="aipal-scorer",
+        reason=reason,
+        failed_at=message.received_at,
+        topic=LAB_RESULTS.name,
+        subject=message.key,
+    )
+    return [letter]
 
 
 def _watched(
