@@ -27,3 +27,16 @@ class Forwarded(Message):
     @property
     def key(self) -> str:
         return self.patient.key
+
+
+class EventForwarded(Message):
+    """From alert-feed to itself: an event that came under a record that was merged away."""
+
+    kind: Literal["event_forwarded"] = "event_forwarded"
+    patient: Patient
+    via: tuple[Merge, ...]
+    event: PatientEvent
+
+    @property
+    def key(self) -> str:
+        return self.patient.key

@@ -11,7 +11,9 @@ MAX_DETAIL_CHARS = 200
 
 Detail = Annotated[str, Field(max_length=MAX_DETAIL_CHARS)]
 Leukaemia = Literal["apl", "other_leukaemia"]
-Happening = Literal["updated", "admitted", "transferred", "discharged", "died", "merged", "undone"]
+Happening = Literal[
+    "updated", "admitted", "transferred", "discharged", "died", "merged", "unlinked", "undone"
+]
 
 
 class PatientDetails(Record):
@@ -55,6 +57,8 @@ class PatientEvent(Message):
     """The record says that the patient is alive, which takes back an earlier death."""
     merged_into: Patient | None = None
     """The record that survives `patient`."""
+    unlinked_from: Patient | None = None
+    """A record that is another person's after all. A merge of the two ends."""
     at: AwareDatetime | None = None
     """When it happened, if the sender says."""
     historical: bool = False

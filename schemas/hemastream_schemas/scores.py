@@ -57,6 +57,8 @@ class AdmissionScored(Message):
     latest: LatestView | None = None
     merged_into: Patient | None = None
     """This record was merged into another, whose admission carries on."""
+    unmerged: bool = False
+    """This record was once merged into another, and stands by itself again."""
     merged_from: Patient | None = None
     """The record whose results have just been moved here. Its admissions are in `replaces`."""
     historical: bool = False

@@ -16,7 +16,7 @@ from hemastream_schemas.cases import CaseChecked, CaseDiagnosed
 from hemastream_schemas.dead_letters import DeadLetter, DeadLetterSuperseded
 from hemastream_schemas.deliveries import ReportDelivery
 from hemastream_schemas.feeds import FeedSummary
-from hemastream_schemas.merges import Forwarded
+from hemastream_schemas.merges import EventForwarded, Forwarded
 from hemastream_schemas.orders import (
     CountFound,
     CountWanted,
@@ -77,7 +77,14 @@ LAB_ALERTS = Topic("lab.alerts", "Each revision of each alert.", (Alert,))
 LAB_ALERT_EVENTS = Topic(
     "lab.alert-events",
     "Acknowledgements, timers and delivery receipts, on their way to an alert.",
-    (Acknowledgement, EscalationDue, DeliveryAttempted, KnownLeukaemiaEnded, AlertsMoved),
+    (
+        Acknowledgement,
+        EscalationDue,
+        DeliveryAttempted,
+        KnownLeukaemiaEnded,
+        AlertsMoved,
+        EventForwarded,
+    ),
 )
 NOTIFICATIONS = Topic("notifications", "What outside channels are to be told.", (Notification,))
 SETTINGS = Topic("settings", "The model, threshold and mode in force.", (SettingsInForce,))

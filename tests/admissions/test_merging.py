@@ -111,3 +111,21 @@ def test_the_final_scores_do_not_depend_on_the_order_of_results_and_events(messa
     expected = outcome(score_results(messages, Rules()))
     assert expected
     assert outcome(delivered_late(messages + messages[-2:], random)) == expected
+
+
+def unlink(one, other, hour=4):
+    return [event("unlinked", hour, a, unlinked_from=b) for a, b in ((one, other), (other, one))]
+
+
+def test_a_merge_made_in_error_ends_and_its_repeat_does_not_bring_it_back():
+    patients = Patients(Rules())
+    for each in (under(A, 0, COUNT), merge(A, B), *unlink(A, B), merge(A, B)):
+        patients.add(each)
+    (score,) = patients.add(under(A, 5, APL))
+    assert (score.patient, score.assessment.action, score.unmerged) == (A, "apl_alert", True)
+    assert patients.histories[B].former_records == ()
+
+
+def test_unlinking_ends_neither_a_later_merge_nor_one_with_another_record():
+    for ending in (unlink(A, B, hour=2), unlink(A, C)):
+        assert final(merge(A, B), *ending, under(A, 5, APL)).patient == B

@@ -7,7 +7,7 @@ import pytest
 from hemastream_schemas.alerts import KnownLeukaemiaEnded
 from tests.admissions.ward import PATIENT, at
 from tests.alerts.bench import Bench, acknowledgement
-from tests.alerts.patients import AML, PAGE, event, latest, reviewed, showing
+from tests.alerts.patients import AML, DAY, PAGE, event, latest, reviewed, showing
 
 ENDED = KnownLeukaemiaEnded(id="ended", patient=PATIENT, by="consultant", at=at(48))
 
@@ -51,6 +51,19 @@ def test_an_apl_alert_pages_for_a_patient_known_only_from_a_review_or_a_code():
     assert Bench().give(event("admitted", diagnoses=[AML]), visit(1, "apl_alert")) == PAGE
 
 
+def test_a_code_for_aml_holds_back_no_request_for_coagulation_until_one_is_acknowledged():
+    bench = Bench()
+    assert bench.give(event("admitted", diagnoses=[AML]), visit(1)) == PAGE
+    bench.give(acknowledgement(bench.alert, outcome="under_review"))
+    assert bench.give(visit(8)) == []
+
+
+@pytest.mark.parametrize(("day", "told"), [(5, []), (100, PAGE)])
+def test_a_page_that_was_acknowledged_long_before_the_code_is_of_another_illness(day, told):
+    bench = reviewed("under_review", "order_coagulation")
+    assert bench.give(event("admitted", day * DAY, diagnoses=[AML]), visit(day + 1)) == told
+
+
 def test_an_outcome_does_not_cover_what_arrived_after_the_reviewer_looked():
     bench = Bench()
     bench.give(showing(1, "apl_alert"))
@@ -78,17 +91,17 @@ def test_a_changed_outcome_lets_the_next_result_page(outcome):
 
 def test_a_reviewer_ends_it_and_a_repeated_code_does_not_bring_it_back():
     bench = Bench()
-    assert bench.give(event("admitted", diagnoses=[AML]), visit(1)) == []
+    assert bench.give(event("admitted", diagnoses=[AML]), visit(1, "leukaemia_review")) == []
     assert bench.alert.known.by == "C92.0"
     bench.give(ENDED)
     assert (bench.alert.known, bench.alert.events[0].by) == (None, "consultant")
-    assert bench.give(event("updated", 3000, diagnoses=[AML]), visit(3)) == PAGE
+    assert bench.give(event("updated", 3000, diagnoses=[AML]), visit(3, "leukaemia_review")) == PAGE
 
 
 def test_a_withdrawn_code_and_a_period_of_nothing_hold_nothing_back():
     remission = AML.model_copy(update={"active": False})
     codes = event("admitted", diagnoses=[AML]), event("updated", 2, diagnoses=[remission])
-    assert Bench().give(*codes, visit(1)) == PAGE
+    assert Bench().give(*codes, visit(1, "leukaemia_review")) == PAGE
     assert reviewed("other_leukaemia", known_leukaemia_days=0).give(visit(1)) == PAGE
 
 

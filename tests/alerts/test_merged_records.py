@@ -7,9 +7,10 @@ import pytest
 from hemastream.labs.admissions import Patients
 from hemastream_schemas.alerts import AlertsMoved
 from hemastream_schemas.base import Patient
+from hemastream_schemas.merges import EventForwarded
 from tests.admissions.ward import APL, NORMAL, PATIENT, Rules, result
 from tests.alerts.bench import Bench, acknowledgement
-from tests.alerts.patients import PAGE, event, reviewed, showing
+from tests.alerts.patients import AML, PAGE, event, reviewed, showing
 
 SURVIVOR = Patient(id="SIM-002", authority="SIM")
 MERGE = event("merged", merged_into=SURVIVOR)
@@ -93,3 +94,46 @@ def test_a_merge_through_the_scorer_leaves_one_open_alert_and_pages_no_more(surv
     assert [each.status for each in survivor.alerts.values()].count("open") == 1
     assert not survivor.state.waiting
     assert survivor.at_minute(80)
+
+
+def records_after(*messages):
+    """Both records' alert feeds, with whatever passes between them delivered."""
+    feeds = {PATIENT: Bench(), SURVIVOR: Bench()}
+    for message in messages:
+        waiting = [message]
+        for each in waiting:
+            feed = feeds[each.patient]
+            feed.give(each)
+            waiting += [
+                sent for sent in feed.sent if isinstance(sent, AlertsMoved | EventForwarded)
+            ]
+    return feeds
+
+
+def test_a_death_and_its_undoing_under_the_former_id_reach_the_survivors_alert():
+    raised = showing(1, "apl_alert", patient=SURVIVOR)
+    died, undone = event("died", 2), event("undone", 3)
+    assert records_after(raised, MERGE, died)[SURVIVOR].alert.unpaged == "died"
+    assert records_after(raised, MERGE, died, undone, died)[SURVIVOR].at_minute(20)
+
+
+def test_a_code_withdrawn_under_the_former_id_silences_the_survivor_no_longer():
+    coded = event("admitted", 0, diagnoses=[AML])
+    withdrawn = event("updated", 2, diagnoses=[AML.model_copy(update={"active": False})])
+    review = showing(1, "leukaemia_review", day=1, patient=SURVIVOR)
+    assert records_after(coded, MERGE)[SURVIVOR].give(review) == []
+    assert records_after(coded, MERGE, withdrawn)[SURVIVOR].give(review) == PAGE
+
+
+@pytest.mark.parametrize("sent_under", [PATIENT, SURVIVOR])
+def test_in_a_circle_of_merges_an_event_stops_where_the_results_do(sent_under):
+    back = event("merged", 2, SURVIVOR, merged_into=PATIENT)
+    feeds = records_after(MERGE, back, MERGE, event("died", 3, sent_under))
+    assert [each.state.circumstances.died for each in feeds.values()] == [True, False]
+
+
+def test_after_a_merge_is_ended_neither_patients_death_silences_the_other():
+    pairs = (PATIENT, SURVIVOR), (SURVIVOR, PATIENT)
+    ended = [event("unlinked", 3, one, unlinked_from=other) for one, other in pairs]
+    feeds = records_after(MERGE, event("died", 2), *ended, event("died", 4))
+    assert feeds[SURVIVOR].give(showing(1, "apl_alert", patient=SURVIVOR)) == PAGE

@@ -15,6 +15,7 @@ from hemastream_services.aipal_scorer.service import PatientResults
 from hemastream_services.app.catalogue import open_resources
 from hemastream_services.app.housekeeping.erasure import erase_everywhere
 from hemastream_services.console.store.labs import alerts
+from hemastream_services.console.store.labs.merges import survivor_of
 from hemastream_services.console.store.labs.period import statistics_between
 from tests.admissions import ward
 from tests.console.messages import NOW, alert, score
@@ -82,6 +83,15 @@ def test_a_known_leukaemia_is_shown_waits_for_nobody_and_can_be_ended(site):
         ("known_leukaemia_ended", "reviewer")
     ]
     assert ("reviewer", "end known leukaemia") in site.audited(listed.key)
+
+
+def test_a_record_whose_merge_has_ended_no_longer_leads_to_the_other(site):
+    survivor = Patient(id="NEW", authority="GENERAL")
+    void, own = score("OLD", 2, merged_into=survivor), score("OLD", 3, unmerged=True)
+    for message, leads_to in ((void, survivor.key), (own, own.key)):
+        site.store(message)
+        with site.database.read() as connection:
+            assert survivor_of(connection, own.key) == leads_to
 
 
 def test_a_merged_record_leads_to_its_survivor_and_is_erased_with_it(site, reader):

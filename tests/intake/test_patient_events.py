@@ -243,3 +243,11 @@ def test_labs_score_joins_the_results_of_merged_records(data_dir, tmp_path):
     (scored,) = map(json.loads, answer.stdout.splitlines())
     assert (answer.exit_code, scored["id"]) == (0, "NEW")
     assert scored["values"].keys() >= {"Platelets_G_L", "Fibrinogen_g_L"}
+
+
+def test_a37_unlinks_each_of_its_two_records_from_the_other():
+    one, other = general("SIM-001"), general("SIM-002")
+    pids = [segment("PID", f3=f"{each.id}^^^GENERAL^MR") for each in (one, other)]
+    stated = [(each.patient, each.unlinked_from) for each in events(adt("A37", *pids))]
+    assert stated == [(one, other), (other, one)]
+    assert read(adt("A37", pids[0])).faults

@@ -20,6 +20,8 @@ from hemastream_services.alert_feed.alerts.evidence import SIGNS_OF_APL, Sign
 
 INDUCTION = timedelta(days=42)
 """Own choice, about the length of APL's first treatment. After it, a new sign suggests relapse."""
+SAME_ILLNESS = timedelta(days=14)
+"""Own choice: how long a code may follow the page that led to the diagnosis."""
 DEATH_DOUBTED_AFTER = timedelta(days=1)
 """A death may be dated without a time, so a specimen of the same day proves nothing."""
 MAX_DISCHARGES = 8
@@ -73,6 +75,8 @@ class Circumstances(Record):
     died_at: AwareDatetime | None = None
     moved_at: AwareDatetime | None = None
     """Of the latest admission, transfer or discharge, since they may arrive out of order."""
+    apl_considered_at: AwareDatetime | None = None
+    """When somebody last acknowledged an APL alert or a request for coagulation."""
 
     @property
     def died(self) -> bool:
@@ -82,6 +86,13 @@ class Circumstances(Record):
         """A reviewer outranks a code, and a later code an earlier one."""
         codes = sorted(self.codes.values(), key=lambda each: each.learned_at, reverse=True)
         return next((each for each in (self.outcome, *codes) if each and each.holds(now)), None)
+
+    def may_hide_apl(self, diagnosis: Diagnosis) -> bool:
+        """APL is often coded as AML on admission, before anyone has tested its coagulation."""
+        known, considered = diagnosis.known, self.apl_considered_at
+        if known.source != "diagnosis_code" or known.leukaemia == "apl":
+            return False
+        return considered is None or considered < known.since - SAME_ILLNESS
 
     def whereabouts(self, alert: Alert) -> Whereabouts | None:
         if self.died:
@@ -136,8 +147,10 @@ class Circumstances(Record):
 
     def joined_with(self, other: Self) -> Self:
         outcomes = filter(None, (self.outcome, other.outcome))
+        considered = filter(None, (self.apl_considered_at, other.apl_considered_at))
         return self.model_copy(
             update={
+                "apl_considered_at": max(considered, default=None),
                 "outcome": max(outcomes, key=lambda each: each.learned_at, default=None),
                 "codes": other.codes | self.codes,
                 "discharges": (*other.discharges, *self.discharges)[-MAX_DISCHARGES:],

@@ -169,7 +169,12 @@ class Lifecycle:
         if audience_of(score.assessment.action) == "bench" and score.assessment.next_step:
             return False  # A clotted specimen must be repeated, whatever the diagnosis.
         diagnosis = self.circumstances.diagnosis(score.received_at)
-        return bool(diagnosis and diagnosis.explains(evidence.signs_of(score), score.received_at))
+        if diagnosis is None:
+            return False
+        asks_for_coagulation = score.assessment.action == "order_coagulation"
+        if asks_for_coagulation and self.circumstances.may_hide_apl(diagnosis):
+            return False
+        return diagnosis.explains(evidence.signs_of(score), score.received_at)
 
     def _open(self, current: AlertState, score: AdmissionScored, news: str) -> Change:
         """Raise it, or re-open it because it shows or asks for more than anyone has seen."""

@@ -6,9 +6,12 @@ overtake that message, and then waits for it, or it would page again for the sam
 
 from datetime import datetime, timedelta
 
+from hemastream.labs.admissions.merge_order import is_oldest_of_a_circle
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.alerts import AlertsMoved
 from hemastream_schemas.base import Patient, content_id
+from hemastream_schemas.merges import EventForwarded, Merge
+from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.alert_feed.alerts.circumstances import Circumstances
 from hemastream_services.alert_feed.alerts.state import MAX_ADMISSIONS, PatientAlerts
@@ -48,6 +51,21 @@ def take_over(state: PatientAlerts, message: AlertsMoved, theirs: PatientAlerts)
             "merged_from": state.merged_from | arrived,
             "moved": {name: to for name, to in state.moved.items() if name not in theirs.alerts},
         }
+    )
+
+
+def forwarded(
+    state: PatientAlerts, event: PatientEvent, via: tuple[Merge, ...]
+) -> EventForwarded | None:
+    """None if the event belongs here. Its details reach the survivor's alerts with the score."""
+    if not (state.is_merged and state.merge) or is_oldest_of_a_circle(state.merge, via):
+        return None
+    via = (*via, state.merge)
+    return EventForwarded(
+        id=content_id("event forwarded", via, event.id),
+        patient=state.merge.survivor,
+        via=via,
+        event=event.model_copy(update={"details": None}),
     )
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from hemastream.errors import InputError
+from hemastream.labs.admissions.merge_order import is_ended_by, newer_merge
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.alerts import (
     Acknowledgement,
@@ -15,6 +16,7 @@ from hemastream_schemas.alerts import (
     KnownLeukaemiaEnded,
 )
 from hemastream_schemas.base import content_id
+from hemastream_schemas.merges import EventForwarded, Merge
 from hemastream_schemas.patients import PatientEvent
 from hemastream_schemas.scores import URGENCY, AdmissionScored
 from hemastream_services.alert_feed.alerts import merges
@@ -24,7 +26,7 @@ from hemastream_services.alert_feed.alerts.notifying import Change
 from hemastream_services.alert_feed.alerts.state import AlertState, PatientAlerts, blank
 
 AboutAlert = Acknowledgement | DeliveryAttempted
-AboutPatient = PatientEvent | KnownLeukaemiaEnded | AlertsMoved
+AboutPatient = PatientEvent | EventForwarded | KnownLeukaemiaEnded | AlertsMoved
 FeedMessage = AdmissionScored | EscalationDue | AboutAlert | AboutPatient
 Result = Outcome[PatientAlerts]
 
@@ -46,9 +48,13 @@ class AlertFeed:
             return self._on_alert_event(message, state)
         if message.id in state.handled:
             return Outcome()
-        state = state.with_handled(message.id)
+        return self._on_news(message, state.with_handled(message.id))
+
+    def _on_news(self, message: AboutPatient, state: PatientAlerts) -> Result:
         if isinstance(message, PatientEvent):
             return self._on_patient_event(message, state)
+        if isinstance(message, EventForwarded):
+            return self._on_patient_event(message.event, state, message.via)
         if isinstance(message, AlertsMoved):
             return self._on_arrival(message, state)
         if not message.by.strip():
@@ -126,18 +132,42 @@ class AlertFeed:
         seen = {sign for sign, at in current.seen_signs().items() if at <= message.seen_revision}
         if current.outcome_from(message):
             state = _with(state, state.circumstances.with_outcome(message, seen, self._known_for))
+        if URGENCY[current.alert.action] >= URGENCY["order_coagulation"]:
+            considered = {"apl_considered_at": message.at}
+            state = _with(state, state.circumstances.model_copy(update=considered))
         change = self._lifecycle(state).acknowledge(current, message)
         others = self._follow(state.with_alerts([change.current]), message.id, message.at)
         return _outcome(state, [change, *others])
 
-    def _on_patient_event(self, event: PatientEvent, state: PatientAlerts) -> Result:
+    def _on_patient_event(
+        self, event: PatientEvent, state: PatientAlerts, via: tuple[Merge, ...] = ()
+    ) -> Result:
         now = event.received_at
+        if event.merged_into and event.merged_into != event.patient:
+            return self._on_merge(event, state)
+        if event.unlinked_from:
+            return self._on_unlinking(event, state)
+        if onward := merges.forwarded(state, event, via):
+            return Outcome(state, [onward])
         outdated = event.historical or state.circumstances.is_overtaken(event)
         state = _with(state, state.circumstances.with_event(event, self._known_for))
-        if event.merged_into and event.merged_into != event.patient:
-            return merges.hand_over(state, event.merged_into, event.id, now, with_alerts=False)
         details = None if outdated else event.details
         return _outcome(state, self._follow(state, event.id, now, details=details))
+
+    def _on_merge(self, event: PatientEvent, state: PatientAlerts) -> Result:
+        if (merge := newer_merge(event, state.merge)) is None:
+            return Outcome()
+        state = _with(state, state.circumstances.with_event(event, self._known_for))
+        state = state.model_copy(update={"merge": merge, "is_merged": True})
+        at = event.received_at
+        return merges.hand_over(state, merge.survivor, event.id, at, with_alerts=False)
+
+    def _on_unlinking(self, event: PatientEvent, state: PatientAlerts) -> Result:
+        """A leukaemia or a death may be the other person's, so it must silence nothing more."""
+        is_merged = state.is_merged and not is_ended_by(state.merge, event)
+        state = state.model_copy(update={"is_merged": is_merged, "circumstances": Circumstances()})
+        detail = "Two records turned out to be of different patients."
+        return _outcome(state, self._follow(state, event.id, event.received_at, detail=detail))
 
     def _on_arrival(self, message: AlertsMoved, state: PatientAlerts) -> Result:
         theirs = PatientAlerts.model_validate_json(message.state)
@@ -222,7 +252,7 @@ def _check(acknowledgement: Acknowledgement, current: AlertState | None) -> None
 
 def _is_worth_keeping(event: PatientEvent) -> bool:
     """For a patient without alerts. A result may still arrive after they have left."""
-    return bool(event.diagnoses) or event.what in ("discharged", "died")
+    return bool(event.diagnoses) or event.what in ("discharged", "died", "merged")
 
 
 def _with(state: PatientAlerts, circumstances: Circumstances) -> PatientAlerts:

@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, Field
 from hemastream.runtime.stages.stage import State
 from hemastream_schemas.alerts import Acknowledgement, Alert, AlertOutcome, Decision
 from hemastream_schemas.base import Patient, Record
+from hemastream_schemas.merges import Merge
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.alert_feed.alerts.circumstances import Circumstances
 from hemastream_services.alert_feed.alerts.evidence import Sign, signs_in_values
@@ -100,6 +101,10 @@ class PatientAlerts(State):
     """The ids of the latest messages about the patient, so that a repeat is ignored."""
     moved: dict[str, Patient] = Field(default_factory=dict)
     """Where each alert went when this record was merged into another."""
+    merge: Merge | None = None
+    """The latest merge of this record into another."""
+    is_merged: bool = False
+    """Whether that merge stands. If so, the record's events are forwarded."""
     merged_from: frozenset[str] = frozenset()
     """The keys of the records whose alerts have arrived here."""
     waiting: tuple[AdmissionScored, ...] = ()

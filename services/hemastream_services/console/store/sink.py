@@ -28,6 +28,7 @@ from hemastream_services.console.store.dead_letters import supersede
 from hemastream_services.console.store.flow.deliveries import store_delivery
 from hemastream_services.console.store.flow.review_log import mark_reviewed, note_progress
 from hemastream_services.console.store.labs.feeds import feed_row, forget_silent_feeds
+from hemastream_services.console.store.labs.merges import store_merges
 from hemastream_services.console.store.ordering import (
     alert_urgency,
     case_urgency,
@@ -41,9 +42,7 @@ Row = dict[str, Any]
 def store(connection: Connection, messages: Sequence[Message]) -> None:
     scores = [each for each in messages if isinstance(each, AdmissionScored)]
     _keep_newest(connection, tables.admissions, chain(*map(_score_rows, scores)), "revision")
-    if merged := {score.key: score.merged_into.key for score in scores if score.merged_into}:
-        rows = [{"patient_key": old, "survivor_key": new} for old, new in merged.items()]
-        connection.execute(upsert(connection, tables.merges), rows)
+    store_merges(connection, scores)
     _store_alerts(connection, [each for each in messages if isinstance(each, Alert)])
     _store_reports(connection, [each for each in messages if isinstance(each, Report)])
     for delivery in (each for each in messages if isinstance(each, ReportDelivery)):

@@ -4,8 +4,9 @@ A result is split into `reports`, which are gathered into `specimens` (`versions
 that count), and those into `stays`. Each specimen, completed from its neighbours, is one of the
 `views` (`findings` limits what may be borrowed). `assessing` finds the most urgent view, given
 its `context` of earlier counts, and `publishing` sends it with its `panels` and the patient's
-`whereabouts`. `scoring` does all that for one record, and `merging` joins records. `history` is the
-stored state, and `upgrade` reads its first format.
+`whereabouts`. `scoring` does all that for one record, and `merging` joins records by `merge_order`.
+`repeats` finds a resend that may be a correction. `history` is the stored state, and `upgrade`
+reads its first format.
 """
 
 from hemastream.labs.admissions.history import History

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from hemastream.labs.admissions.assessing import Model
 from hemastream.labs.admissions.history import History, Published
+from hemastream.labs.admissions.merge_order import is_ended_by, is_oldest_of_a_circle, newer_merge
 from hemastream.labs.admissions.scoring import (
     ADMISSION_GAP_DAYS,
     Scored,
@@ -16,7 +17,6 @@ from hemastream.labs.admissions.scoring import (
     add_result,
     assess_admissions,
     rescore,
-    time_of,
     upgraded,
 )
 from hemastream.labs.admissions.whereabouts import Sighting, with_departures, with_sightings
@@ -36,11 +36,13 @@ def add_message(
     """The record's new history and what it sends. If nothing changed, `history` itself."""
     if isinstance(message, PatientEvent) and message.merged_into not in (None, message.patient):
         return _hand_over(history, message, model, gap_days)
+    if isinstance(message, PatientEvent) and message.unlinked_from:
+        return _unlinked(history, message), []
     via, content = (
         (message.via, message.content) if isinstance(message, Forwarded) else ((), message)
     )
     if history.is_merged and history.merge:
-        if not _is_oldest_of_a_circle(history.merge, via):
+        if not is_oldest_of_a_circle(history.merge, via):
             return history, [_forwarded(content, (*via, history.merge), message.received_at)]
         history = history.model_copy(update={"is_merged": False})
     if via:
@@ -59,9 +61,7 @@ def add_message(
 
 
 def _hand_over(history: History, event: PatientEvent, model: Model, gap_days: float) -> Handled:
-    assert event.merged_into
-    merge = Merge(former=event.patient, survivor=event.merged_into, at=time_of(event))
-    if history.merge and _age(merge) <= _age(history.merge):
+    if (merge := newer_merge(event, history.merge)) is None:
         return history, []
     history = upgraded(history, event.patient, model, gap_days)
     publisher = assess_admissions(history, [], event.patient, event.received_at, model, gap_days)
@@ -126,16 +126,16 @@ def _with_former(history: History, patient: Patient, records: Sequence[Patient])
     return history
 
 
-def _is_oldest_of_a_circle(merge: Merge, via: Sequence[Merge]) -> bool:
-    """Merges that lead back to their start cannot all stand, so the oldest gives way."""
-    if merge not in via:
-        return False
-    since_last_here = via[len(via) - 1 - via[::-1].index(merge) :]
-    return merge == min(since_last_here, key=_age)
-
-
-def _age(merge: Merge) -> tuple[datetime, str, str]:
-    return merge.at, merge.former.key, merge.survivor.key
+def _unlinked(history: History, event: PatientEvent) -> History:
+    """Results that have moved stay where they are, since nothing says whose each was."""
+    changes = {
+        "is_merged": history.is_merged and not is_ended_by(history.merge, event),
+        "former_records": tuple(
+            each for each in history.former_records if each != event.unlinked_from
+        ),
+    }
+    after = history.model_copy(update=changes)
+    return history if after == history else after
 
 
 def _forwarded(

@@ -96,6 +96,8 @@ def rescore(
     fresh_ids = [report.id for report in fresh]
     publisher.publish(set(fresh_ids))
     admissions, scores = publisher.admissions, publisher.scores
+    if history.merge:
+        scores = [score.model_copy(update={"unmerged": True}) for score in scores]
     urgencies = publisher.assessor.urgencies
     kept, reports = worth_keeping(list(admissions.values()))
     thinned = bool(history.unbroken) or len(reports) < len(history.reports) + len(fresh)

@@ -1,8 +1,26 @@
 """Patient records that the hospital has merged into another."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection, select
 
+from hemastream.runtime.storage.database import upsert
+from hemastream_schemas.scores import AdmissionScored
 from hemastream_services.console.store.tables import merges
+
+
+def store_merges(connection: Connection, scores: Sequence[AdmissionScored]) -> None:
+    """Each record's last score says whether it is merged."""
+    last = {each.key: each for each in scores if each.merged_into or each.unmerged}
+    rows = [
+        {"patient_key": key, "survivor_key": each.merged_into.key}
+        for key, each in last.items()
+        if each.merged_into
+    ]
+    if rows:
+        connection.execute(upsert(connection, merges), rows)
+    if ended := [key for key, each in last.items() if not each.merged_into]:
+        connection.execute(merges.delete().where(merges.c.patient_key.in_(ended)))
 
 
 def survivor_of(connection: Connection, patient_key: str) -> str:

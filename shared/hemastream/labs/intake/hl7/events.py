@@ -25,6 +25,7 @@ _TRIGGERS: dict[str, Happening] = {
     **dict.fromkeys(("A03", "A11"), "discharged"),
     **dict.fromkeys(("A08", "A28", "A31"), "updated"),
     "A13": "undone",
+    "A37": "unlinked",
     **dict.fromkeys(("A18", "A30", "A34", "A36", "A39", "A40", "A46", "A47"), "merged"),
 }
 """HL7 table 0003."""
@@ -67,6 +68,8 @@ class EventReader:
                 yield from [Fault(place, FaultReason.NO_PATIENT_ID)] if self._what else []
             elif is_overlong(patient, group.visit):
                 yield Fault(place, FaultReason.OVERLONG_ID, str(MAX_ID_LENGTH))
+            elif self._what == "unlinked":
+                yield from self._unlinks(groups, patient, place)
             elif self._what == "merged":
                 yield from self._merges(group, patient, place)
             else:
@@ -117,6 +120,18 @@ class EventReader:
         if details := details_of(group, self._header, self.site, self.arrival, located=False):
             who = self._subject(survivor)
             yield patient_event(self.arrival, who, "updated", self._time(), details=details)
+
+    def _unlinks(
+        self, groups: list[PatientGroup], patient: Patient, place: str
+    ) -> Iterator[PatientEvent | Fault]:
+        """A37 has two PIDs, and does not say which record survived their merge."""
+        named = [patient_of(each.identity, self._header, self.site) for each in groups[:2]]
+        other = next((each for each in named if each and each != patient), None)
+        if other is None or patient not in named or is_overlong(other):
+            yield Fault(place, FaultReason.NO_PRIOR_ID)
+            return
+        who, whom = self._subject(patient), self._subject(other)
+        yield patient_event(self.arrival, who, "unlinked", self._time(), unlinked_from=whom)
 
     def _has_died(self, group: PatientGroup) -> bool:
         """PID-30 decides. Without it, a placeholder in PID-29 must not pass for a death."""
