@@ -1,4 +1,4 @@
-"""A weighted sum of boxes: the one evaluator behind every forest and its SHAP values.
+"""Sums over boxes: the evaluator behind every forest and its SHAP values.
 
 A leaf is a box, with an interval for each feature. For each feature and each stretch between
 thresholds we keep the set of boxes that accept such a value, as bits. A patient's boxes are the
@@ -6,6 +6,7 @@ intersection of one set per feature. That is a handful of numpy calls whatever t
 so it is quick for one patient as for many, with nothing to compile.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from numpy.typing import NDArray
 
 from hemastream.arrays import Floats, Mask
 
-_CELLS_PER_BLOCK = 1 << 18  # Patients × boxes that stay in the processor's cache.
-_WORTH_SORTING = 2000
+_BOXES_PER_BLOCK = 1 << 19  # Patients × boxes that stay in the processor's cache.
+_WORTH_SORTING = 1000
+
+Places = NDArray[np.intp]
 
 
 class Boxes(NamedTuple):
@@ -29,53 +32,97 @@ class BoxSum:
     """For each patient, the sum of the weights (boxes × outputs) of the boxes they are in."""
 
     def __init__(self, boxes: Boxes, weights: Floats) -> None:
-        self._weights = np.ascontiguousarray(weights.T, dtype=np.float32)
-        self._features = np.arange(boxes.low.shape[1], dtype=complex)
-        edges, members = zip(*map(_members_by_value, *(part.T for part in boxes)), strict=True)
-        self._members = np.concatenate(members)
-        # Complex numbers sort by their real part first, so one search serves all features.
-        self._edges = np.repeat(self._features, [len(each) for each in edges])
-        self._edges.imag = np.concatenate(edges)
+        self._weights = weights.astype(np.float32)
+        self._finder = _BoxFinder(boxes, np.arange(len(weights)))
 
     def __call__(self, features: Floats) -> Floats:
-        keys = np.empty(features.T.shape, dtype=complex)
-        keys[:] = self._features[:, None]
-        # Both libraries compare in single precision. `fmin` sends NaN to the last set.
-        keys.imag = np.fmin(features.T.astype(np.float32), np.inf)
-        stretches = self._stretches(keys)
-        outputs, boxes = self._weights.shape
+        boxes, outputs = self._weights.shape
         sums = np.empty((len(features), outputs))
-        step = max(16, _CELLS_PER_BLOCK // boxes)
-        for start in range(0, len(features), step):
-            sets = self._members.take(stretches[:, start : start + step], axis=0)
-            inside = np.unpackbits(np.bitwise_and.reduce(sets), axis=1, count=boxes)
-            sums[start : start + step] = inside.astype(np.float32) @ self._weights.T
+        for rows, bits in self._finder.in_blocks(features):
+            inside = np.unpackbits(bits.view(np.uint8), axis=1, count=boxes, bitorder="little")
+            sums[rows] = inside.astype(np.float32) @ self._weights
         return sums
 
-    def _stretches(self, keys: NDArray[np.complex128]) -> NDArray[np.intp]:
-        """The last edge at or below each key."""
-        if keys.shape[1] < _WORTH_SORTING:
-            return self._edges.searchsorted(keys, side="right") - 1
+
+class LeafSum:
+    """The same for the leaves of trees, where a patient is in just one box of each tree.
+
+    No two trees share a word of bits. So a word has one bit set at most, and its leaf is looked
+    up rather than multiplied out.
+    """
+
+    def __init__(self, leaves: Boxes, values: Floats, trees: Places, outputs: Floats) -> None:
+        """Each leaf has a value and a tree, in rising order. `outputs` is trees × outputs."""
+        sizes = np.bincount(trees, minlength=len(outputs))
+        bits = next((each for each in (8, 16) if sizes.max(initial=0) <= each), 32)
+        words = -(-sizes // bits)
+        within = np.arange(len(trees)) - (sizes.cumsum() - sizes)[trees]
+        word, bit = (words.cumsum() - words)[trees] + within // bits, within % bits
+        self._finder = _BoxFinder(leaves, word * bits + bit)
+        self._word_type = np.dtype(f"<u{bits // 8}")
+        self._outputs = outputs.repeat(words, axis=0)
+        # Each word has one more place than bits, which stays 0, for when no bit is set.
+        self._starts = np.arange(words.sum()) * (bits + 1)
+        self._values = np.zeros(words.sum() * (bits + 1))
+        self._values[self._starts[word] + bit] = values
+
+    def __call__(self, features: Floats) -> Floats:
+        sums = np.empty((len(features), self._outputs.shape[1]))
+        for rows, bits in self._finder.in_blocks(features):
+            words = bits.view(self._word_type)[:, : len(self._starts)]
+            bits_below = np.bitwise_count(words - 1)
+            sums[rows] = self._values.take(self._starts + bits_below) @ self._outputs
+        return sums
+
+
+class _BoxFinder:
+    """Which boxes each patient is in, as a row of bits in which each box has the place given."""
+
+    def __init__(self, boxes: Boxes, places: Places) -> None:
+        self._edges = [_edges_of(*bounds) for bounds in zip(boxes.low.T, boxes.high.T, strict=True)]
+        counts = [len(each) for each in self._edges]
+        self._firsts = np.cumsum([0, *counts[:-1]])
+        self._sets = np.zeros((sum(counts), places.max(initial=0) // 64 + 1), dtype="<u8")
+        for feature, sets in enumerate(np.split(self._sets, self._firsts[1:])):
+            own = Boxes._make(part[:, feature] for part in boxes)
+            _fill(sets, self._edges[feature], own, places)
+        # Complex numbers sort by their real part first, so one search serves all features.
+        self._features = np.arange(len(counts), dtype=complex)
+        self._all_edges = self._features.repeat(counts)
+        self._all_edges.imag = np.concatenate(self._edges)
+
+    def in_blocks(self, features: Floats) -> Iterator[tuple[slice, NDArray[np.uint64]]]:
+        # Both libraries compare in single precision. `fmin` sends NaN to the last set.
+        stretches = self._stretches(np.fmin(features.T.astype(np.float32, order="C"), np.inf))
+        step = max(16, _BOXES_PER_BLOCK // (64 * self._sets.shape[1]))
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
+            yield rows, np.bitwise_and.reduce(self._sets.take(stretches[:, rows], axis=0))
+
+    def _stretches(self, values: NDArray[np.float32]) -> Places:
+        """Features × patients: the last edge at or below each value."""
+        if values.shape[1] < _WORTH_SORTING:
+            keys = np.empty(values.shape, dtype=complex)
+            keys[:] = self._features[:, None]
+            keys.imag = values
+            return self._all_edges.searchsorted(keys, side="right") - 1
         # Among many patients it is quicker to sort them, and to search for the few edges.
-        order = keys.imag.astype(np.float32).argsort()
-        order += np.arange(0, keys.size, keys.shape[1])[:, None]
-        starts = keys.take(order.ravel()).searchsorted(self._edges)
-        stretches = np.empty(keys.size, dtype=np.intp)
-        stretches[order.ravel()] = np.arange(len(starts)).repeat(np.diff(starts, append=keys.size))
-        return stretches.reshape(keys.shape)
+        stretches = np.empty(values.shape, dtype=np.intp)
+        for feature, order in enumerate(values.argsort()):
+            starts = values[feature].take(order).searchsorted(self._edges[feature])
+            numbers = np.arange(len(starts)) + self._firsts[feature]
+            stretches[feature][order] = numbers.repeat(np.diff(starts, append=len(order)))
+        return stretches
 
 
-def _members_by_value(
-    low: Floats, high: Floats, accepts_missing: Mask
-) -> tuple[Floats, NDArray[np.uint8]]:
-    """One feature's edges, and the boxes that accept values from each edge to the next."""
-    high = np.maximum(low, high)
-    edges = np.unique(np.concatenate([low, high, [-np.inf, np.inf]]))
-    box = np.arange(len(low))
-    byte, bit = box // 8, (128 >> box % 8).astype(np.uint8)
-    changes = np.zeros((len(edges), byte[-1] + 1), dtype=np.uint8)
-    for bound in (low, high):
-        np.bitwise_xor.at(changes, (edges.searchsorted(bound), byte), bit)
-    members = np.bitwise_xor.accumulate(changes)
-    members[-1] = np.packbits(accepts_missing)
-    return edges, members
+def _edges_of(low: Floats, high: Floats) -> Floats:
+    return np.unique(np.concatenate([low, high, [-np.inf, np.inf]]))
+
+
+def _fill(sets: NDArray[np.uint64], edges: Floats, boxes: Boxes, places: Places) -> None:
+    """For one feature, set the bits of the boxes that accept values from each edge to the next."""
+    word, bit = places // 64, np.uint64(1) << (places % 64).astype(np.uint64)
+    for bound in (boxes.low, np.maximum(boxes.low, boxes.high)):
+        np.bitwise_xor.at(sets, (edges.searchsorted(bound), word), bit)
+    np.bitwise_xor.accumulate(sets, out=sets)
+    np.bitwise_or.at(sets[-1], word[boxes.accepts_missing], bit[boxes.accepts_missing])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from hemastream.arrays import Floats
-from hemastream.labs.classifiers.tree_evaluator import Boxes, BoxSum
+from hemastream.labs.classifiers.tree_evaluator import Boxes, BoxSum, LeafSum
 from hemastream_schemas.base import Record
 
 LEAF = -1
@@ -20,7 +20,8 @@ class Leaves(NamedTuple):
     shares: Floats
     """Leaves × features: the share of training weight that a feature's splits let through."""
     values: Floats
-    """Leaves × outputs."""
+    trees: NDArray[np.intp]
+    """Each leaf's tree, in rising order."""
 
 
 class Forest(Record):
@@ -60,37 +61,40 @@ class Forest(Record):
 
     def predict(self, features: Floats) -> Floats:
         """Patients × outputs. For XGBoost these are log-odds."""
-        return self._sum(features)
+        return self._sum(features) + self.base
 
     def contributions(self, features: Floats) -> Floats:
         """Exact TreeSHAP values: patients × outputs × features."""
         return self._shapley_sum(features).reshape(-1, len(self.base), self.features)
 
     @cached_property
-    def _sum(self) -> BoxSum:
-        boxes, _, values = self._leaves()
-        return BoxSum(boxes, values)
+    def _sum(self) -> LeafSum:
+        boxes, _, values, trees = self._leaves()
+        return LeafSum(boxes, values, trees, self._outputs_of_trees())
 
     @cached_property
     def _shapley_sum(self) -> BoxSum:
-        return BoxSum(*_merged(*_shapley_boxes(self._leaves())))
+        return BoxSum(*_merged(*_shapley_boxes(self._leaves(), self._outputs_of_trees())))
+
+    def _outputs_of_trees(self) -> Floats:
+        return np.eye(len(self.base))[[*self.outputs, 0]]
 
     def _leaves(self) -> Leaves:
         """Walk all trees at once, level by level, narrowing each node's box."""
-        # The base is one more leaf, which holds everyone.
+        # One more leaf holds everyone and adds nothing, so that there is a box even without trees.
         feature, number = np.array([*self.feature, LEAF]), np.array([*self.number, 0])
         left = np.array(self.left)
         missing_left, cover = np.array(self.missing_left), np.array(self.cover)
         threshold = number.astype(np.float32)
         shares = np.ones((len(feature), self.features))
         boxes = low, high, accepts_missing = Boxes(-np.inf * shares, np.inf * shares, shares > 0)
-        output = np.zeros(len(feature), dtype=int)
-        output[self.roots] = self.outputs
+        tree = np.full(len(feature), len(self.roots))
+        tree[self.roots] = range(len(self.roots))
         level = np.array(self.roots, dtype=int)
         while len(parents := level[feature[level] != LEAF]):
             split, lefts, rights = feature[parents], left[parents], left[parents] + 1
             for children in (lefts, rights):
-                for inherited in (*boxes, shares, output):
+                for inherited in (*boxes, shares, tree):
                     inherited[children] = inherited[parents]
                 shares[children, split] *= cover[children] / cover[parents]
             high[lefts, split] = np.minimum(high[lefts, split], threshold[parents])
@@ -99,19 +103,19 @@ class Forest(Record):
             accepts_missing[rights, split] &= ~missing_left[parents]
             level = np.concatenate([lefts, rights])
         leaves = np.flatnonzero(feature == LEAF)
-        values = np.eye(len(self.base))[output[leaves]] * number[leaves, None]
-        values[-1] = self.base
-        return Leaves(_selected(boxes, leaves), shares[leaves], values)
+        leaves = leaves[tree[leaves].argsort(kind="stable")]
+        return Leaves(_selected(boxes, leaves), shares[leaves], number[leaves], tree[leaves])
 
 
-def _shapley_boxes(leaves: Leaves) -> tuple[Boxes, Floats]:
+def _shapley_boxes(leaves: Leaves, outputs_of_trees: Floats) -> tuple[Boxes, Floats]:
     """SHAP values are themselves a sum of boxes: one for each subset of a leaf's conditions.
 
     Knowing only the features in a subset, a leaf is expected to add its value times the shares
     of the other features, if the patient meets the subset's conditions, and otherwise nothing.
     Shapley's formula credits that to the features in the subset and debits it to the rest.
     """
-    (low, high, accepts_missing), shares, values = leaves
+    (low, high, accepts_missing), shares, numbers, trees = leaves
+    values = outputs_of_trees[trees] * numbers[:, None]
     on_path = np.isfinite(low) | np.isfinite(high)
     bits = 1 << np.arange(on_path.shape[1])
     leaf, subset = np.nonzero(np.arange(2 * bits[-1]) & ~(on_path @ bits)[:, None] == 0)
