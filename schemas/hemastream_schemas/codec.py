@@ -15,7 +15,7 @@ _WITH_PAYLOAD = (EventChunk, DeadLetter)
 
 
 def encode(message: Message) -> bytes:
-    line = message.model_dump_json().encode()
+    line = message.__pydantic_serializer__.to_json(message)
     return line + b"\n" + message.payload if isinstance(message, _WITH_PAYLOAD) else line
 
 

@@ -59,9 +59,12 @@ class Past:
             self._contexts[view.key] = _context_of(view, self._counts)
         return self._contexts[view.key]
 
-    def left_without(self, kept: Iterable[LabReport]) -> tuple[Count, ...]:
+    def left_without(self, kept: Sequence[LabReport]) -> tuple[Count, ...]:
         """The counts that the kept reports will no longer give."""
         active = {report.id for report in kept if not report.settled}
+        given = sum(len(each.reports) for stay, _ in self.stays for each in stay.specimens)
+        if len(active) == given and not self.forgotten:
+            return ()
         dropped = _counts_of(
             view
             for _, views in self.stays
@@ -79,12 +82,8 @@ class Past:
     @cached_property
     def _still_true(self) -> list[Count]:
         """A new report on a forgotten specimen may have corrected or cancelled its count."""
-        reported = {
-            each.time
-            for stay, _ in self.stays
-            for each in stay.specimens
-            if not all(report.settled for report in each.reports)
-        }
+        specimens = (each for stay, _ in self.stays for each in stay.specimens)
+        reported = {each.time for each in specimens if not each.is_settled}
         return [count for count in self.forgotten if count.time not in reported]
 
 
@@ -105,15 +104,18 @@ def _context_of(view: View, counts: Sequence[Count]) -> Context | None:
     if _is_immature(now) or any(count.immature for count in series):
         return None
     ordinary = [each for each in series if not each.values.get(_ANC, nan) < NEUTROPENIC_BELOW]
-    holding = [
+    holding = (
         Context(rule, days, count.values, _moves_alerts(rule, now))
         for rule in CONTEXT_RULES
         if _within(now, rule.now)
         for count in _unchanged(rule, now, ordinary if rule.in_series else earlier)
         if rule.days_before[0] <= (days := (time - count.time) / DAY) <= rule.days_before[1]
         and _within(count.values, rule.earlier)
-    ]
-    return max(holding, key=attrgetter("moves_alerts"), default=None)
+    )
+    first = next(holding, None)
+    if first and not first.moves_alerts:
+        return next((each for each in holding if each.moves_alerts), first)
+    return first
 
 
 def _moves_alerts(rule: ContextRule, now: Mapping[str, float]) -> bool:
@@ -155,8 +157,8 @@ def _of_its_day(view: View) -> dict[str, float]:
     distant = {test for test, each in view.borrowed.items() if abs(each.time - time) >= DAY}
     if _ANC in distant:
         distant.add(_SHARE)
-    values = {name: view.values[name] for name in view.values.keys() - distant}
-    values = _with_neutrophils(values)
+    own = (name for name in _KEPT if name in view.values and name not in distant)
+    values = _with_neutrophils({name: view.values[name] for name in own})
     return {name: round(values[name], 2) for name in _KEPT if values.get(name, nan) >= 0}
 
 

@@ -88,7 +88,7 @@ def count_on_day(specimens: Sequence[Specimen], when: datetime) -> tuple[BloodCo
     nearest_first = sorted(drawn, key=lambda each: abs(drawn[each] - when))
     for specimen in nearest_first:
         if not _fault_of(specimen):
-            values = specimen.values()
+            values = specimen.values
             count = BloodCount(
                 wbc=values[_WBC],
                 lymphocytes=_lymphocytes(specimen),
@@ -103,7 +103,7 @@ def count_on_day(specimens: Sequence[Specimen], when: datetime) -> tuple[BloodCo
 
 
 def _fault_of(specimen: Specimen) -> str:
-    if specimen.values().get("Specimen_rejected"):
+    if specimen.values.get("Specimen_rejected"):
         return "the specimen of that day’s blood count was rejected"
     if _WBC in specimen.withdrawn:
         return "that day’s white-cell count was cancelled"
@@ -115,7 +115,7 @@ def _fault_of(specimen: Specimen) -> str:
 
 
 def _lymphocytes(specimen: Specimen) -> float | None:
-    values = specimen.values()
+    values = specimen.values
     if _LYMPHOCYTES in values:
         return None if _is_bound(specimen, _LYMPHOCYTES) else values[_LYMPHOCYTES]
     percent = values.get("Lymphocytes_percent")

@@ -22,7 +22,7 @@ _REPEATABLE = {
 
 def own_and_shareable(stay: Stay) -> tuple[Panels, Panels]:
     """By specimen, the values of its own view, and those that other views may borrow."""
-    own = {each: _with_immature_shares(each.values()) for each in stay.specimens if each.current}
+    own = {each: _with_immature_shares(each.values) for each in stay.specimens if each.current}
     flagged = [each for each, values in own.items() if not _OF_THE_SPECIMEN.isdisjoint(values)]
     if not flagged:
         return own, own

@@ -1,6 +1,7 @@
 """What is remembered about a patient, and what may be forgotten so that it stays small."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -23,6 +24,9 @@ LATEST_PANELS = 8
 RECENT_STAYS = 12
 REPORTS_PER_SPECIMEN = 64
 KNOWN_REPORTS = 2000
+
+_RECENCY = attrgetter("last_received", "time")
+"""By arrival, so that the parts of a late panel still meet."""
 
 
 class Published(NamedTuple):
@@ -92,14 +96,12 @@ class AssessedStay(NamedTuple):
 
 def worth_keeping(stays: Sequence[AssessedStay]) -> tuple[list[AssessedStay], list[LabReport]]:
     """The recent views and each stay's first, last and deciding ones, with all they draw on."""
-    specimens = sorted(
-        (each for assessed in stays for each in assessed.stay.specimens), key=_recency
-    )
+    specimens = sorted((each for one in stays for each in one.stay.specimens), key=_RECENCY)
     if len(specimens) <= RECENT_SPECIMENS:
         return list(stays), [report for each in specimens for report in _reports_of(each)]
     by_time = sorted(specimens, key=lambda each: each.time)
     recent = {*specimens[-RECENT_SPECIMENS:], *by_time[-LATEST_PANELS:]}
-    by_recency = sorted(stays, key=lambda assessed: max(map(_recency, assessed.stay.specimens)))
+    by_recency = sorted(stays, key=lambda assessed: max(map(_RECENCY, assessed.stay.specimens)))
     # If an alert's values were forgotten, any late result of its stay would retract it.
     alerted = [assessed for assessed in by_recency if assessed.urgency]
     latest = by_recency[-RECENT_STAYS:] + alerted[-RECENT_STAYS:]
@@ -120,11 +122,6 @@ def worth_keeping(stays: Sequence[AssessedStay]) -> tuple[list[AssessedStay], li
         if each in active or each in sources
         for report in _reports_of(each)
     ]
-
-
-def _recency(specimen: Specimen) -> tuple[float, float]:
-    """By arrival, so that the parts of a late panel still meet."""
-    return max(report.received for report in specimen.reports), specimen.time
 
 
 def _reports_of(specimen: Specimen) -> list[LabReport]:

@@ -60,9 +60,10 @@ class Publisher:
         assessor, assessed = self.assessor, self.admissions[name]
         before, now = self.history.published.get(name), assessor.summary(assessed, replaces)
         whereabouts = fingerprint(vars(details)) if details else ""
-        assessment = None
+        assessment, panels = None, None
         if before and _still_holds(before, now, assessed, assessor):
-            new_panels = may_differ and fingerprint(panels_of(assessed)) != before.panels
+            panels = panels_of(assessed) if may_differ else None
+            new_panels = panels is not None and panels.fingerprint != before.panels
             if whereabouts == before.details and not new_panels:
                 return before
             now, assessment = before, before.assessment
@@ -76,14 +77,15 @@ class Publisher:
             assessed = self.admissions[name] = _newest_if_no_action(assessor.reassess(assessed))
             now = assessor.summary(assessed, replaces)
         assessment = assessment or self._assessment(assessed)
-        panels, latest = panels_of(assessed), self._latest(assessed, before)
+        panels, latest = panels or panels_of(assessed), self._latest(assessed, before)
         now = now._replace(
-            panels=fingerprint(panels),
+            panels=panels.fingerprint,
             details=whereabouts,
             assessment=None if assessment.action == "none" else assessment,
             latest=(assessed.views[-1].key, latest) if latest else None,
         )
-        self._score(name, assessed, now, assessment, details=details, panels=panels, latest=latest)
+        shown = {"details": details, "panels": panels.fields, "latest": latest}
+        self._score(name, assessed, now, assessment, **shown)
         return now
 
     def _assessment(self, assessed: AssessedStay) -> Assessment:
@@ -103,7 +105,7 @@ class Publisher:
 
     def _earlier_result_at(self, assessed: AssessedStay) -> datetime | None:
         """So that transfers, which come by another feed, cannot pass for results."""
-        last = max(report.received for each in assessed.stay.specimens for report in each.reports)
+        last = max(each.last_received for each in assessed.stay.specimens)
         return datetime.fromtimestamp(last, UTC) if last < self.received_at.timestamp() else None
 
     def _score(

@@ -1,5 +1,6 @@
 """A report is what one message said about one specimen, at one time and with one status."""
 
+from collections import defaultdict
 from datetime import datetime
 from hashlib import blake2b
 from typing import NamedTuple
@@ -68,17 +69,17 @@ _Heading = tuple[str, datetime | None, datetime | None, ResultStatus, str]
 
 def split_into_reports(result: LabResult, arrival: int) -> list[LabReport]:
     """There is always one at least, so that a result with nothing usable is still answered."""
-    panels: dict[_Heading, list[dict[str, Observation]]] = {}
+    panels: dict[_Heading, list[dict[str, Observation]]] = defaultdict(list)
     for each in result.observations:
-        if each.value is None and each.status not in AMENDMENTS:
+        analyte, status = each.analyte, each.status
+        if status not in AMENDMENTS and each.value is None:
             continue
         # Each amendment finds its own original, so it is a report of its own.
-        alone = each.analyte if each.status in AMENDMENTS else ""
-        heading = (each.specimen, each.collected_at, each.issued_at, each.status, alone)
-        parts = panels.setdefault(heading, [{}])
-        if each.analyte in parts[-1]:
+        alone = analyte if status in AMENDMENTS else ""
+        parts = panels[each.specimen, each.collected_at, each.issued_at, status, alone]
+        if not parts or analyte in parts[-1]:
             parts.append({})
-        parts[-1][each.analyte] = each
+        parts[-1][analyte] = each
     panels = panels or {("", None, None, "final", ""): [{}]}
     headed = ((heading, part) for heading, parts in panels.items() for part in parts)
     reports = [_report(result, *each, arrival, place) for place, each in enumerate(headed)]
@@ -119,6 +120,7 @@ def _report(
     result: LabResult, heading: _Heading, panel: dict[str, Observation], arrival: int, place: int
 ) -> LabReport:
     specimen, collected_at, issued_at, status, _ = heading
+    remarked = {name: each for name, each in panel.items() if each.note or each.comparator}
     content = (
         result.visit or "",
         specimen,
@@ -126,7 +128,7 @@ def _report(
         issued_at.timestamp() if issued_at else None,
         status,
         {name: each.value for name, each in panel.items()},
-        {name: _note(each) for name, each in panel.items() if each.note or each.comparator},
+        {name: _note(each) for name, each in remarked.items()},
         result.left_out,
         result.age,
         result.historical,
@@ -141,7 +143,7 @@ def _report(
         place=place,
         sent=sent_at.timestamp() if sent_at else None,
         sources=sources or None,
-        comparators={name: each.comparator for name, each in panel.items() if each.comparator}
+        comparators={name: each.comparator for name, each in remarked.items() if each.comparator}
         or None,
     )
 

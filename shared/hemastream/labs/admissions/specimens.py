@@ -25,20 +25,21 @@ class Specimen:
     """For each analyte whose value was cancelled and not replaced, the cancellation."""
     revised_analytes: set[str] = field(default_factory=set)
     """The analytes with a cancellation, or several versions."""
+    last_received: float = -inf
     time: float = field(init=False)
+    values: dict[str, float] = field(init=False)
+    """Those that count."""
 
     def __post_init__(self) -> None:
         self.time = self.received if self.collected is None else self.collected
 
-    def values(self) -> dict[str, float]:
-        return {
-            analyte: value
-            for analyte, report in self.current.items()
-            if (value := report.values[analyte]) is not None
-        }
+    @property
+    def is_settled(self) -> bool:
+        return self.reports[0].settled and all(report.settled for report in self.reports)
 
     def add(self, report: LabReport) -> None:
         self.reports.append(report)
+        self.last_received = max(self.last_received, report.received)
         self.visit = self.visit or report.visit
         stated = report.values
         if report.superseded:
@@ -55,6 +56,11 @@ class Specimen:
             chosen = self.current[analyte] = version_that_counts(analyte, self.reports)
             if withdraws(chosen, analyte):
                 self.withdrawn[analyte] = self.current.pop(analyte)
+        self.values = {
+            analyte: value
+            for analyte, report in self.current.items()
+            if (value := report.values[analyte]) is not None
+        }
 
     def contradicts(self, report: LabReport) -> bool:
         return any(
@@ -101,8 +107,7 @@ def gather_specimens(reports: list[LabReport]) -> list[Specimen]:
         for number in results:
             by_result[number] = target
     for specimen in specimens:
-        if specimen.revised_analytes:
-            specimen.choose_versions()
+        specimen.choose_versions()
     return sorted(specimens, key=lambda each: (each.time, each.name, each.reports[0].id))
 
 

@@ -7,8 +7,8 @@ deterioration.
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from math import inf, isnan
-from operator import attrgetter
 from typing import NamedTuple, get_args
 
 from hemastream.labs.admissions import findings
@@ -18,7 +18,6 @@ from hemastream.labs.admissions.stays import FRESH_FOR, Stay
 from hemastream.labs.values import IMMATURE_COUNTS, describe, percent_of_wbc
 from hemastream_schemas.results import Analyte, Finding
 
-_TIME = attrgetter("time")
 _WBC = "WBC_G_L"
 _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes", "Monocytes")}
 # Two ways to state one measurement are one test, and always come from the same specimen.
@@ -46,23 +45,32 @@ class View(NamedTuple):
     def historical(self) -> bool:
         return all(report.historical for each in self.specimens for report in each.reports)
 
-    def source_of(self, analyte: str) -> Specimen | None:
-        if analyte not in self.values:
-            return None
-        return self.borrowed.get(_TEST_OF[analyte], self.specimen)
+    def analytes_by_source(self) -> dict[Specimen, set[str]]:
+        own = set(self.values)
+        by_source = {self.specimen: own}
+        for test, source in self.borrowed.items():
+            theirs = own.intersection(_ANALYTES_OF[test])
+            by_source.setdefault(source, set()).update(theirs)
+            own -= theirs
+        return by_source
 
     def notes(self, stay: Stay) -> tuple[str, ...]:
-        notes = [
-            report.notes[name]
-            for name in self.values.keys() & _TEST_OF.keys()
-            if (report := self.borrowed.get(_TEST_OF[name], self.specimen).current.get(name))
-            and name in report.notes
-        ]
         used = self.specimens
+        notes = [
+            note
+            for source in used
+            for report in source.reports
+            for name, note in report.notes.items()
+            if source.current.get(name) is report and self._takes(name, source)
+        ]
         for each in stay.specimens:
             if each in used or not each.current:
                 notes.extend(note for report in each.reports for note in report.left_out)
         return tuple(sorted({*notes, *self.set_aside}))
+
+    def _takes(self, analyte: str, source: Specimen) -> bool:
+        lender = self.borrowed.get(_TEST_OF[analyte], self.specimen)
+        return analyte in self.values and source is lender
 
 
 def views_of(stay: Stay) -> list[View]:
@@ -74,14 +82,42 @@ def views_of(stay: Stay) -> list[View]:
     for specimen in panels.values:
         if specimen in stay.lent:
             continue
-        if not views or not all(report.settled for report in specimen.reports):
+        if not (views and specimen.is_settled):
             views.append(panels.view(specimen, age))
     first = stay.specimens[0]
     return views or [View(first, age, {}, (), fingerprint(first.time, age))]
 
 
-def _tests_in(values: dict[str, float]) -> set[str]:
-    return set(map(_TEST_OF.__getitem__, values))
+@lru_cache(maxsize=4096)  # A laboratory has few kinds of panel.
+def _tests_of(*analytes: str) -> frozenset[str]:
+    return frozenset(map(_TEST_OF.__getitem__, analytes))
+
+
+class _Series(NamedTuple):
+    """Tests that were always done together, as a blood count's are, and their specimens."""
+
+    tests: frozenset[str]
+    specimens: list[Specimen]
+    times: list[float]
+
+    def nearest(self, time: float) -> Specimen | None:
+        after = bisect_left(self.times, time)
+        wait = self.times[after] - time if after < len(self.times) else inf
+        if after and (since := time - self.times[after - 1]) <= wait:
+            return self.specimens[after - 1] if since <= FRESH_FOR else None
+        return self.specimens[after] if wait <= FRESH_FOR else None
+
+
+def _series_of(tests_of: dict[Specimen, frozenset[str]]) -> list[_Series]:
+    panels = list(set(tests_of.values()))
+    together: dict[tuple[frozenset[str], ...], list[str]] = {}
+    for test in frozenset[str]().union(*panels):
+        together.setdefault(tuple([each for each in panels if test in each]), []).append(test)
+    series = []
+    for tests in together.values():
+        specimens = [each for each, done in tests_of.items() if tests[0] in done]
+        series.append(_Series(frozenset(tests), specimens, [each.time for each in specimens]))
+    return series
 
 
 class _Panels:
@@ -89,22 +125,23 @@ class _Panels:
 
     def __init__(self, stay: Stay) -> None:
         self.values, self._shareable = findings.own_and_shareable(stay)
-        self._tests = {each: _tests_in(values) for each, values in self._shareable.items()}
-        self._all_tests = set[str]().union(*self._tests.values())
         self._cancelled = findings.cancelled_counts(stay)
-        self._holders: dict[str, list[Specimen]] = {}
+        tests_of = {each: _tests_of(*values) for each, values in self._shareable.items()}
+        # A lone specimen has nobody to borrow from.
+        self._series = _series_of(tests_of) if len(tests_of) > 1 else []
 
     def view(self, specimen: Specimen, age: dict[str, float]) -> View:
         own = self.values[specimen]
-        values = age | own
-        tests = self._tests[specimen] if own is self._shareable[specimen] else _tests_in(own)
+        values, tests = age | own, _tests_of(*own)
         borrowed: dict[str, Specimen] = {}
-        for test in self._all_tests - tests:
-            if source := self._nearest(test, specimen.time):
-                borrowed[test], shared = source, self._shareable[source]
-                for name in _ANALYTES_OF[test]:
-                    if name in shared:
-                        values[name] = shared[name]
+        for series in self._series:
+            if not series.tests <= tests and (source := series.nearest(specimen.time)):
+                shared = self._shareable[source]
+                for test in series.tests - tests:
+                    borrowed[test] = source
+                    for name in _ANALYTES_OF[test]:
+                        if name in shared:
+                            values[name] = shared[name]
         for count, time in self._cancelled:
             nearest = abs(borrowed[count].time - specimen.time) if count in borrowed else FRESH_FOR
             if count not in own and abs(time - specimen.time) <= nearest:
@@ -113,16 +150,6 @@ class _Panels:
             tuple(self._derive_within_specimens(values, specimen, borrowed)) if borrowed else ()
         )
         return View(specimen, values, borrowed, set_aside, fingerprint(specimen.time, values))
-
-    def _nearest(self, test: str, time: float) -> Specimen | None:
-        if test not in self._holders:
-            self._holders[test] = [each for each, tests in self._tests.items() if test in tests]
-        holders = self._holders[test]
-        after = bisect_left(holders, time, key=_TIME)
-        wait = holders[after].time - time if after < len(holders) else inf
-        if after and time - holders[after - 1].time <= min(FRESH_FOR, wait):
-            return holders[after - 1]
-        return holders[after] if wait <= FRESH_FOR else None
 
     def _derive_within_specimens(
         self, values: dict[str, float], specimen: Specimen, borrowed: dict[str, Specimen]
