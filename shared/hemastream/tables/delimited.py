@@ -32,7 +32,8 @@ def text_lines(data: bytes) -> list[str]:
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise InputError(f"The table has more than {MAX_ROWS:,} rows. Split it.")
     # Fixed-width exports pad their cells with NULs.
-    return io.StringIO(str(text).replace("\0", ""), newline=None).readlines()
+    plain = str(text).replace("\0", "").encode(errors="surrogatepass")
+    return io.TextIOWrapper(io.BytesIO(plain), "utf-8", "surrogatepass", newline=None).readlines()
 
 
 def split_rows(lines: list[str], separator: str) -> Iterator[list[str] | Unreadable]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import repeat
+from operator import or_
 from typing import Any
 
 from hemastream.faults import Fault, FaultReason
@@ -37,6 +37,7 @@ OBSERVATIONS_PER_RESULT = 1_000
 """More are sent on in several results, each of which fits a message."""
 FUTURE_NOTE = "A collection time lay in the future, so the time of arrival was used instead."
 _MAX_LEFT_OUT = 50
+_TIMES = ("collected_at", "issued_at", "sent_at")
 
 
 @dataclass
@@ -143,8 +144,10 @@ class LabResultBuilder:
         self._add_specimen_findings()
         values, now = completed(self._values, self.site.prothrombin), arrival.received_at
         self._settle_ingredients(values)
-        if any(is_future(each.context.collected_at, now) for each in values):
+        contexts = {each.context for each in values}
+        if any(is_future(context.collected_at, now) for context in contexts):
             self.left_out.append(FUTURE_NOTE)
+        times = {context: _times_to_change(context, now) for context in contexts}
         age = self._age(values, now)
         left_out = tuple(dict.fromkeys(self.left_out))[:_MAX_LEFT_OUT]
         if left_out and all(each.quantity == "Count_unusable" for each in values):
@@ -160,7 +163,7 @@ class LabResultBuilder:
                 visit=self.visit,
                 age=age,
                 details=self.details,
-                observations=list(map(_observation, stated, part, repeat(now))),
+                observations=list(map(or_, stated, [times[each.context] for each in part])),
                 left_out=left_out,
                 historical=arrival.historical,
                 received_at=now,
@@ -296,10 +299,8 @@ def _stated(value: LabValue) -> dict[str, Any]:
     return fields
 
 
-def _observation(stated: dict[str, Any], value: LabValue, now: datetime) -> dict[str, Any]:
+def _times_to_change(context: Context, now: datetime) -> dict[str, datetime | None]:
     """A time in the future would outrank every later report, so it counts as received now."""
-    fields = stated | {"sent_at": value.context.sent_at}
-    for name in ("collected_at", "issued_at", "sent_at"):
-        if fields[name] and is_future(fields[name], now):
-            fields[name] = None
-    return fields
+    changes = {"sent_at": context.sent_at} if context.sent_at else {}
+    future = (name for name in _TIMES if is_future(getattr(context, name), now))
+    return changes | dict.fromkeys(future)

@@ -50,11 +50,13 @@ def quick_derivations(calibration: Calibration | None) -> Iterator[Derivation]:
 def completed(values: list[LabValue], calibration: Calibration | None) -> list[LabValue]:
     """What is sent on: each value once, with the derived ones, and without their ingredients."""
     values = _preferred(_without_overruled(list(dict.fromkeys(values))))
+    quantities = {each.quantity for each in values}
+    possible = (*NEUTROPHIL_SUMS, *quick_derivations(calibration))
+    derivations = [rule for rule in possible if rule.sources[0] in quantities]
     specimens: dict[tuple[str, datetime | None], dict[str, LabValue]] = {}
-    for each in values:
+    for each in values if derivations else ():
         specimen = each.context.specimen, each.context.collected_at
         specimens.setdefault(specimen, {})[each.quantity] = each
-    derivations = (*NEUTROPHIL_SUMS, *quick_derivations(calibration))
     for known in specimens.values():
         for rule in derivations:
             if rule.sources[0] in known and (derived := _derive(rule, known)):

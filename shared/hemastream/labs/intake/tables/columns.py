@@ -8,6 +8,7 @@ from functools import cache
 from math import nan
 
 import numpy as np
+import orjson
 
 from hemastream.arrays import Floats, Mask
 from hemastream.errors import InputError
@@ -169,12 +170,29 @@ def _read_cell(
 def _plain_numbers(cells: list[str], decimal: DecimalMark | None) -> Floats | None:
     """The whole block in one step, if it holds only bare numbers and gaps."""
     text = "\0".join(cells)
+    if text.count("\0") >= len(cells):
+        return None
     if "_" in text or ("." in text and decimal != "."):
         return None
     if decimal == ",":
-        cells = text.replace(",", ".").split("\0")
-    try:
-        values = np.array(list(map(_AS_NAN.get, cells, cells)), dtype=float)
-    except ValueError:
-        return None
+        text = text.replace(",", ".")
+    if (values := _as_json_numbers(text)) is None:
+        cells = text.split("\0")
+        try:
+            values = np.array(list(map(_AS_NAN.get, cells, cells)), dtype=float)
+        except ValueError:
+            return None
     return None if np.isinf(values).any() else values
+
+
+def _as_json_numbers(cells: str) -> Floats | None:
+    """Cells divided by NULs, if all are digits or empty. JSON's parser is four times `float`."""
+    text = b"\0%b\0" % cells.encode(errors="replace")
+    if text.translate(None, b"0123456789.\0"):
+        return None
+    # Twice, since two gaps in a row share a divider.
+    text = text.replace(b"\0\0", b"\0null\0").replace(b"\0\0", b"\0null\0")
+    try:
+        return np.array(orjson.loads(b"[%b]" % text[1:-1].replace(b"\0", b",")), dtype=float)
+    except orjson.JSONDecodeError:
+        return None

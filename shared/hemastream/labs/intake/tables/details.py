@@ -36,10 +36,13 @@ class DetailColumns:
 
     def at(self, row: int) -> PatientDetails | None:
         texts = {name: _text(column[row]) for name, column in self._columns.items() if column}
+        born = self._fields.born(row)
+        if not (texts or born):
+            return None
         whole = texts.pop("full_name", "")
         family, given = texts.pop("family_name", ""), texts.pop("given_name", "")
         name = full_name(family or whole, given) if family or given not in whole else whole
-        return stated_details(self._arrival, self._fields.born(row), name=name, **texts)
+        return stated_details(self._arrival, born, name=name, **texts)
 
     def by_ward(self, rows: list[int]) -> list[list[int]]:
         """One admission's rows, divided at each time when its ward changes."""

@@ -64,6 +64,7 @@ def _results(
     details = DetailColumns(table.cells, fields, arrival)
     # Where a table has no ids, a row is labelled by its patient's name.
     hides_labels = not (arrival.store_names or fields.has("patient") or fields.has("stay"))
+    unused = Account()  # The cells' fates are recorded by column.
     for row, label in enumerate(table.ids):
         if row in whole_rows:
             continue
@@ -76,7 +77,8 @@ def _results(
             id=f"Row {table.cells.row_numbers[row]}" if hides_labels else label,
             authority=f"{arrival.file_name[-200:]} {digest}".strip(),
         )
-        builder = LabResultBuilder(site, patient, fields.text("visit", row) or None)
+        visit = fields.text("visit", row) or None
+        builder = LabResultBuilder(site, patient, visit, account=unused)
         if builder.has_overlong_id:
             whole_rows[row] = "no_patient"
         builder.details = details.at(row)

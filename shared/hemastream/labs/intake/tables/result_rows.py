@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator, Sequence
+from functools import cache
 from math import isnan
 
 from hemastream.errors import InputError
@@ -194,7 +195,8 @@ def _labels(cells: Table, field: str) -> list[tuple[str, ...]]:
     columns = [column for name in spellings(field) if (column := cells.column(name))]
     if not columns:
         return [()] * len(cells)
-    return [tuple(filter(None, texts)) for texts in zip(*columns, strict=True)]
+    filled = cache(lambda texts: tuple(filter(None, texts)))
+    return list(map(filled, zip(*columns, strict=True)))
 
 
 def _values(cells: Table) -> list[str]:

@@ -91,6 +91,11 @@ def _time_column(cells: Table, field: str) -> list[str] | None:
     return days
 
 
+@lru_cache(maxsize=8)  # A result's rows repeat its ids.
+def _stated_id(text: str) -> str:
+    return "" if text.casefold() in MISSING or _ROUNDED_BY_SPREADSHEET.fullmatch(text) else text
+
+
 @lru_cache(maxsize=1)
 def _patient(id_: str, authority: str) -> Patient:
     """One patient's results mostly follow each other."""
@@ -112,8 +117,7 @@ class Fields:
 
     def text(self, name: str, row: int) -> str:
         column = self._columns[name]
-        text = column[row] if column else ""
-        return "" if text.casefold() in MISSING or _ROUNDED_BY_SPREADSHEET.fullmatch(text) else text
+        return _stated_id(column[row]) if column else ""
 
     def patient(self, row: int) -> Patient | None:
         authority = self._site.issuer(self.text("authority", row))
@@ -131,9 +135,10 @@ class Fields:
             return None
 
     def born(self, row: int) -> datetime | None:
-        with suppress(InputError):
+        try:
             return self._times.at("born", row)
-        return None
+        except InputError:
+            return None
 
     def timestamp(self, row: int) -> float:
         """Of the collection, for putting rows in order. Undated ones come first."""
