@@ -1,6 +1,5 @@
 """Starts services: all of them on this machine, or one of them on Kafka."""
 
-import gc
 import os
 import shutil
 import signal
@@ -19,6 +18,7 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from hemastream.errors import InputError
+from hemastream.parallel import collect_garbage_less_often
 from hemastream.runtime.embedded.freezes import exit_on_deadlock
 from hemastream.runtime.embedded.runner import EmbeddedRunner, counting_unread
 from hemastream.runtime.embedded.supervisor import supervised
@@ -88,7 +88,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     _serve_probes(probes, settings, SERVICES[name].metrics_port, host.stopping)
     _start(KafkaRunner(settings.kafka, ROUTES), host, settings, resources)
     _pace_bulk(host, resources, partial(counting_backlog, settings.kafka, resources.outbox))
-    _collect_garbage_less_often()
+    collect_garbage_less_often()
     return host.wait()
 
 
@@ -110,7 +110,7 @@ def _run_process(process: str, settings: Settings, runner: EmbeddedRunner) -> No
     except (InputError, OSError) as error:  # No input has been read: it is about the settings.
         log.critical("cannot start", process=process, reason=str(error))
         sys.exit(HALTED)
-    _collect_garbage_less_often()
+    collect_garbage_less_often()
     sys.exit(host.wait())
 
 
@@ -135,12 +135,6 @@ def _pace_bulk(
         stages = [route for route in ROUTES if route.service in same_process and route.consumes]
         pacer = Pacer(resources.outbox, partial(counting, stages), window)
         host.start(name, f"bulk-{name}", pacer.run)
-
-
-def _collect_garbage_less_often() -> None:
-    """Walking the loaded libraries again and again took a fifth of a backlog's time."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def _lower_priority() -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hemastream.parallel import collect_garbage_less_often
 from hemastream_services.cli.labs_scoring import ModelOption, chosen_model
 from hemastream_services.cli.output import JsonFlag, print_error, print_json, print_table
 
@@ -39,6 +40,7 @@ def replay(
     lab_model = chosen_model(model, settings)
     for each in threshold or ():
         lab_model.for_site(each)  # Refuses an impossible one before the long read.
+    collect_garbage_less_often()
     archive = read_archive(files, settings.intake.sites, site)
     for fault in archive.faults[:_MOST_FAULTS_SHOWN]:
         print_error(fault)

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hemastream.errors import InputError
+from hemastream.parallel import collector_paused, forked_map
 from hemastream_services.cli.output import (
     JsonFlag,
+    json_lines,
+    print_bytes,
     print_error,
-    print_json,
     print_table,
     printable,
 )
 
 if TYPE_CHECKING:
     from hemastream.labs.model import LabModel
+    from hemastream.labs.table import LabTable
     from hemastream_schemas.patients import PatientEvent
     from hemastream_schemas.results import LabResult
     from hemastream_services.app.settings import Settings
 
 Scored = dict[str, Any]
+Part = Callable[[], Iterable[Scored]]
+"""Work that any core can do."""
 
 _LARGEST_TABLE_EXPLAINED = 10_000
+_ROWS_PER_PART = 4096
 _MOST_EXPLAINED = 10
 _MOST_LISTED = 1000
 
@@ -67,29 +73,33 @@ def score(
     settings = load_settings()
     settings.intake.site_named(site or "default")
     faults: list[str] = []
-    scored = _scored(files, chosen_model(model, settings), settings, site, explain, faults)
-    (print_json if as_json else _print_for_people)(scored)
+    parts = _parts(files, chosen_model(model, settings), settings, site, explain, faults)
+    if as_json:
+        for own in parts:
+            print_bytes(forked_map(lambda part: json_lines(part()), own))
+    else:
+        _print_for_people(scored for own in parts for part in own for scored in part())
     for fault in faults:
         print_error(fault)
     raise typer.Exit(1 if faults else 0)
 
 
-def _scored(
+def _parts(
     files: list[Path],
     model: LabModel,
     settings: Settings,
     site: str,
     explain: bool,
     faults: list[str],
-) -> Iterator[Scored]:
-    """A table's rows as they stand. Messages are joined by admission, across the files."""
-    from hemastream.labs.admissions import ADMISSION_GAP_DAYS, score_results
+) -> Iterator[list[Part]]:
+    """Of each table, whose rows stand as they are. Then the messages of all files, by admission."""
     from hemastream.labs.table import LabTable, read_file
 
     messages: list[LabResult | PatientEvent] = []
     for file in files:
         try:
-            content = read_file(file, settings.intake.sites, origin=site)
+            with collector_paused():
+                content = read_file(file, settings.intake.sites, origin=site)
         except (InputError, OSError) as error:
             faults.append(f"{file}: {error}")
             continue
@@ -99,13 +109,27 @@ def _scored(
         found = content.faults or (["It holds no results that we score."] if empty else [])
         faults += (f"{file}: {fault}" for fault in found)
         if isinstance(content, LabTable):
-            gc.freeze()  # Or the collector would walk all the table's cells, again and again.
             explained = explain or len(content) <= _LARGEST_TABLE_EXPLAINED
-            for row, fields in enumerate(model.assess_many(content.values, explain=explained)):
-                fields["notes"][:0] = content.remarks(row)
-                yield {"id": content.ids[row], **fields}
+            starts = range(0, len(content), _ROWS_PER_PART)
+            yield [partial(_rows, content, start, model, explained) for start in starts]
         else:
             messages += (*content.events, *content.results)
+    if messages:
+        yield [partial(_admissions, messages, model, settings)]
+
+
+def _rows(table: LabTable, start: int, model: LabModel, explain: bool) -> Iterator[Scored]:
+    scored = model.assess_many(table.values[start : start + _ROWS_PER_PART], explain=explain)
+    for row, fields in enumerate(scored, start):
+        fields["notes"][:0] = table.remarks(row)
+        yield {"id": table.ids[row], **fields}
+
+
+def _admissions(
+    messages: list[LabResult | PatientEvent], model: LabModel, settings: Settings
+) -> Iterator[Scored]:
+    from hemastream.labs.admissions import ADMISSION_GAP_DAYS, score_results
+
     gap_days = settings.scoring.admission_gap_days or ADMISSION_GAP_DAYS
     for admission in score_results(messages, model, gap_days):
         patient, assessment = admission.patient, admission.assessment.model_dump()

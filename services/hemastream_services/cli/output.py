@@ -15,9 +15,21 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object pe
 
 
 def print_json(objects: Iterable[Mapping[str, object]]) -> None:
+    rest = iter(objects)
+    print_bytes(iter(lambda: json_lines(islice(rest, 1000)), b""))
+
+
+def json_lines(objects: Iterable[Mapping[str, object]]) -> bytes:
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    lines = (orjson.dumps(item, option=options) for item in objects)
-    while block := b"".join(islice(lines, 1000)):  # Containers often turn buffering off.
+    lines = bytearray()
+    for item in objects:  # Each line from orjson holds far more memory than it fills.
+        lines += orjson.dumps(item, option=options)
+    return bytes(lines)
+
+
+def print_bytes(blocks: Iterable[bytes]) -> None:
+    """In blocks rather than lines, since containers often turn buffering off."""
+    for block in blocks:
         sys.stdout.buffer.write(block)
     sys.stdout.flush()
 

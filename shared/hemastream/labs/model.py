@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
-from operator import or_
+from operator import ior
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
@@ -166,8 +166,7 @@ class LabModel:
         for scores in self._in_batches(patients):
             verdicts = scores.verdicts(self.hash, self.predictive_value)
             if explain:
-                contributions = self.parts.adult.contributions(scores.values)
-                verdicts = map(or_, verdicts, scores.explanations(contributions))
+                verdicts = map(ior, verdicts, self._explanations(scores))
             yield from verdicts
 
     def score(self, patients: Floats) -> Scores:
@@ -186,7 +185,7 @@ class LabModel:
             probabilities=probabilities,
             paediatric=self._paediatric_opinion(values, too_little),
             outlier=outlier,
-            leukaemia_score=screened.leukaemia,
+            signals=screened,
             decisions=decisions,
             thresholds=self.thresholds,
             rulebook=self.rulebook,
@@ -195,6 +194,9 @@ class LabModel:
     def _assess_one(self, values: Mapping[str, float | None]) -> Fields:
         (fields,) = self.assess_many(as_matrix([values]))
         return fields
+
+    def _explanations(self, scores: Scores) -> Iterator[Fields]:
+        return scores.explanations(self.parts.adult.contributions(scores.values))
 
     def _in_batches(self, patients: Floats) -> list[Scores]:
         if len(patients) <= _PATIENTS_PER_BATCH:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from math import isnan
 from typing import Any
 
 import numpy as np
 
 from hemastream.arrays import Floats, Mask
-from hemastream.labs.classifiers.screen import Thresholds
+from hemastream.labs.classifiers.screen import Signals, Thresholds
 from hemastream.labs.classifiers.subtypes import ADULT_FEATURES, SUBTYPES
 from hemastream.labs.prothrombin import estimate_quick
 from hemastream.labs.rules.decisions import Decisions, Labels
@@ -47,10 +48,14 @@ class Scores:
     paediatric: Floats
     """Likewise for children, if the model has a paediatric part."""
     outlier: Mask
-    leukaemia_score: Floats
+    signals: Signals
     decisions: Decisions
     thresholds: Thresholds
     rulebook: Rulebook
+
+    @property
+    def leukaemia_score(self) -> Floats:
+        return self.signals.leukaemia
 
     @property
     def alert_score(self) -> Floats:
@@ -100,14 +105,16 @@ class Scores:
                 "model": model,
             }
 
+    def named_values(self) -> Iterator[dict[str, float]]:
+        rows = zip(self.values.round(6).tolist(), (~np.isnan(self.values)).tolist(), strict=True)
+        return (dict(compress(zip(COLUMNS, row, strict=True), known)) for row, known in rows)
+
     def explanations(self, contributions: Floats) -> Iterator[Fields]:
         """The values, reasons, notes and SHAP values of each patient."""
         columns = (self.apl, self.decisions.withheld, self.outlier)
         decisions = map(Decision, *(each.tolist() for each in columns), self.outcomes)
-        rows = zip(self.values.round(6).tolist(), decisions, strict=True)
         shap, unscored = contributions.round(4).tolist(), np.isnan(self.probabilities[:, 0])
-        for row, (numbers, decision) in enumerate(rows):
-            values = {name: x for name, x in zip(COLUMNS, numbers, strict=True) if not isnan(x)}
+        for row, (values, decision) in enumerate(zip(self.named_values(), decisions, strict=True)):
             on_subtype = [] if unscored[row] else subtype_notes(values, decision)
             yield {
                 "reasons": reasons(values, decision),

@@ -64,6 +64,7 @@ _ABSENT = {
 }
 _LOW = np.array([QUANTITIES[name].low for name in COLUMNS], dtype=float)
 _HIGH = np.array([QUANTITIES[name].high for name in COLUMNS], dtype=float)
+_NOTHING_KNOWN = dict.fromkeys(COLUMNS, nan)
 _MCHC_IN_G_DL = (26, 45)
 _FEWEST_COLUMNS = INDEX["LDH_UI_L"] + 1
 _MAIN_COUNTS = ("WBC_G_L", "Platelets_G_L")
@@ -103,11 +104,11 @@ def as_matrix(patients: Iterable[Mapping[str, float | None]]) -> Floats:
     """One row for each patient. Keys are `age` and the analytes' names."""
     rows = []
     for values in patients:
-        if unknown := values.keys() - INDEX.keys():
-            raise InputError(
-                f"Unknown values: {', '.join(sorted(unknown))}. Use {', '.join(COLUMNS)}."
-            )
-        rows.append([values.get(name, nan) for name in COLUMNS])
+        row = {**_NOTHING_KNOWN, **values}
+        if len(row) > len(COLUMNS):
+            unknown = ", ".join(sorted(row.keys() - INDEX.keys()))
+            raise InputError(f"Unknown values: {unknown}. Use {', '.join(COLUMNS)}.")
+        rows.append(list(row.values()))
     return np.array(rows, dtype=float).reshape(-1, len(COLUMNS))
 
 

@@ -1,15 +1,9 @@
 """Replays every patient at each threshold, and counts what people were asked to do."""
 
-import multiprocessing
-import os
-import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
-
-import numpy as np
 
 from hemastream.errors import InputError
 from hemastream.labs.alert_statistics import (
@@ -20,16 +14,19 @@ from hemastream.labs.alert_statistics import (
     thresholds_to_try,
 )
 from hemastream.labs.model import LabModel
-from hemastream.labs.values import as_matrix
+from hemastream.parallel import forked_map
 from hemastream_schemas.alerts import Unpaged
 from hemastream_schemas.assessments import Action
 from hemastream_schemas.base import Record
 from hemastream_services.app.replay.archive import Archive, Packed
-from hemastream_services.app.replay.stages import Replayed, Stages
+from hemastream_services.app.replay.stages import Progress, Stages
+from hemastream_services.app.replay.thresholds import replay_at_each
 from hemastream_services.app.replay.timeline import in_time_order
 from hemastream_services.app.settings import Settings
 
 _PATIENTS_PER_BATCH = 200
+_BYTES_PER_BATCH = 2_000_000
+"""Of messages. Each earlier state of a batch's patients is kept until the batch ends."""
 _ASSUMED = (
     "Each result is received when it was issued, or else collected, and the mode is live.",
     "Each page is acknowledged at once as under review, so nothing escalates.",
@@ -86,23 +83,12 @@ class _Job:
 
     def run(self, batch: Sequence[Sequence[Packed]]) -> _Tally:
         patients = [in_time_order([each.unpack() for each in own], self.end) for own in batch]
-        usual = self.stages[0].replay(patients)
-        calls = []
-        for stages, changed in zip(self.stages, self._changed_patients(usual), strict=True):
-            same = [each for number, each in enumerate(usual) if number not in changed]
-            again = stages.replay(patients[number] for number in changed)
-            calls.append([call for each in (*same, *again) for call in each.calls])
-        results = sum(each.kind == "lab_result" for messages in patients for each in messages)
-        return _Tally(results, sum(each.admissions for each in usual), calls)
-
-    def _changed_patients(self, usual: Sequence[Replayed]) -> list[set[int]]:
-        """A threshold acts only through the rules. If each answers as before, so do the stages."""
-        owners = np.repeat(np.arange(len(usual)), [len(each.assessed) for each in usual])
-        if not len(owners):
-            return [set() for _ in self.stages]
-        values = as_matrix([each for patient in usual for each in patient.assessed])
-        answers = [stages.model.score(values).decisions.urgencies for stages in self.stages]
-        return [set(owners[(each != answers[0]).any(axis=1)].tolist()) for each in answers]
+        ends = replay_at_each(self.stages, map(Progress, patients))
+        return _Tally(
+            results=sum(each.kind == "lab_result" for messages in patients for each in messages),
+            admissions=sum(len(each.admissions) for each in ends[0]),
+            calls=[[call for each in own for call in each.calls] for own in ends],
+        )
 
 
 def replay(
@@ -115,7 +101,7 @@ def replay(
     tried = list(dict.fromkeys([in_force, *(thresholds or thresholds_to_try(in_force))]))
     period = archive.period or (now, now)
     job = _Job([Stages(settings, model.for_site(each)) for each in tried], period[1])
-    tallies = list(_run_all(job, archive.patients()))
+    tallies = list(forked_map(job.run, _batches(archive.patients())))
     admissions = sum(tally.admissions for tally in tallies)
 
     def daily(rate: float) -> float | None:
@@ -156,6 +142,23 @@ def replay(
     )
 
 
+def _batches(patients: list[list[Packed]]) -> list[list[list[Packed]]]:
+    """Of stays of like length, so that none is left asking the model alone. The longest first."""
+    batches: list[list[list[Packed]]] = [[]]
+    size = 0
+    for messages in sorted(patients, key=_size, reverse=True):
+        if size >= _BYTES_PER_BATCH or len(batches[-1]) >= _PATIENTS_PER_BATCH:
+            batches.append([])
+            size = 0
+        batches[-1].append(messages)
+        size += _size(messages)
+    return batches
+
+
+def _size(messages: list[Packed]) -> int:
+    return sum(len(each.content) for each in messages)
+
+
 def _about_undated(archive: Archive) -> Iterator[str]:
     if archive.period is None:
         yield "No value has a time, so they came in the files' order and there is no daily rate."
@@ -164,29 +167,3 @@ def _about_undated(archive: Archive) -> Iterator[str]:
             f"Values without a time ({archive.undated_values:,}) came with the patient's previous "
             "result, or else at the period's end. Their pages count towards the daily rates."
         )
-
-
-_inherited_job: _Job
-
-
-def _inherit(job: _Job) -> None:
-    global _inherited_job
-    _inherited_job = job
-
-
-def _run_inherited(batch: Sequence[Sequence[Packed]]) -> _Tally:
-    return _inherited_job.run(batch)
-
-
-def _run_all(job: _Job, patients: Sequence[Sequence[Packed]]) -> Iterator[_Tally]:
-    """On Linux, forked processes share the loaded model and take a batch each."""
-    starts = range(0, len(patients), _PATIENTS_PER_BATCH)
-    batches = [patients[start : start + _PATIENTS_PER_BATCH] for start in starts]
-    workers = min(len(os.sched_getaffinity(0)), len(batches)) if sys.platform == "linux" else 1
-    if workers == 1:
-        yield from map(job.run, batches)
-        return
-    with ProcessPoolExecutor(
-        workers, multiprocessing.get_context("fork"), _inherit, (job,)
-    ) as pool:
-        yield from pool.map(_run_inherited, batches)

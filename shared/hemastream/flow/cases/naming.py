@@ -2,8 +2,6 @@
 
 import re
 
-from hemastream.flow.fcs.markers import antigens_in
-
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _MONTH = r"""(?: jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec )
     (?: r?uary | ch | il | [ey] | ust | (?:t?em|o)ber )?"""
@@ -85,6 +83,9 @@ def _own_words(text: str) -> str:
 
 
 def _without_stains(text: str) -> str:
+    # The settings import this module, and no lab command should wait for the FCS reader to load.
+    from hemastream.flow.fcs.markers import antigens_in
+
     def is_stain(word: str) -> bool:
         return bool(antigens_in(word)) and not re.search(r"(?<!\d)0|\d{4}", word)
 
