@@ -44,7 +44,8 @@ def store(connection: Connection, messages: Sequence[Message]) -> None:
     _keep_newest(connection, tables.admissions, chain(*map(_score_rows, scores)), "revision")
     store_merges(connection, scores)
     _store_alerts(connection, [each for each in messages if isinstance(each, Alert)])
-    _store_reports(connection, [each for each in messages if isinstance(each, Report)])
+    if reports := [each for each in messages if isinstance(each, Report)]:
+        _store_reports(connection, reports)
     for delivery in (each for each in messages if isinstance(each, ReportDelivery)):
         store_delivery(connection, delivery)
     letters = (_letter_row(each) for each in messages if isinstance(each, DeadLetter))

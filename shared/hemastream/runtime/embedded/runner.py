@@ -27,6 +27,10 @@ _PEEK = (
     .order_by(log.c.position)
     .limit(bindparam("at_most"))
 )
+_NEWEST = select(func.max(log.c.position)).where(log.c.topic == cursors.c.topic).scalar_subquery()
+_BEHIND = select(cursors.c.topic).where(
+    cursors.c.stage == bindparam("of_stage"), cursors.c.position < _NEWEST
+)
 _COUNT = select(func.count()).where(_IN_TOPIC, _UNREAD)
 _ADVANCE = cursors.update().where(*_OWN_CURSOR).values(position=bindparam("to"))
 _PRUNE = log.delete().where(_IN_TOPIC, log.c.position <= _SLOWEST.scalar_subquery())
@@ -86,12 +90,12 @@ class LogInbox:
     def _read(self, limit: int) -> list[Delivery]:
         """The topics take turns, so that a backlog on one does not starve another."""
         with self._database.read() as connection:
+            behind = connection.scalars(_BEHIND, {"of_stage": self._route.stage}).all()
             for _ in range(len(self._topics)):
                 self._topics.rotate()
-                topic = self._topics[0]
-                rows = connection.execute(_PEEK, self._place(topic.name) | {"at_most": limit})
-                if deliveries := [Delivery(topic, *row) for row in rows]:
-                    return deliveries
+                if (topic := self._topics[0]).name in behind:
+                    rows = connection.execute(_PEEK, self._place(topic.name) | {"at_most": limit})
+                    return [Delivery(topic, *row) for row in rows.all()]
         return []
 
     def _place(self, topic: str) -> dict[str, object]:
