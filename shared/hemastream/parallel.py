@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -31,17 +30,6 @@ def forked_map(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         yield from pool.map(_run, range(len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For loading what stays to the command's end, which the collector would walk over and over."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def collect_garbage_less_often() -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hemastream.errors import InputError
-from hemastream.parallel import collector_paused, forked_map
+from hemastream.parallel import collect_garbage_less_often, forked_map
 from hemastream_services.cli.output import (
     JsonFlag,
     json_lines,
@@ -68,6 +68,7 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Score patients. Nothing is stored and nobody is notified."""
+    collect_garbage_less_often()
     from hemastream_services.app.settings import load_settings
 
     settings = load_settings()
@@ -98,8 +99,7 @@ def _parts(
     messages: list[LabResult | PatientEvent] = []
     for file in files:
         try:
-            with collector_paused():
-                content = read_file(file, settings.intake.sites, origin=site)
+            content = read_file(file, settings.intake.sites, origin=site)
         except (InputError, OSError) as error:
             faults.append(f"{file}: {error}")
             continue

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from charset_normalizer import from_bytes
-
 from hemastream.errors import InputError
 from hemastream.tables.limits import MAX_ROWS
 
@@ -25,15 +23,23 @@ class Unreadable:
 
 
 def text_lines(data: bytes) -> list[str]:
+    utf8 = _as_utf8(data)
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+        raise InputError(f"The table has more than {MAX_ROWS:,} rows. Split it.")
+    return io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline=None).readlines()
+
+
+def _as_utf8(data: bytes) -> bytes:
+    if data.isascii() and b"\0" not in data:
+        return data
+    from charset_normalizer import from_bytes  # It is slow to load.
+
     # Sampling one character makes this the first encoding that fits, however odd the words look.
     text = from_bytes(data, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS).best()
     if text is None:
         raise InputError("The file is neither a text table nor an xlsx workbook.")
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
-        raise InputError(f"The table has more than {MAX_ROWS:,} rows. Split it.")
     # Fixed-width exports pad their cells with NULs.
-    plain = str(text).replace("\0", "").encode(errors="surrogatepass")
-    return io.TextIOWrapper(io.BytesIO(plain), "utf-8", "surrogatepass", newline=None).readlines()
+    return str(text).replace("\0", "").encode()
 
 
 def split_rows(lines: list[str], separator: str) -> Iterator[list[str] | Unreadable]:

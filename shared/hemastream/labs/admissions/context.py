@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import nan
 from operator import attrgetter
 from typing import NamedTuple
@@ -27,6 +27,7 @@ REMEMBERED_COUNTS = 200
 _TIME = attrgetter("time")
 _WBC, _PLATELETS, _ANC, _SHARE = "WBC_G_L", "Platelets_G_L", "ANC_G_L", "ANC_percent"
 _KEPT = (_WBC, _PLATELETS, _ANC, _SHARE, "Fibrinogen_g_L")
+_IMMATURE = (*SEEN_ON_A_SMEAR, "Blasts_G_L", "Promyelocytes_G_L")
 
 
 class Count(NamedTuple):
@@ -148,7 +149,7 @@ def _within(values: Mapping[str, float], ranges: Ranges) -> bool:
 
 
 def _is_immature(values: Mapping[str, float]) -> bool:
-    return any(map(values.get, (*SEEN_ON_A_SMEAR, "Blasts_G_L", "Promyelocytes_G_L")))
+    return any(map(values.get, _IMMATURE))
 
 
 def _of_its_day(view: View) -> dict[str, float]:
@@ -157,8 +158,13 @@ def _of_its_day(view: View) -> dict[str, float]:
     distant = {test for test, each in view.borrowed.items() if abs(each.time - time) >= DAY}
     if _ANC in distant:
         distant.add(_SHARE)
-    own = (name for name in _KEPT if name in view.values and name not in distant)
-    values = _with_neutrophils({name: view.values[name] for name in own})
+    return _rounded(*[None if name in distant else view.values.get(name) for name in _KEPT]).copy()
+
+
+@lru_cache(maxsize=8192)  # Each new result goes over the same earlier counts again.
+def _rounded(*kept: float | None) -> dict[str, float]:
+    known = {name: value for name, value in zip(_KEPT, kept, strict=True) if value is not None}
+    values = _with_neutrophils(known)
     return {name: round(values[name], 2) for name in _KEPT if values.get(name, nan) >= 0}
 
 

@@ -46,7 +46,7 @@ class Specimen:
             stated = {name: stated[name] for name in stated if name not in report.superseded}
         if None in stated.values() or report.status == "cancelled":
             self.revised_analytes.update(stated)
-        elif not self.current.keys().isdisjoint(stated):
+        elif self.current:
             self.revised_analytes.update(stated.keys() & self.current.keys())
         self.current.update(dict.fromkeys(stated, report))
 

@@ -20,6 +20,7 @@ from hemastream_schemas.results import Analyte, Finding
 
 _WBC = "WBC_G_L"
 _COUNT_OF = {f"{cell}_percent": f"{cell}_G_L" for cell in ("ANC", "Lymphocytes", "Monocytes")}
+_DIFFERENTIAL = frozenset((_WBC, *_COUNT_OF.values()))
 # Two ways to state one measurement are one test, and always come from the same specimen.
 _REPORTED = (*get_args(Analyte), *get_args(Finding))
 _STANDS_FOR = _COUNT_OF | {"INR": "PT_percent", "No_clot": "Fibrinogen_g_L"}
@@ -146,9 +147,9 @@ class _Panels:
             nearest = abs(borrowed[count].time - specimen.time) if count in borrowed else FRESH_FOR
             if count not in own and abs(time - specimen.time) <= nearest:
                 values["Count_cancelled"] = 1.0
-        set_aside = (
-            tuple(self._derive_within_specimens(values, specimen, borrowed)) if borrowed else ()
-        )
+        set_aside: tuple[str, ...] = ()
+        if not _DIFFERENTIAL.isdisjoint(borrowed):
+            set_aside = tuple(self._derive_within_specimens(values, specimen, borrowed))
         return View(specimen, values, borrowed, set_aside, fingerprint(specimen.time, values))
 
     def _derive_within_specimens(
