@@ -9,6 +9,7 @@ from hemastream.labs.simulation import simulate_patients
 
 ALONE = LabModel.bundled()
 MODEL = BatchingModel.like(ALONE)
+SHAP = {"contributions"}
 PANELS = [
     {name: value for name, value in patient.items() if name not in ("id", "diagnosis")}
     for patient in simulate_patients(21, seed=3, mix={"APL": 1, "AML": 1, "inpatient": 1})
@@ -25,8 +26,8 @@ def assert_answers_are_those_given_alone():
     assert list(map(len, answers)) == list(map(len, shares))
     for answer, values in zip((each for own in answers for each in own), PANELS, strict=True):
         expected = ALONE.assess(values)
-        assert (answer.values, answer.rules) == (expected.values, expected.rules)
-        assert answer.probabilities == pytest.approx(expected.probabilities, abs=1e-5)
+        assert answer.model_dump(exclude=SHAP) == expected.model_dump(exclude=SHAP)
+        assert answer.contributions["APL"] == pytest.approx(expected.contributions["APL"], abs=2e-4)
 
 
 def test_each_task_gets_its_own_answers_however_often_it_asks():

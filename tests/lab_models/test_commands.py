@@ -27,6 +27,15 @@ def test_a_table_gives_a_line_for_each_row(tmp_path):
     assert (unknown["probabilities"], unknown["outlier"]) == (None, False)
 
 
+def test_a_table_that_is_shared_among_the_cores_keeps_its_order_and_each_rows_notes(tmp_path):
+    kinds = as_matrix([APL, HEALTHY, AML | {"Platelets_G_L": 99_999}])
+    table = write_table(tmp_path / "archive.csv", np.tile(kinds, (3400, 1)))
+    scored = hemastream_json("labs", "score", table)
+    assert [each.pop("id") for each in scored] == [f"SIM-{row:03}" for row in range(10_200)]
+    assert scored == scored[:3] * 3400
+    assert [bool(each["notes"]) for each in scored[:3]] == [False, False, True]
+
+
 def test_people_see_the_alert_first_and_wait_for_no_heavy_import(tmp_path):
     table = write_table(tmp_path / "ward.csv", as_matrix([HEALTHY, AML, APL]))
     done = hemastream("labs", "score", table, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})

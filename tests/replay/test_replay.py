@@ -111,17 +111,20 @@ def test_undated_values_are_replayed_and_give_no_daily_rate(tmp_path):
 
 
 def test_another_threshold_gives_what_a_whole_replay_with_it_gives(tmp_path, monkeypatch):
-    panels = ((name, "ED", day, values) for day, (name, values) in enumerate(simulated(30)))
+    # Each patient has several unlike panels, so that thresholds part ways in the midst of a stay.
+    panels = (
+        (f"P{day % 12}", "ED", day / 6, values) for day, (_, values) in enumerate(simulated(60))
+    )
     file = table(tmp_path / "a.csv", *panels)
     wholes = [
         replayed(file, thresholds=[each], model=LabModel.bundled().for_site(each)).thresholds[0]
-        for each in (0.05, 0.99)
+        for each in (0.05, 0.3, 0.9, 0.99)
     ]
     monkeypatch.setattr(report, "_PATIENTS_PER_BATCH", 8)
-    low, _, high = replayed(file, thresholds=[0.05, 0.99]).thresholds
-    assert low.admissions > high.admissions
-    for tried, whole in zip((low, high), wholes, strict=True):
-        assert (tried.admissions, tried.pages) == (whole.admissions, whole.pages)
+    trials = replayed(file, thresholds=[0.99, 0.05, 0.9, 0.3]).thresholds
+    others = [(each.admissions, each.pages) for each in trials if not each.in_force]
+    assert others == [(whole.admissions, whole.pages) for whole in wholes]
+    assert len(set(others)) > 2
 
 
 def test_the_command_names_a_bad_file_replays_the_rest_and_stores_nothing(tmp_path, data_dir):
