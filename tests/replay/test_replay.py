@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hemastream.labs.model import LabModel
-from hemastream.labs.simulation import simulate_patients
-from hemastream_services.app.replay import report
+from hemastream.labs.simulation import simulate_patients, write_patients
+from hemastream_services.app.replay import archive, report
 from hemastream_services.app.replay.archive import read_archive
 from hemastream_services.app.settings import Settings
 from tests.support.command import hemastream
@@ -47,9 +47,9 @@ def apl_message(path, patient, day):
 
 def replayed(*paths, thresholds=(), model=None, **settings):
     site = Settings(**settings)
-    archive = read_archive(paths, site.intake.sites)
-    assert archive.faults == []
-    return report.replay(archive, site, model or LabModel.bundled(), thresholds)
+    read = read_archive(paths, site.intake.sites)
+    assert read.faults == []
+    return report.replay(read, site, model or LabModel.bundled(), thresholds)
 
 
 def rates(found):
@@ -125,6 +125,25 @@ def test_another_threshold_gives_what_a_whole_replay_with_it_gives(tmp_path, mon
     others = [(each.admissions, each.pages) for each in trials if not each.in_force]
     assert others == [(whole.admissions, whole.pages) for whole in wholes]
     assert len(set(others)) > 2
+
+
+def test_reading_on_every_core_gives_the_archive_that_one_core_reads(tmp_path, monkeypatch):
+    table(tmp_path / "long.csv", *((f"P{day % 5}", "ED", day, APL) for day in range(9)))
+    write_patients(simulate_patients(7, seed=4), tmp_path / "wide.csv")
+    for number, patient in enumerate(("OLD", "NEW", "")):
+        apl_message(tmp_path / f".{number}", patient, number)
+    hl7(tmp_path / ".3", "ADT^A40", "NEW", 1, "MRG|OLD^^^NORTH^MR")
+    (tmp_path / "all.hl7").write_text("".join((tmp_path / f".{n}").read_text() for n in range(4)))
+
+    def read():
+        found = read_archive([tmp_path], {})
+        ids = [[each.unpack().id for each in own] for own in found.patients()]
+        return ids, found.period, found.values, found.undated_values, found.faults
+
+    whole = read()
+    monkeypatch.setattr(archive, "_PARTS_PER_PROCESS", 2)
+    assert read() == whole
+    assert len(whole[0]) >= 5 + 7 + 1
 
 
 def test_the_command_names_a_bad_file_replays_the_rest_and_stores_nothing(tmp_path, data_dir):

@@ -29,7 +29,9 @@ def with_sightings(known: Sequence[Sighting], new: Iterable[Sighting]) -> tuple[
     """In order of time. Of too many, the oldest are combined into one."""
     kept = list(known)
     for each in new:
-        if each not in kept:
+        if not kept or each.time > kept[-1].time:
+            kept.append(each)
+        elif each not in kept:
             insort(kept, each, key=_order)
     if len(kept) > MOST_SIGHTINGS:
         oldest = kept[: 1 - MOST_SIGHTINGS]

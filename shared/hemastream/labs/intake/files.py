@@ -116,8 +116,9 @@ def read_messages(
     messages: list[bytes], sites: Sites, arrival: Arrival, origin: str = ""
 ) -> Outcomes:
     """HL7 messages, of which a bad one spares the others."""
-    for number, message in enumerate(messages, start=1):
-        segments = None
+
+    def read(place: int) -> Outcomes:
+        message, segments = messages[place], None
         try:
             segments = parse_message(message)
             yield from read_hl7(segments, sites, arrival, origin)
@@ -125,4 +126,6 @@ def read_messages(
             if segments is None:
                 with arrival.ledger.account(origin, message.count(b"OBX|")) as account:
                     account.record_part("message", "unreadable")
-            yield Fault(f"Message {number}", FaultReason.UNREADABLE_MESSAGE, str(error))
+            yield Fault(f"Message {place + 1}", FaultReason.UNREADABLE_MESSAGE, str(error))
+
+    return arrival.read_each(read, range(len(messages)))

@@ -1,8 +1,10 @@
 """What a reader is told of a delivery: when it came, and what earlier ones said."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
+from typing import Any
 
 from pydantic import AwareDatetime
 
@@ -60,6 +62,10 @@ class FhirMemory:
         """Remember these for later deliveries, of which a lone file has none."""
 
 
+def _in_turn(read: Callable[[Any], Outcomes], parts: Sequence[Any]) -> Outcomes:
+    return chain.from_iterable(map(read, parts))
+
+
 @dataclass(frozen=True)
 class Arrival:
     received_at: datetime
@@ -72,3 +78,5 @@ class Arrival:
     store_names: bool = True
     split_by_ward: bool = False
     """A table then gives a result for each spell on a ward, and not one with the latest ward."""
+    read_each: Callable[[Callable[[Any], Outcomes], Sequence[Any]], Outcomes] = _in_turn
+    """How a reader goes through parts that owe nothing to each other. A replay uses every core."""

@@ -65,16 +65,15 @@ def _results(
     # Where a table has no ids, a row is labelled by its patient's name.
     hides_labels = not (arrival.store_names or fields.has("patient") or fields.has("stay"))
     unused = Account()  # The cells' fates are recorded by column.
-    for row, label in enumerate(table.ids):
-        if row in whole_rows:
-            continue
+
+    def read(row: int) -> Outcomes:
         values = table.values[row].tolist()
         digest = _digest(values)
         named = fields.patient(row)
         patient = None if ids_count_rows else named
         # A row that names nobody is a patient of its own, and never joins another file's row.
         patient = patient or Patient(
-            id=f"Row {table.cells.row_numbers[row]}" if hides_labels else label,
+            id=f"Row {table.cells.row_numbers[row]}" if hides_labels else table.ids[row],
             authority=f"{arrival.file_name[-200:]} {digest}".strip(),
         )
         visit = fields.text("visit", row) or None
@@ -90,7 +89,9 @@ def _results(
         _add_values(builder, values, table, row, context)
         is_someone = builder.age is not None or named is not None
         place = f"Row {table.cells.row_numbers[row]}"
-        yield from builder.finish(arrival, place, even_if_empty=is_someone)
+        return builder.finish(arrival, place, even_if_empty=is_someone)
+
+    return arrival.read_each(read, [row for row in range(len(table)) if row not in whole_rows])
 
 
 def _digest(values: list[float]) -> str:

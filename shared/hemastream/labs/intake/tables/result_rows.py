@@ -134,12 +134,14 @@ def _results(rows: _Rows, site: Site, arrival: Arrival, account: Account) -> Out
     ages = _ages(cells, rows.decimal, site)
     admissions = yield from _by_admission(rows, fields, arrival, account)
     details = DetailColumns(cells, fields, arrival)
-    parts = (
+    parts = [
         (admission, whole, part)
         for admission, whole in admissions.items()
         for part in (details.by_ward(whole) if arrival.split_by_ward else [whole])
-    )
-    for (patient, visit), whole, own in parts:
+    ]
+
+    def read(part: tuple[tuple[Patient, str], list[int], list[int]]) -> Outcomes:
+        (patient, visit), whole, own = part
         builder = LabResultBuilder(site, patient, visit or None, account=account)
         builder.age = next((ages[row] for row in whole if not isnan(ages[row])), None)
         builder.details = details.latest(own)
@@ -149,7 +151,9 @@ def _results(rows: _Rows, site: Site, arrival: Arrival, account: Account) -> Out
             builder.left_out += rows.notes.get(row, ())
         if unknown := rows.unknown_counts(own):
             builder.left_out.append(f"Tests not recognised: {', '.join(unknown)[:300]}.")
-        yield from builder.finish(arrival, f"The patient of row {cells.row_numbers[own[0]]}")
+        return builder.finish(arrival, f"The patient of row {cells.row_numbers[own[0]]}")
+
+    yield from arrival.read_each(read, parts)
 
 
 def _by_admission(
