@@ -25,8 +25,9 @@ from hemastream_services.app.replay.timeline import in_time_order
 from hemastream_services.app.settings import Settings
 
 _PATIENTS_PER_BATCH = 200
-_BYTES_PER_BATCH = 2_000_000
+_BYTES_PER_BATCH = 5_000_000
 """Of messages. Each earlier state of a batch's patients is kept until the batch ends."""
+_FEWEST_BATCHES = 4
 _ASSUMED = (
     "Each result is received when it was issued, or else collected, and the mode is live.",
     "Each page is acknowledged at once as under review, so nothing escalates.",
@@ -145,9 +146,9 @@ def replay(
 def _batches(patients: list[list[Packed]]) -> list[list[list[Packed]]]:
     """Of stays of like length, so that none is left asking the model alone. The longest first."""
     batches: list[list[list[Packed]]] = [[]]
-    size = 0
+    size, most = 0, min(_BYTES_PER_BATCH, sum(map(_size, patients)) / _FEWEST_BATCHES)
     for messages in sorted(patients, key=_size, reverse=True):
-        if size >= _BYTES_PER_BATCH or len(batches[-1]) >= _PATIENTS_PER_BATCH:
+        if size >= most or len(batches[-1]) >= _PATIENTS_PER_BATCH:
             batches.append([])
             size = 0
         batches[-1].append(messages)
