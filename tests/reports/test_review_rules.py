@@ -97,7 +97,7 @@ def test_blasts_that_could_hide_are_named_and_not_denied(reported):
     report = reported("NC", haematogones=0.12, granular_blasts_unseen=True)
     assert "blasts" not in report.headline
     assert "B precursors (12%) were taken for haematogones" in report.summary
-    assert "cannot show the granular blasts of APL" in report.summary
+    assert "the granular blasts of APL may be missed" in report.summary
 
 
 @pytest.mark.parametrize("label", ["NC", "MCL", None])

@@ -53,9 +53,9 @@ def blind_spots(overview: Overview) -> str:
         unseen.insert(0, "light-chain restriction")
     if "T" in _limits(overview) and overview.unstained_t_antigens:
         unseen.append(f"T cells that lost only {' or '.join(overview.unstained_t_antigens)}")
-    if overview.granular_blasts_unseen:
-        unseen.append("the granular blasts of APL")
     panel = f"These tubes cannot show {' or '.join(unseen)}. " if unseen else ""
+    if overview.granular_blasts_unseen:
+        panel += "Without CD117, the granular blasts of APL may be missed. "
     return panel + _haematogones(overview) + _NEVER_SOUGHT
 
 
