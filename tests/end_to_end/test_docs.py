@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 from typing import get_args
 
@@ -10,26 +9,42 @@ import pytest
 from pydantic import BaseModel
 
 from hemastream_services.app.settings import Settings
+from tests.end_to_end.newcomer import Newcomer, shell
 from tests.support.command import HEMASTREAM
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FIRST_MONTH = ROOT / "docs" / "first-month.md"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def pages_with(language):
-    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
-
-
-@pytest.mark.parametrize("page", pages_with("sh"))
-def test_the_commands_run(page, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def commands_on_the_path(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(HEMASTREAM).parent}{os.pathsep}{os.environ['PATH']}")
-    script = "\n".join(blocks(page, "sh"))
-    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    # Examples this small take longer to start further workers than to run.
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "sh") and page != FIRST_MONTH],
+    ids=lambda page: page.name,
+)
+def test_the_commands_run(page, tmp_path):
+    shell("\n".join(blocks(page, "sh")), tmp_path)
+
+
+def test_the_first_month_goes_as_it_says(tmp_path):
+    with Newcomer(tmp_path) as newcomer:
+        newcomer.follow(FIRST_MONTH.read_text())
+        pages = newcomer.pager_printed(2)
+    assert len(pages) == 2, "the test page and the live alert, but not the silent one"
+    assert "APL" in pages[1]
+    assert "SIM-005" not in pages[1]
+    assert (tmp_path / "SIM-2-0001.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
