@@ -82,8 +82,9 @@ def test_erasing_the_first_patient_takes_all_from_the_time_when_it_was_theirs(
     site.compose(diagnosed(2, status="conflict"))
     kept = site.review(site.compose(diagnosed(3, patient="OTHER"))[-1], diagnosis="NC")
 
-    site.write(erasure.erase, signed.patient, "admin")
+    removed = site.write(erasure.erase, signed.patient, "admin")
 
+    assert (removed.case_ids, removed.shared_case_ids) == ([], ["CASE-1"])
     assert "FIRST" not in everything_stored(site)
-    assert list(site.read(revisions_of, kept.key)) == [5, 6]
+    assert site.read(revisions_of, kept.key) == [5, 6]
     assert progress(site, kept) == ["signed_out"]

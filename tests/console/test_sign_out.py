@@ -174,7 +174,11 @@ def test_an_amendment_starts_from_the_review_that_stands(site):
     site.store(case := report())
     site.review(case, sample_accepted=False, comment="Clotted")
     form = site.client("reviewer").get(f"/cases/{case.key}").text
-    for shown in ("Signing again replaces", 'value="false" checked', ">Clotted</textarea>"):
+    for shown in (
+        "Signing again replaces",
+        'value="false" required checked',
+        ">Clotted</textarea>",
+    ):
         assert shown in form
 
 

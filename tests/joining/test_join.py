@@ -159,6 +159,7 @@ def test_two_patients_tubes_are_never_scored_together(resources):
     [checked] = Case(resources).receive(*ours, changed(THIRD, patient=Patient(id="2"))).revisions
 
     assert (checked.status, checked.patient) == ("conflict", None)
+    assert "; another has tube " in checked.problems[-1]
     assert diagnose(resources, checked)[0].diagnosis is None
 
 

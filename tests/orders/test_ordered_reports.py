@@ -128,6 +128,9 @@ def test_a_changed_count_leaves_the_signed_revision_and_asks_for_a_new_signature
     amended = site.review(reopened, diagnosis="MBL")
     assert (amended.sign_out.status, amended.order.count.wbc) == ("corrected", 4)
     assert not any("changed since" in each for each in amended.cautions)
+    other = site.review(amended, diagnosis="MCL").clone_count
+    assert "range of MBL" in amended.clone_count.statement.removeprefix(other.statement)
+    assert (other.value, other.level) == (amended.clone_count.value, None)
 
 
 def test_a_tube_that_names_another_patient_takes_the_name_off_at_once(site, diagnosed):

@@ -223,9 +223,10 @@ def test_a_report_is_never_filed_under_nobody(site, normal, lis, ehr):
         site.settle()
 
     assert lis.received == ehr.versions == []
-    assert ["names no patient" in each.reason for each in site.published(DEAD_LETTERS)] == [
-        True
-    ] * 2
+    first, second = site.published(DEAD_LETTERS)
+    for letter in (first, second):
+        assert "names no patient" in letter.reason
+        assert letter.topic is None, "a replay could not help"
 
 
 def test_a_report_whose_page_is_lost_does_not_hold_up_its_case(site, cll, lis):

@@ -49,7 +49,7 @@ class Erasure(Removal):
     records: set[Patient] = field(default_factory=set)
     """Those of them that aipal-scorer knows by their ids."""
     shared_case_ids: set[str] = field(default_factory=set)
-    """Cases that lost this patient's tubes, and stay for another patient who has the same id."""
+    """Cases that lost this patient's tubes or revisions, and stay for another patient."""
     letters_to_check: list[str] = field(default_factory=list)
     """Dead letters that contain the id. They may hold other patients too, so they were kept."""
     scrubbed: bool = False

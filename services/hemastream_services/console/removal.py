@@ -17,6 +17,7 @@ def erase(request: Erasure) -> None:
     for key in {request.key, *request.keys}:
         request.keys |= records_of(request.connection, key)
     removed = erasure.erase(request.connection, request.whom, request.by, request.keys)
+    request.shared_case_ids.update(removed.shared_case_ids)
     request.letters_to_check.extend(removed.letters_to_check)
     _record(request, removed)
 

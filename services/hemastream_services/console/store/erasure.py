@@ -36,38 +36,38 @@ class Removed:
     admissions: int
     letters_to_check: Sequence[str] = ()
     """Dead letters that contain the id. They may hold other patients too, so they were kept."""
+    shared_case_ids: Sequence[str] = ()
+    """Cases that lost the patient's revisions, and stay because they are now another's."""
 
 
 def erase(
     connection: Connection, whom: Patient | str, by: str, merged: Set[str] = frozenset()
 ) -> Removed:
     """Everything about a patient and the `merged` keys, or about the case with this id."""
+    key, name = (whom.key, whom.id) if isinstance(whom, Patient) else (case_key(whom), whom)
+    keys = {key, *merged} if isinstance(whom, Patient) else {key}
+    named = select(reports.c.case_key).where(reports.c.patient_key.in_(keys))
+    ever_theirs = list(
+        connection.scalars(select(cases.c.case_id).where(cases.c.case_key.in_(named)))
+    )
+    theirs: Condition = cases.c.case_key == key
     if isinstance(whom, Patient):
-        key, name = whom.key, whom.id
-        keys = {key, *merged}
-        named_earlier = select(reports.c.case_key).where(reports.c.patient_key.in_(keys))
-        theirs: Condition = (cases.c.patient_key.in_(keys)) | (
-            cases.c.patient_key.is_(None) & cases.c.case_key.in_(named_earlier)
-        )
-        # Such as a refused report, even if its case has since become another patient's.
-        _remove_letters(
-            connection,
-            dead_letters.c.subject.in_(named_earlier) & (dead_letters.c.patient_id == name),
-        )
-    else:
-        key, name = case_key(whom), whom
-        keys = {key}
-        theirs = cases.c.case_key == key
-    their_cases = select(cases.c.case_key).where(theirs)
+        now_nobodys = cases.c.patient_key.is_(None) & cases.c.case_key.in_(named)
+        theirs = cases.c.patient_key.in_(keys) | now_nobodys
+    subject = dead_letters.c.subject
     _remove_letters(
-        connection, (dead_letters.c.subject.in_(keys)) | dead_letters.c.subject.in_(their_cases)
+        connection,
+        subject.in_(keys)
+        | subject.in_(select(cases.c.case_key).where(theirs))
+        | (subject.in_(named) & (dead_letters.c.patient_id == name)),
     )
     case_ids, hashes = _remove_cases(connection, theirs, also=_their_revisions(keys))
     _remove_alerts(connection, alerts.c.patient_key.in_(keys))
     scored = connection.execute(admissions.delete().where(admissions.c.patient_key.in_(keys)))
     connection.execute(merges.delete().where(merges.c.patient_key.in_(keys)))
     audit.record(connection, by, "erase", *sorted(keys))
-    return Removed(case_ids, hashes, scored.rowcount, _letters_containing(connection, name))
+    shared = [each for each in ever_theirs if each not in case_ids]
+    return Removed(case_ids, hashes, scored.rowcount, _letters_containing(connection, name), shared)
 
 
 def remove_closed_before(connection: Connection, cutoff: datetime) -> Removed:

@@ -24,6 +24,11 @@ def obstacle(connection: Connection, letter: Letter, lab_inbox: Path) -> str:
             "stays in the export folder, and is read again when it changes and at each start. "
             "If the tube has been read and this letter is still open, dismiss it."
         )
+    if letter.is_about_sending and not letter.topic:
+        return (
+            "A replay would change nothing. Have the report filed under the right patient, by an "
+            "order and a new signature or by hand at the receiver. Then dismiss this letter."
+        )
     is_kept = has_payload(connection, letter)
     if is_kept and not letter.topic and _has_changed(lab_inbox, letter):
         return (

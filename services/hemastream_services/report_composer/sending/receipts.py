@@ -48,7 +48,8 @@ def delivered(transaction: Transaction, waiting: Queued, now: datetime) -> None:
             f"Revision {before} went to {waiting.receiver} under another patient than revision "
             f"{report.revision} did. See that it is cancelled there, then dismiss this letter."
         )
-        transaction.publish(_letter(waiting, f"{waiting.receiver}, another patient", why, now))
+        source = f"{waiting.receiver}, another patient"
+        transaction.publish(_letter(waiting, source, why, now, replayable=False))
     tell(transaction, waiting, "delivered", now)
     queue.settle(connection, waiting, None, now)
 
@@ -58,19 +59,21 @@ def set_aside(
 ) -> None:
     """A replay of the letter puts the report in the queue again."""
     reason = f"Revision {waiting.report.revision} was not delivered to {waiting.receiver}. {why}"
-    letter = _letter(waiting, waiting.receiver, reason, now)
+    letter = _letter(waiting, waiting.receiver, reason, now, waiting.report.patient is not None)
     transaction.publish(letter)
     tell(transaction, waiting, state, now, why)
     queue.settle(transaction.connection, waiting, letter.id, now)
 
 
-def _letter(waiting: Queued, source: str, reason: str, now: datetime) -> DeadLetter:
+def _letter(
+    waiting: Queued, source: str, reason: str, now: datetime, replayable: bool
+) -> DeadLetter:
     return DeadLetter.of(
         encode(waiting.report),
         stage=STAGE,
         reason=reason,
         failed_at=now,
-        topic=FLOW_REPORTS.name,
+        topic=FLOW_REPORTS.name if replayable else None,
         source=source,
         subject=waiting.report.key,
     )

@@ -58,6 +58,14 @@ def clone_count(overview: Overview | None, order: Order) -> CloneCount | None:
     )
 
 
+def without_threshold(clone: CloneCount) -> CloneCount:
+    """For a diagnosis other than CLL or MBL, beside which "the range of CLL" would mislead."""
+    if clone.level is None:
+        return clone
+    statement = clone.statement.partition(_MEANING[clone.level])[0].strip()
+    return clone.model_copy(update={"level": None, "statement": statement})
+
+
 def _obstacle(overview: Overview, order: Order) -> str:
     if order.cancelled:
         return "the order was cancelled"

@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime
 
-from hemastream.flow.committee.labels import NC, class_of
+from hemastream.flow.committee.labels import CLL_LIKE, NC, class_of
 from hemastream.flow.report import overview_wording, wording
+from hemastream.flow.report.clone_count import without_threshold
 from hemastream.flow.report.diagnosis_list import spelt_out
 from hemastream.flow.report.ordering import order_cautions
 from hemastream.flow.report.standing import Standing
@@ -56,6 +57,8 @@ def _settled(reading: Report, standing: Standing) -> dict[str, object]:
         result["overview"] = reading.overview.model_copy(update={"differential": ()})
     if class_of(standing.diagnosis) == NC:
         result["clone_count"] = None
+    elif reading.clone_count and class_of(standing.diagnosis) != CLL_LIKE:
+        result["clone_count"] = without_threshold(reading.clone_count)
     return result
 
 

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 from hemastream.dates import possible_days
 from hemastream.flow.model import FlowModel
 from hemastream.flow.tube import stains_of
+from hemastream.presentation.text import in_words
 from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.cases import CaseStatus, StoredTube
 from hemastream_schemas.tubes import TubeDescription
@@ -71,6 +72,7 @@ def select(
     patients = {tube.patient for tube in current if tube.patient}
     if len(patients) > 1:
         problems.append("The tubes with this case id name different patients, so none was scored.")
+        problems.append(_who_has_which(current))
         return Selection("conflict", current, problems)
     patient = next(iter(patients), None)
 
@@ -129,3 +131,13 @@ def choose_model(models: Iterable[FlowModel], tubes: Sequence[TubeDescription]) 
 def _runs_by_tube(tubes: Sequence[ReceivedTube], model: FlowModel) -> dict[str, list[ReceivedTube]]:
     found = model.panel.match([tube.stored.description for tube in tubes])
     return {name: [tubes[position] for position in runs] for name, runs in found.items()}
+
+
+def _who_has_which(tubes: Sequence[ReceivedTube]) -> str:
+    """So that a reviewer can withdraw the right ones. It names nobody, as it is nobody's report."""
+    numbers: dict[Patient, list[str]] = {}
+    for number, tube in enumerate(tubes, start=1):
+        if tube.patient:
+            numbers.setdefault(tube.patient, []).append(str(number))
+    first, *others = (f"tube{'s' * (len(n) > 1)} {in_words(n)}" for n in numbers.values())
+    return f"One patient has {first}; another has {'; another has '.join(others)}."

@@ -168,9 +168,13 @@ def stored_report(connection: Connection, key: str, revision: int | None = None)
     return Report.model_validate_json(value) if value else None
 
 
-def revisions_of(connection: Connection, key: str) -> dict[int, datetime]:
-    query = select(reports.c.revision, reports.c.received_at).where(reports.c.case_key == key)
-    return {
-        row.revision: row.received_at
-        for row in connection.execute(query.order_by(reports.c.revision))
-    }
+def revisions_of(connection: Connection, key: str) -> list[int]:
+    query = select(reports.c.revision).where(reports.c.case_key == key)
+    return list(connection.scalars(query.order_by(reports.c.revision)))
+
+
+def history_of(connection: Connection, key: str) -> list[Report]:
+    """Every revision as report-composer made it, the newest first."""
+    query = select(reports.c.value).where(reports.c.case_key == key)
+    values = connection.scalars(query.order_by(reports.c.revision.desc()))
+    return [Report.model_validate_json(value) for value in values]

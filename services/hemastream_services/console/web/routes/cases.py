@@ -86,11 +86,12 @@ def show(
     withdrawn: bool = False,
     follow: bool = False,
 ) -> Response:
-    """With `follow`, the page moves on to a revision that only adds a review."""
+    """With `follow`, the page moves on to the last revision that only adds a review."""
     if follow:
         with caller.console.read() as connection:
-            latest = cases.find_report(connection, report.key)
-        report = latest if latest and latest.basis == report.basis else report
+            history = cases.history_of(connection, report.key)
+            last = next((each for each in history if each.basis == report.basis), report)
+            report = cases.find_report(connection, report.key, last.revision) or report
     return _case_page(caller, report, (tube, x, y), withdrawn=withdrawn)
 
 
@@ -103,11 +104,10 @@ def _case_page(
     withdrawn: bool = False,
 ) -> Response:
     with caller.console.read() as connection:
-        revisions = cases.revisions_of(connection, report.key)
+        revisions = cases.history_of(connection, report.key) or [report]
         given = reviews_of(connection, report)
         letters = dead_letters.open_letters_about(connection, report.key)
         deliveries = deliveries_of(connection, report, caller.console.laboratory.receivers)
-        latest = cases.stored_report(connection, report.key) or report
     standing = given[0] if given and given[0].revision >= report.basis else None
     suggested = (standing and standing.diagnosis) or ("" if given else _suggested(report))
     local = (*caller.console.settings.diagnoses, *filter(None, [suggested]))
@@ -123,8 +123,9 @@ def _case_page(
         reviews=given,
         letters=letters,
         deliveries=deliveries,
+        has_receivers=bool(caller.console.laboratory.receivers),
         atypical=is_atypical(report),
-        current=report.basis == latest.basis,
+        current=report.basis == revisions[0].basis,
         amended=standing if standing and standing.progress != "unsigned" else None,
         suggested=suggested,
         diagnoses=choices(report, local),

@@ -41,9 +41,10 @@ async function fetchPage(url) {
 function replaceContent(part, fresh) {
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
   const unfolded = [...part.querySelectorAll("details[open]")].map((details) => details.id);
+  const height = part.querySelector("iframe.report")?.style.height;
   part.replaceChildren(...fresh.childNodes);
   showLocalTimes(part);
-  part.querySelectorAll("iframe.report").forEach(fitReport);
+  part.querySelectorAll("iframe.report").forEach((frame) => fitReport(frame, height));
   for (const id of unfolded) byId(id)?.setAttribute("open", "");
   const isSame = (other) => (focused.id ? other.id === focused.id : other.href === focused.href);
   if (focused) [...part.querySelectorAll(focused.tagName)].find(isSame)?.focus({ preventScroll: true });
@@ -129,11 +130,17 @@ function watchConnection() {
   }
 }
 
-function fitReport(frame) {
+// On a phone the form lies below the report, which must not push a refusal or a typist off the screen.
+function fitReport(frame, heightMeanwhile = "") {
   const fit = () => {
-    const page = frame.contentDocument?.documentElement;
-    if (page) frame.style.height = `${page.offsetHeight + 2}px`;
+    const page = frame.contentDocument;
+    if (!page?.documentElement || page.URL === "about:blank") return;
+    const focusedAt = () => document.activeElement.getBoundingClientRect().top;
+    const before = focusedAt();
+    frame.style.height = `${page.documentElement.offsetHeight + 2}px`;
+    if (before >= 0 && before < innerHeight) scrollBy(0, focusedAt() - before);
   };
+  frame.style.height = heightMeanwhile;
   frame.addEventListener("load", fit);
   addEventListener("resize", fit);
   fit();
@@ -143,7 +150,7 @@ function fitReport(frame) {
 const ownAddress = document.querySelector("link[rel=canonical]");
 if (ownAddress) history.replaceState(null, "", ownAddress.href);
 showLocalTimes(document);
-document.querySelectorAll("iframe.report").forEach(fitReport);
+document.querySelectorAll("iframe.report").forEach((frame) => fitReport(frame));
 document.addEventListener("scroll", showArrivals);
 byId("arrivals")?.addEventListener("click", () => unseen()[0]?.scrollIntoView({ block: "center" }));
 document.addEventListener("visibilitychange", () => {
