@@ -71,7 +71,13 @@ ROUTES = (
         (FLOW_ORDERS, LAB_ORDERS, LAB_RESULTS),
     ),
     Route("report-sender", "report-composer", (FLOW_REPORTS,), (FLOW_DELIVERIES,)),
-    Route("lab-intake", "lab-intake", (), (LAB_RESULTS, LAB_PATIENTS, LAB_ORDERS, LAB_FEEDS)),
+    Route(
+        "lab-intake",
+        "lab-intake",
+        (),
+        (LAB_RESULTS, LAB_PATIENTS, LAB_ORDERS, LAB_FEEDS),
+        gather_seconds=0.025,
+    ),
     Route(
         "aipal-scorer",
         "aipal-scorer",

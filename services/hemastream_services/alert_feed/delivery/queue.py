@@ -14,12 +14,13 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    bindparam,
     func,
     select,
 )
 
 from hemastream.runtime.delivery.queue import Queue
-from hemastream.runtime.storage.database import UtcDateTime, insert
+from hemastream.runtime.storage.database import UtcDateTime, insert_new
 from hemastream_schemas.alerts import Notification
 
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
@@ -50,6 +51,11 @@ _row = deliveries.c
 _QUEUED = select(_row.notification, _row.attempts).where(PAGES.is_open)
 # A channel hears of one alert in order: a retraction must not be followed by what it retracts.
 _IN_TURN = (_row.priority <= URGENT_PAGE) | PAGES.is_in_turn
+_NEXT_DUE = (
+    _QUEUED.where(PAGES.is_due(bindparam("channel"), bindparam("now")), _IN_TURN)
+    .order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision)
+    .limit(1)
+)
 
 
 class Queued(NamedTuple):
@@ -77,14 +83,12 @@ def enqueue(connection: Connection, notifications: Sequence[Notification]) -> No
             "patient": each.key,
             "notification": each.model_dump_json(),
         }
-        connection.execute(insert(connection, deliveries).on_conflict_do_nothing(), row)
+        connection.execute(insert_new(connection, deliveries), row)
 
 
 def next_due(connection: Connection, channel: str, now: datetime) -> Queued | None:
     """By priority, and within one those that have failed least. A page waits for nothing."""
-    due = _QUEUED.where(PAGES.is_due(channel, now), _IN_TURN)
-    first = due.order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision).limit(1)
-    return next(iter(_read(connection, first)), None)
+    return next(iter(_read(connection, _NEXT_DUE, channel=channel, now=now)), None)
 
 
 def superseded_by(connection: Connection, notification: Notification) -> list[Queued]:
@@ -122,6 +126,6 @@ def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
     )
 
 
-def _read(connection: Connection, query: Executable) -> list[Queued]:
-    rows = connection.execute(query)
+def _read(connection: Connection, query: Executable, **values: object) -> list[Queued]:
+    rows = connection.execute(query, values)
     return [Queued(Notification.model_validate_json(text), attempts) for text, attempts in rows]

@@ -21,12 +21,15 @@ from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connecte
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.broker.topics import RECORD_OVERHEAD_BYTES
 from hemastream.runtime.process.loops import Loop, WakeSignal
+from hemastream.runtime.storage.database import Among
 from hemastream.runtime.storage.outbox import Envelope, Outbox
 from hemastream.runtime.storage.tables import log
 from hemastream_schemas.topics import TOPICS
 
 ROWS_AT_ONCE = 1000
 BYTES_AT_ONCE = 8_000_000
+BYTES_FOR_A_PARTITION = 500_000
+"""In one request. aiokafka's 16 kB would make a round trip for every few results."""
 ROWS_WORTH_DELETING = 100
 CATCH_UP_SECONDS = 5.0
 SWEEP_EVERY_SECONDS = 0.5
@@ -43,20 +46,17 @@ def _oldest(*which: ColumnElement[bool]) -> Select[Any]:
     return rows.order_by(log.c.position).limit(ROWS_AT_ONCE)
 
 
-_OF_KEYS = _oldest(
-    log.c.topic.in_(bindparam("topics", expanding=True)),
-    log.c.key.in_(bindparam("keys", expanding=True)),
-)
+_OF_KEYS = _oldest(Among(log.c.topic, "topics"), Among(log.c.key, "keys"))
 _UP_TO = _oldest(log.c.position <= bindparam("newest"))
 _NEWEST = select(func.max(log.c.position)).where(_OWN)
-_AT_POSITIONS = log.c.position.in_(bindparam("positions", expanding=True))
+_AT_POSITIONS = Among(log.c.position, "positions")
 _VALUES = select(log.c.position, log.c.value).where(_AT_POSITIONS)
 _DELETE = log.delete().where(_AT_POSITIONS)
 
 
 class Relay:
-    def __init__(self, settings: KafkaSettings, outbox: Outbox) -> None:
-        self._settings, self._outbox = settings, outbox
+    def __init__(self, settings: KafkaSettings, outbox: Outbox, gather_seconds: float = 0) -> None:
+        self._settings, self._outbox, self._gather_seconds = settings, outbox, gather_seconds
         self._sent: set[int] = set()
         """Rows that the broker has, and that are yet to be deleted."""
         self._fresh: set[tuple[str, str]] | None = None
@@ -72,15 +72,21 @@ class Relay:
     async def run(self, loop: Loop) -> None:
         """It calls the database directly, and so must have an event loop to itself."""
         largest = max(topic.max_bytes for topic in TOPICS.values()) + RECORD_OVERHEAD_BYTES
-        options = {"enable_idempotence": True, "max_request_size": largest}
+        options = {
+            "enable_idempotence": True,
+            "max_request_size": largest,
+            "max_batch_size": BYTES_FOR_A_PARTITION,
+        }
         self._fresh = None
         async with connected(AIOKafkaProducer, self._settings, **options) as self._producer:
             left_over, sweep_due = 0, 0.0
             while loop.running() or self._needed_by:
+                next_round = time.monotonic() + (self._gather_seconds if self._fresh else 0)
                 await self._forward_fresh(loop)
                 if time.monotonic() >= sweep_due:
                     left_over = await self._sweep(loop, left_over)
                     sweep_due = time.monotonic() + SWEEP_EVERY_SECONDS
+                await asyncio.sleep(next_round - time.monotonic())
                 await self._wake_signal.wait_async(sweep_due - time.monotonic())
             await self._forward_fresh(loop)
             self._delete_sent()

@@ -28,7 +28,8 @@ class KafkaRunner:
 
     def start(self, host: Host, service: Service, outbox: Outbox) -> None:
         migrate(outbox.database, "kafka", MIGRATIONS)
-        relay = Relay(self.settings, outbox)
+        sources = (r for r in self.routes if r.service == outbox.sender and not r.consumes)
+        relay = Relay(self.settings, outbox, max((r.gather_seconds for r in sources), default=0))
 
         def inbox_of(route: Route) -> Buffer:
             positions = Positions(outbox.database, self.settings.group_of(route.stage))

@@ -20,7 +20,8 @@ class Route:
     consumes: tuple[Topic, ...]
     produces: tuple[Topic, ...]
     gather_seconds: float = 0
-    """A pause after catching up, which makes batches larger. Never on the way to a page."""
+    """A pause between batches, which makes them larger and so cheaper. A route that consumes
+    nothing pauses between sendings to Kafka. A message that follows a quiet spell never waits."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, LargeBinary, bindparam, cast, func, select
 
 from hemastream.errors import InputError, UnavailableError
 from hemastream.runtime.stages.stage import S, State, Timer
-from hemastream.runtime.storage.database import insert_new, insert_rows
+from hemastream.runtime.storage.database import Among, insert_new, insert_rows
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.tables import states
 from hemastream_schemas.dead_letters import DeadLetter
@@ -18,7 +18,7 @@ from hemastream_schemas.dead_letters import DeadLetter
 TIMERS_AT_ONCE = 500
 
 _READ = select(states.c.key, states.c.value).where(
-    states.c.stage == bindparam("stage"), states.c.key.in_(bindparam("keys", expanding=True))
+    states.c.stage == bindparam("stage"), Among(states.c.key, "keys")
 )
 # SQLite's driver fails the whole query if one row's text is not UTF-8.
 _READ_BYTES = _READ.with_only_columns(states.c.key, cast(states.c.value, LargeBinary))

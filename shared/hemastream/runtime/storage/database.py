@@ -10,13 +10,16 @@ from typing import Any
 from zlib import crc32
 
 from sqlalchemy import (
+    JSON,
     URL,
     BigInteger,
+    Column,
     Connection,
     CursorResult,
     DateTime,
     Dialect,
     Engine,
+    FunctionElement,
     Table,
     TypeDecorator,
     bindparam,
@@ -29,6 +32,8 @@ from sqlalchemy import (
 from sqlalchemy import Insert as AnyInsert
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from hemastream.errors import InputError
 
@@ -39,7 +44,12 @@ SQLITE_PRAGMAS = (
     "journal_size_limit = 67108864",
 )
 TIMEOUT_SECONDS = 30
-ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 40}
+ENGINE_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,
+    "pool_size": 10,
+    "max_overflow": 40,
+    "pool_use_lifo": True,
+}
 
 Insert = sqlite.Insert | postgresql.Insert
 INSERTS: dict[str, type[Insert]] = {"sqlite": sqlite.Insert, "postgresql": postgresql.Insert}
@@ -151,6 +161,24 @@ def _from_arrays(statement: AnyInsert, names: tuple[str, ...]) -> AnyInsert:
         for name in names
     )
     return statement.from_select(names, select(*map(func.unnest, arrays)))
+
+
+class Among(FunctionElement[bool]):
+    """`column IN (a list)`, for a statement that runs often: its text is the same for any list."""
+
+    inherit_cache = True
+
+    def __init__(self, column: Column[Any], parameter: str) -> None:
+        a_list = postgresql.ARRAY(column.type, dimensions=1).with_variant(JSON(), "sqlite")
+        super().__init__(column, bindparam(parameter, type_=a_list))
+
+
+@compiles(Among)
+def _among(among: Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in among.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    return f"{column} = ANY({values})"
 
 
 class UtcDateTime(TypeDecorator[datetime]):

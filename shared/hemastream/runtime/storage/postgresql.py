@@ -1,6 +1,5 @@
 """Connections to PostgreSQL, through psycopg. Only an installation that uses it imports this."""
 
-import selectors
 import time
 from pathlib import Path
 from typing import Any
@@ -50,13 +49,13 @@ class _Connection(psycopg.Connection[Any]):
             options["withhold"] = self.pgconn.transaction_status == TransactionStatus.IDLE
         return super().cursor(name, **options)
 
-    def may_be_lost(self) -> bool:
-        """A server that ends says so, or closes the socket. A host that vanishes does neither."""
+    def check(self) -> None:
+        """Raises if the connection is lost. Only a host that has vanished needs a ping."""
+        # A server that ends says why, and then closes the socket. Neither read waits.
+        self.pgconn.consume_input()
+        self.pgconn.consume_input()
         if time.monotonic() - self.used_at > TRUSTED_FOR_SECONDS:
-            return True
-        with selectors.DefaultSelector() as selector:
-            selector.register(self, selectors.EVENT_READ)
-            return bool(selector.select(0))
+            self.execute("")
 
 
 def postgresql_engine(address: URL, **options: Any) -> Engine:
@@ -98,8 +97,7 @@ def _place(address: URL) -> dict[str, str]:
 
 
 def _replace_if_lost(connection: _Connection, *_: object) -> None:
-    if connection.may_be_lost():
-        try:
-            connection.execute("")
-        except psycopg.Error as error:
-            raise DisconnectionError from error
+    try:
+        connection.check()
+    except psycopg.Error as error:
+        raise DisconnectionError from error
