@@ -18,7 +18,7 @@ class KafkaSettings(BaseModel):
     """By default 3, or as many as there are brokers."""
     retention_days: PositiveFloat = 7
     session_seconds: PositiveFloat = 10
-    """How long the partitions of a killed instance wait for another."""
+    """How long an instance's partitions wait after it has frozen, or its machine has vanished."""
     tls: bool = False
     ca_file: Path | None = None
     certificate_file: Path | None = None
