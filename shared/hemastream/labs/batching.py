@@ -19,7 +19,7 @@ T = TypeVar("T")
 Values = Mapping[str, float | None]
 
 
-class _Worker(greenlet):
+class _Worker(greenlet):  # type: ignore[misc]  # greenlet has no type hints.
     """Runs one task after another, since starting a coroutine costs five times a pause."""
 
     question: Values | None = None
