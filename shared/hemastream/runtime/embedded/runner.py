@@ -66,12 +66,14 @@ class LogInbox:
 
     def __init__(self, database: Database, route: Route, wake_signal: WakeSignal) -> None:
         self._database, self._route, self._wake_signal = database, route, wake_signal
+        self._gather_until = 0.0
         self._topics = deque(route.consumes)
 
     def peek(self, limit: int, wait_seconds: float) -> Sequence[Delivery]:
         if deliveries := self._read(limit):
             return deliveries
-        time.sleep(self._route.gather_seconds)
+        if (pause := self._gather_until - time.monotonic()) > 0:
+            time.sleep(pause)
         self._wake_signal.wait(wait_seconds)
         return self._read(limit)
 
@@ -82,7 +84,8 @@ class LogInbox:
         connection.execute(_PRUNE, {"of_topic": last.topic.name})
 
     def committed(self, deliveries: Sequence[Delivery]) -> None:
-        """The cursor moved in the transaction, so nothing is left to do."""
+        """The cursor moved in the transaction."""
+        self._gather_until = time.monotonic() + self._route.gather_seconds
 
     def lag(self) -> int:
         return unread(self._database, [self._route])

@@ -162,9 +162,11 @@ class Relay:
         prefix = self._settings.prefix
         async with asyncio.timeout(TIMEOUT_SECONDS):
             receipts = [
-                await self._producer.send(prefix + topic, values[position], key.encode())
-                for position, topic, key, *_ in rows
-                if position in values  # Or it has just been forwarded, or erased.
+                await self._producer.send(
+                    prefix + row.topic, values[row.position], row.key.encode()
+                )
+                for row in rows
+                if row.position in values  # Or it has just been forwarded, or erased.
             ]
             await asyncio.gather(*receipts)
         self._sent.update(values)

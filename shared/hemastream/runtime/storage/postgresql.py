@@ -43,7 +43,7 @@ class _Connection(psycopg.Connection[Any]):
         self.used_at = time.monotonic()
         return answer
 
-    def cursor(self, name: str = "", **options: Any) -> Any:  # type: ignore[override]
+    def cursor(self, name: str = "", **options: Any) -> Any:
         """A named cursor streams a long result. Outside a transaction it must be held open."""
         if name:
             options["withhold"] = self.pgconn.transaction_status == TransactionStatus.IDLE

@@ -87,7 +87,7 @@ class Consumer:
                 self._handled = await asyncio.to_thread(self._positions.read)
                 await self._read_gap(partition, record.offset)
             await self._accept(partition, record)
-        if len(self._buffer) < self._buffer.capacity // 2:
+        if 0 < len(records) < self._buffer.capacity // 2:
             await asyncio.sleep(self._gather_seconds)
 
     async def _read_gap(self, partition: TopicPartition, end: int) -> None:

@@ -95,13 +95,13 @@ class Positions:
         shared = {"consumer_group": self.group, "lost_at": lost_at}
         # Sorted, so that two instances lock the rows in one order.
         rows = [shared | where._asdict() | at._asdict() for where, at in sorted(moved.items())]
-        statement = _move(INSERTS[connection.dialect.name])
+        statement = _move(connection.dialect.name)
         return insert_rows(connection, statement, rows).rowcount == len(rows)
 
 
 @cache
-def _move(kind: type[Insert]) -> Insert:
-    statement = kind(positions)
+def _move(dialect: str) -> Insert:
+    statement = INSERTS[dialect](positions)
     old, new = positions.c, statement.excluded
     changes = {
         "next_offset": new.next_offset,
