@@ -94,8 +94,8 @@ class Patterns:
         others = tube.masks["lymphocytes"] & ~tube.masks["B"]
         outside = np.count_nonzero(others & _are_shrunken(*(tube.values[n] for n in _SCATTER)))
         enough = max(
-            parameters.DEAD_OUTSIDE_THE_GATE * (shrunken @ cells.sizes),
-            parameters.MANY_DEAD * np.count_nonzero(others),
+            parameters.DEAD_OUTSIDE_THE_GATE * int(shrunken @ cells.sizes),
+            parameters.MANY_DEAD * int(np.count_nonzero(others)),
         )
         return shrunken if outside >= enough else self._none
 
