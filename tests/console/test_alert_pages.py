@@ -198,6 +198,7 @@ def test_a_dismissed_alert_shows_its_outcome_and_starts_afresh_when_it_reopens(s
 
     feed.handle(score(revision=2, action="apl_alert", at=NOW - timedelta(hours=1)))
     assert "Not leukaemia" not in client.get("/patients").text
+    assert "has opened again" in site.session("reviewer")[0].get(f"{feed.path}?sent=1").text
     for path in ("/alerts", feed.path):
         page.goto(path)
         expect(page.locator(".when")).to_contain_text("Waiting 1 h")

@@ -76,14 +76,15 @@ class Composer:
         self, state: ReportState, report: Report, page: str, at: datetime
     ) -> Outcome[ReportState]:
         """No signature carries over, but the same patient's last review stays in sight."""
-        assert state.report
+        latest = state.report
+        assert latest
         if state.is_other_patients(report):
             state, cancelled = self._cancel_signed(state, at)
             report = _next_after(state, report)
             state = state.model_copy(update={"reviewed_at": None})
             return self._issue(state, with_patient_since(report, report.revision), page, cancelled)
-        report = with_patient_since(_next_after(state, report), state.report.patient_since)
-        if review := state.report.review:
+        report = with_patient_since(_next_after(state, report), latest.patient_since)
+        if review := latest.review:
             report = report.model_copy(update={"html": self._store(page)})
             report = with_review(report, _unsigned(review))
         return self._issue(state, report, page)

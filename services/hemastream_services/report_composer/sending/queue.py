@@ -73,7 +73,7 @@ class Queued(NamedTuple):
 
 def filed_as(report: Report) -> str | None:
     """Without the authority, which an order may bring only after the first signature."""
-    return report.patient and content_id("sent report", report.key, report.patient.id)
+    return content_id("sent report", report.key, report.patient.id) if report.patient else None
 
 
 def register(connection: Connection, names: Collection[str], now: datetime) -> dict[str, datetime]:
