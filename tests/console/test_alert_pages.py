@@ -198,13 +198,18 @@ def test_a_dismissed_alert_shows_its_outcome_and_starts_afresh_when_it_reopens(s
 
     feed.handle(score(revision=2, action="apl_alert", at=NOW - timedelta(hours=1)))
     assert "Not leukaemia" not in client.get("/patients").text
-    assert "has opened again" in site.session("reviewer")[0].get(f"{feed.path}?sent=1").text
     for path in ("/alerts", feed.path):
         page.goto(path)
         expect(page.locator(".when")).to_contain_text("Waiting 1 h")
         expect(page.get_by_text(feed.alert.next_step)).to_be_visible()
         expect(page.get_by_text("Outcome: Not leukaemia")).to_have_count(0)
     expect(page.get_by_label("Outcome")).to_have_value("")
+
+
+def test_the_page_that_follows_an_acknowledgement_says_when_the_alert_reopens(site, feed):
+    feed.acknowledge("reviewer")
+    feed.handle(score(revision=2, action="apl_alert", at=NOW + timedelta(hours=1)))
+    assert "has opened again" in site.client("reviewer").get(f"{feed.path}?sent=1").text
 
 
 def test_the_patients_list_shows_a_new_score_that_raises_no_alert(site, page):
