@@ -11,6 +11,7 @@ BENCHMARKS = (
     "commands",
     "streams",
     "features",
+    "instances",
     "console_pages",
     "swarm",
     "limits",

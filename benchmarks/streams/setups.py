@@ -11,7 +11,6 @@ from benchmarks.streams.quix_site import running_peer
 from benchmarks.streams.rows import lab_backlog
 from benchmarks.streams.sites import Product
 from benchmarks.traffic import send
-from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from tests.deployment.installation import installed
 from tests.servers.kafka import Kafka
 from tests.servers.postgres import Postgres
@@ -79,8 +78,6 @@ def _product(servers, uses, with_flow):
         "INTAKE_FHIR_TOKEN": fhir_token,
         "ALERTS_INCLUDE_PATIENT_DETAILS": True,
     }
-    if "kafka" in uses:  # The tests shorten it.
-        settings["KAFKA_SESSION_SECONDS"] = KafkaSettings.model_fields["session_seconds"].default
     chosen = {name: getattr(servers, name) for name in uses}
     with installed(folder, with_flow and inputs.flow_model, **chosen, **settings) as installation:
         site = Product(installation, servers, fhir_port, fhir_token)

@@ -51,6 +51,10 @@ class Process:
         self._process.kill()
         self._process.wait()
 
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
+
     def get(self, path):
         """The answer of a probe, or None if it gave none."""
         with suppress(httpx.TransportError):
@@ -73,10 +77,11 @@ class Process:
 
 
 @contextmanager
-def installed(folder, model, kafka=None, postgres=None, data_dir=None, **settings):
+def installed(folder, model, kafka=None, postgres=None, data_dir=None, network=None, **settings):
     """`hemastream run`, or with `kafka` one process for each service."""
     with receiving(Webhook) as pager:
-        site = Installation(folder, data_dir or folder / "data", pager, kafka, postgres, **settings)
+        data_dir = data_dir or folder / "data"
+        site = Installation(folder, data_dir, pager, kafka, postgres, network, **settings)
         try:
             site.start(model)
             yield site
@@ -87,8 +92,9 @@ def installed(folder, model, kafka=None, postgres=None, data_dir=None, **setting
 
 
 class Installation:
-    def __init__(self, folder, data_dir, pager, kafka, postgres, **overrides):
-        self.pager, self.kafka, self.postgres = pager, kafka, postgres
+    def __init__(self, folder, data_dir, pager, kafka, postgres, network, **overrides):
+        self.pager, self.kafka, self.postgres, self.network = pager, kafka, postgres, network
+        self.prefix = f"{uuid4().hex[:8]}."
         self.flow_inbox, self.lab_inbox, self._logs = folder / "flow", folder / "labs", folder
         self.flow_inbox.mkdir(parents=True)
         self.lab_inbox.mkdir()
@@ -110,9 +116,8 @@ class Installation:
         if kafka:
             settings |= {
                 "KAFKA_BROKERS": kafka.address,
-                "KAFKA_PREFIX": f"{uuid4().hex[:8]}.",
+                "KAFKA_PREFIX": self.prefix,
                 "KAFKA_PARTITIONS": 4,
-                "KAFKA_SESSION_SECONDS": 6,
             }
         self.database = Database(
             settings.get("DATABASE_URL", f"sqlite:///{data_dir}/hemastream.db")
@@ -124,8 +129,10 @@ class Installation:
             hemastream("models", "install", model, "--use", env=self._environment)
         if self.kafka:
             hemastream("topics", env=self._environment)
+            url = self._environment.get("HEMASTREAM_DATABASE_URL")
             for name in SERVICES:
-                self.add(name, "service", name)
+                proxied = self.network.settings_of(name, url) if self.network else {}
+                self.add(name, "service", name, **proxied)
         else:
             self.add("run", "run")
         self.wait_until_ready()
@@ -158,6 +165,10 @@ class Installation:
         with suppress(OSError), MLLPClient(HOST, self.mllp_port) as client:
             return b"MSA|AA" in client.send_message(message)
         return False
+
+    def paged(self):
+        """The ids of the APL alerts that the pager has had."""
+        return {page["alert_id"] for page in self.pager.accepted() if page["action"] == "apl_alert"}
 
     def command(self, *arguments):
         return hemastream(*arguments, env=self._environment).stdout

@@ -50,10 +50,10 @@ def raise_alerts(site, seed, count):
     """Returns their ids, once each is stored and paged."""
     everyone = simulate(seed, cases=0, results=20 * count)
     work = everyone.part(0, of=10)  # Those with APL.
-    before = _paged(site)
+    before = site.paged()
     site.drop_files(work)
     drained(site, work)
-    return _paged(site) - before
+    return site.paged() - before
 
 
 def hear(events, kind, subjects):
@@ -76,7 +76,3 @@ def post_at_once(clients, path, bodies):
 
     with ThreadPoolExecutor(len(clients)) as pool:
         return list(pool.map(post, clients, bodies))
-
-
-def _paged(site):
-    return {page["alert_id"] for page in site.pager.accepted() if page["action"] == "apl_alert"}

@@ -2,47 +2,16 @@
 
 import json
 from base64 import b64decode
-from contextlib import suppress
 from datetime import UTC, datetime
 
-import httpx
 import pypdfium2
 
-from hemastream.flow.fcs import tube_to_fcs
-from hemastream.flow.simulation import simulate_case
-from hemastream_schemas.reports import Report
 from tests.deployment.installation import installed
-from tests.deployment.workload import EVENTS
+from tests.deployment.signing import Reviewer, export_case
 from tests.reports.receivers import TOKEN, FhirServer, LaboratorySystem
-from tests.servers.server import HOST
 from tests.support.orders import blood_count, order
 
-MRN = "MRN-40417"
-
-
-class Reviewer:
-    def __init__(self, site):
-        site.command("users", "add", "reviewer", "--no-password")
-        token = site.command("users", "token", "reviewer").strip()
-        self.http = httpx.Client(
-            base_url=f"http://{HOST}:{site.console_port}",
-            headers={"authorization": f"Bearer {token}"},
-            trust_env=False,
-            timeout=60,
-        )
-
-    def read(self):
-        with suppress(httpx.HTTPError):
-            answer = self.http.get("/api/reports/C-17").raise_for_status()
-            return Report.model_validate_json(answer.content)
-
-    def sign(self, diagnosis, comment=""):
-        verdict = {"revision": self.read().revision, "diagnosis": diagnosis, "comment": comment}
-        self.http.post("/api/reports/C-17/reviews", json=verdict).raise_for_status()
-
-    def sees(self, path, text):
-        with suppress(httpx.HTTPError):
-            return self.http.get(path).text.count(text)
+CASE, MRN = "C-17", "MRN-40417"
 
 
 def test_each_signed_revision_is_stored_once_through_a_kill_and_an_outage(
@@ -56,25 +25,23 @@ def test_each_signed_revision_is_stored_once_through_a_kill_and_an_outage(
         reviewer = Reviewer(site)
         assert site.accepts(order(patient=MRN, collected=now, sent=now))
         assert site.accepts(blood_count(40, MRN, collected=now, sent=now))
-        for number, tube in enumerate(simulate_case("CLL", 2, events=EVENTS)):
-            keywords = {"CASE NUMBER": "C-17", "PATIENT ID": MRN}
-            (site.flow_inbox / f"{number}.fcs").write_bytes(tube_to_fcs(tube, keywords))
-        site.wait_until(lambda: (read := reviewer.read()) and read.order and read.order.count)
+        export_case(site, CASE, MRN)
+        site.wait_until(lambda: (read := reviewer.read(CASE)) and read.order and read.order.count)
 
         # The model's call is corrected. One receiver is down, and the other does not answer.
         acknowledge, lis.answer = lis.answer, lambda _: None
-        reviewer.sign("MCL")
+        assert reviewer.sign(CASE, "MCL")
         site.wait_until(lambda: lis.received and reviewer.sees("/api/status", "not reaching ehr"))
-        correction = site.wait_until(lambda: (read := reviewer.read()).sign_out and read)
-        reviewer.sign("CLL", "FISH shows no t(11;14) & CD200 is bright.")
+        correction = site.wait_until(lambda: (read := reviewer.read(CASE)).sign_out and read)
+        assert reviewer.sign(CASE, "CLL", "FISH shows no t(11;14) & CD200 is bright.")
         site.processes["run"].kill()
 
         lis.answer = acknowledge
         with ehr.up():
             site.wait_until(lambda: len(lis.stored) == len(ehr.versions) == 2)
-            site.wait_until(lambda: (read := reviewer.read()) and read.sign_out.number == 2)
+            site.wait_until(lambda: (read := reviewer.read(CASE)) and read.sign_out.number == 2)
             site.wait_until(lambda: reviewer.sees("/cases/C-17", ">Delivered<") == 2)
-        amendment = reviewer.read()
+        amendment = reviewer.read(CASE)
         pdf = reviewer.http.get("/api/reports/C-17/pdf").content
         assert site.listed("dead-letters", "list") == []
 

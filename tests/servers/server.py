@@ -13,12 +13,17 @@ from tests.support.waiting import wait_until
 
 HOST = "127.0.0.1"
 DOWNLOADS = Path(__file__).parents[2] / ".servers"
+_ports_given = set()
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
+    """Never the same one twice, since its server may not be listening yet."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind((HOST, 0))
+            if (port := probe.getsockname()[1]) not in _ports_given:
+                _ports_given.add(port)
+                return port
 
 
 def listening(port):
