@@ -3,6 +3,7 @@
 Each upset calls `send` once, which starts a share of the work on its way.
 """
 
+import signal
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -41,6 +42,16 @@ def kill_broker(site, send, leading=None):
     _first_at_work(site, send, *SHARED_SERVICES)
     node.kill()
     site.wait_until(partial(cluster.has_replaced, node), pause=1)
+
+
+def freeze_broker(site, send):
+    """As when its machine loses power: it ends no connection, and answers none."""
+    site.wait_until(site.kafka.is_in_sync)
+    node = site.kafka.coordinator()
+    _first_at_work(site, send, *SHARED_SERVICES)
+    node.process.send_signal(signal.SIGSTOP)
+    _check_new_work_is_done(site)
+    node.process.send_signal(signal.SIGCONT)
 
 
 def restore_broker(site, send):
@@ -203,6 +214,7 @@ FULL = Plan(
         partial(kill_broker, leading=LAB_SCORES),
         restore_broker,
         *_kills(*SERVICES),
+        freeze_broker,
         partial(crash_server, name="kafka"),
         remove_instances,
     ],

@@ -82,6 +82,7 @@ def test_input_is_accepted_without_a_broker_and_drains_when_it_returns(site):
     intake, export = site.processes["lab-intake"], site.processes["cytometer-export"]
     sources = [CutOff(name, "brokers", "drop") for name in ("lab-intake", "cytometer-export")]
     with site.network.broken(*sources):
+        site.wait_until(lambda: export.answers("/readyz", 503))  # Even with nothing to send.
         intake.kill()  # It must also be able to start without one.
         site.drop_files(replace(work, results={}))
         intake.start()

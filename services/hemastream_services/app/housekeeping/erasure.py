@@ -28,7 +28,7 @@ def erase_everywhere(settings: Settings, whom: Patient | str, by: str) -> Erasur
     migrate(resources.database, "console", console.MIGRATIONS)
     migrate(resources.database, "alert-feed", alert_feed.MIGRATIONS)
     migrate(resources.database, "report-composer", report_composer.MIGRATIONS)
-    with resources.database.write() as connection:
+    with resources.database.write(lengthy=True) as connection:
         request = Erasure(
             connection=connection,
             event_store=resources.event_store,

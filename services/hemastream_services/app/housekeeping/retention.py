@@ -43,7 +43,7 @@ def remove_expired(settings: Settings, resources: Resources, now: datetime) -> N
             ask(connection, now - timedelta(days=days), None)
     if days := settings.retention.results_days:
         migrate(resources.database, "report-composer", report_composer.MIGRATIONS)
-        with resources.database.write() as connection:
+        with resources.database.write(lengthy=True) as connection:
             _expire_patient_states(ask(connection, None, now - timedelta(days=days)))
 
 

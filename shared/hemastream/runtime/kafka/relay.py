@@ -173,7 +173,7 @@ class Relay:
 
     def _delete_sent(self) -> None:
         if self._sent:
-            with self._outbox.database.write(redoable=True, brief=True) as connection:
+            with self._outbox.database.write(redoable=True) as connection:
                 connection.execute(_DELETE, {"positions": list(self._sent)})
             self._sent.clear()
 

@@ -5,6 +5,14 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaConnectionError
+
+from hemastream.runtime.kafka.broker.connection import (
+    QUESTION_SECONDS,
+    any_broker_answers,
+    connected,
+)
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.broker.topics import TopicsError, check_topics
 from hemastream.runtime.kafka.consuming.buffer import Buffer
@@ -17,6 +25,8 @@ from hemastream.runtime.serving.host import Host
 from hemastream.runtime.stages.service import Route, Service
 from hemastream.runtime.storage.outbox import Outbox
 from hemastream.runtime.storage.schema import migrate
+
+WATCH_EVERY_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,17 @@ class KafkaRunner:
             self._work(relay.run, loop)
 
         host.start(outbox.sender, f"{outbox.sender}-outbox", relay_outbox)
+        if not any(route.consumes for route in self.routes if route.service == outbox.sender):
+            host.start(outbox.sender, f"{outbox.sender}-brokers", partial(self._work, self._watch))
         host.start_service(service, outbox, self.routes, inbox_of)
+
+    async def _watch(self, loop: Loop) -> None:
+        """With no consumer, a service would otherwise look well until it had something to send."""
+        async with connected(AIOKafkaAdminClient, self.settings, QUESTION_SECONDS) as admin:
+            while loop.running():
+                if not await any_broker_answers(admin):
+                    raise KafkaConnectionError
+                loop.sleep(WATCH_EVERY_SECONDS)
 
     def _work(self, task: Callable[[Loop], Coroutine[None, None, None]], loop: Loop) -> None:
         try:

@@ -71,25 +71,26 @@ class Database:
         return self.engine.connect()
 
     @contextmanager
-    def write(self, *, redoable: bool = False, brief: bool = False) -> Iterator[Connection]:
+    def write(self, *, redoable: bool = False, lengthy: bool = False) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Keep it short; do not nest it.
 
         On SQLite a `redoable` one does not wait for the disk. It survives the death of the process.
         A power cut may undo it, whole, unless a later transaction has been flushed.
 
-        PostgreSQL ends a `brief` one whose client falls silent, so that its locks are freed.
+        PostgreSQL ends one whose client falls silent, so that its locks are freed. A `lengthy` one
+        may pause for as long as it needs, as when it deletes files.
         """
         with self._writer, self.engine.begin() as connection:
             if self.is_sqlite:
                 _begin_promptly(connection, flush=not redoable)
             else:
-                connection.exec_driver_sql(_BEGIN_BRIEF if brief else "BEGIN")
+                connection.exec_driver_sql("BEGIN" if lengthy else _BEGIN_BRIEF)
             yield connection
 
     @contextmanager
     def turn(self, name: str) -> Iterator[Connection]:
         """Read, while other instances that ask for this name wait. It holds up no writer."""
-        with self.read() if self.is_sqlite else self.write(brief=True) as connection:
+        with self.read() if self.is_sqlite else self.write() as connection:
             lock(connection, name)
             yield connection
 

@@ -71,7 +71,7 @@ class Outbox:
         self, envelopes: Iterable[Envelope] = (), *, redoable: bool = False
     ) -> Iterator[Transaction]:
         outgoing = list(envelopes)
-        with self.database.write(redoable=redoable, brief=True) as connection:
+        with self.database.write(redoable=redoable) as connection:
             yield Transaction(connection, outgoing)
             self._append(connection, outgoing)
         if outgoing:

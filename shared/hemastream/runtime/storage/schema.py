@@ -18,7 +18,7 @@ def migrate(database: Database, owner: str, revisions: Path) -> None:
     environment = EnvironmentContext(
         Config(), scripts, fn=lambda current, _: scripts._upgrade_revs("head", current)
     )
-    with database.write() as connection, environment:
+    with database.write(lengthy=True) as connection, environment:
         lock(connection, "migrations")
         environment.configure(connection, version_table=f"schema_of_{owner.replace('-', '_')}")
         try:

@@ -12,6 +12,8 @@ from hemastream.errors import InputError, UnavailableError
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 
 TIMEOUT_SECONDS = 20
+QUESTION_SECONDS = 5
+"""For a small question that can be put to another broker, should one have fallen silent."""
 
 
 def tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
@@ -28,7 +30,7 @@ def tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
 
 @asynccontextmanager
 async def connected(
-    client_type: Any, settings: KafkaSettings, **options: Any
+    client_type: Any, settings: KafkaSettings, seconds: int = TIMEOUT_SECONDS, **options: Any
 ) -> AsyncIterator[Any]:
     """An aiokafka producer, consumer or admin client, started and later closed."""
     transport = "SSL" if settings.tls else "PLAINTEXT"
@@ -40,7 +42,7 @@ async def connected(
         }
     client = client_type(
         bootstrap_servers=settings.addresses,
-        request_timeout_ms=TIMEOUT_SECONDS * 1000,
+        request_timeout_ms=seconds * 1000,
         security_protocol=f"SASL_{transport}" if settings.password else transport,
         ssl_context=tls_context(settings),
         **options,
@@ -57,3 +59,8 @@ async def connected(
         # A producer would wait for ever to flush to a broker that is gone.
         with suppress(Exception):
             await asyncio.wait_for(client.stop() if hasattr(client, "stop") else client.close(), 5)
+
+
+async def any_broker_answers(admin: Any) -> bool:
+    """It also renews the client's list of brokers, from which a dead one soon drops out."""
+    return bool(await admin._client.force_metadata_update())

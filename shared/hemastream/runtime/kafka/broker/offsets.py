@@ -1,15 +1,28 @@
 """What the broker knows about consumer groups, asked through clients of our own."""
 
-from collections.abc import AsyncIterator, Collection
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError, for_code
+from aiokafka.protocol.commit import OffsetFetchRequest
 
-from hemastream.runtime.kafka.broker.connection import connected
+from hemastream.runtime.kafka.broker.connection import (
+    QUESTION_SECONDS,
+    TIMEOUT_SECONDS,
+    any_broker_answers,
+    connected,
+)
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
+
+RETRY_SECONDS = 0.25
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -19,19 +32,11 @@ class Offsets:
     reader: Any
 
     async def committed(self, group: str) -> dict[TopicPartition, int]:
-        offsets = await self.admin.list_consumer_group_offsets(group)
-        return {partition: max(0, each.offset) for partition, each in offsets.items()}
+        return await self._from_any_broker(lambda: self._committed(group))
 
     async def retained(self, topics: Collection[str]) -> dict[TopicPartition, range]:
         """The offsets that the broker holds in each partition of these topics."""
-        partitions = [
-            TopicPartition(topic["topic"], partition["partition"])
-            for topic in await self.admin.describe_topics(list(topics))
-            for partition in topic["partitions"]
-        ]
-        starts = await self.reader.beginning_offsets(partitions)
-        ends = await self.reader.end_offsets(partitions)
-        return {each: range(starts[each], ends[each]) for each in partitions}
+        return await self._from_any_broker(lambda: self._retained(topics))
 
     async def between(self, partition: TopicPartition, start: int, end: int) -> AsyncIterator[Any]:
         """The records from `start` up to one at `end`, which must exist."""
@@ -43,12 +48,45 @@ class Offsets:
             while (record := await reader.getone()).offset < end:
                 yield record
 
+    async def _from_any_broker(self, ask: Callable[[], Awaitable[T]]) -> T:
+        """While some broker answers, wait for the cluster to replace one that has died."""
+        give_up_at = time.monotonic() + TIMEOUT_SECONDS
+        while True:
+            try:
+                return await ask()
+            except KafkaError:
+                if time.monotonic() > give_up_at or not await any_broker_answers(self.admin):
+                    raise
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _committed(self, group: str) -> dict[TopicPartition, int]:
+        # aiokafka's own method takes a new coordinator's "not yet" to mean "no offsets".
+        coordinator = await self.admin.find_coordinator(group)
+        answer = await self.admin._send_request(OffsetFetchRequest(group, None), coordinator)
+        if answer.error_code:
+            raise for_code(answer.error_code)
+        return {
+            TopicPartition(topic, partition): max(0, offset)
+            for topic, partitions in answer.topics
+            for partition, offset, *_ in partitions
+        }
+
+    async def _retained(self, topics: Collection[str]) -> dict[TopicPartition, range]:
+        partitions = [
+            TopicPartition(topic["topic"], partition["partition"])
+            for topic in await self.admin.describe_topics(list(topics))
+            for partition in topic["partitions"]
+        ]
+        starts = await self.reader.beginning_offsets(partitions)
+        ends = await self.reader.end_offsets(partitions)
+        return {each: range(starts[each], ends[each]) for each in partitions}
+
 
 @asynccontextmanager
 async def open_offsets(settings: KafkaSettings) -> AsyncIterator[Offsets]:
     async with (
-        connected(AIOKafkaAdminClient, settings) as admin,
-        connected(AIOKafkaConsumer, settings) as reader,
+        connected(AIOKafkaAdminClient, settings, QUESTION_SECONDS) as admin,
+        connected(AIOKafkaConsumer, settings, QUESTION_SECONDS) as reader,
     ):
         yield Offsets(settings, admin, reader)
 

@@ -74,6 +74,7 @@ def _new_topic(topic: Topic, settings: KafkaSettings, replicas: int) -> Any:
         "cleanup.policy": "delete",
         "max.message.bytes": str(topic.max_bytes + RECORD_OVERHEAD_BYTES),
         "min.insync.replicas": str(min(2, replicas)),
+        "unclean.leader.election.enable": "false",  # Such a leader lacks confirmed messages.
         "retention.bytes": "-1",  # A broker's limit on size would delete unread messages early.
         "segment.ms": str(SEGMENT_MS),
         "retention.ms": str(int(settings.retention_days * MILLISECONDS_PER_DAY)),

@@ -47,6 +47,8 @@ class Consumer:
 
     async def run(self, loop: Loop) -> None:
         self._loss_lock = asyncio.Lock()  # Each run has an event loop of its own.
+        # Without the database it could only keep partitions from an instance that has it.
+        self._handled = await asyncio.to_thread(self._positions.read)
         membership = Membership(self._positions.database, self._group)
         async with open_offsets(self._settings) as self._offsets:
             faust = FaustConsumer(
