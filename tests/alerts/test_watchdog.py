@@ -7,7 +7,7 @@ import httpx
 import pytest
 from apprise.plugins.base import NotifyBase
 
-from hemastream.runtime.serving.health import Heartbeat, store_heartbeats
+from hemastream.runtime.serving.health import SILENT_AFTER, Heartbeat, store_heartbeats
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.tables import heartbeats
 from hemastream_services.alert_feed.delivery.channels import open_channels
@@ -43,6 +43,12 @@ class Site:
         with self.database.write() as connection:
             connection.execute(heartbeats.delete().where(heartbeats.c.service == service))
 
+    def fall_silent(self, service):
+        """Its instance has stored nothing for a while, though not yet long enough to stall."""
+        self.forget(service)
+        moved_at = datetime.now(UTC) - SILENT_AFTER
+        store_heartbeats(self.database, [Heartbeat(service, service, "other", moved_at, "", None)])
+
     def wait(self, seconds, step=10):
         for _ in range(seconds // step):
             self.watchdog.check_once(self.now)
@@ -71,8 +77,9 @@ def reasons(webhook):
         lambda site: site.report("aipal-scorer", problem="It failed on 25 messages in a row."),
         lambda site: site.report("aipal-scorer", seconds_ago=120),
         lambda site: site.forget("aipal-scorer"),
+        lambda site: site.fall_silent("aipal-scorer"),
     ],
-    ids=["halted", "stalled", "missing"],
+    ids=["halted", "stalled", "missing", "cut off"],
 )
 def test_a_fault_is_told_once_then_sparsely_and_again_when_it_is_over(site, webhook, fail):
     site.start()

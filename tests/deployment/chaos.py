@@ -89,6 +89,11 @@ def cut_off(site, send, cut_offs, seconds, taken_over=False):
     assert {name: site.processes[name].pid for name in pids} == pids
 
 
+def describe(upset):
+    upset = partial(upset)
+    return f"{upset.func.__name__} {upset.keywords or ''}"
+
+
 def _first_at_work(site, send, *services):
     """Sends the work, and returns the first instance of these services to show progress."""
     instances = [each for each in site.processes.values() if each.arguments[-1] in services]

@@ -175,7 +175,7 @@ def test_chaos_loses_nothing_doubles_nothing_and_equals_the_embedded_run(
     work = simulate(4, PLAN.cases, PLAN.results)
     with closing(Traffic(site, laboratory_system)) as traffic:
         for number, upset in enumerate(PLAN.upsets):
-            print(f"{time.strftime('%X')} {upset}")
+            print(f"{time.strftime('%X')} {chaos.describe(upset)}")
             upset(site, partial(traffic.send, work.part(number, of=len(PLAN.upsets))))
         traffic.check_each_signed_report_was_filed_once()
     on_kafka = drained(site, work)

@@ -45,7 +45,8 @@ def test_a_coordinator_that_is_not_ready_is_not_taken_to_have_no_offsets(kafka_s
     group = kafka_settings.group_of("counter")
 
     async def ask_while_it_loads():
-        async with connected(AIOKafkaConsumer, kafka_settings, group_id=group) as member:
+        options = {"group_id": group, "enable_auto_commit": False}
+        async with connected(AIOKafkaConsumer, kafka_settings, **options) as member:
             member.assign([partition])
             await member.commit({partition: 7})
         async with open_offsets(kafka_settings) as offsets:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from threading import Event
 
@@ -45,8 +45,6 @@ from hemastream_services.common.resources import Resources
 
 EMBEDDED_METRICS_PORT = 9400
 FULL_DISK_BYTES = 1_000_000
-# Heartbeats are stored every two seconds, by three processes.
-NO_HEARTBEAT_AFTER = timedelta(seconds=15)
 # For the services that take work in: how much bulk may stand before a live message. Each is
 # a few batches of the stages that follow, so that they never run dry.
 BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 32}
@@ -179,9 +177,6 @@ def _stored_beats(resources: Resources) -> list[Heartbeat]:
     if shutil.disk_usage(resources.data_dir).free < FULL_DISK_BYTES:
         # The processes cannot store their heartbeats, and a restart would not help them.
         return [replace(beat, moved_at=now, problem="The disk is full.") for beat in beats]
-    if all(now - beat.moved_at > NO_HEARTBEAT_AFTER for beat in beats):
-        locked = "Nothing is being stored. Another program may have locked the database."
-        return [replace(beat, problem=beat.problem or locked) for beat in beats]
     return beats
 
 

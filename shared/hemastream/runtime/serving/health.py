@@ -1,7 +1,7 @@
 """Whether each loop is moving and able to work: for probes, metrics and the status page."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, select
@@ -12,6 +12,9 @@ from hemastream.runtime.storage.database import Database, upsert
 from hemastream.runtime.storage.tables import heartbeats
 
 STALLED_AFTER = timedelta(seconds=90)
+# One loop may be busy for long, but some loop of each instance moves every second or so.
+SILENT_AFTER = timedelta(seconds=15)
+SILENT = "It has stopped reporting: it has died, or the database is out of its reach or locked."
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ def store_heartbeats(database: Database, beats: Sequence[Heartbeat]) -> None:
 
 
 def read_heartbeats(connection: Connection) -> list[Heartbeat]:
-    """Those of every service that shares this database, one for each loop and instance."""
+    """Those of every service that shares this database, one for each loop and instance.
+
+    An instance cannot store that it has lost the database, so its silence is taken as a problem.
+    """
     rows = connection.execute(select(heartbeats).order_by(heartbeats.c.service, heartbeats.c.loop))
-    return [Heartbeat(**row) for row in rows.mappings()]
+    beats = [Heartbeat(**row) for row in rows.mappings()]
+    heard = {beat.instance for beat in beats if datetime.now(UTC) - beat.moved_at < SILENT_AFTER}
+    return [
+        beat if beat.instance in heard else replace(beat, problem=beat.problem or SILENT)
+        for beat in beats
+    ]
