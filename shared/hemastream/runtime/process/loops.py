@@ -58,6 +58,10 @@ class Loop:
         if self._restarted_at is None:
             self.problem = problem
 
+    def fail(self, problem: str) -> None:
+        """For a worker that is slow to wind up: show the problem before it raises its error."""
+        self.problem, self.moved_at, self._restarted_at = problem, time.time(), None
+
     def sleep(self, seconds: float) -> None:
         """Return early on shutdown."""
         until = time.monotonic() + seconds

@@ -13,7 +13,7 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS
+from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, any_broker_answers
 from hemastream.runtime.kafka.broker.offsets import beyond, open_offsets
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.consuming.buffer import Buffer
@@ -65,8 +65,20 @@ class Consumer:
                 with self._relay.kept_running():
                     await self._keep_committing(loop, faust)
             finally:
-                await _leave_group(faust)
+                await self._leave_group(loop, faust)
                 watching.cancel()
+
+    async def _leave_group(self, loop: Loop, faust: FaustConsumer) -> None:
+        """A consumer that lingered would hold partitions and read nothing.
+
+        Faust stops only once its last commit is answered, so time without a broker does not count.
+        """
+        stopping, patience = asyncio.create_task(faust.stop()), 2 * TIMEOUT_SECONDS
+        while patience and not (await asyncio.wait([stopping], timeout=1))[0]:
+            loop.fail("It has stopped reading, and is waiting to leave its Kafka group.")
+            patience -= await any_broker_answers(self._offsets.admin)
+        if not stopping.done() or stopping.exception():
+            raise HaltError("The Kafka consumer would not stop. Start the service again.")
 
     async def _keep_committing(self, loop: Loop, faust: FaustConsumer) -> None:
         self._expected_since.clear()
@@ -166,11 +178,3 @@ class Consumer:
 
     def _is_fetched(self, partition: TopicPartition, uncommitted: range) -> bool:
         return self._next.get(partition, 0) >= uncommitted.stop
-
-
-async def _leave_group(faust: FaustConsumer) -> None:
-    """A consumer that lingered would hold partitions and read nothing."""
-    try:
-        await asyncio.wait_for(faust.stop(), 2 * TIMEOUT_SECONDS)
-    except Exception as error:
-        raise HaltError("The Kafka consumer would not stop. Start the service again.") from error
