@@ -6,6 +6,7 @@ from pydantic import AwareDatetime
 
 from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.diagnoses import Diagnosis, Quality
+from hemastream_schemas.drafts import Draft
 from hemastream_schemas.overview import Overview
 from hemastream_schemas.tubes import CaseMessage, TubeDescription
 
@@ -57,3 +58,5 @@ class CaseDiagnosed(JoinedCase):
     kind: Literal["case_diagnosed"] = "case_diagnosed"
     diagnosis: Diagnosis | None
     """None if no model fits the panel or the tubes conflict."""
+    draft: Draft | None = None
+    """Made while the events were at hand. Without it, the report's composer reads them again."""

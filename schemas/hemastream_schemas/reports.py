@@ -5,41 +5,11 @@ from typing import Literal
 from hemastream_schemas.base import Patient, Record
 from hemastream_schemas.cases import JoinedCase
 from hemastream_schemas.diagnoses import Diagnosis
+from hemastream_schemas.drafts import Criterion, LightChains, ReviewReason
 from hemastream_schemas.orders import CloneCount, Order
-from hemastream_schemas.overview import Expression, Overview, Restriction
+from hemastream_schemas.overview import Expression, Overview
 from hemastream_schemas.reviews import Review, SignOut
 from hemastream_schemas.tubes import CaseMessage
-
-ReviewReason = Literal[
-    "not_scored",
-    "incomplete",
-    "challenging",
-    "atypical",
-    "light_chains",
-    "unexplained_finding",
-    "tubes_disagree",
-    "overview_failed",
-    "reviewed_before",
-    "order",
-    "other_patient_before",
-]
-
-
-class LightChains(Record):
-    """Surface light chains of some B cells. Shares are 0-1."""
-
-    tube: str
-    events: int
-    kappa_share: float
-    lambda_share: float
-    ratio: float | None
-    """Kappa to lambda; None if no cell has lambda."""
-    restriction: Restriction
-
-
-class Criterion(Record):
-    name: str
-    met: bool
 
 
 class AutomaticReading(Record):

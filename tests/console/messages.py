@@ -11,7 +11,8 @@ from hemastream_schemas.cases import StoredTube
 from hemastream_schemas.codec import encode
 from hemastream_schemas.dead_letters import DeadLetter
 from hemastream_schemas.diagnoses import Diagnosis, Quality, QualityFinding, TubeQuality
-from hemastream_schemas.reports import LightChains, Report
+from hemastream_schemas.drafts import LightChains
+from hemastream_schemas.reports import Report
 from hemastream_schemas.scores import AdmissionScored
 from hemastream_schemas.topics import TOPIC_OF
 from hemastream_schemas.tubes import TubeDescription

@@ -1,1 +1,1 @@
-"""Makes each case's overview, and asks the committee for a diagnosis."""
+"""Makes each case's overview, asks the committee for a diagnosis, and drafts the report."""

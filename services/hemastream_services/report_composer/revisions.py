@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from hemastream.flow.report import ComposedReport, compose_report, write_report
+from hemastream.flow.model import FlowModel
+from hemastream.flow.report import ComposedReport, write_report
+from hemastream.flow.report.composition import complete_draft, draft_report
 from hemastream.flow.report.exports.files import read_report
 from hemastream.flow.report.order_wording import as_shown
 from hemastream.flow.report.ordering import with_order
@@ -16,6 +18,7 @@ from hemastream.flow.scoring.overviewing import screen
 from hemastream.runtime.stages.stage import Outcome
 from hemastream_schemas.base import content_id
 from hemastream_schemas.cases import CaseDiagnosed
+from hemastream_schemas.drafts import Draft
 from hemastream_schemas.orders import OrderedCase
 from hemastream_schemas.reports import CaseReviewed, Report
 from hemastream_schemas.reviews import Review, SignOut, SignOutStatus
@@ -127,12 +130,15 @@ class Composer:
 
     def _compose(self, case: CaseDiagnosed) -> ComposedReport:
         model = self.resources.models.flow_model(case.model) if case.model else None
+        return complete_draft(case, model, case.draft or self._draft(case, model))
+
+    def _draft(self, case: CaseDiagnosed, model: FlowModel | None) -> Draft:
+        """For a diagnosis of release 0.1.0, or one whose draft would not fit into its message."""
         drawn = case.all_tubes if case.diagnosis or case.overview else ()
         tubes = [self.resources.load_tube(tube) for tube in drawn]
         prepared = model.prepare(tubes) if model and case.diagnosis else None
-        # No message carries events, so they are gated again, but only to be drawn.
         screened, _ = screen(case, model, tubes if case.overview else [])
-        return compose_report(case, model, prepared, screened)
+        return draft_report(case, model, prepared, screened)
 
     def _issue(
         self, state: ReportState, report: Report, plots_from: str, before: Sequence[Report] = ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -12,12 +12,14 @@ from hemastream.flow.overview import ScreenedCase
 from hemastream.flow.preparation.levels import PreparedCase
 from hemastream.flow.report import wording
 from hemastream.flow.report.findings import Findings, find, with_overview
-from hemastream.flow.report.page.layout import render_page
+from hemastream.flow.report.page.frame import framed
+from hemastream.flow.report.page.layout import render_evidence
 from hemastream.flow.report.review_rules import review_reasons
 from hemastream.flow.scoring import assess_case, score_case
 from hemastream.flow.tube import Tube
 from hemastream_schemas.base import Patient, content_id
 from hemastream_schemas.cases import CaseDiagnosed
+from hemastream_schemas.drafts import Draft
 from hemastream_schemas.reports import Report
 
 if TYPE_CHECKING:
@@ -40,18 +42,36 @@ def compose_report(
     screened: ScreenedCase | None = None,
 ) -> ComposedReport:
     """The same case gives the same bytes. `screened` only gives the overview its plots."""
+    composed = complete_draft(case, model, draft_report(case, model, prepared, screened))
+    return replace(composed, prepared=prepared, screened=screened)
+
+
+def draft_report(
+    case: CaseDiagnosed,
+    model: FlowModel | None,
+    prepared: PreparedCase | None,
+    screened: ScreenedCase | None,
+) -> Draft:
+    """All of the report that needs the events. It holds for any revision of the same tubes."""
     findings = _findings(case, prepared)
-    report = _report(case, model, findings)
-    page = render_page(report, findings, model.panel if model else None, prepared, screened)
+    draft = _worded(case, findings)
+    report, panel = _report(case, model, draft), model.panel if model else None
+    evidence = render_evidence(report, findings, panel, prepared, screened)
+    return draft.model_copy(update={"evidence": evidence})
+
+
+def complete_draft(case: CaseDiagnosed, model: FlowModel | None, draft: Draft) -> ComposedReport:
+    report = _report(case, model, draft)
+    page = framed(report, draft.evidence)
     digest = sha256(page.encode()).hexdigest()
-    return ComposedReport(report.model_copy(update={"html": digest}), page, prepared, screened)
+    return ComposedReport(report.model_copy(update={"html": digest}), page, None)
 
 
 def describe_case(
     case: CaseDiagnosed, model: FlowModel | None, prepared: PreparedCase | None
 ) -> Report:
     """The report without its page, which takes most of the time."""
-    return _report(case, model, _findings(case, prepared))
+    return _report(case, model, _worded(case, _findings(case, prepared)))
 
 
 def report_case(
@@ -69,12 +89,17 @@ def _findings(case: CaseDiagnosed, prepared: PreparedCase | None) -> Findings:
     return with_overview(findings, case)
 
 
-def _report(case: CaseDiagnosed, model: FlowModel | None, findings: Findings) -> Report:
-    repeated = {name: value for name, value in case if name not in ("id", "kind")}
+def _report(case: CaseDiagnosed, model: FlowModel | None, draft: Draft) -> Report:
+    left_out = ("id", "kind", "draft", "evidence")
     return Report(
-        **repeated,
+        **{name: value for name, value in (*case, *draft) if name not in left_out},
         id=content_id("report", case.id),
         simulated=model is not None and model.simulated,
+    )
+
+
+def _worded(case: CaseDiagnosed, findings: Findings) -> Draft:
+    return Draft(
         headline=wording.headline(case, findings),
         summary=wording.summary(case, findings),
         summary_details=wording.summary_details(case, findings),

@@ -9,8 +9,8 @@ from hemastream.flow.report.staining import FEWEST_EVENTS, Staining, b_cells, ch
 from hemastream.flow.scoring.cross_check import CELLS_OF, unexplained_findings
 from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.diagnoses import Diagnosis, Population, Quality
+from hemastream_schemas.drafts import Criterion, LightChains
 from hemastream_schemas.overview import Expression, Restriction
-from hemastream_schemas.reports import Criterion, LightChains
 
 SHOWN_POPULATIONS = 4
 SCATTER = ("FSC", "SSC")

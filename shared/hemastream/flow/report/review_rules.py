@@ -5,7 +5,8 @@ from typing import Literal
 from hemastream.flow.scoring.cross_check import sparse_tubes, tubes_disagree, unexplained_findings
 from hemastream_schemas.cases import CaseDiagnosed
 from hemastream_schemas.diagnoses import QualityFinding, TubeQuality
-from hemastream_schemas.reports import LightChains, Report, ReviewReason
+from hemastream_schemas.drafts import LightChains, ReviewReason
+from hemastream_schemas.reports import Report
 
 Case = CaseDiagnosed | Report
 

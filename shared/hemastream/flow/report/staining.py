@@ -14,8 +14,8 @@ from hemastream.flow.overview.phenotypes import (
     restriction_of,
 )
 from hemastream.flow.preparation.levels import PreparedTube
+from hemastream_schemas.drafts import LightChains
 from hemastream_schemas.overview import Expression
-from hemastream_schemas.reports import LightChains
 
 FEWEST_EVENTS = 20
 

@@ -16,8 +16,9 @@ from hemastream.flow.scoring.cross_check import (
 )
 from hemastream.presentation.text import SMALLEST_SHARE, capitalised, percent, two_digits
 from hemastream_schemas.diagnoses import Condition, Diagnosis, Population
+from hemastream_schemas.drafts import LightChains
 from hemastream_schemas.overview import Expression, Overview
-from hemastream_schemas.reports import LightChains, Report
+from hemastream_schemas.reports import Report
 
 _ENTITIES = {
     "NC": "no lymphoma",

@@ -1,4 +1,4 @@
-"""Lays a report out as one self-contained page."""
+"""Lays out a page's evidence: the plots and tables that need the events."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from hemastream.flow.preparation.panel import Panel, PanelTube
 from hemastream.flow.report import overview_wording, wording
 from hemastream.flow.report.findings import SCATTER, Findings, shown_populations
 from hemastream.flow.report.page import overview_plots
-from hemastream.flow.report.page.frame import framed
 from hemastream.flow.report.page.plots import COLOURS, GATE_COLOUR, TEMPLATES, draw
 from hemastream.flow.report.page.raster import Layer
 from hemastream.flow.report.review_rules import outcome
@@ -31,7 +30,7 @@ class _PopulationView:
     plots: list[str]
 
 
-def render_page(
+def render_evidence(
     report: Report,
     findings: Findings,
     panel: Panel | None,
@@ -44,7 +43,7 @@ def render_page(
         views = [_view(each, colour, panel.tube(each.tube), prepared) for each, colour in shown]
         if findings.b_cells and findings.light_chains:
             light_chain_plot = _light_chain_plot(findings.b_cells, panel)
-    evidence = TEMPLATES.get_template("evidence.html").render(
+    return TEMPLATES.get_template("evidence.html").render(
         report=report,
         diagnosis=report.diagnosis,
         overview=report.overview,
@@ -68,7 +67,6 @@ def render_page(
         compensation=MEANINGS,
         words=wording,
     )
-    return framed(report, evidence)
 
 
 def _used_as_stored(report: Report, panel: Panel | None) -> set[str]:
