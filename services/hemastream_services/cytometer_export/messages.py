@@ -31,9 +31,8 @@ def tube_messages(
     events = file.tube.events.astype("<f4", copy=False)
     rows = CHUNK_BYTES // events[0].nbytes
     chunks = [events[start : start + rows] for start in range(0, len(events), rows)]
-    digests = tuple(
-        store.put(chunk.tobytes()) if store else sha256(chunk.data).hexdigest() for chunk in chunks
-    )
+    views = [chunk.data.cast("B") for chunk in chunks]
+    digests = store.put_all(views) if store else tuple(sha256(each).hexdigest() for each in views)
     tube_id = content_id(identity.case_id, identity.patient, file.tube.description, digests)
     yield TubeAcquired(
         id=tube_id,

@@ -1,7 +1,8 @@
 """Bytes stored under their SHA-256, in a folder or at any fsspec URL."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +14,8 @@ from hemastream.errors import InputError, UnavailableError
 from hemastream.files import write_atomically
 from hemastream.runtime.process.logs import describe_safely
 
+WRITES_AT_ONCE = 8
+
 
 class EventStore:
     def __init__(self, url: str) -> None:
@@ -21,23 +24,27 @@ class EventStore:
         self._marker = f"{self._root}/hemastream-event-store"
         self._is_local = isinstance(self._files, LocalFileSystem)
         self._marked = False
+        self._writers = ThreadPoolExecutor(WRITES_AT_ONCE, "event-store")
 
     def put(self, content: bytes) -> str:
         """Returns the hash, once the bytes are durable."""
-        digest = sha256(content).hexdigest()
+        return self.put_all([content])[0]
+
+    def put_all(self, contents: Sequence[bytes | memoryview]) -> tuple[str, ...]:
+        """Several at once, so that their waits for the disk overlap."""
         if not self._marked:
             self._write(self._marker, b"")
             self._marked = True
         elif self._is_local:
             self._require_marker()
-        self._write(self._path(digest), content)
-        return digest
+        each = self._writers.map if len(contents) > 1 else map
+        return tuple(each(self._put, contents))
 
     def get(self, digest: str) -> bytes:
         path = self._path(digest)
         content: bytes | None = None
         with _reaching_the_store(), suppress(FileNotFoundError):
-            content = self._files.cat_file(path)
+            content = Path(path).read_bytes() if self._is_local else self._files.cat_file(path)
         if content is None:
             self._require_marker()
             raise InputError(f"The event store does not hold {digest}.")
@@ -50,19 +57,24 @@ class EventStore:
             with _reaching_the_store(), suppress(FileNotFoundError):
                 self._files.rm_file(path)
 
-    def _write(self, path: str, content: bytes) -> None:
+    def _put(self, content: bytes | memoryview) -> str:
+        digest = sha256(content).hexdigest()
+        self._write(self._path(digest), content)
+        return digest
+
+    def _write(self, path: str, content: bytes | memoryview) -> None:
         with _reaching_the_store():
             if self._is_local:
                 write_atomically(Path(path), content)
                 return
             try:
-                self._files.pipe_file(path, content)
+                self._files.pipe_file(path, bytes(content))
             except FileNotFoundError:
                 if path != self._marker:
                     self._require_marker()
                 # Not beforehand: an object store has no folders, and would try to make the bucket.
                 self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
-                self._files.pipe_file(path, content)
+                self._files.pipe_file(path, bytes(content))
 
     def _require_marker(self) -> None:
         """Tells a share that is not mounted from a store that lacks one item."""
