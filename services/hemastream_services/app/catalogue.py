@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from hemastream.runtime.stages.service import Route, Service
 from hemastream_schemas.topics import (
@@ -36,15 +36,21 @@ if TYPE_CHECKING:
 class ServiceEntry:
     settings: Callable[[Settings], tuple[object, ...]]
     """What its `build` is given before its resources."""
-    process: str
-    """`hemastream run` starts three, so that a tube can neither delay nor crash an alert."""
+    chain: Literal["flow", "labs", "console"]
     metrics_port: int
+    own_process: str | None = None
+
+    @property
+    def process(self) -> str:
+        """Under `hemastream run`. Chains share none, so a tube cannot delay or crash an alert."""
+        return self.own_process or self.chain
 
 
 SERVICES = {
     "cytometer-export": ServiceEntry(lambda site: (site.export,), "flow", 9401),
     "tile-qc": ServiceEntry(lambda site: (site.qc,), "flow", 9402),
-    "committee-scorer": ServiceEntry(lambda _: (), "flow", 9403),
+    # It does half of the chain's work, and one process can use only one core.
+    "committee-scorer": ServiceEntry(lambda _: (), "flow", 9403, own_process="committee"),
     "report-composer": ServiceEntry(lambda site: (site.reports,), "flow", 9404),
     "lab-intake": ServiceEntry(lambda site: (site.intake,), "labs", 9405),
     "aipal-scorer": ServiceEntry(lambda site: (site.scoring,), "labs", 9406),

@@ -54,7 +54,7 @@ log = structlog.get_logger()
 
 @contextmanager
 def everything_running(settings: Settings) -> Iterator[None]:
-    """The services, in three processes, until the block ends or the user interrupts it."""
+    """The services, in four processes, until the block ends or the user interrupts it."""
     configure_logging(settings.log_level)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     resources = open_resources("run", settings)
@@ -77,7 +77,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
     from hemastream.runtime.kafka.runner import KafkaRunner
 
     configure_logging(settings.log_level)
-    if SERVICES[name].process == "flow":
+    if SERVICES[name].chain == "flow":
         _lower_priority()
     resources = open_resources(name, settings)
     host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
@@ -92,7 +92,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
 
 def _run_process(process: str, settings: Settings, runner: EmbeddedRunner) -> None:
     configure_logging(settings.log_level)
-    if process == "flow":
+    if all(SERVICES[name].chain == "flow" for name in _services_of(process)):
         _lower_priority()
     try:
         shared = open_resources(process, settings)
@@ -129,8 +129,10 @@ def _pace_bulk(
 ) -> None:
     name = resources.service
     if window := BULK_WINDOWS.get(name):
-        same_process = _services_of(SERVICES[name].process)
-        stages = [route for route in ROUTES if route.service in same_process and route.consumes]
+        chain = SERVICES[name].chain
+        stages = [
+            each for each in ROUTES if SERVICES[each.service].chain == chain and each.consumes
+        ]
         pacer = Pacer(resources.outbox, partial(counting, stages), window)
         host.start(name, f"bulk-{name}", pacer.run)
 

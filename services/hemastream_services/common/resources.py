@@ -1,6 +1,6 @@
 """What a service is given to work with, opened when first used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from hemastream.runtime.storage import tables
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.event_store import EventStore
 from hemastream.runtime.storage.outbox import Outbox
+from hemastream.runtime.storage.recent import RecentContent
 from hemastream.runtime.storage.schema import migrate
 from hemastream_schemas.cases import StoredTube
 
@@ -27,6 +28,8 @@ class Resources:
     event_store_url: str
     embedded: bool = False
     """Every service runs on this machine, and so shares the event store."""
+    recent_events: RecentContent = field(default_factory=RecentContent)
+    """Shared by the services of one process."""
 
     @classmethod
     def open(
@@ -48,7 +51,7 @@ class Resources:
 
     @cached_property
     def event_store(self) -> EventStore:
-        return EventStore(self.event_store_url)
+        return EventStore(self.event_store_url, self.recent_events)
 
     @cached_property
     def models(self) -> ModelStore:
@@ -59,7 +62,7 @@ class Resources:
         migrate(self.database, self.service, revisions)
 
     def load_tube(self, stored: StoredTube) -> Tube:
-        content = b"".join(map(self.event_store.get, stored.chunks))
+        content = self.event_store.get_joined(stored.chunks)
         shape = (stored.description.events, len(stored.description.channels))
         if len(content) != 4 * shape[0] * shape[1]:
             raise InputError("The tube's events do not match its description.")

@@ -19,12 +19,11 @@ def build(settings: ExportSettings, resources: Resources) -> Service:
     # A configured folder is never created: an empty stand-in would hide a share that is down.
     if settings.folder is None:
         folder.mkdir(parents=True, exist_ok=True)
+    shares_store = resources.embedded or settings.shares_event_store
     watch = FolderWatch(
         folder,
         resources.outbox,
-        partial(
-            tube_messages, settings, store=resources.event_store if resources.embedded else None
-        ),
+        partial(tube_messages, settings, store=resources.event_store if shares_store else None),
         max_bytes=MAX_FILE_BYTES,
         quiet_seconds=settings.quiet_seconds,
         patience_seconds=settings.patience_seconds,

@@ -15,6 +15,8 @@ class ExportSettings(Section, IdentityRules):
     """How long a file must stay unchanged. It can be short: the reader checks completeness."""
     patience_seconds: PositiveFloat = 30
     """How long an unreadable file must stay unchanged before it becomes a dead letter."""
+    shares_event_store: bool = False
+    """On Kafka: this machine has tile-qc's event store, so events need not pass the broker."""
 
     def folder_in(self, data_dir: Path) -> Path:
         return self.folder or data_dir / "inbox" / "flow"

@@ -1,6 +1,6 @@
 """Joins chunks into tubes and tubes into cases, in whatever order they arrive."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -48,6 +48,20 @@ class CaseJoin:
             after = self._with_tube(before, message)
         was, now = _tubes_to_score(before), _tubes_to_score(after)
         return self._report(after, {sample for sample in now if now[sample] != was.get(sample)})
+
+    def with_chunks_stored(self, messages: Sequence[TubeMessage]) -> list[TubeMessage]:
+        """Storing a batch's chunks together is quicker than `handle` storing each in turn."""
+        chunks = {
+            place: message
+            for place, message in enumerate(messages)
+            if isinstance(message, EventChunk) and not message.stored
+        }
+        ready = list(messages)
+        if chunks:
+            digests = self.resources.event_store.put_all([each.payload for each in chunks.values()])
+            for (place, chunk), digest in zip(chunks.items(), digests, strict=True):
+                ready[place] = chunk.model_copy(update={"payload": b"", "stored": digest})
+        return ready
 
     def _withdraw(self, state: CaseState, request: TubeWithdrawn) -> Outcome[CaseState]:
         """The report that used the tube is replaced at once, even if the case is now incomplete."""

@@ -16,5 +16,6 @@ OPEN_CASES = Gauge(
 
 def build(settings: QcSettings, resources: Resources) -> Service:
     join = CaseJoin(settings, resources)
-    stage = Stage(join.handle, CaseState, Timer(deadline_of, OPEN_CASES), batch_size=8)
+    timer = Timer(deadline_of, OPEN_CASES)
+    stage = Stage(join.handle, CaseState, timer, batch_size=16, prepare=join.with_chunks_stored)
     return Service({"tile-qc": stage})

@@ -64,9 +64,13 @@ class Stage(Generic[M, S]):
     """Raises if no message could be handled just now, so that this shows before one arrives."""
     handle_many: Callable[[Sequence[tuple[M, S | None]]], Sequence[Outcome[S]]] | None = None
     """A quicker way to `handle` several messages, no two of which have the same key."""
+    prepare: Callable[[Sequence[M]], Sequence[M]] | None = None
+    """Does for a whole batch what needs no state, and gives each message as it is to be handled."""
 
     def outcomes(self, messages: Sequence[M], states: Mapping[str, S]) -> list[Outcome[S]]:
         """Of each message in turn, given the state that its key's earlier messages have left."""
+        if self.prepare:
+            messages = self.prepare(messages)
         if not self.state:
             return [self.handle(message, None) for message in messages]
         current, outcomes = dict(states), {}

@@ -13,12 +13,14 @@ from fsspec.implementations.local import LocalFileSystem
 from hemastream.errors import InputError, UnavailableError
 from hemastream.files import write_atomically
 from hemastream.runtime.process.logs import describe_safely
+from hemastream.runtime.storage.recent import RecentContent
 
 WRITES_AT_ONCE = 8
 
 
 class EventStore:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, recent: RecentContent | None = None) -> None:
+        self._recent = recent or RecentContent()
         self._files, root = fsspec.url_to_fs(url)
         self._root = f"{root.rstrip('/')}/v1"
         self._marker = f"{self._root}/hemastream-event-store"
@@ -28,17 +30,19 @@ class EventStore:
 
     def put(self, content: bytes) -> str:
         """Returns the hash, once the bytes are durable."""
-        return self.put_all([content])[0]
+        self._mark()
+        return self._put(content)
 
     def put_all(self, contents: Sequence[bytes | memoryview]) -> tuple[str, ...]:
         """Several at once, so that their waits for the disk overlap."""
-        if not self._marked:
-            self._write(self._marker, b"")
-            self._marked = True
-        elif self._is_local:
-            self._require_marker()
-        each = self._writers.map if len(contents) > 1 else map
-        return tuple(each(self._put, contents))
+        self._mark()
+        digests = tuple(self._writers.map(self._put, contents))
+        self._recent.add(dict(zip(digests, contents, strict=True)))
+        return digests
+
+    def get_joined(self, digests: Iterable[str]) -> bytes:
+        """What `put_all` has just stored is not read and hashed again."""
+        return b"".join(self._recent.take(digest) or self.get(digest) for digest in digests)
 
     def get(self, digest: str) -> bytes:
         path = self._path(digest)
@@ -56,6 +60,13 @@ class EventStore:
         for path in map(self._path, digests):
             with _reaching_the_store(), suppress(FileNotFoundError):
                 self._files.rm_file(path)
+
+    def _mark(self) -> None:
+        if not self._marked:
+            self._write(self._marker, b"")
+            self._marked = True
+        elif self._is_local:
+            self._require_marker()
 
     def _put(self, content: bytes | memoryview) -> str:
         digest = sha256(content).hexdigest()
