@@ -47,7 +47,7 @@ EMBEDDED_METRICS_PORT = 9400
 FULL_DISK_BYTES = 1_000_000
 # For the services that take work in: how much bulk may stand before a live message. Each is
 # a few batches of the stages that follow, so that they never run dry.
-BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 32}
+BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 64}
 
 log = structlog.get_logger()
 
@@ -133,7 +133,7 @@ def _pace_bulk(
         stages = [
             each for each in ROUTES if SERVICES[each.service].chain == chain and each.consumes
         ]
-        pacer = Pacer(resources.outbox, partial(counting, stages), window)
+        pacer = Pacer(resources.outbox, partial(counting, stages), window, resources.bulk_room)
         host.start(name, f"bulk-{name}", pacer.run)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from hemastream.errors import InputError
 from hemastream.flow.tube import Tube
 from hemastream.model_store import ModelStore
+from hemastream.runtime.stages.bulk import Room
 from hemastream.runtime.storage import tables
 from hemastream.runtime.storage.database import Database
 from hemastream.runtime.storage.event_store import EventStore
@@ -48,6 +49,10 @@ class Resources:
     @cached_property
     def outbox(self) -> Outbox:
         return Outbox(self.database, self.service)
+
+    @cached_property
+    def bulk_room(self) -> Room:
+        return Room()
 
     @cached_property
     def event_store(self) -> EventStore:

@@ -29,5 +29,7 @@ def build(settings: ExportSettings, resources: Resources) -> Service:
         patience_seconds=settings.patience_seconds,
         suffixes=SUFFIXES,
         max_backlog=MAX_BACKLOG,
+        room=resources.bulk_room,
+        direct=True,
     )
     return Service(workers={"flow-folder": watch.run})

@@ -8,7 +8,7 @@ nobody has forwarded, such as those of a command or a dead instance.
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from threading import Condition
@@ -20,6 +20,7 @@ from sqlalchemy import ColumnElement, Row, Select, bindparam, case, func, select
 from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, connected
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.broker.topics import RECORD_OVERHEAD_BYTES
+from hemastream.runtime.kafka.direct import DirectQueue
 from hemastream.runtime.process.loops import Loop, WakeSignal
 from hemastream.runtime.storage.database import Among
 from hemastream.runtime.storage.outbox import Envelope, Outbox
@@ -66,7 +67,9 @@ class Relay:
         self._progress = Condition()
         self._needed_by: set[object] = set()
         self._wake_signal = WakeSignal()
+        self._direct = DirectQueue(self._wake_signal)
         outbox.read_by_cursors = False
+        outbox.send_direct = self._direct.send
         outbox.listeners.append(self._note)
 
     async def run(self, loop: Loop) -> None:
@@ -82,7 +85,13 @@ class Relay:
             left_over, sweep_due = 0, 0.0
             while loop.running() or self._needed_by:
                 next_round = time.monotonic() + (self._gather_seconds if self._fresh else 0)
+                # Taken first and sent second, so that it overtakes nothing published before it.
+                direct = self._direct.take()
                 await self._forward_fresh(loop)
+                if direct:
+                    await self._produce((e.topic, e.key, e.value) for e in direct.envelopes)
+                    direct.acknowledged.set()
+                self._direct.is_open = True
                 if time.monotonic() >= sweep_due:
                     left_over = await self._sweep(loop, left_over)
                     sweep_due = time.monotonic() + SWEEP_EVERY_SECONDS
@@ -159,17 +168,21 @@ class Relay:
         if large := [row.position for row in rows if row.value is None]:
             with self._outbox.database.read() as connection:
                 values.update(connection.execute(_VALUES, {"positions": large}).all())
+        await self._produce(
+            (row.topic, row.key, values[row.position])
+            for row in rows
+            if row.position in values  # Or it has just been forwarded, or erased.
+        )
+        self._sent.update(values)
+
+    async def _produce(self, messages: Iterable[tuple[str, str, bytes]]) -> None:
         prefix = self._settings.prefix
         async with asyncio.timeout(TIMEOUT_SECONDS):
             receipts = [
-                await self._producer.send(
-                    prefix + row.topic, values[row.position], row.key.encode()
-                )
-                for row in rows
-                if row.position in values  # Or it has just been forwarded, or erased.
+                await self._producer.send(prefix + topic, value, key.encode())
+                for topic, key, value in messages
             ]
             await asyncio.gather(*receipts)
-        self._sent.update(values)
 
     def _delete_sent(self) -> None:
         if self._sent:

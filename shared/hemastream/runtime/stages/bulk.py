@@ -7,7 +7,7 @@ table under a sender and a topic that no stage or relay reads.
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 
 from sqlalchemy import ColumnElement, func, select
@@ -34,12 +34,21 @@ Counting = AbstractContextManager[Callable[[], int]]
 _HOLD = log.insert().inline()
 
 
-def send_in_batches(outbox: Outbox, messages: Iterable[Message], live: int) -> None:
-    """Publish the first `live` messages and hold the rest, in transactions that stay short."""
+def send_in_batches(
+    outbox: Outbox, messages: Iterable[Message], live: int, *, direct: bool = False
+) -> int:
+    """Publish the first `live` messages and hold the rest, in transactions that stay short.
+
+    With `direct`, live ones go straight to a broker that answers. Returns the number of messages.
+    """
+    count = 0
     for batch in _batches(messages):
-        with outbox.transaction(batch[:live]) as transaction:
-            _hold(transaction, outbox.sender, batch[live:])
-        live = max(0, live - len(batch))
+        room = max(0, live - count)
+        if not (direct and len(batch) <= room and outbox.published_direct(batch)):
+            with outbox.transaction(batch[:room]) as transaction:
+                _hold(transaction, outbox.sender, batch[room:])
+        count += len(batch)
+    return count
 
 
 def _batches(messages: Iterable[Message]) -> Iterator[list[Envelope]]:
@@ -86,17 +95,26 @@ def release(outbox: Outbox, at_most: int) -> int:
     return len(rows)
 
 
+@dataclass
+class Room:
+    """What a pacer's window has to spare, for bulk that waits in its folder and is never held."""
+
+    wanted: bool = False
+    messages: int = 0
+
+
 @dataclass(frozen=True)
 class Pacer:
     outbox: Outbox
     counting: Callable[[], Counting]
     window: int
     """Held messages are released while fewer than this are waiting."""
+    spare: Room = field(default_factory=Room)
 
     def run(self, loop: Loop) -> None:
         while loop.running():
             loop.lag = held(self.outbox)
-            if loop.lag:
+            if loop.lag or self.spare.wanted:
                 with self.counting() as waiting:
                     self._release_all(loop, waiting)
             else:
@@ -106,7 +124,10 @@ class Pacer:
         count_due = 0.0
         while loop.running():
             room = self.window - waiting()
-            if room > 0 and release(self.outbox, room) < room:
+            if room > 0:
+                room -= release(self.outbox, room)
+            self.spare.messages = room if self.spare.wanted else 0
+            if room > 0 and not self.spare.wanted:
                 return
             if time.monotonic() >= count_due:  # Counting an archive takes a while.
                 loop.lag = held(self.outbox)

@@ -60,11 +60,20 @@ class Outbox:
     """Told of what was published, once it is on disk."""
     read_by_cursors: bool = True
     """Then the writers of a topic must take turns. A relay has no cursor, and turns this off."""
+    send_direct: Callable[[Sequence[Envelope]], bool] | None = None
+    """Set by a relay. True once the broker has the messages, which then need no rows."""
 
     def publish(self, *messages: Message) -> None:
         """When this returns, the messages survive a crash."""
         with self.transaction(map(Envelope.around, messages)):
             pass
+
+    def published_direct(self, envelopes: Sequence[Envelope]) -> bool:
+        """For messages that commit with nothing else. If False, publish them in the usual way."""
+        if not self.send_direct or not self.send_direct(envelopes):
+            return False
+        self._announce(envelopes)
+        return True
 
     @contextmanager
     def transaction(
@@ -75,14 +84,17 @@ class Outbox:
             yield Transaction(connection, outgoing)
             self._append(connection, outgoing)
         if outgoing:
-            _count(outgoing)
-            for listener in self.listeners:
-                listener(outgoing)
+            self._announce(outgoing)
 
     def backlog(self) -> int:
         """How many of this sender's messages are still in the log."""
         with self.database.read() as connection:
             return connection.scalar(_COUNT, {"sender": self.sender}) or 0
+
+    def _announce(self, envelopes: Sequence[Envelope]) -> None:
+        _count(envelopes)
+        for listener in self.listeners:
+            listener(envelopes)
 
     def _append(self, connection: Connection, envelopes: Sequence[Envelope]) -> None:
         if not envelopes:

@@ -21,7 +21,7 @@ from sqlalchemy import select
 from hemastream.errors import InputError
 from hemastream.runtime.process.logs import describe_safely
 from hemastream.runtime.process.loops import Loop
-from hemastream.runtime.stages.bulk import LIVE_MESSAGES, held, send_in_batches
+from hemastream.runtime.stages.bulk import LIVE_MESSAGES, Room, held, send_in_batches
 from hemastream.runtime.stages.failure_limits import attempt
 from hemastream.runtime.storage.database import upsert
 from hemastream.runtime.storage.faults import is_transient, reason_for
@@ -62,6 +62,10 @@ class FolderWatch:
     """What can be read of a file that is still being appended to. Without it, nothing is."""
     redact: Callable[[DeadLetter], DeadLetter] | None = None
     """Takes out of a refused file's dead letter what may not be stored."""
+    room: Room | None = None
+    """For files too large to copy into the database. An archive's are left until there is room."""
+    direct: bool = False
+    """Send straight to a broker that answers. The file itself is the copy that survives a crash."""
 
     def __post_init__(self) -> None:
         self._scan = FolderScan(self.folder, self.suffixes)
@@ -121,17 +125,26 @@ class FolderWatch:
 
     def _take_next(self) -> bool:
         """False if no file can be taken just now."""
+        if self.room:
+            self.room.wanted = bool(self._queue.bulk)
         if self._queue.live:
             if self.max_backlog is not None and self.outbox.backlog() >= self.max_backlog:
                 return False
             version, live = self._queue.live.popleft(), LIVE_MESSAGES
-        elif self._queue.bulk and held(self.outbox) < (self.max_backlog or LIVE_MESSAGES):
-            version, live = self._queue.bulk.popleft(), 0
+        elif self._queue.bulk and self._has_room_for_bulk():
+            version, live = self._queue.bulk.popleft(), self._limit if self.room else 0
         else:
             return False
         self._due[version] = time.monotonic()  # Should a transient fault interrupt it.
         self._due[version] = self._take(version, live)
         return True
+
+    @property
+    def _limit(self) -> int:
+        return self.max_backlog or LIVE_MESSAGES
+
+    def _has_room_for_bulk(self) -> bool:
+        return self.room.messages > 0 if self.room else held(self.outbox) < self._limit
 
     def _take_part(self, file: GrowingFile, complete_part: Callable[[bytes], bytes]) -> None:
         """It is not remembered as seen: once it is quiet, it is read whole like any other."""
@@ -194,7 +207,10 @@ class FolderWatch:
             is_copy = connection.execute(same).first() is not None
         letters: list[DeadLetter] = []
         if not is_copy:
-            send_in_batches(self.outbox, self._messages(version, content, letters), live)
+            messages = self._messages(version, content, letters)
+            count = send_in_batches(self.outbox, messages, live, direct=self.direct)
+            if self.room:
+                self.room.messages -= count
         name, faultless = str(self._name(version)), not (is_copy or letters)
         self._letters.supersede(name, content, content_digest, faultless=faultless)
         row = {"watcher": sender, "signature": _signature(version), "digest": digest}
