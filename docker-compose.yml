@@ -12,6 +12,9 @@ x-environment: &environment
   # In plain text, since the database is on the containers' own network and has no published port.
   HEMASTREAM_DATABASE_URL: postgresql://hemastream:${POSTGRES_PASSWORD:?set it in .env}@postgres/hemastream?sslmode=disable
 
+# A process's own lower priority does not count between containers. The default is 1024.
+x-flow-shares: &behind-alerts 256
+
 x-data: &data data:/data
 x-settings: &settings ./deploy/hemastream.toml:/etc/hemastream.toml:ro
 
@@ -42,6 +45,7 @@ services:
   cytometer-export:
     <<: *service
     command: [service, cytometer-export]
+    cpu_shares: *behind-alerts
     environment:
       <<: *environment
       HEMASTREAM_EXPORT_FOLDER: /inbox
@@ -56,14 +60,17 @@ services:
   tile-qc:
     <<: *service
     command: [service, tile-qc]
+    cpu_shares: *behind-alerts
 
   committee-scorer:
     <<: *service
     command: [service, committee-scorer]
+    cpu_shares: *behind-alerts
 
   report-composer:
     <<: *service
     command: [service, report-composer]
+    cpu_shares: *behind-alerts
 
   lab-intake:
     <<: *service

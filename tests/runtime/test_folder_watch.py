@@ -152,9 +152,30 @@ def test_todays_files_go_before_an_archive_which_is_read_only_as_it_is_consumed(
     assert bulk.held(watcher.outbox) == 5
     released = []
     watcher.outbox.listeners.append(released.extend)
-    wait_until(lambda: bulk.release(watcher.outbox, 5) or len(released) == 9)
+    wait_until(lambda: not bulk.release(watcher.outbox, 5) and len(released) == 9)
     expected = ["early.", *(f"old{n}." for n in range(8))]
     assert [each.value for each in released] == [encode(result(name)) for name in expected]
+
+
+def test_an_archive_of_large_files_stays_in_its_folder_until_there_is_room(watcher, monkeypatch):
+    monkeypatch.setattr(scan, "LIVE_FILES", 2)
+    for n in range(5):
+        (watcher.folder / f"old{n}").write_text(f"old{n}.")
+        os.utime(watcher.folder / f"old{n}", (0, n))
+    room = bulk.Room()
+    watcher.start(room=room)
+    wait_until(lambda: room.wanted)
+    watcher.drop_and_wait("new.")
+
+    room.messages = 2
+    wait_until(lambda: room.messages == 0)
+    watcher.drop_and_wait("newer.")
+    assert watcher.ids() == ["P-new.", "P-old0.", "P-old1.", "P-newer."]
+    assert bulk.held(watcher.outbox) == 0
+
+    room.messages = 10
+    wait_until(lambda: not room.wanted)
+    assert watcher.ids()[4:] == ["P-old2.", "P-old3.", "P-old4."]
 
 
 def test_the_finished_rows_of_a_file_that_is_never_quiet_are_read_once_each(watcher, monkeypatch):

@@ -54,7 +54,7 @@ log = structlog.get_logger()
 
 @contextmanager
 def everything_running(settings: Settings) -> Iterator[None]:
-    """The services, in four processes, until the block ends or the user interrupts it."""
+    """The services, in several processes, until the block ends or the user interrupts it."""
     configure_logging(settings.log_level)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     resources = open_resources("run", settings)
