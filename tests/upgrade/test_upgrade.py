@@ -7,19 +7,24 @@ from tests.upgrade.inputs import PASSWORD, REVIEWED, UNFINISHED
 from tests.upgrade.laboratory import Laboratory
 from tests.upgrade.releases import CURRENT
 
+# Probabilities are printed to six places, and the order of a sum can move the last by one.
+LAST_DIGIT = 1.1e-6
 
-def assert_kept(old, new, where="the whole"):
+
+def assert_kept(old, new, where="the whole", tolerance=LAST_DIGIT):
     """Fields may have been added. Nothing that was there may have changed."""
     if isinstance(old, dict):
         assert old.keys() <= new.keys(), where
         for name, value in old.items():
-            assert_kept(value, new[name], name)
+            assert_kept(value, new[name], name, tolerance)
     elif isinstance(old, list):
         assert len(new) == len(old), where
         for pair in zip(old, new, strict=True):
-            assert_kept(*pair, where)
+            assert_kept(*pair, where, tolerance)
+    elif isinstance(old, float):
+        assert new == pytest.approx(old, abs=tolerance), where
     else:
-        assert new == (pytest.approx(old, abs=1e-6) if isinstance(old, float) else old), where
+        assert new == old, where
 
 
 def pages_of(upgraded, patient):
@@ -154,4 +159,13 @@ def test_both_models_stay_in_use_and_score_as_they_did(trained):
 
     old = results(trained)
     assert [len(each) for each in old.values()] == [2, 2, 9]
-    assert_kept(old, results(Laboratory(trained.folder, CURRENT)))
+    new = results(Laboratory(trained.folder, CURRENT))
+    old_tubes, new_tubes = (
+        [tube for case in each["cases"] for tube in case["quality"].pop("tubes")]
+        for each in (old, new)
+    )
+    assert_kept(old, new)
+    for tube in new_tubes:
+        assert "older model" in tube["notes"].pop(0)
+    # Rounding may put an event into the next tile.
+    assert_kept(old_tubes, new_tubes, tolerance=1e-4)
