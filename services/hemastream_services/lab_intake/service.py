@@ -1,5 +1,6 @@
 """The lab-intake service: one worker for each interface that is switched on."""
 
+from datetime import timedelta
 from functools import partial
 
 from hemastream.runtime.process.loops import Worker
@@ -20,7 +21,8 @@ from hemastream_services.lab_intake.settings import IntakeSettings
 def build(settings: IntakeSettings, resources: Resources) -> Service:
     publisher = IntakePublisher.open(resources, settings.sites, store_names=settings.store_names)
     workers: dict[str, Worker] = {"lab-folder": _folder_watch(settings, resources, publisher).run}
-    workers["lab-feeds"] = FeedStatistics(resources.outbox, settings.sites).run
+    allowed_silence = timedelta(minutes=settings.feed_silence_minutes)
+    workers["lab-feeds"] = FeedStatistics(resources.outbox, settings.sites, allowed_silence).run
     if settings.mllp_enabled:
         workers["mllp"] = MllpServer(publisher, settings).run
     poller = FhirPoller(publisher, settings) if settings.poll_url else None

@@ -35,6 +35,8 @@ class IntakeSettings(Section):
     """By sending facility or application, subfolder, `fhir`, `poll` or `default`."""
     store_names: bool = True
     """Whether patients' names are kept. Otherwise they are dropped as a delivery is read."""
+    feed_silence_minutes: Annotated[float, Field(ge=0, le=7 * 24 * 60)] = 120
+    """How much of its usual sending time a feed may miss before that is a fault. 0 is off."""
 
     tls_certificate: FilePath | None = None
     """Turns on TLS for MLLP and for FHIR over HTTP."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from prometheus_client import Counter
 from pydantic import AwareDatetime, Field
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from hemastream.labs.intake.accounting.feeds import by_sender, new_feed, spelling, with_ledger
 from hemastream.labs.intake.accounting.ledger import Ledger
@@ -20,6 +20,7 @@ from hemastream.runtime.storage.outbox import Outbox
 from hemastream_schemas.base import Record, content_id
 from hemastream_schemas.feeds import MAX_FEEDS, Feed, FeedSummary, feed_key
 from hemastream_services.lab_intake.feeds import health
+from hemastream_services.lab_intake.feeds.rhythm import Rhythm
 from hemastream_services.lab_intake.store import ledgers
 from hemastream_services.lab_intake.store.tables import feeds
 
@@ -29,6 +30,8 @@ SUMMARY_EVERY = timedelta(seconds=30)
 """While only the counts change. A new code, unit or problem is published at once."""
 IMPORT = "import"
 """Whoever imports a file is told of its faults at the terminal, so it is never a problem."""
+RETIRED_AFTER = timedelta(days=7)
+"""A silent feed is no longer missed once others have gone on for this long without it."""
 _FEEDS_NAMED = 3
 
 VALUES = Counter("hemastream_intake_values", "Values received, by fate.", ["interface", "fate"])
@@ -41,6 +44,7 @@ class FeedState(Record):
     format_version: Literal[1] = 1
     feed: Feed
     recent: dict[str, health.RecentFates] = Field(default_factory=dict)
+    rhythm: Rhythm | None = None
     summary_due_at: AwareDatetime | None = None
 
     def problem(self, now: datetime) -> str:
@@ -51,6 +55,7 @@ class FeedState(Record):
 class FeedStatistics:
     outbox: Outbox
     sites: Sites
+    allowed_silence: timedelta = timedelta(0)
 
     def run(self, loop: Loop) -> None:
         # The settings may have changed, and with them what is left to map.
@@ -81,7 +86,21 @@ class FeedStatistics:
     def problems_by_feed(self, now: datetime) -> dict[str, str]:
         with self.outbox.database.read() as connection:
             failing = _read(connection, feeds.c.problem_until > now).values()
-        return {_name(each.feed): each.problem(now) for each in failing}
+            stopped = self._stopped(connection, now) if self.allowed_silence else {}
+        return stopped | {_name(each.feed): each.problem(now) for each in failing}
+
+    def _stopped(self, connection: Connection, now: datetime) -> dict[str, str]:
+        heard_at = feeds.c.last_result_at
+        if (newest := connection.scalar(select(func.max(heard_at)))) is None:
+            return {}
+        quiet = _read(
+            connection, heard_at.between(newest - RETIRED_AFTER, now - self.allowed_silence)
+        )
+        return {
+            _name(each.feed): _silence(each.rhythm.last_at)
+            for each in quiet.values()
+            if each.rhythm and each.rhythm.has_stopped(now, self.allowed_silence)
+        }
 
     def _commit(self, positions: list[int], states: dict[str, FeedState], now: datetime) -> None:
         newest = sorted(states.items(), key=lambda item: item[1].feed.last_at)[-MAX_FEEDS:]
@@ -94,6 +113,7 @@ class FeedStatistics:
                 {
                     "key": key,
                     "last_at": state.feed.last_at,
+                    "last_result_at": state.rhythm and state.rhythm.last_at,
                     "summary_due_at": None if is_due else state.summary_due_at,
                     "problem_until": max(ends, default=None),
                     "value": state.model_dump_json(exclude={"summary_due_at"}),
@@ -152,13 +172,16 @@ def _with_deliveries(
 ) -> FeedState:
     interface, first_at, _ = deliveries[0]
     before = state or FeedState(feed=new_feed(interface, sender, first_at))
-    total, recent = Ledger(), before.recent
+    total, recent, rhythm = Ledger(), before.recent, before.rhythm
     for _, at, ledger in deliveries:
         total.values.update(ledger.values)
         total.parts.update(ledger.parts)
         if interface != IMPORT:
             recent = health.with_delivery(recent, ledger, at)
-    after = FeedState(feed=with_ledger(before.feed, total, deliveries[-1].at), recent=recent)
+            if any(line.fate == "used" for line in ledger.values):
+                rhythm = rhythm.with_result(at) if rhythm else Rhythm(last_at=at)
+    feed = with_ledger(before.feed, total, deliveries[-1].at)
+    after = FeedState(feed=feed, recent=recent, rhythm=rhythm)
     is_notable = (
         state is None
         or bool(health.failures(before.recent, now)) != bool(health.failures(recent, now))
@@ -171,6 +194,13 @@ def _with_deliveries(
 def _name(feed: Feed) -> str:
     sender = "".join(filter(str.isprintable, feed.sender))
     return f"Feed '{sender}' ({feed.interface})" if sender else f"The {feed.interface} feed"
+
+
+def _silence(since: datetime) -> str:
+    return (
+        f"No usable result has come since {since.astimezone():%Y-%m-%d %H:%M %Z}, which is "
+        "unusual for this feed. Check the sending system."
+    )
 
 
 def _count(entries: Iterable[ledgers.DeliveryLedger]) -> None:

@@ -23,6 +23,7 @@ feeds = Table(
     metadata,
     Column("key", Text, primary_key=True),
     Column("last_at", UtcDateTime, nullable=False),
+    Column("last_result_at", UtcDateTime),
     Column("summary_due_at", UtcDateTime),
     Column("problem_until", UtcDateTime),
     Column("value", Text, nullable=False),
