@@ -67,6 +67,13 @@ def test_only_a_clone_of_b_cells_in_tubes_that_agree_is_counted():
     assert clone_count(doubted, counted(20)).value is None
 
 
+@pytest.mark.parametrize(("lymphocytes", "value"), [(None, None), (4, None), (19, 12)])
+def test_tubes_without_granulocytes_give_a_count_only_if_the_blood_has_few_too(lymphocytes, value):
+    lineages = {"lymphocytes": 0.99, "granulocytes": 0.001}
+    separated = overview(0.6).model_copy(update={"lineages": lineages})
+    assert clone_count(separated, counted(20, lymphocytes)).value == value
+
+
 @pytest.fixture(scope="module")
 def tubes():
     return simulate_case("CLL", 100, events=3_000)

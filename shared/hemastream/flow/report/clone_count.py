@@ -9,6 +9,9 @@ from hemastream_schemas.overview import Overview
 CLL_FROM = 5.0
 """In 10^9/L, by the iwCLL's guidelines of 2018."""
 PER_LITRE = "×10⁹/L"
+# Chosen, not fitted. Blood has so few granulocytes only when lymphocytes crowd them out.
+_FEWEST_GRANULOCYTES = 0.02
+_MOSTLY_LYMPHOCYTES = 0.8
 
 Level = Literal["below", "reached", "uncertain"]
 
@@ -77,7 +80,19 @@ def _obstacle(overview: Overview, order: Order) -> str:
         return "the order states no collection time"
     if overview.disagreements:
         return "the tubes disagree on what the sample holds"
+    if order.count and not _could_be_whole_blood(overview, order.count):
+        return (
+            "the tubes hold almost no granulocytes and the blood count has no differential that "
+            "explains it, so they may hold only some of the blood's leucocytes"
+        )
     return ""
+
+
+def _could_be_whole_blood(overview: Overview, count: BloodCount) -> bool:
+    """Among separated cells, or in a file of lymphocytes alone, a clone's share is too high."""
+    if overview.lineages.get("granulocytes", 1.0) >= _FEWEST_GRANULOCYTES:
+        return True
+    return (count.lymphocytes or 0) >= _MOSTLY_LYMPHOCYTES * count.wbc
 
 
 def _source(count: BloodCount) -> str:
