@@ -1,5 +1,6 @@
 """Sends what is queued. Each channel has its own thread, so a dead one delays no other."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from hemastream.runtime.storage.outbox import Outbox, Transaction
 FIRST_RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 60
 RETRIES_EVERY_SECONDS = 0.5
+REPORT_EVERY_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -81,19 +83,27 @@ class Sender(ABC, Generic[W]):
         # After a crash, or a change of settings, there is no reason to wait.
         with database.write() as connection:
             self.queue.make_due(connection, self.name, datetime.now(UTC))
+        report_due = 0.0
         while loop.running():
             now = datetime.now(UTC)
             with database.read() as connection:
                 waiting = self.next_due(connection, now)
-                backlog = self.queue.backlog(connection, self.name)
-            waited = max(now - (backlog.oldest_at or now), timedelta())
-            self.length_gauge.labels(self.name).set(backlog.length)
-            self.oldest_gauge.labels(self.name).set(waited.total_seconds())
-            loop.problem = self.problem(backlog)
+            # Counting the queue before every attempt would delay each, the more so in a long one.
+            if not waiting or time.monotonic() >= report_due:
+                self._report(loop, now)
+                report_due = time.monotonic() + REPORT_EVERY_SECONDS
             if waiting:
                 self._attempt(waiting)
             else:
                 self.wake_signal.wait(RETRIES_EVERY_SECONDS)
+
+    def _report(self, loop: Loop, now: datetime) -> None:
+        with self.outbox.database.read() as connection:
+            backlog = self.queue.backlog(connection, self.name)
+        waited = max(now - (backlog.oldest_at or now), timedelta())
+        self.length_gauge.labels(self.name).set(backlog.length)
+        self.oldest_gauge.labels(self.name).set(waited.total_seconds())
+        loop.problem = self.problem(backlog)
 
     def _attempt(self, waiting: W) -> None:
         with self.outbox.transaction() as transaction:

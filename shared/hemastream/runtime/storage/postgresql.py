@@ -26,6 +26,11 @@ SERVER_SETTINGS = {
     # A plan that was made while a queue was empty would be ruinous for a backlog.
     "plan_cache_mode": "force_custom_plan",
 }
+# Where the server has it. The default, pglz, is several times slower.
+_COMPRESS_WITH_LZ4 = """
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+"""
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -81,6 +86,7 @@ def postgresql_engine(address: URL, **options: Any) -> Engine:
             if advice := tls_failure(str(error)):
                 raise UnavailableError(advice) from error
             raise
+        connection.execute(_COMPRESS_WITH_LZ4)
         connection.adapters.register_dumper(list, ListBinaryDumper)  # Text would need escaping.
         return connection
 
