@@ -81,6 +81,7 @@ class Relay:
             "max_batch_size": BYTES_FOR_A_PARTITION,
         }
         self._fresh = None
+        self._sent.clear()  # A database that has failed over may give those positions to new rows.
         async with connected(AIOKafkaProducer, self._settings, **options) as self._producer:
             left_over, sweep_due = 0, 0.0
             while loop.running() or self._needed_by:

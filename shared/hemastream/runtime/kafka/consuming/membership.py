@@ -8,6 +8,7 @@ a restart of the database, simply joins again.
 
 import asyncio
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 from zlib import crc32
@@ -34,6 +35,7 @@ class Membership:
         self._database, self._group = database, group
         self._lock = {"family": crc32(group.encode()) >> 1, "own": secrets.randbits(31)}
         self._holder: Connection | None = None
+        self._thread = ThreadPoolExecutor(1)  # The only one that touches the connection.
         self.client_id = f"{PREFIX}{self._lock['own']}"
 
     async def watch(self, admin: Any) -> None:
@@ -42,12 +44,16 @@ class Membership:
         try:
             while True:
                 with suppress(KafkaError, SQLAlchemyError, OSError):
-                    alive = await asyncio.to_thread(self._alive)
+                    alive = await self._ask_who_is_alive()
                     if alive != known and await self._remove_the_dead(admin):
                         known = alive
                 await asyncio.sleep(CHECK_EVERY_SECONDS if known else WHILE_JOINING_SECONDS)
         finally:
-            self._let_go()
+            self._thread.submit(self._let_go)
+            self._thread.shutdown(wait=False)
+
+    async def _ask_who_is_alive(self) -> set[str]:
+        return await asyncio.wrap_future(self._thread.submit(self._alive))
 
     async def _remove_the_dead(self, admin: Any) -> bool:
         """False until this instance has joined: a broker makes an emptied group wait."""
@@ -56,7 +62,7 @@ class Membership:
         clients = {member[0]: member[1] for member in answer.groups[0][5]}
         if self.client_id not in clients.values():
             return False
-        alive = await asyncio.to_thread(self._alive)  # Again, in case one has only just joined.
+        alive = await self._ask_who_is_alive()  # Again, in case one has only just joined.
         for member, client in clients.items():
             if client.startswith(PREFIX) and client not in alive:
                 await admin._send_request(LeaveGroupRequest(self._group, member), coordinator)
