@@ -85,6 +85,9 @@ def held(outbox: Outbox) -> int:
 def release(outbox: Outbox, at_most: int) -> int:
     """Publish the oldest held messages. Returns how many there were."""
     oldest = select(log.c.position).where(_held_by(outbox)).order_by(log.c.position).limit(at_most)
+    with outbox.database.read() as connection:
+        if connection.scalar(oldest.limit(1)) is None:  # Then the write lock is left to others.
+            return 0
     take = log.delete().where(log.c.position.in_(oldest)).returning(log)
     with outbox.transaction() as transaction:
         lock(transaction.connection, HELD + outbox.sender)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from threading import Lock
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from hemastream.errors import InputError
 from hemastream.runtime.process.loops import PauseError
@@ -17,6 +17,10 @@ MAX_FAILURES_IN_A_ROW = 25
 MAX_TRIES = 5
 # Long enough for Kafka to be told of progress, so that a restart gets nearer to the cause.
 ONE_AT_A_TIME_SECONDS = 3.0
+
+_MARK = (attempts.c.stage == bindparam("stage"), attempts.c.digest == bindparam("digest"))
+_TRIES = select(attempts.c.tries).where(*_MARK)
+_CLEAR = attempts.delete().where(*_MARK)
 
 # After a crash, handle one message at a time to find the cause, across all a process's stages.
 _one_message = Lock()
@@ -80,18 +84,17 @@ class FailureLimits:
 @contextmanager
 def attempt(database: Database, stage: str, digest: str) -> Iterator[None]:
     """Counts a try on disk, and clears the count unless the process dies inside the block."""
-    mark = (attempts.c.stage == stage, attempts.c.digest == digest)
+    mark = {"stage": stage, "digest": digest}
     with database.write(redoable=True) as connection:
-        tries = connection.scalar(select(attempts.c.tries).where(*mark)) or 0
+        tries = connection.scalar(_TRIES, mark) or 0
         if tries >= MAX_TRIES:  # The marks stay, since Kafka may deliver it again.
             raise InputError(f"The service died {tries} times on this input.")
-        row = {"stage": stage, "digest": digest, "tries": tries + 1}
-        connection.execute(upsert(connection, attempts), row)
+        connection.execute(upsert(connection, attempts), mark | {"tries": tries + 1})
     try:
         yield
     finally:
         with database.write(redoable=True) as connection:
-            connection.execute(attempts.delete().where(*mark))
+            connection.execute(_CLEAR, mark)
 
 
 def forget_failures(connection: Connection, stage: str) -> None:

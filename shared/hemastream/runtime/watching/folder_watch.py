@@ -16,7 +16,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import structlog
-from sqlalchemy import select
+from sqlalchemy import bindparam, exists, select
 
 from hemastream.errors import InputError
 from hemastream.runtime.process.logs import describe_safely
@@ -39,6 +39,12 @@ NEVER = math.inf
 SIGNATURES_PER_QUERY = 500
 REPLAY_SUFFIX = ".replayed"
 """Such a file is read although its content is known, and under its name without this ending."""
+
+_IS_SEEN = select(
+    exists().where(
+        seen_files.c.watcher == bindparam("watcher"), seen_files.c.digest == bindparam("digest")
+    )
+)
 
 log = structlog.get_logger()
 
@@ -202,9 +208,8 @@ class FolderWatch:
         if version.path.endswith(REPLAY_SUFFIX):  # Each writing of it counts as new, once.
             hashed.update(str(version.written_ns).encode())
         sender, digest = self.outbox.sender, hashed.hexdigest()
-        same = select(seen_files).filter_by(watcher=sender, digest=digest).limit(1)
         with self.outbox.database.read() as connection:
-            is_copy = connection.execute(same).first() is not None
+            is_copy = bool(connection.scalar(_IS_SEEN, {"watcher": sender, "digest": digest}))
         letters: list[DeadLetter] = []
         if not is_copy:
             messages = self._messages(version, content, letters)
