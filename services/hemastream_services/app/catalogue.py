@@ -52,8 +52,9 @@ SERVICES = {
     # It does half of the chain's work, and one process can use only one core.
     "committee-scorer": ServiceEntry(lambda _: (), "flow", 9403, own_process="committee"),
     "report-composer": ServiceEntry(lambda site: (site.reports,), "flow", 9404),
-    "lab-intake": ServiceEntry(lambda site: (site.intake,), "labs", 9405),
-    "aipal-scorer": ServiceEntry(lambda site: (site.scoring,), "labs", 9406),
+    # Beside a busy thread, a page's sender waits for the interpreter's lock at every statement.
+    "lab-intake": ServiceEntry(lambda site: (site.intake,), "labs", 9405, own_process="intake"),
+    "aipal-scorer": ServiceEntry(lambda site: (site.scoring,), "labs", 9406, own_process="aipal"),
     "alert-feed": ServiceEntry(lambda site: (site.alerts,), "labs", 9407),
     "console": ServiceEntry(lambda site: (site.console, laboratory_of(site)), "console", 9408),
 }

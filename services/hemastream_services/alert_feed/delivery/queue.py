@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sqlalchemy import (
     Column,
-    ColumnElement,
     Connection,
     Executable,
     Integer,
@@ -15,7 +14,6 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
-    func,
     select,
 )
 
@@ -56,6 +54,14 @@ _NEXT_DUE = (
     .order_by(_row.priority, _row.attempts, _row.queued_at, _row.revision)
     .limit(1)
 )
+_EARLIER = (
+    PAGES.is_open,
+    _row.alert_id == bindparam("alert_id"),
+    _row.channel == bindparam("channel"),
+    _row.revision < bindparam("revision"),
+)
+_SUPERSEDED = _QUEUED.where(*_EARLIER)
+_EARLIER_REMINDERS = select(_row.id, _row.queued_at).where(*_EARLIER, _row.reason == "escalated")
 
 
 class Queued(NamedTuple):
@@ -70,11 +76,12 @@ class Queued(NamedTuple):
 def enqueue(connection: Connection, notifications: Sequence[Notification]) -> None:
     now = datetime.now(UTC)
     for each in notifications:
-        reminders = (*_earlier_than(each), _row.reason == "escalated")
+        reminders = connection.execute(_EARLIER_REMINDERS, _place_of(each)).all()
         # A reminder keeps the place of the one it replaces, or a slow channel might never reach it.
-        place = select(func.min(_row.queued_at)).where(*reminders)
-        since = connection.scalar(place) if each.reason == "escalated" else None
-        PAGES.close(connection, now, *reminders)
+        places = [row.queued_at for row in reminders if each.reason == "escalated"]
+        since = min(filter(None, places), default=None)
+        for reminder in reminders:
+            close(connection, reminder.id, now)
         row = each.model_dump(include={"id", "channel", "alert_id", "revision", "reason"}) | {
             "priority": _priority(each),
             "attempts": 0,
@@ -93,7 +100,7 @@ def next_due(connection: Connection, channel: str, now: datetime) -> Queued | No
 
 def superseded_by(connection: Connection, notification: Notification) -> list[Queued]:
     """Earlier notices of the same alert, which would mislead if they came after this one."""
-    return _read(connection, _QUEUED.where(*_earlier_than(notification)))
+    return _read(connection, _SUPERSEDED, **_place_of(notification))
 
 
 def close(connection: Connection, notification_id: str, now: datetime) -> None:
@@ -117,13 +124,9 @@ def _priority(notification: Notification) -> int:
     return NOTICE
 
 
-def _earlier_than(latest: Notification) -> tuple[ColumnElement[bool], ...]:
-    return (
-        PAGES.is_open,
-        _row.alert_id == latest.alert_id,
-        _row.channel == latest.channel,
-        _row.revision < latest.revision,
-    )
+def _place_of(latest: Notification) -> dict[str, object]:
+    """For the statements that look for what is `_EARLIER`."""
+    return latest.model_dump(include={"alert_id", "channel", "revision"})
 
 
 def _read(connection: Connection, query: Executable, **values: object) -> list[Queued]:

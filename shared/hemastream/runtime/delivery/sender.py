@@ -106,7 +106,8 @@ class Sender(ABC, Generic[W]):
         loop.problem = self.problem(backlog)
 
     def _attempt(self, waiting: W) -> None:
-        with self.outbox.transaction() as transaction:
+        # If a power cut undoes a claim, the row is due again, as it would be after any restart.
+        with self.outbox.transaction(redoable=True) as transaction:
             if not self.claim(transaction, waiting, datetime.now(UTC)):
                 return
         failure = failure_of(lambda: self.send(waiting))
