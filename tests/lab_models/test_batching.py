@@ -9,7 +9,6 @@ from hemastream.labs.simulation import simulate_patients
 
 ALONE = LabModel.bundled()
 MODEL = BatchingModel.like(ALONE)
-SHAP = {"contributions"}
 PANELS = [
     {name: value for name, value in patient.items() if name not in ("id", "diagnosis")}
     for patient in simulate_patients(21, seed=3, mix={"APL": 1, "AML": 1, "inpatient": 1})
@@ -25,9 +24,7 @@ def assert_answers_are_those_given_alone():
     answers = MODEL.run_together([partial(assess_each, share) for share in shares])
     assert list(map(len, answers)) == list(map(len, shares))
     for answer, values in zip((each for own in answers for each in own), PANELS, strict=True):
-        expected = ALONE.assess(values)
-        assert answer.model_dump(exclude=SHAP) == expected.model_dump(exclude=SHAP)
-        assert answer.contributions["APL"] == pytest.approx(expected.contributions["APL"], abs=2e-4)
+        assert answer.model_dump_json() == ALONE.assess(values).model_dump_json()
 
 
 def test_each_task_gets_its_own_answers_however_often_it_asks():

@@ -113,7 +113,8 @@ class Scores:
         """The values, reasons, notes and SHAP values of each patient."""
         columns = (self.apl, self.decisions.withheld, self.outlier)
         decisions = map(Decision, *(each.tolist() for each in columns), self.outcomes)
-        shap, unscored = contributions.round(4).tolist(), np.isnan(self.probabilities[:, 0])
+        shap = (contributions.round(4) + 0.0).tolist()  # Adding turns -0.0 into 0.0.
+        unscored = np.isnan(self.probabilities[:, 0])
         for row, (values, decision) in enumerate(zip(self.named_values(), decisions, strict=True)):
             on_subtype = [] if unscored[row] else subtype_notes(values, decision)
             yield {

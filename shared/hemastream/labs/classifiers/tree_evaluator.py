@@ -32,7 +32,8 @@ class BoxSum:
     """For each patient, the sum of the weights (boxes × outputs) of the boxes they are in."""
 
     def __init__(self, boxes: Boxes, weights: Floats) -> None:
-        self._weights = weights.astype(np.float32)
+        # In single precision a patient's rounded sums would depend on the size of the batch.
+        self._weights = weights
         self._finder = _BoxFinder(boxes, np.arange(len(weights)))
 
     def __call__(self, features: Floats) -> Floats:
@@ -40,7 +41,7 @@ class BoxSum:
         sums = np.empty((len(features), outputs))
         for rows, bits in self._finder.in_blocks(features):
             inside = np.unpackbits(bits.view(np.uint8), axis=1, count=boxes, bitorder="little")
-            sums[rows] = inside.astype(np.float32) @ self._weights
+            sums[rows] = inside.astype(float) @ self._weights
         return sums
 
 
