@@ -120,10 +120,12 @@ def _check_new_work_is_done(site):
 
 
 def _watch(site, cut_offs, seconds):
+    """A short cut-off lasts until those that were dropped have noticed. The held ones may not."""
     started, last_green = time.monotonic(), {}
     dropped = [site.processes[each.service] for each in cut_offs if each.manner == "drop"]
-    site.wait_until(lambda: all(each.answers("/readyz", 503) for each in dropped))
-    while (elapsed := time.monotonic() - started) < seconds:
+    while (elapsed := time.monotonic() - started) < seconds or any(
+        each.answers("/readyz") for each in dropped
+    ):
         with site.database.read() as connection:
             failing = failing_services(read_heartbeats(connection), SERVICES)
         for each in cut_offs:
