@@ -11,7 +11,7 @@ from aiokafka.protocol.commit import OffsetFetchRequest
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from hemastream.runtime.kafka.broker.connection import connected
+from hemastream.runtime.kafka.broker.connection import answering_addresses, connected
 from hemastream.runtime.kafka.broker.offsets import open_offsets
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.consuming.buffer import Buffer
@@ -38,6 +38,14 @@ def test_an_instance_without_the_database_does_not_go_near_its_group(postgres):
         broker.drop()  # Had it tried the broker first, that would be the error.
         with pytest.raises(OperationalError):
             asyncio.run(Consumer(settings, ROUTES[0], buffer, None, None).run(Loop("consumer")))
+
+
+def test_a_new_client_starts_from_a_broker_that_answers(kafka):
+    with closing(Proxy(kafka.port)) as silent, closing(Proxy(kafka.port)) as dead:
+        silent.hold()
+        dead.drop()
+        settings = KafkaSettings(brokers=f"{silent.address},{dead.address},{kafka.address}")
+        assert asyncio.run(answering_addresses(settings)) == [kafka.address]
 
 
 def test_a_coordinator_that_is_not_ready_is_not_taken_to_have_no_offsets(kafka_settings):

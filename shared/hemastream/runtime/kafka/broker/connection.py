@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from hemastream.errors import InputError, UnavailableError
@@ -41,7 +42,7 @@ async def connected(
             "sasl_plain_password": settings.password.get_secret_value(),
         }
     client = client_type(
-        bootstrap_servers=settings.addresses,
+        bootstrap_servers=await answering_addresses(settings),
         request_timeout_ms=seconds * 1000,
         security_protocol=f"SASL_{transport}" if settings.password else transport,
         ssl_context=tls_context(settings),
@@ -59,6 +60,31 @@ async def connected(
         # A producer would wait for ever to flush to a broker that is gone.
         with suppress(Exception):
             await asyncio.wait_for(client.stop() if hasattr(client, "stop") else client.close(), 5)
+
+
+async def answering_addresses(settings: KafkaSettings) -> list[str]:
+    """The first to answer, or all of them if none does.
+
+    A new client tries its addresses one by one, and waits out its timeout on a silent broker.
+    """
+
+    async def ask(address: str) -> str:
+        alone = settings.model_copy(update={"brokers": address})
+        async with connected(AIOKafkaAdminClient, alone, QUESTION_SECONDS):
+            return address
+
+    if len(settings.addresses) > 1:
+        questions = [asyncio.create_task(ask(address)) for address in settings.addresses]
+        try:
+            for answer in asyncio.as_completed(questions):
+                with suppress(UnavailableError):
+                    return [await answer]
+        finally:
+            await asyncio.wait(questions, timeout=0.5)  # So that those who answer close properly.
+            for question in questions:
+                question.cancel()
+            await asyncio.gather(*questions, return_exceptions=True)
+    return settings.addresses
 
 
 async def any_broker_answers(admin: Any) -> bool:

@@ -13,7 +13,11 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from hemastream.errors import UnavailableError
-from hemastream.runtime.kafka.broker.connection import TIMEOUT_SECONDS, any_broker_answers
+from hemastream.runtime.kafka.broker.connection import (
+    TIMEOUT_SECONDS,
+    answering_addresses,
+    any_broker_answers,
+)
 from hemastream.runtime.kafka.broker.offsets import beyond, open_offsets
 from hemastream.runtime.kafka.broker.settings import KafkaSettings
 from hemastream.runtime.kafka.consuming.buffer import Buffer
@@ -51,8 +55,9 @@ class Consumer:
         self._handled = await asyncio.to_thread(self._positions.read)
         membership = Membership(self._positions.database, self._group)
         async with open_offsets(self._settings) as self._offsets:
+            brokers = ",".join(await answering_addresses(self._settings))
             faust = FaustConsumer(
-                self._settings,
+                self._settings.model_copy(update={"brokers": brokers}),
                 self._group,
                 membership.client_id,
                 self._topics,
