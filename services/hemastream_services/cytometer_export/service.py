@@ -4,6 +4,7 @@ from functools import partial
 
 from hemastream.flow.fcs import SUFFIXES
 from hemastream.flow.fcs.limits import MAX_FILE_BYTES
+from hemastream.flow.fcs.spill_evidence import load_kernels
 from hemastream.runtime.stages.service import Service
 from hemastream.runtime.watching.folder_watch import FolderWatch
 from hemastream_services.common.resources import Resources
@@ -19,6 +20,8 @@ def build(settings: ExportSettings, resources: Resources) -> Service:
     # A configured folder is never created: an empty stand-in would hide a share that is down.
     if settings.folder is None:
         folder.mkdir(parents=True, exist_ok=True)
+    # Not with a file in hand, which would be blamed for every kill soon after a start.
+    load_kernels()
     shares_store = resources.embedded or settings.shares_event_store
     watch = FolderWatch(
         folder,

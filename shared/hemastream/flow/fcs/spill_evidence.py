@@ -35,6 +35,11 @@ def is_compensated_already(tube: Tube) -> bool:
     return bool(lacking.sum() >= (telling.sum() / 8 if widespread else telling.sum()))
 
 
+def load_kernels() -> None:
+    """Otherwise the first file does, which takes some hundreds of times as long as reading it."""
+    _pairs(np.eye(2), np.eye(2), np.eye(2))
+
+
 @kernel
 def _pairs(observed: Floats, dyes: Floats, matrix: Floats) -> tuple[Mask, Mask]:
     """By detector and dye: where spill should stand out from the noise, and where it does not."""
