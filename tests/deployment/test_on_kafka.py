@@ -21,6 +21,7 @@ from tests.deployment.installation import installed
 from tests.deployment.network import CutOff, Network
 from tests.deployment.order import check_order_on_topics
 from tests.deployment.outcome import drained
+from tests.deployment.signing import export_case
 from tests.deployment.traffic import Traffic
 from tests.deployment.watching import check_dashboards
 from tests.deployment.workload import simulate
@@ -132,10 +133,9 @@ class TestTwoConsoles:
     def test_of_two_reviews_saved_at_once_one_is_refused_and_both_instances_tell(
         self, site, consoles
     ):
-        work = simulate(9, cases=1, results=0)
-        site.drop_files(work)
-        drained(site, work)
-        case_id = work.cases[0].case_id
+        case_id = "REVIEWED-9"
+        export_case(site, case_id, patient="MRN-40417")
+        site.wait_until(lambda: consoles[0].get(f"/api/reports/{case_id}").is_success)
         path, diagnoses = f"/api/reports/{case_id}/reviews", ("FL", "HCL")
         verdicts = [{"revision": 1, "reviews_seen": 0, "diagnosis": each} for each in diagnoses]
         with live_events(consoles[0]) as first, live_events(consoles[1]) as second:

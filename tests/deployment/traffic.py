@@ -36,9 +36,10 @@ class Traffic:
             self._site.wait_until(partial(self._reviewer.sees, f"/cases/{case_id}", ">Delivered<"))
         reports = [self._reviewer.read(case_id) for case_id in self._signed]
         assert {(report.revision, report.sign_out.number) for report in reports} == {(2, 1)}
-        filed = [str(message.segment("MSH")(10)) for message in self._system.stored]
+        received = [m for m in self._system.received if str(m.segment("OBR")(20)) in self._signed]
+        filed = {str(message.segment("MSH")(10)) for message in received}
         assert sorted(filed) == sorted(report.id[:20] for report in reports)
-        assert len(set(map(str, self._system.received))) == len(filed), "a repeat is identical"
+        assert len(set(map(str, received))) == len(filed), "a repeat is identical"
 
     def close(self):
         self._closed.set()

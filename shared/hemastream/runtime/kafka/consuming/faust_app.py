@@ -7,6 +7,7 @@ time, since passing each through a stream to an agent costs more than scoring it
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -70,6 +71,16 @@ class FaustConsumer:
             await self._app.start()
 
     async def stop(self) -> None:
+        thread = self._app.consumer._thread
+        close_client = thread.on_thread_stop
+
+        async def close_client_and_go_on() -> None:
+            # With no broker, aiokafka lets the cancellation of one of its own tasks escape.
+            # Faust's thread would die of it unannounced, and be waited for for a minute.
+            with suppress(asyncio.CancelledError):
+                await close_client()
+
+        thread.on_thread_stop = close_client_and_go_on
         await self._app.stop()
 
     def raise_if_failed(self) -> None:
