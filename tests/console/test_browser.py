@@ -146,7 +146,7 @@ def test_the_feed_says_when_it_is_cut_off_and_then_catches_up(site, page):
     port, warning = free_port(), page.get_by_text("Disconnected.")
     with site.serving(port) as url:
         enter(site, page, url)
-        expect(page.get_by_text("Live", exact=True)).to_be_visible()
+        expect(page.get_by_text("Connected", exact=True)).to_be_visible()
     expect(warning).to_be_visible()
     site.store(alert("MISSED"))
     with site.serving(port):
