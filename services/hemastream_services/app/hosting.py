@@ -48,6 +48,10 @@ FULL_DISK_BYTES = 1_000_000
 # For the services that take work in: how much bulk may stand before a live message. Each is
 # a few batches of the stages that follow, so that they never run dry.
 BULK_WINDOWS = {"lab-intake": 1000, "cytometer-export": 64}
+# From the `latency-flow` benchmark on Kafka: at 5, flow kept the lab services from keeping up.
+FLOW_NICENESS = 19
+# A flow process that waits for a processor may hold SQLite's one write lock, which pages need.
+FLOW_NICENESS_ON_SQLITE = 5
 
 log = structlog.get_logger()
 
@@ -78,7 +82,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
 
     configure_logging(settings.log_level)
     if SERVICES[name].chain == "flow":
-        _lower_priority()
+        _lower_priority(settings)
     resources = open_resources(name, settings)
     host = Host(resources.database, f"{socket.gethostname()}/{os.getpid()}")
     stop_on_signals(host.stopping)
@@ -93,7 +97,7 @@ def run_on_kafka(name: str, settings: Settings) -> int:
 def _run_process(process: str, settings: Settings, runner: EmbeddedRunner) -> None:
     configure_logging(settings.log_level)
     if all(SERVICES[name].chain == "flow" for name in _services_of(process)):
-        _lower_priority()
+        _lower_priority(settings)
     try:
         shared = open_resources(process, settings)
         host = Host(shared.database, "embedded")
@@ -137,12 +141,13 @@ def _pace_bulk(
         host.start(name, f"bulk-{name}", pacer.run)
 
 
-def _lower_priority() -> None:
+def _lower_priority(settings: Settings) -> None:
     """So that alerts go first. Call it early, since on Linux a thread inherits its priority."""
     # A thread that has the database's write lock should not wait long for the interpreter's.
     sys.setswitchinterval(0.0002)
     if sys.platform != "win32":
-        os.nice(5)
+        url = settings.database_url.get_secret_value() if settings.database_url else ""
+        os.nice(FLOW_NICENESS if url.startswith("postgresql") else FLOW_NICENESS_ON_SQLITE)
 
 
 def _data_folder_lock(resources: Resources) -> AbstractContextManager[object]:
