@@ -14,7 +14,7 @@ demo: .venv/with-product  ## Run everything on simulated data; ARGS=--exit stops
 test: .venv/with-test  ## Run the tests, skipping those that need outside data or a server
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-test-quick: .venv/with-test  ## Run some quick tests of every part
+test-quick: .venv/with-test  ## Run some quick tests of most parts
 	$(BIN)/pytest --numprocesses 2 --dist loadfile @tests/quick.txt $(ARGS)
 
 test-kafka: .venv/with-test  ## Run the tests with real servers too (see .ci/install-servers)
